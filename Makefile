@@ -1,0 +1,70 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PROTO_VENV := .venv-protos
+PROTO_OUT := protos
+PIP_FLAGS := --quiet --disable-pip-version-check
+
+.DEFAULT_GOAL := help
+.PHONY: help run serve test test-live lint format protos check-protos pins clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+run: $(VENV)/.runtime ## Install, and play the demo
+	@$(BIN)/nextspeaker demo
+
+serve: $(VENV)/.runtime ## Serve the examples on 127.0.0.1:50051
+	$(BIN)/nextspeaker serve --graphs examples
+
+test: $(VENV)/.dev ## Install, and run the tests
+	$(BIN)/pytest -q -n 3
+
+test-live: $(VENV)/.dev ## Run examples against the model at OPENAI_BASE_URL
+	$(BIN)/pytest -m live -s
+
+lint: $(VENV)/.dev ## Run ruff, strict mypy and import-linter
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy examples
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev ## Format the code
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+
+protos: $(PROTO_VENV)/.installed ## Generate the stubs from the .proto files
+	PATH="$(CURDIR)/$(PROTO_VENV)/bin:$$PATH" python -m grpc_tools.protoc -I protos \
+		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) \
+		--mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT) \
+		protos/nextspeaker_protos/v1/*.proto
+
+check-protos: ## Fail if the committed stubs differ from the .proto files
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(MAKE) -s protos PROTO_OUT="$$fresh" && \
+		diff -r -x '*.proto' -x '__*' protos/nextspeaker_protos/v1 "$$fresh/nextspeaker_protos/v1"
+
+pins: $(VENV)/.dev ## Pin the newest versions in constraints.txt
+	$(BIN)/pip install $(PIP_FLAGS) uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+clean: ## Remove the environments and caches
+	rm -rf $(VENV) $(PROTO_VENV) dist .*_cache .hypothesis
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nextspeaker needs Python 3.11+: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install $(PIP_FLAGS) -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install $(PIP_FLAGS) -c constraints.txt -e '.[all,dev]'
+	@touch $@ $(VENV)/.runtime
+
+$(PROTO_VENV)/.installed: protos/requirements.txt
+	$(PYTHON) -m venv $(PROTO_VENV)
+	$(PROTO_VENV)/bin/pip install $(PIP_FLAGS) -r $<
+	@touch $@

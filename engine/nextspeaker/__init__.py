@@ -1,0 +1,93 @@
+"""nextspeaker: conversations between models, people and code that never leave their graph.
+
+What `__all__` lists is the public API. Every submodule is private.
+"""
+
+from typing import TYPE_CHECKING
+
+from nextspeaker.conversation.events import (
+    DecidedBy,
+    Delta,
+    Ended,
+    EndReason,
+    Event,
+    Handoff,
+    HandoffRejected,
+    Message,
+    Paused,
+    PauseReason,
+    RejectReason,
+    Resumed,
+    Role,
+    SelectionFailed,
+    Started,
+    Usage,
+    Waiting,
+    WaitReason,
+)
+from nextspeaker.conversation.state import Status
+from nextspeaker.errors import (
+    AlreadyExistsError,
+    GraphError,
+    InvalidInputError,
+    NextspeakerError,
+    NotFoundError,
+    OutOfRangeError,
+    Problem,
+    RefusedError,
+    UnavailableError,
+)
+from nextspeaker.graph.graph import Graph
+from nextspeaker.turn import Reply, Turn
+from nextspeaker.views import Conversation, GraphInfo, Page
+
+if TYPE_CHECKING:
+    from nextspeaker.runtime.engine import Engine
+else:
+
+    def __getattr__(name: str) -> object:
+        """Checking a graph should not pay for importing the runtime."""
+        if name != "Engine":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from nextspeaker.runtime.engine import Engine
+
+        return Engine
+
+
+__all__ = [
+    "AlreadyExistsError",
+    "Conversation",
+    "DecidedBy",
+    "Delta",
+    "EndReason",
+    "Ended",
+    "Engine",
+    "Event",
+    "Graph",
+    "GraphError",
+    "GraphInfo",
+    "Handoff",
+    "HandoffRejected",
+    "InvalidInputError",
+    "Message",
+    "NextspeakerError",
+    "NotFoundError",
+    "OutOfRangeError",
+    "Page",
+    "PauseReason",
+    "Paused",
+    "Problem",
+    "RefusedError",
+    "RejectReason",
+    "Reply",
+    "Resumed",
+    "Role",
+    "SelectionFailed",
+    "Started",
+    "Status",
+    "Turn",
+    "UnavailableError",
+    "Usage",
+    "WaitReason",
+    "Waiting",
+]

@@ -1,0 +1,225 @@
+"""Everything that can happen in a conversation.
+
+These are also the stored format and, name for name, the protos. Add fields, each with a default;
+never rename or remove one.
+"""
+
+from datetime import datetime
+from enum import StrEnum, auto
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+
+class Role(StrEnum):
+    HUMAN = auto()
+    AI = auto()
+
+
+class DecidedBy(StrEnum):
+    HINT = auto()
+    CLIENT = auto()
+    ONLY = auto()
+    TOWARD = auto()
+    SELECT = auto()
+    BACK = auto()
+    ROUND_ROBIN = auto()
+    RANDOM = auto()
+    FALLBACK = auto()
+
+
+class RejectReason(StrEnum):
+    NO_EDGE = auto()
+    UNKNOWN_SPEAKER = auto()
+
+
+class WaitReason(StrEnum):
+    HANDOFF = auto()
+
+
+class PauseReason(StrEnum):
+    REQUESTED = auto()
+    PROVIDER_UNAVAILABLE = auto()
+    SPEAKER_FAILED = auto()
+
+
+class EndReason(StrEnum):
+    TERMINATED = auto()
+    COMPLETED = auto()
+    NO_HANDOFF = auto()
+    CANCELLED = auto()
+    MAX_TURNS = auto()
+    MAX_UNATTENDED_TURNS = auto()
+
+
+class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What model calls consumed. `estimated` if any count is ours and not the provider's."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    model_calls: int = 0
+    cost: float = 0.0
+    estimated: bool = False
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            model_calls=self.model_calls + other.model_calls,
+            cost=self.cost + other.cost,
+            estimated=self.estimated or other.estimated,
+        )
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+NO_USAGE = Usage()
+
+
+class _Body(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    pass
+
+
+class Started(_Body, frozen=True, kw_only=True, tag="started"):
+    """The conversation began, with `speaker` on the floor."""
+
+    graph: str
+    graph_version: str
+    speaker: str
+    task: str = ""
+    variables: dict[str, Any] = {}
+    has_opening: bool = False
+    seed: int = 0
+
+
+class Message(_Body, frozen=True, kw_only=True, tag="message"):
+    """Someone spoke. `text` is what others hear, and `raw` is as written."""
+
+    speaker: str
+    author: str = ""
+    role: Role = Role.AI
+    text: str = ""
+    raw: str = ""
+    turn: int = 0
+    truncated: bool = False
+    usage: Usage = NO_USAGE
+
+
+class Handoff(_Body, frozen=True, kw_only=True, tag="handoff"):
+    """The floor moved along an edge."""
+
+    speaker: str
+    next: str
+    decided_by: DecidedBy
+    usage: Usage = NO_USAGE
+
+
+class HandoffRejected(_Body, frozen=True, kw_only=True, tag="handoff_rejected"):
+    """A speaker named someone it may not hand off to."""
+
+    speaker: str
+    wanted: str = ""
+    reason: RejectReason
+    allowed: tuple[str, ...] = ()
+
+
+class SelectionFailed(_Body, frozen=True, kw_only=True, tag="selection_failed"):
+    """The `select` step got no legal choice from its model, and passed."""
+
+    speaker: str
+    detail: str = ""
+    usage: Usage = NO_USAGE
+
+
+class Waiting(_Body, frozen=True, kw_only=True, tag="waiting"):
+    """Nothing more happens until a client acts."""
+
+    speaker: str
+    reason: WaitReason
+    allowed: tuple[str, ...] = ()
+
+
+class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
+    """The conversation stopped, and can be resumed. `usage` is that of the calls that failed."""
+
+    reason: PauseReason
+    detail: str = ""
+    usage: Usage = NO_USAGE
+
+
+class Resumed(_Body, frozen=True, kw_only=True, tag="resumed"):
+    """The conversation goes on; with `turns`, for that many more."""
+
+    turns: int = 0
+
+
+class Ended(_Body, frozen=True, kw_only=True, tag="ended"):
+    """The last event. `usage` is the whole conversation's."""
+
+    reason: EndReason
+    turns: int = 0
+    usage: Usage = NO_USAGE
+
+
+class Delta(_Body, frozen=True, kw_only=True, tag="delta"):
+    """More of a reply that is being written. Not stored. A higher `attempt` voids earlier ones."""
+
+    speaker: str
+    turn: int
+    attempt: int
+    text: str = ""
+
+
+Stored = (
+    Started
+    | Message
+    | Handoff
+    | HandoffRejected
+    | SelectionFailed
+    | Waiting
+    | Paused
+    | Resumed
+    | Ended
+)
+
+_Kind = TypeVar("_Kind", bound=_Body)
+
+
+class _BodyIf(Generic[_Kind]):
+    def __init__(self, kind: type[_Kind]) -> None:
+        self._kind = kind
+
+    def __get__(self, event: "Event | None", owner: type) -> _Kind | None:
+        return event.body if event and isinstance(event.body, self._kind) else None
+
+
+class Event(Struct, frozen=True):
+    """One entry of a conversation's log, or a delta (`seq` 0).
+
+    Match on `body`, or test the attribute named after a kind: `if event.message: ...`.
+    """
+
+    conversation_id: str
+    seq: int
+    time: datetime
+    body: Stored | Delta
+
+    started = _BodyIf(Started)
+    message = _BodyIf(Message)
+    handoff = _BodyIf(Handoff)
+    handoff_rejected = _BodyIf(HandoffRejected)
+    selection_failed = _BodyIf(SelectionFailed)
+    waiting = _BodyIf(Waiting)
+    paused = _BodyIf(Paused)
+    resumed = _BodyIf(Resumed)
+    ended = _BodyIf(Ended)
+    delta = _BodyIf(Delta)
+
+    @property
+    def kind(self) -> str:
+        """The name of the attribute that is set, such as "message"."""
+        return str(self.body.__struct_config__.tag)

@@ -1,0 +1,1 @@
+"""Reading YAML that people wrote, and saying where it is wrong. Pure."""

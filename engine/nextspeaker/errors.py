@@ -1,0 +1,67 @@
+"""What the engine raises. Each class has one gRPC status code, so Client raises the same ones."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+
+class NextspeakerError(Exception):
+    """`reason` is a stable word for programs, and `details` holds the message's variable parts."""
+
+    def __init__(self, message: str, reason: str = "UNKNOWN", /, **details: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.details = details
+
+
+class InvalidInputError(NextspeakerError):
+    """The input is malformed or too large, whatever state the conversation is in."""
+
+
+class NotFoundError(NextspeakerError):
+    """There is no such conversation or graph."""
+
+
+class AlreadyExistsError(NextspeakerError):
+    """The conversation id is taken."""
+
+
+class RefusedError(NextspeakerError):
+    """The graph, the conversation's state or the engine's set-up does not allow this."""
+
+
+class OutOfRangeError(NextspeakerError):
+    """The cursor is past the last event."""
+
+
+class UnavailableError(NextspeakerError):
+    """The store or the server cannot be used at the moment. Trying again may work."""
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    """One thing wrong with a graph or a config file. `line` is 0 where there is no text."""
+
+    file: str = ""
+    line: int = 0
+    code: str
+    message: str
+    suggestion: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        label = "warning: " if self.severity == "warning" else ""
+        advice = f"; {self.suggestion}" if self.suggestion else ""
+        return f"{place}: {label}{self.message}{advice}"
+
+
+class GraphError(InvalidInputError):
+    """A graph does not load. `problems` holds everything that is wrong with it."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)), "INVALID_GRAPH")
+        self.problems = tuple(problems)
+
+    def __reduce__(self) -> tuple[type["GraphError"], tuple[Sequence[Problem]]]:
+        return type(self), (self.problems,)

@@ -1,0 +1,102 @@
+"""The keys of a graph file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from nextspeaker.documents.fields import (
+    Count,
+    Json,
+    Keyword,
+    OneOrMany,
+    Section,
+    keyword,
+    shorthand_for,
+)
+from nextspeaker.documents.report import suggest
+
+Kind = Literal["llm", "script", "function"]
+
+_PLAIN_STEPS = ("toward", "select", "back", "round_robin", "random", "manual", "stop")
+
+
+class ModelSpec(Section):
+    """A model and how to call it. A speaker's keys are laid over the graph's."""
+
+    name: str | None = None
+    provider: str | None = None
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    max_output_tokens: Count | None = None
+    reasoning_effort: str | None = None
+    starts_in_reasoning: bool | None = None
+
+
+class Fallback(Section):
+    fallback: str
+
+
+def _step(value: Any) -> Any:
+    if isinstance(value, dict) and list(value) == ["fallback"]:
+        if isinstance(value["fallback"], str):
+            return value
+    elif isinstance(value, str) and keyword(value) in _PLAIN_STEPS:
+        return keyword(value)
+    raise ValueError(suggest(str(value), [*_PLAIN_STEPS, "{fallback: name}"]))
+
+
+Step = Annotated[
+    Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"] | Fallback,
+    BeforeValidator(_step),
+]
+
+
+class RoutingSpec(Section):
+    """What to do without a legal hint. A speaker's keys are laid over the graph's."""
+
+    hints: bool | None = None
+    on_illegal: OneOrMany[Step] | None = None
+    on_missing: OneOrMany[Step] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+
+
+Model = Annotated[ModelSpec, BeforeValidator(shorthand_for("name"))]
+
+
+class SpeakerSpec(Section):
+    kind: Keyword[Kind] = "llm"
+    description: str = ""
+    routing: RoutingSpec | None = None
+    instructions: str = ""
+    model: Model | None = None
+    replies: OneOrMany[str] = ()
+    call: str = ""
+
+
+class EdgeSpec(Section):
+    to: str
+
+
+class LimitsSpec(Section):
+    max_turns: Count | None = None
+    max_unattended_turns: Count | None = None
+
+
+Edges = dict[str, OneOrMany[Annotated[EdgeSpec, BeforeValidator(shorthand_for("to"))]]]
+
+
+class GraphSpec(Section):
+    name: str = ""
+    description: str = ""
+    start: str | None = None
+    task: str = ""
+    opening: str = ""
+    model: Model | None = None
+    variables: dict[str, Json] = {}
+    speakers: dict[str, SpeakerSpec]
+    teams: dict[str, OneOrMany[str]] | None = None
+    transitions: Edges | None = None
+    forbidden: dict[str, OneOrMany[str]] = {}
+    routing: RoutingSpec = RoutingSpec.model_construct()
+    limits: LimitsSpec = LimitsSpec.model_construct()

@@ -1,0 +1,67 @@
+"""A graph's variables: their types, and `{{name}}` in its texts."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from nextspeaker.documents.fields import json_value
+from nextspeaker.documents.report import suggest
+from nextspeaker.errors import InvalidInputError
+from nextspeaker.text import quoted
+
+NAME = re.compile(r"[^\W\d]\w*")
+_PLACEHOLDER = re.compile(r"\{\{ {0,8}(\w[\w.-]{0,99}) {0,8}\}\}")
+_TYPE_NAMES = {
+    str: "text",
+    int: "a number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a mapping",
+}
+
+
+def placeholders(template: str) -> list[str]:
+    return _PLACEHOLDER.findall(template)
+
+
+def fill(template: str, values: Mapping[str, Any]) -> str:
+    """Fill in one pass, so that a value which looks like a placeholder stays as it is."""
+    if "{{" not in template:
+        return template
+    folded = {name.casefold(): value for name, value in values.items()}
+    return _PLACEHOLDER.sub(lambda found: as_text(folded[found[1].casefold()]), template)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def checked_values(defaults: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` under their declared names, each with the type of its default."""
+    declared = {name.casefold(): name for name in defaults}
+    checked = {}
+    for spelling, value in values.items():
+        if (name := declared.get(str(spelling).casefold())) is None:
+            message = f"unknown variable {quoted(spelling)}; {suggest(str(spelling), defaults)}"
+            raise InvalidInputError(message, "UNKNOWN_VARIABLE")
+        try:
+            checked[name] = _like(defaults[name], json_value(value))
+        except (ValueError, RecursionError) as error:
+            message = f"variable {quoted(name)} cannot take that value: {error}"
+            raise InvalidInputError(message, "BAD_VARIABLE", variable=name) from None
+    return checked
+
+
+def _like(default: Any, value: Any) -> Any:
+    wanted = _TYPE_NAMES[type(default)]
+    if wanted == "a number" and isinstance(value, str) and value.strip()[-1:].isdecimal():
+        value = json_value(float(value))
+    if _TYPE_NAMES.get(type(value)) != wanted:
+        raise ValueError(f"it is {wanted}, like its default")
+    if isinstance(default, float):
+        return float(value)
+    # JSON and protobuf have one kind of number, so 3.0 is the 3 that the caller wrote.
+    return int(value) if isinstance(value, float) and value.is_integer() else value

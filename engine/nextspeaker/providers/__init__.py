@@ -1,0 +1,1 @@
+"""Calling OpenAI-compatible model servers."""

@@ -1,0 +1,46 @@
+"""The request body, and how one model's server wants it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nextspeaker.providers.calls import Request
+
+_SAMPLING_KEYS = ("temperature", "top_p", "seed", "reasoning_effort")
+
+
+@dataclass(slots=True)
+class Dialect:
+    """Starts with what most servers accept, and gives up each thing that this one refuses."""
+
+    # Ollama ignores the newer name silently, while OpenAI refuses the older one aloud.
+    max_tokens_key: str = "max_tokens"
+    reports_usage: bool = True
+    takes_schema: bool = True
+
+    def body(self, model: str, request: Request) -> dict[str, Any]:
+        body: dict[str, Any] = {"model": model, "messages": request.messages, "stream": True}
+        for key in _SAMPLING_KEYS:
+            if (value := getattr(request.model, key)) is not None:
+                body[key] = value
+        if request.model.max_output_tokens:
+            body[self.max_tokens_key] = request.model.max_output_tokens
+        if self.reports_usage:
+            body["stream_options"] = {"include_usage": True}
+        if request.schema and self.takes_schema:
+            schema = {"name": "reply", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    def adapt(self, body: dict[str, Any], refusal: str) -> bool:
+        """Learn from the server's refusal of `body`. True if the next body will differ."""
+        if "stream_options" in body and ("stream_options" in refusal or "include_usage" in refusal):
+            self.reports_usage = False
+        elif "max_tokens" in body and "max_completion_tokens" in refusal and "support" in refusal:
+            self.max_tokens_key = "max_completion_tokens"
+        elif "response_format" in body and any(
+            word in refusal for word in ("response_format", "schema", "structured", "grammar")
+        ):
+            self.takes_schema = False
+        else:
+            return False
+        return True

@@ -1,0 +1,108 @@
+"""Finding the provider for a model, from the config and the environment."""
+
+import asyncio
+import importlib
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from nextspeaker.config import DEFAULT_PROVIDER, ProviderConfig
+from nextspeaker.documents.report import suggest
+from nextspeaker.errors import RefusedError
+from nextspeaker.graph.spec import ModelSpec
+from nextspeaker.providers.calls import Completion, Listener, Request
+from nextspeaker.text import quoted
+
+if TYPE_CHECKING:
+    from nextspeaker.providers.provider import Provider
+
+_OPENAI_URL = "https://api.openai.com/v1"
+
+
+class _Endpoint(NamedTuple):
+    config: ProviderConfig
+    base_url: str
+    api_key: str
+    key_variable: str | None
+    default_model: str
+
+
+class Providers:
+    """The environment is read once, when this is made."""
+
+    def __init__(self, configs: Mapping[str, ProviderConfig]) -> None:
+        self._endpoints = {
+            name: _endpoint(name, config)
+            for name, config in {DEFAULT_PROVIDER: ProviderConfig(), **configs}.items()
+        }
+        self._open: dict[str, Provider] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._endpoints)
+
+    def check(self, model: ModelSpec) -> None:
+        """Refuse a model that no call could reach, before a conversation depends on it."""
+        name = model.provider or DEFAULT_PROVIDER
+        if (endpoint := self._endpoints.get(name)) is None:
+            message = f"unknown provider {quoted(name)}; {suggest(name, self._endpoints)}"
+            raise RefusedError(message, "UNKNOWN_PROVIDER", provider=name)
+        if not _is_web_address(endpoint.base_url):
+            from_config = endpoint.config.base_url or name != DEFAULT_PROVIDER
+            where = f"providers.{name}.base_url" if from_config else "OPENAI_BASE_URL"
+            message = f"{where} is not a URL such as http://127.0.0.1:11434/v1"
+            raise RefusedError(message, "BAD_BASE_URL", provider=name)
+        if endpoint.key_variable and not endpoint.api_key:
+            advice = "" if endpoint.config.base_url else ", or OPENAI_BASE_URL for a local server"
+            message = f"there is no API key: set {endpoint.key_variable}{advice}"
+            raise RefusedError(message, "MISSING_API_KEY", provider=name)
+        if not (endpoint.api_key.isascii() and endpoint.api_key.isprintable()):
+            message = f"the API key of provider {quoted(name)} holds a character that no key has"
+            raise RefusedError(message, "BAD_API_KEY", provider=name)
+        if not (model.name or endpoint.default_model):
+            message = "no model is named: set NEXTSPEAKER_MODEL, or `model` in the graph"
+            raise RefusedError(message, "MISSING_MODEL", provider=name)
+
+    async def complete(self, request: Request, listener: Listener) -> Completion:
+        name = request.model.provider or DEFAULT_PROVIDER
+        if name not in self._open or not request.model.name:
+            self.check(request.model)
+        provider = self._open.get(name) or await self._connect(name)
+        model = request.model.name or self._endpoints[name].default_model
+        return await provider.complete(model, request, listener)
+
+    async def close(self) -> None:
+        while self._open:
+            await self._open.popitem()[1].close()
+
+    async def _connect(self, name: str) -> "Provider":
+        # Importing openai takes about a second: only when needed, and not on the event loop.
+        module = await asyncio.to_thread(importlib.import_module, "nextspeaker.providers.provider")
+        if name not in self._open:
+            config, base_url, api_key, *_ = self._endpoints[name]
+            self._open[name] = module.Provider(config, base_url, api_key)
+        return self._open[name]
+
+
+def _endpoint(name: str, config: ProviderConfig) -> _Endpoint:
+    def setting(variable: str | None) -> str:
+        return os.environ.get(variable or "", "").strip()
+
+    model = config.model or setting("NEXTSPEAKER_MODEL")
+    if name != DEFAULT_PROVIDER:
+        # OPENAI_API_KEY is never sent to a server that it was not meant for.
+        key = setting(config.api_key_env)
+        return _Endpoint(config, config.base_url or "", key, config.api_key_env, model)
+    base_url = config.base_url or setting("OPENAI_BASE_URL") or _OPENAI_URL
+    variable = config.api_key_env or "OPENAI_API_KEY"
+    needs_key = config.api_key_env or base_url.rstrip("/") == _OPENAI_URL
+    return _Endpoint(config, base_url, setting(variable), variable if needs_key else None, model)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,156 @@
+"""One model server: calls, their failures, and retries."""
+
+import asyncio
+import random
+from collections import defaultdict
+from email.utils import parsedate_to_datetime
+from time import time
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import httpx2
+import msgspec
+import openai
+
+from nextspeaker.config import ProviderConfig
+from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.log import logger
+from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
+from nextspeaker.providers.dialect import Dialect
+from nextspeaker.providers.stream import StreamReader, error_message
+from nextspeaker.text import excerpt
+
+_MAX_RETRY_DELAY = 60
+_ONE_CALL = Usage(model_calls=1)
+_SHORTEST_SECRET = 4
+_NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
+
+
+class Provider:
+    def __init__(self, config: ProviderConfig, base_url: str, api_key: str) -> None:
+        self._config = config
+        self._api_key = api_key
+        self._host = urlsplit(base_url).netloc.rpartition("@")[2]
+        self._dialects: defaultdict[str, Dialect] = defaultdict(Dialect)
+        self._client = openai.AsyncOpenAI(
+            base_url=base_url,
+            api_key=api_key or "none",  # local servers need no key, but the client insists
+            timeout=httpx2.Timeout(config.read_timeout, connect=config.connect_timeout, pool=None),
+            max_retries=0,  # its retries would not cover a stream that is cut
+            http_client=openai.DefaultAioHttpClient(
+                limits=httpx2.Limits(max_connections=0, keepalive_expiry=15)
+            ),
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def complete(self, model: str, request: Request, listener: Listener) -> Completion:
+        """Call until there is a whole reply or the retries run out. Every call is counted."""
+        spent, failures, dialect = NO_USAGE, 0, self._dialects[model]
+        while True:
+            body = dialect.body(model, request)
+            reader = StreamReader(request.max_reply_bytes)
+            try:
+                await self._call(body, reader, listener)
+            except ModelCallError as error:
+                spent += reader.usage or _ONE_CALL
+                listener.restart()
+                if error.status in (400, 422) and dialect.adapt(body, error.body):
+                    continue
+                failures += 1
+                await self._before_retry(error, failures, spent)
+            else:
+                usage = spent + (reader.usage or _ONE_CALL)
+                return Completion(reader.text, reader.truncated, usage)
+
+    async def _before_retry(self, error: ModelCallError, failures: int, spent: Usage) -> None:
+        backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
+        logger().warning("model call failed", host=self._host, status=error.status, tries=failures)
+        if (
+            not error.retry
+            or failures > self._config.retries
+            or error.retry_after > _MAX_RETRY_DELAY
+        ):
+            tries = f" ({failures} tries)" if failures > 1 else ""
+            error.args = (self._redacted(f"the model at {self._host} failed{tries}: {error}"),)
+            error.usage = spent
+            raise error from None
+        await asyncio.sleep(max(error.retry_after, min(backoff, _MAX_RETRY_DELAY)))
+
+    async def _call(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
+        try:
+            async with asyncio.timeout(self._config.call_timeout):
+                await self._stream(body, reader, listener)
+        except openai.APIStatusError as error:
+            raise _status_error(error) from None
+        except _NETWORK_ERRORS as error:
+            # A connection that drops after the finish reason has cost us the usage at most.
+            if not reader.finish_reason:
+                raise ModelCallError(_network_cause(error), retry=True, outage=True) from None
+        if reader.finish_reason in (None, "error") and not reader.overflowed:
+            raise ModelCallError("its reply stopped before the end", retry=True, outage=True)
+        if not reader.text.strip():
+            why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""
+            raise ModelCallError(f"its reply was empty{why}", retry=True, outage=False)
+
+    async def _stream(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
+        response = await self._client.post(
+            "/chat/completions",
+            cast_to=httpx2.Response,
+            content=msgspec.json.encode(body),
+            stream=True,
+        )
+        try:
+            async for data in response.aiter_bytes():
+                if text := reader.feed(data):
+                    listener.write(text)
+                if reader.overflowed:
+                    logger().warning("reply cut off at input_limits.message_bytes")
+                    return
+            if text := reader.finish():
+                listener.write(text)
+        finally:
+            await response.aclose()
+
+    def _redacted(self, text: str) -> str:
+        """Some servers quote the key that they refuse."""
+        secret = len(self._api_key) >= _SHORTEST_SECRET
+        return text.replace(self._api_key, "[key]") if secret else text
+
+
+def _status_error(error: openai.APIStatusError) -> ModelCallError:
+    status = error.status_code
+    passing = status in (408, 409, 425, 429) or status >= httpx2.codes.INTERNAL_SERVER_ERROR
+    failure = ModelCallError(
+        f"HTTP {status}: {error_message(error.body or error.response.reason_phrase)}",
+        retry=passing,
+        outage=passing or status in (401, 402, 403),
+        retry_after=_retry_after(error.response.headers.get("retry-after", "")),
+        status=status,
+    )
+    failure.body = str(error.body).lower()
+    return failure
+
+
+def _retry_after(header: str) -> float:
+    try:
+        return max(0.0, float(header))
+    except ValueError:
+        try:
+            return max(0.0, parsedate_to_datetime(header).timestamp() - time())
+        except ValueError:
+            return 0.0
+
+
+def _network_cause(error: BaseException) -> str:
+    """The client wraps every network error as a time-out or a "connection error"."""
+    while error.__cause__ and not isinstance(error, aiohttp.ClientError | TimeoutError):
+        error = error.__cause__
+    if isinstance(error, TimeoutError):
+        return "it timed out"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        refused = isinstance(error.os_error, ConnectionRefusedError)
+        return f"cannot connect: {'connection refused' if refused else excerpt(str(error), 200)}"
+    return f"the connection broke ({type(error).__name__})"

@@ -1,0 +1,172 @@
+"""Reading a chat completion from the bytes of its event stream.
+
+The openai package's typed stream costs several times as much as reading the few fields we need.
+"""
+
+import json
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from nextspeaker.conversation.events import Usage
+from nextspeaker.providers.calls import ModelCallError
+from nextspeaker.text import byte_size, excerpt, well_formed
+
+# JSON spends up to six bytes on one byte of text; the rest is for the fields around it.
+_ESCAPED_BYTES, _CHUNK_OVERHEAD = 6, 65_536
+_CUT_SHORT = frozenset({"length", "max_tokens", "model_length", "content_filter"})
+
+
+class _Part(Struct):
+    type: str = "text"
+    text: str = ""
+
+
+class _Delta(Struct):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+
+
+class _Choice(Struct):
+    delta: _Delta | None = None
+    message: _Delta | None = None  # from a server that ignored `stream`
+    finish_reason: str | None = None
+
+
+class _PromptDetails(Struct):
+    cached_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _PromptDetails | None = None
+
+
+class _Chunk(Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+_decode = msgspec.json.Decoder(_Chunk, strict=False).decode
+
+
+class StreamReader:
+    def __init__(self, max_bytes: int) -> None:
+        self._room = max_bytes
+        self._max_line = max_bytes * _ESCAPED_BYTES + _CHUNK_OVERHEAD
+        self._is_event_stream: bool | None = None
+        self._line = bytearray()
+        self._high_surrogate = ""
+        self._pieces: list[str] = []
+        self._usage: _Usage | None = None
+        self.finish_reason: str | None = None
+        self.overflowed = False
+
+    @property
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    @property
+    def truncated(self) -> bool:
+        return self.overflowed or (self.finish_reason or "").lower() in _CUT_SHORT
+
+    @property
+    def usage(self) -> Usage | None:
+        """Servers that repeat it in every chunk send running totals, so the last one counts."""
+        if self._usage is None or not self._usage.prompt_tokens:
+            return None
+        details = self._usage.prompt_tokens_details
+        return Usage(
+            input_tokens=_count(self._usage.prompt_tokens),
+            output_tokens=_count(self._usage.completion_tokens),
+            cached_tokens=_count(details.cached_tokens if details else 0),
+            model_calls=1,
+        )
+
+    def feed(self, data: bytes) -> str:
+        """The text that these bytes add to the reply."""
+        if self._is_event_stream is None and data.strip():
+            # A server that ignores `stream`, or fails under HTTP 200, sends one JSON document.
+            self._is_event_stream = not data.lstrip().startswith(b"{")
+        lines = data.splitlines() if self._is_event_stream else [data]
+        rest = lines.pop() if lines and not self._ends_line(data) else b""
+        if lines and self._line:
+            lines[0], self._line = bytes(self._line) + lines[0], bytearray()
+        self._line += rest
+        if len(self._line) > self._max_line:
+            raise ModelCallError("it sent a line with no end", retry=True, outage=True)
+        texts = [self._read(line[5:]) for line in lines if line.startswith(b"data:")]
+        return self._accept("".join(texts))
+
+    def finish(self) -> str:
+        """A last line need not end with a line break."""
+        line, self._line = bytes(self._line), bytearray()
+        text = ""
+        if line.startswith(b"data:") or line.lstrip().startswith(b"{"):
+            text = self._read(line.removeprefix(b"data:"))
+        return self._accept(text, last=True)
+
+    def _ends_line(self, data: bytes) -> bool:
+        return bool(self._is_event_stream) and data.endswith((b"\n", b"\r"))
+
+    def _read(self, payload: bytes) -> str:
+        try:
+            chunk = _decode(payload)
+        except (ValueError, RecursionError):
+            chunk = _decode_leniently(payload)
+        if chunk.error:
+            message = f"it reported an error: {error_message(chunk.error)}"
+            raise ModelCallError(message, retry=True, outage=True)
+        self._usage = chunk.usage or self._usage
+        if not chunk.choices:
+            return ""
+        choice = chunk.choices[0]
+        self.finish_reason = choice.finish_reason or self.finish_reason
+        if (delta := choice.delta or choice.message) is None:
+            return ""
+        if isinstance(delta.content, list):
+            return "".join(part.text for part in delta.content if part.type == "text")
+        return delta.content or delta.refusal or ""
+
+    def _accept(self, text: str, *, last: bool = False) -> str:
+        # A server that counts in UTF-16 may cut an emoji in half between two chunks.
+        text, self._high_surrogate = self._high_surrogate + text, ""
+        if not last and "\ud800" <= text[-1:] <= "\udbff":
+            text, self._high_surrogate = text[:-1], text[-1]
+        text = "" if self.overflowed else well_formed(text)
+        if (size := byte_size(text)) > self._room:
+            text, self.overflowed = text.encode()[: self._room].decode(errors="ignore"), True
+        self._room -= size
+        if text:
+            self._pieces.append(text)
+        return text
+
+
+def _decode_leniently(payload: bytes) -> _Chunk:
+    """Invalid UTF-8, lone surrogates and raw control characters are no reason to lose a reply."""
+    if payload.strip() in (b"[DONE]", b""):
+        return _Chunk()
+    try:
+        parsed = json.loads(payload.decode(errors="replace"), strict=False)
+        return msgspec.convert(parsed, _Chunk, strict=False)
+    except (ValueError, RecursionError):
+        message = "it sent something that is not a chat completion"
+        raise ModelCallError(message, retry=True, outage=True) from None
+
+
+def _count(tokens: int | None) -> int:
+    return min(max(tokens or 0, 0), 2**31)
+
+
+def error_message(error: object) -> str:
+    """The words in an error body, which servers nest in several ways."""
+    if isinstance(error, list) and error:
+        return error_message(error[0])
+    if isinstance(error, dict):
+        for key in ("error", "message", "detail"):
+            if error.get(key):
+                return error_message(error[key])
+    return excerpt(str(error), 500)

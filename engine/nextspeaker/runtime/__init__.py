@@ -1,0 +1,1 @@
+"""The Engine: drives turns, stores them, and feeds watchers."""

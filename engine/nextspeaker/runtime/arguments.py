@@ -1,0 +1,84 @@
+"""Checking what callers pass to the Engine."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from nextspeaker.conversation.state import Status
+from nextspeaker.documents.report import suggest
+from nextspeaker.errors import InvalidInputError
+from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.variables import checked_values
+from nextspeaker.input_limits import InputLimits
+from nextspeaker.text import quoted
+
+_Cursor = TypeVar("_Cursor", int, str)
+
+_MAX_ID_LENGTH = 128
+_ID_BYTES = 10
+_DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE = 100, 1000
+
+
+def identifier(what: str, value: str, *, optional: bool = False) -> str:
+    if optional and not value:
+        return ""
+    if not (isinstance(value, str) and 0 < len(value) <= _MAX_ID_LENGTH and value.isprintable()):
+        message = f"{what} must be 1 to {_MAX_ID_LENGTH} printable characters, not {quoted(value)}"
+        raise InvalidInputError(message, "BAD_IDENTIFIER", field=what)
+    return value
+
+
+def new_conversation_id(chosen: str, request_id: str) -> str:
+    if "/" in identifier("conversation_id", chosen, optional=True):
+        raise InvalidInputError("conversation_id cannot hold a /", "BAD_IDENTIFIER")
+    if chosen:
+        return chosen
+    if request_id:  # so that a repeat runs into the first attempt's conversation
+        return hashlib.sha256(request_id.encode()).digest()[:_ID_BYTES].hex()
+    return secrets.token_hex(_ID_BYTES)
+
+
+def not_negative(what: str, value: int) -> int:
+    if not isinstance(value, int) or value < 0:
+        raise InvalidInputError(f"{what} must be 0 or more, not {quoted(value)}", "BAD_NUMBER")
+    return value
+
+
+def variables(graph: Graph, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:
+    checked = checked_values(graph.spec.variables, values)
+    size = len(msgspec.json.encode({**graph.spec.variables, **checked}))
+    limits.check_size("the set of variables", size, "variables_bytes")
+    return checked
+
+
+def status(value: Status | str | None) -> Status | None:
+    try:
+        return Status(value.lower()) if value else None
+    except ValueError:
+        message = f"unknown status {quoted(value)}; {suggest(str(value), Status)}"
+        raise InvalidInputError(message, "UNKNOWN_STATUS") from None
+
+
+def page_size(size: int) -> int:
+    return min(not_negative("page_size", size) or _DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE)
+
+
+def page_token(listing: str, cursor: int | str) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode((listing, cursor))).decode()
+
+
+def page_cursor(listing: str, token: str, start: _Cursor) -> _Cursor:
+    if not token:
+        return start
+    try:
+        issued_for, cursor = msgspec.json.decode(base64.urlsafe_b64decode(token))
+    except (ValueError, TypeError):
+        issued_for = cursor = None
+    in_range = not isinstance(cursor, int) or 0 <= cursor < 2**63
+    if issued_for != listing or not isinstance(cursor, type(start)) or not in_range:
+        raise InvalidInputError("page_token did not come from this listing", "BAD_PAGE_TOKEN")
+    return cursor

@@ -1,0 +1,296 @@
+"""The engine's public face."""
+
+import os
+import secrets
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+from nextspeaker.config import ConfigSource, load_config
+from nextspeaker.conversation import commands
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.state import Address, State, Status
+from nextspeaker.errors import GraphError, OutOfRangeError, Problem, UnavailableError
+from nextspeaker.graph.graph import Graph
+from nextspeaker.providers.directory import Providers
+from nextspeaker.runtime import arguments, listings
+from nextspeaker.runtime.catalog import Catalog
+from nextspeaker.runtime.dispatcher import Dispatcher
+from nextspeaker.runtime.event_log import log_events
+from nextspeaker.runtime.hub import Hub
+from nextspeaker.runtime.journal import Decide, Journal, not_found
+from nextspeaker.runtime.parts import Parts
+from nextspeaker.runtime.watch import stream
+from nextspeaker.speakers.code import Functions
+from nextspeaker.speakers.floor import Resources
+from nextspeaker.stores import Store
+from nextspeaker.views import Conversation, GraphInfo, Page
+
+DEFAULT_STORE = "nextspeaker.db"
+_TENANT = "default"
+
+
+class Engine:
+    """Runs conversations and keeps them in a store. Use it with `async with`.
+
+    Args:
+        store: A SQLite path, or ":memory:".
+        graphs: Graphs that callers may start by name.
+        config: A config file's path, or a mapping with the same keys.
+        recover: Act as a server: carry on with whatever was running in the store, and resume
+            after a provider's outage. Otherwise it drives only what it starts or resumes.
+        drive: If false, commands are only stored, and another process's engine acts on them.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] = DEFAULT_STORE,
+        *,
+        graphs: Iterable[Graph] = (),
+        config: ConfigSource = None,
+        recover: bool = False,
+        drive: bool = True,
+    ) -> None:
+        self._location = os.fspath(store)
+        self._graphs = list(graphs)
+        self._config, self._config_folder = load_config(config)
+        self._recover = recover
+        self._drive = drive
+        self._running: tuple[Parts, Dispatcher] | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._running:
+            raise RuntimeError("the engine is already open")
+        functions = Functions(self._config.functions, self._config_folder)
+        resources = Resources(
+            Providers(self._config.providers), functions, self._config.input_limits
+        )
+        store = await Store.open(self._location)
+        try:
+            catalog = Catalog(store, resources, self._graphs)
+            for graph in self._graphs if self._drive else ():
+                catalog.load_code(graph)
+            journal = Journal(store, catalog, drives=self._drive)
+            parts = Parts(store, resources, catalog, journal, Hub())
+            self._running = parts, Dispatcher(parts, recovers=self._recover)
+            journal.listeners += [parts.hub.announce, self._dispatcher.notice, log_events]
+            if self._recover:
+                await self._dispatcher.recover()
+        except BaseException:
+            await (self.close() if self._running else store.close())
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self, *, grace: float = 0) -> None:
+        """Give turns that are under way `grace` seconds to finish. Nothing stored is lost."""
+        if not self._running:
+            return
+        parts, dispatcher = self._running
+        try:
+            await dispatcher.stop(grace)
+        finally:
+            self._running = None
+            parts.hub.close()
+            await parts.resources.providers.close()
+            await parts.store.close()
+
+    async def run(
+        self,
+        graph: Graph | str,
+        *,
+        task: str = "",
+        opening: str = "",
+        variables: Mapping[str, Any] | None = None,
+        conversation_id: str = "",
+        request_id: str = "",
+        skip_deltas: bool = False,
+    ) -> AsyncGenerator[Event, None]:
+        """Start a conversation, and stream it until it waits, pauses or ends.
+
+        Leaving the loop early stops the stream, not the conversation.
+        """
+        address = self._new_address(conversation_id, request_id)
+        with self._parts.hub.inbox(address, wants_deltas=not skip_deltas) as inbox:
+            state = await self._create(address, graph, task, opening, variables, request_id)
+            async for event in stream(self._parts.store, inbox, state, 0, follow=False):
+                yield event
+
+    async def create(
+        self,
+        graph: Graph | str,
+        *,
+        task: str = "",
+        opening: str = "",
+        variables: Mapping[str, Any] | None = None,
+        conversation_id: str = "",
+        request_id: str = "",
+    ) -> Conversation:
+        """Start a conversation, and return once that is stored. It runs in the background."""
+        address = self._new_address(conversation_id, request_id)
+        state = await self._create(address, graph, task, opening, variables, request_id)
+        return await self._view(state)
+
+    async def watch(
+        self,
+        conversation_id: str,
+        *,
+        after_seq: int = 0,
+        follow: bool = False,
+        skip_deltas: bool = False,
+    ) -> AsyncGenerator[Event, None]:
+        """The events after `after_seq`, until it is not running or, with `follow`, has ended."""
+        address, parts = self._address(conversation_id), self._parts
+        with parts.hub.inbox(address, wants_deltas=not skip_deltas) as inbox:
+            head = await parts.journal.load(address)
+            if arguments.not_negative("after_seq", after_seq) > head.last_seq:
+                message = f"after_seq is {after_seq}, but the last event is {head.last_seq}"
+                raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(head.last_seq))
+            async for event in stream(parts.store, inbox, head, after_seq, follow=follow):
+                yield event
+
+    async def get(self, conversation_id: str) -> Conversation:
+        return await self._view(await self._load(conversation_id))
+
+    async def list_conversations(
+        self,
+        *,
+        status: Status | str | None = None,
+        graph: str = "",
+        page_size: int = 0,
+        page_token: str = "",
+    ) -> Page[Conversation]:
+        """Newest first."""
+        return await listings.conversations(
+            self._parts, _TENANT, arguments.status(status), graph, page_size, page_token
+        )
+
+    async def list_messages(
+        self,
+        conversation_id: str,
+        *,
+        speaker: str = "",
+        author: str = "",
+        page_size: int = 0,
+        page_token: str = "",
+    ) -> Page[Message]:
+        """Oldest first."""
+        state = await self._load(conversation_id)
+        return await listings.messages(self._parts, state, speaker, author, page_size, page_token)
+
+    async def hand_off(
+        self, conversation_id: str, next: str, *, request_id: str = ""
+    ) -> Conversation:
+        """Choose the next speaker, or END, while the `manual` step waits."""
+        decide = partial(commands.hand_off, wanted=arguments.identifier("next", next))
+        return await self._view(await self._command(conversation_id, decide, request_id))
+
+    async def pause(self, conversation_id: str, *, request_id: str = "") -> Conversation:
+        """Pause at once. A model call that is under way is dropped, and made again on resuming."""
+        return await self._view(await self._command(conversation_id, commands.pause, request_id))
+
+    async def resume(
+        self, conversation_id: str, *, turns: int = 0, request_id: str = ""
+    ) -> Conversation:
+        """Go on; with `turns`, pause again after so many."""
+        decide = partial(commands.resume, turns=arguments.not_negative("turns", turns))
+        state = await self._command(conversation_id, decide, request_id)
+        self._dispatcher.activate(state)  # it may have been left running by a process that died
+        return await self._view(state)
+
+    async def cancel(self, conversation_id: str, *, request_id: str = "") -> Conversation:
+        """End it now. The part of a reply that was already shown is kept, marked `truncated`."""
+
+        def decide(decision: Decision) -> None:
+            draft = self._parts.hub.draft(decision.state.address)
+            commands.cancel(decision, draft.cut_off() if draft and not draft.closed else None)
+
+        return await self._view(await self._command(conversation_id, decide, request_id))
+
+    async def delete(self, conversation_id: str) -> None:
+        """Stop the conversation, and remove all that is stored of it."""
+        address = self._address(conversation_id)
+        if not await self._parts.store.delete(address):
+            raise not_found(address)
+        self._dispatcher.forget(address)
+        self._parts.hub.invalidate(address)
+
+    async def put_graph(self, yaml: str) -> GraphInfo:
+        """Store a graph under its `name`. It is not trusted: it names only what `config` offers."""
+        return GraphInfo.of(await self._parts.catalog.put(_TENANT, yaml))
+
+    async def check_graph(self, yaml: str) -> list[Problem]:
+        """Every problem that `put_graph` would find in the text."""
+        try:
+            return list((await self._parts.catalog.from_wire(yaml)).warnings)
+        except GraphError as error:
+            return list(error.problems)
+
+    async def get_graph(self, name: str) -> GraphInfo:
+        return GraphInfo.of(await self._graph(name))
+
+    async def list_graphs(self, *, page_size: int = 0, page_token: str = "") -> Page[GraphInfo]:
+        """By name, and without `speakers`, `yaml` or `warnings`."""
+        return await listings.graphs(self._parts, _TENANT, page_size, page_token)
+
+    @property
+    def _parts(self) -> Parts:
+        return self._opened()[0]
+
+    @property
+    def _dispatcher(self) -> Dispatcher:
+        return self._opened()[1]
+
+    def _opened(self) -> tuple[Parts, Dispatcher]:
+        if not self._running:
+            message = "the engine is not open: it has stopped, or `async with` is missing"
+            raise UnavailableError(message, "ENGINE_STOPPED")
+        return self._running
+
+    def _address(self, conversation_id: str) -> Address:
+        return Address(_TENANT, arguments.identifier("conversation_id", conversation_id))
+
+    def _new_address(self, conversation_id: str, request_id: str) -> Address:
+        request_id = arguments.identifier("request_id", request_id, optional=True)
+        return self._address(arguments.new_conversation_id(conversation_id, request_id))
+
+    async def _load(self, conversation_id: str) -> State:
+        return await self._parts.journal.load(self._address(conversation_id))
+
+    async def _graph(self, graph: Graph | str) -> Graph:
+        if isinstance(graph, Graph):
+            return graph
+        return await self._parts.catalog.named(_TENANT, arguments.identifier("graph", graph))
+
+    async def _create(
+        self,
+        address: Address,
+        graph: Graph | str,
+        task: str,
+        opening: str,
+        variables: Mapping[str, Any] | None,
+        request_id: str,
+    ) -> State:
+        graph, limits = await self._graph(graph), self._config.input_limits
+        decide = partial(
+            commands.start,
+            task=limits.checked_text("task", task),
+            opening=limits.checked_text("opening", opening),
+            variables=arguments.variables(graph, variables or {}, limits),
+            seed=secrets.randbits(31),
+        )
+        if self._drive:
+            self._parts.catalog.check_runnable(graph)
+        return await self._parts.journal.create(address, graph, decide, request_id)
+
+    async def _command(self, conversation_id: str, decide: Decide, request_id: str) -> State:
+        request_id = arguments.identifier("request_id", request_id, optional=True)
+        state = await self._load(conversation_id)
+        return (await self._parts.journal.commit(state, decide, request_id)).state
+
+    async def _view(self, state: State) -> Conversation:
+        graph = await self._parts.catalog.of(state)
+        return Conversation.of(graph, state, await self._parts.store.participants(state.address))

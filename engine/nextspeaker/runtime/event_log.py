@@ -1,0 +1,32 @@
+"""A log line for each stored event that an operator would look for."""
+
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import (
+    Ended,
+    HandoffRejected,
+    Message,
+    Paused,
+    PauseReason,
+    Started,
+)
+from nextspeaker.log import logger
+
+
+def log_events(decision: Decision) -> None:
+    state = decision.state
+    log = logger().bind(conversation=state.id, speaker=decision.before.speaker or state.speaker)
+    for event in decision.events:
+        match body := event.body:
+            case Started():
+                log.info("started", graph=body.graph, version=body.graph_version)
+            case Message():
+                log.info(
+                    "message", speaker=body.speaker, turn=body.turn, tokens=body.usage.total_tokens
+                )
+            case HandoffRejected():
+                log.info("handoff rejected", speaker=body.speaker, reason=body.reason.value)
+            case Paused():
+                write = log.info if body.reason is PauseReason.REQUESTED else log.warning
+                write("paused", reason=body.reason.value)
+            case Ended():
+                log.info("ended", reason=body.reason.value, turns=body.turns)

@@ -1,0 +1,36 @@
+"""The messages of a conversation that is being driven, each read from the store at most once."""
+
+from collections.abc import Sequence
+
+from nextspeaker.conversation.events import Event, Message, Started
+from nextspeaker.conversation.state import Address
+from nextspeaker.runtime.journal import not_found
+from nextspeaker.stores import Store
+from nextspeaker.stores.records import EventQuery
+
+
+class History:
+    def __init__(self, store: Store, address: Address) -> None:
+        self._store = store
+        self._address = address
+        self._seq = 0
+        self.task = ""
+        self.messages: list[Message] = []
+
+    def absorb(self, events: Sequence[Event]) -> None:
+        """Events that leave a gap are ignored here, and read by `catch_up`."""
+        for event in events:
+            if event.seq == self._seq + 1:
+                self._seq = event.seq
+                if isinstance(event.body, Message):
+                    self.messages.append(event.body)
+                elif isinstance(event.body, Started):
+                    self.task = event.body.task
+
+    async def catch_up(self, last_seq: int) -> None:
+        while self._seq < last_seq:
+            if not (
+                events := await self._store.read(self._address, EventQuery(after_seq=self._seq))
+            ):
+                raise not_found(self._address)
+            self.absorb(events)

@@ -1,0 +1,43 @@
+"""One watcher's stream: in order, with no gap and no repeat, from any cursor."""
+
+from collections.abc import AsyncIterator
+
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.state import State, Status
+from nextspeaker.runtime.hub import Inbox
+from nextspeaker.runtime.journal import not_found
+from nextspeaker.stores import Store
+from nextspeaker.stores.records import EventQuery
+
+
+async def stream(
+    store: Store, inbox: Inbox, head: State, cursor: int, *, follow: bool
+) -> AsyncIterator[Event]:
+    """`inbox` must be older than `head`, so that no commit falls between the two."""
+    address = head.address
+    while True:
+        while cursor < head.last_seq:
+            query = EventQuery(after_seq=cursor, limit=min(head.last_seq - cursor, 500))
+            if not (events := await store.read(address, query)):
+                raise not_found(address)
+            for event in events:
+                yield event
+            cursor = events[-1].seq
+        if head.status is Status.ENDED or (head.status is not Status.RUNNING and not follow):
+            return
+
+        match await inbox.take():
+            case Decision() as decision if decision.state.last_seq > cursor:
+                head = decision.state
+                if decision.before.last_seq == cursor:
+                    cursor = head.last_seq
+                    for event in decision.events:
+                        yield event
+            case Event() as event if event.delta and event.delta.turn > head.turns:
+                yield event
+            case None:
+                latest = await store.load(address)
+                if latest is None or latest.create_time != head.create_time:
+                    raise not_found(address)
+                head = latest

@@ -1,0 +1,98 @@
+"""Finding and calling the Python functions that graphs name."""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+import threading
+import types
+from collections.abc import Callable, Mapping
+from functools import reduce
+from importlib.machinery import PathFinder
+from typing import Any
+
+from nextspeaker.documents.report import suggest
+from nextspeaker.errors import RefusedError
+from nextspeaker.graph.graph import Graph
+from nextspeaker.text import excerpt, quoted
+
+Function = Callable[..., Any]
+
+
+class Functions:
+    def __init__(self, offered: Mapping[str, str], config_folder: str) -> None:
+        self.offered = offered
+        self._config_folder = config_folder
+        self._found: dict[tuple[str, str], Function] = {}
+
+    def find(self, graph: Graph, call: str) -> Function:
+        """`call` is "module:function", or a bare name that the config offers."""
+        folder = graph.folder
+        if ":" not in call:
+            if call not in self.offered:
+                advice = suggest(call, self.offered) if self.offered else 'write "module:function"'
+                message = f"the config offers no function {quoted(call)}; {advice}"
+                raise RefusedError(message, "UNKNOWN_FUNCTION", call=call)
+            call, folder = self.offered[call], self._config_folder
+        if (call, folder) not in self._found:
+            self._found[call, folder] = _load(call, folder)
+        return self._found[call, folder]
+
+
+def _load(call: str, folder: str) -> Function:
+    module, _, path = call.partition(":")
+    try:
+        function: object = reduce(getattr, path.split("."), _import(module, folder))
+    except (Exception, SystemExit) as error:
+        message = f"cannot load {quoted(call)}: {describe(error)}"
+        raise RefusedError(message, "UNKNOWN_FUNCTION", call=call) from error
+    if not callable(function):
+        raise RefusedError(f"{quoted(call)} is not a function", "UNKNOWN_FUNCTION", call=call)
+    return function
+
+
+def _import(module: str, folder: str) -> object:
+    """A module beside the graph file wins, even over one of the same name that is loaded."""
+    top = module.partition(".")[0]
+    importlib.invalidate_caches()
+    if not (beside := PathFinder.find_spec(top, [folder]) if folder else None):
+        return importlib.import_module(module)
+    if folder not in sys.path:
+        sys.path.append(folder)  # last, so that it can import its neighbours but shadows nothing
+    loaded = sys.modules.get(top)
+    usual = loaded.__spec__ if loaded else importlib.util.find_spec(top)
+    if beside.origin is None or (usual and usual.origin == beside.origin):
+        return importlib.import_module(module)
+    package = types.ModuleType("_nextspeaker_" + hashlib.sha256(folder.encode()).hexdigest()[:12])
+    package.__path__ = [folder]
+    sys.modules.setdefault(package.__name__, package)
+    return importlib.import_module(f"{package.__name__}.{module}")
+
+
+async def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A plain function gets a thread of its own: with a pool, a few slow ones would stall all."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+    def work() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(function(*args, **kwargs))
+            except StopIteration as error:  # which a future cannot carry
+                outcome.set_exception(RuntimeError(describe(error)))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    result = await asyncio.wrap_future(outcome)
+    return await result if inspect.isawaitable(result) else result
+
+
+def describe(error: BaseException) -> str:
+    words = excerpt(str(error), 500)
+    return f"{type(error).__name__}: {words}" if words else type(error).__name__

@@ -1,0 +1,5 @@
+"""Where logs are kept."""
+
+from nextspeaker.stores.sqlite.store import SqliteStore as Store
+
+__all__ = ["Store"]

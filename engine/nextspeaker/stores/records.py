@@ -1,0 +1,65 @@
+"""What goes into a store, and what comes out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.state import State, Status
+from nextspeaker.views import Participant
+
+
+class ConflictError(Exception):
+    """Another writer came first, so nothing was stored."""
+
+
+class Schedule(NamedTuple):
+    """When an engine must next look at a conversation, if ever, and which one ("": as before)."""
+
+    due: datetime | None
+    owner: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Events to append to one log, if it still ends just before them, and the state they give."""
+
+    events: Sequence[Event]
+    state: State
+    schedule: Schedule | None = None  # None: as before
+    request_id: str = ""
+
+
+class PinnedGraph(NamedTuple):
+    version: str
+    definition: bytes
+    yaml: str
+    folder: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EventQuery:
+    """Events after `after_seq`, in order. A store may return fewer, to bound a page's bytes."""
+
+    after_seq: int = 0
+    limit: int = 500
+    kind: str | None = None
+    speaker: str | None = None
+    author: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ConversationQuery:
+    """Conversations, newest first, from the one before `cursor`."""
+
+    limit: int
+    cursor: int | None = None
+    status: Status | None = None
+    graph: str | None = None
+
+
+class Listed(NamedTuple):
+    cursor: int
+    state: State
+    participants: list[Participant]

@@ -1,0 +1,203 @@
+"""The SQL. Each function runs on a worker's thread, inside its transaction."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from sqlite3 import Connection
+
+from nextspeaker.conversation.events import Event, Message, Role
+from nextspeaker.conversation.state import Address, State
+from nextspeaker.stores.codec import (
+    decode_body,
+    decode_state,
+    encode,
+    from_microseconds,
+    to_microseconds,
+)
+from nextspeaker.stores.records import (
+    Change,
+    ConflictError,
+    ConversationQuery,
+    EventQuery,
+    Listed,
+    PinnedGraph,
+)
+from nextspeaker.views import Participant
+
+_PAGE_BYTES = 1024 * 1024
+_KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
+# Should the engine that took a due conversation fail to act on it, it falls due again.
+_RETAKE_AFTER = timedelta(seconds=30)
+
+
+def append(db: Connection, changes: Sequence[Change]) -> None:
+    for change in changes:
+        tenant, key = change.state.tenant, _advance(db, change)
+        for event in change.events:
+            _insert_event(db, tenant, key, event)
+        if change.request_id:
+            row = (tenant, key, change.request_id, change.events[0].seq)
+            db.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)
+
+
+def _advance(db: Connection, change: Change) -> int:
+    """Compare and set the head of the log. This is the only lock that there is."""
+    state, head = change.state, change.events[0].seq - 1
+    identity = (state.tenant, state.id, to_microseconds(state.create_time))
+    if head == 0:
+        found = db.execute(
+            "INSERT INTO conversations (tenant, id, create_time, graph, last_seq, state, status)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key",
+            (*identity, state.graph, state.last_seq, encode(state), state.status),
+        ).fetchall()
+    else:
+        found = db.execute(
+            "UPDATE conversations SET last_seq = ?, state = ?"
+            " WHERE tenant = ? AND id = ? AND create_time = ? AND last_seq = ? RETURNING key",
+            (state.last_seq, encode(state), *identity, head),
+        ).fetchall()
+    if not found:
+        raise ConflictError
+    key: int = found[0][0]
+    if change.schedule:
+        due, owner = change.schedule
+        db.execute(
+            "UPDATE conversations SET status = ?, due_time = ?,"
+            " owner = coalesce(nullif(?, ''), owner) WHERE key = ?",
+            (state.status, due and to_microseconds(due), owner, key),
+        )
+    return key
+
+
+def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
+    body, speaker, author = event.body, None, None
+    if isinstance(body, Message):
+        speaker, author = body.speaker, body.author
+        db.execute(
+            "INSERT INTO participants VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            (tenant, key, speaker, author, body.role, event.seq),
+        )
+    time = to_microseconds(event.time)
+    db.execute(
+        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (tenant, key, event.seq, time, event.kind, speaker, author, encode(body)),
+    )
+
+
+def load(db: Connection, address: Address) -> State | None:
+    sql = "SELECT state FROM conversations WHERE tenant = ? AND id = ?"
+    return decode_state(row[0]) if (row := db.execute(sql, address).fetchone()) else None
+
+
+def read(db: Connection, address: Address, query: EventQuery) -> list[Event]:
+    filters = _given(kind=query.kind, speaker=query.speaker, author=query.author)
+    rows = db.execute(
+        f"SELECT seq, time, body FROM events WHERE conversation = {_KEY} AND seq > ?"
+        f"{_equal(filters)} ORDER BY seq LIMIT ?",
+        (*address, query.after_seq, *filters.values(), query.limit),
+    )
+    events, size = [], 0
+    for seq, time, body in rows:
+        size += len(body)
+        if events and size > _PAGE_BYTES:
+            break
+        events.append(Event(address.id, seq, from_microseconds(time), decode_body(body)))
+    rows.close()
+    return events
+
+
+def participants(db: Connection, address: Address) -> list[Participant]:
+    rows = db.execute(
+        f"SELECT speaker, author, role FROM participants WHERE conversation = {_KEY}"
+        " ORDER BY first_seq",
+        address,
+    )
+    return [Participant(speaker=name, author=by, role=Role(role)) for name, by, role in rows]
+
+
+def request_seq(db: Connection, address: Address, request_id: str) -> int | None:
+    sql = f"SELECT seq FROM requests WHERE conversation = {_KEY} AND request_id = ?"
+    return row[0] if (row := db.execute(sql, (*address, request_id)).fetchone()) else None
+
+
+def list_conversations(db: Connection, tenant: str, query: ConversationQuery) -> list[Listed]:
+    filters = _given(tenant=tenant, status=query.status, graph=query.graph)
+    rows = db.execute(
+        f"SELECT key, state FROM conversations WHERE key < ?{_equal(filters)}"
+        " ORDER BY key DESC LIMIT ?",
+        (query.cursor or 2**62, *filters.values(), query.limit),
+    ).fetchall()
+    states = ((key, decode_state(state)) for key, state in rows)
+    return [Listed(key, state, participants(db, state.address)) for key, state in states]
+
+
+def delete(db: Connection, address: Address) -> bool:
+    sql = "DELETE FROM conversations WHERE tenant = ? AND id = ? RETURNING key"
+    keys = db.execute(sql, address).fetchall()
+    for table in ("events", "participants", "requests"):
+        db.executemany(f"DELETE FROM {table} WHERE conversation = ?", keys)
+    return bool(keys)
+
+
+def running(db: Connection) -> list[State]:
+    rows = db.execute("SELECT state FROM conversations WHERE status = 'running'")
+    return [decode_state(state) for (state,) in rows]
+
+
+def due(db: Connection, now: datetime, owner: str | None, limit: int) -> list[int]:
+    """With an `owner`, only that engine's conversations, and none that is paused."""
+    rows = db.execute(
+        "SELECT key FROM conversations WHERE due_time <= :now"
+        " AND (:owner IS NULL OR (owner = :owner AND status != 'paused'))"
+        " ORDER BY due_time LIMIT :limit",
+        {"now": to_microseconds(now), "owner": owner, "limit": limit},
+    )
+    return [key for (key,) in rows]
+
+
+def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list[State]:
+    retake, taken = to_microseconds(now + _RETAKE_AFTER), []
+    for key in keys:
+        taken += db.execute(
+            "UPDATE conversations SET owner = ?, due_time = iif(status = 'running', NULL, ?)"
+            " WHERE key = ? AND due_time <= ? RETURNING state",
+            (owner, retake, key, to_microseconds(now)),
+        ).fetchall()
+    return [decode_state(state) for (state,) in taken]
+
+
+def pin_graph(db: Connection, tenant: str, graph: PinnedGraph, name: str | None) -> None:
+    # A project that moves takes its functions along, so the latest folder wins.
+    db.execute(
+        "INSERT INTO graph_versions VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        " SET yaml = excluded.yaml, folder = coalesce(nullif(excluded.folder, ''), folder)",
+        (tenant, *graph),
+    )
+    if name is not None:
+        db.execute("REPLACE INTO graph_names VALUES (?, ?, ?)", (tenant, name, graph.version))
+
+
+def pinned_graph(db: Connection, tenant: str, version: str) -> PinnedGraph | None:
+    row = db.execute(
+        "SELECT version, definition, yaml, folder FROM graph_versions"
+        " WHERE tenant = ? AND version = ?",
+        (tenant, version),
+    ).fetchone()
+    return PinnedGraph(*row) if row else None
+
+
+def graph_names(db: Connection, tenant: str, name: str | None) -> dict[str, str]:
+    filters = _given(name=name)
+    sql = f"SELECT name, version FROM graph_names WHERE tenant = ?{_equal(filters)}"
+    return dict(db.execute(sql, (tenant, *filters.values())))
+
+
+def data_version(db: Connection) -> int:
+    return int(db.execute("PRAGMA data_version").fetchone()[0])
+
+
+def _given(**filters: str | None) -> dict[str, str]:
+    return {column: value for column, value in filters.items() if value is not None}
+
+
+def _equal(filters: dict[str, str]) -> str:
+    return "".join(f" AND {column} = ?" for column in filters)

@@ -1,0 +1,92 @@
+"""A thread that owns one connection, and runs whatever is queued in one transaction."""
+
+import asyncio
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from nextspeaker.errors import UnavailableError
+
+_Result = TypeVar("_Result")
+
+
+class _Job(NamedTuple):
+    work: Callable[[sqlite3.Connection], Any]
+    writes: bool
+    future: asyncio.Future[Any]
+
+
+class Worker:
+    """Sharing a commit among all who wait for one is what makes `synchronous=FULL` cheap."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._loop = asyncio.get_running_loop()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._closed = False
+        self._thread = threading.Thread(target=self._serve, name="nextspeaker-store", daemon=True)
+        self._thread.start()
+
+    def submit(
+        self, work: Callable[[sqlite3.Connection], _Result], *, writes: bool = False
+    ) -> asyncio.Future[_Result]:
+        """The future resolves after the commit. If `work` raises, its own writes are undone."""
+        if self._closed:
+            raise UnavailableError("the store is closed", "STORE_CLOSED")
+        future: asyncio.Future[_Result] = self._loop.create_future()
+        self._jobs.put(_Job(work, writes, future))
+        return future
+
+    async def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._jobs.put(None)
+            await asyncio.to_thread(self._thread.join)
+
+    def _serve(self) -> None:
+        running = True
+        while running:
+            queued = [self._jobs.get()]
+            while not self._jobs.empty():
+                queued.append(self._jobs.get())
+            running = queued[-1] is not None
+            if jobs := [job for job in queued if job]:
+                with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+                    self._loop.call_soon_threadsafe(_resolve, jobs, self._transaction(jobs))
+        self._db.close()
+
+    def _transaction(self, jobs: list[_Job]) -> list[Any]:
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE" if any(j.writes for j in jobs) else "BEGIN")
+                return [self._run(job) for job in jobs]
+        except sqlite3.Error as error:
+            return [UnavailableError(f"the store failed: {error}", "STORE_FAILED") for _ in jobs]
+
+    def _run(self, job: _Job) -> Any:
+        if job.writes:
+            self._db.execute("SAVEPOINT job")
+        try:
+            outcome = job.work(self._db)
+        except sqlite3.OperationalError:
+            raise  # a full disk, say, which may have rolled back the whole transaction
+        except Exception as error:
+            outcome = error
+            if job.writes:
+                self._db.execute("ROLLBACK TO job")
+        if job.writes:
+            self._db.execute("RELEASE job")
+        return outcome
+
+
+def _resolve(jobs: list[_Job], outcomes: list[Any]) -> None:
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if job.future.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            job.future.set_exception(outcome)
+        else:
+            job.future.set_result(outcome)
