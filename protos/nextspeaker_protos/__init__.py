@@ -1,0 +1,1 @@
+"""The .proto files of package nextspeaker.v1, and their generated stubs."""

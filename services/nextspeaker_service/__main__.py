@@ -1,0 +1,3 @@
+from nextspeaker_service.cli.app import main
+
+main()

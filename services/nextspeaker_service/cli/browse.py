@@ -1,0 +1,116 @@
+"""`nextspeaker list`, `show` and `watch`, against a store or a server."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from rich.cells import cell_len, set_cell_size
+
+from nextspeaker import Conversation, Engine, InvalidInputError
+from nextspeaker.text import printable
+from nextspeaker_protos.v1 import conversations_pb2
+from nextspeaker_service import wire
+from nextspeaker_service.cli.transcript import display_for, failure_of
+
+if TYPE_CHECKING:
+    from nextspeaker_service.client import Client
+
+Source: TypeAlias = "Engine | Client"
+
+_HEADINGS = ("ID", "GRAPH", "STATUS", "TURNS", "TOKENS", "UPDATED")
+
+
+def connect(store: str, server: str) -> Source:
+    if server:
+        from nextspeaker_service.client import Client
+
+        return Client(server)
+    require_store(store)
+    return Engine(store, drive=False)
+
+
+def require_store(store: str) -> None:
+    """A mistyped path should not leave an empty store behind."""
+    if not Path(store).exists():
+        raise InvalidInputError(f"there is no store at {store}; check --store", "NO_STORE")
+
+
+async def list_conversations(
+    source: Source, filters: dict[str, Any], limit: int, *, as_json: bool
+) -> int:
+    rows = []
+    async with source:
+        async for conversation in _conversations(source, filters, limit):
+            if as_json:
+                descriptor = conversations_pb2.Conversation.DESCRIPTOR
+                print(wire.to_json(wire.to_message(descriptor, conversation)))
+            else:
+                rows.append(_row(conversation))
+    if not as_json:
+        print(table([_HEADINGS, *rows]) if rows else "No conversations.")
+    return 0
+
+
+async def show_conversation(source: Source, conversation_id: str, *, as_json: bool) -> int:
+    display = display_for(as_json=as_json)
+    async with source:
+        conversation = await source.get(conversation_id)
+        async with aclosing(source.watch(conversation_id, skip_deltas=True)) as events:
+            async for event in events:
+                display.show(event)
+                if event.seq >= conversation.last_seq:
+                    break
+    display.close(conversation)
+    if failure := failure_of(conversation):
+        display.note(failure, "red")
+    return 0
+
+
+async def watch_conversation(
+    source: Source, conversation_id: str, options: dict[str, Any], *, as_json: bool
+) -> int:
+    display = display_for(as_json=as_json)
+    async with source:
+        events = source.watch(conversation_id, skip_deltas=not display.wants_deltas, **options)
+        async for event in events:
+            display.show(event)
+        conversation = await source.get(conversation_id)
+    display.close(conversation)
+    if failure := failure_of(conversation):
+        display.note(failure, "red")
+    return 0
+
+
+async def _conversations(
+    source: Source, filters: dict[str, Any], limit: int
+) -> AsyncIterator[Conversation]:
+    token, count = "", 0
+    while True:
+        size = min(limit - count, 1000) if limit else 1000
+        page = await source.list_conversations(**filters, page_size=size, page_token=token)
+        for conversation in page:
+            yield conversation
+        token, count = page.next_page_token, count + len(page)
+        if not token or count == limit:
+            return
+
+
+def _row(conversation: Conversation) -> tuple[str, ...]:
+    paused = conversation.paused
+    detail = conversation.end_reason or (paused.reason if paused else conversation.speaker)
+    return (
+        conversation.id,
+        conversation.graph,
+        f"{conversation.status} ({detail})",
+        str(conversation.turns),
+        f"{conversation.usage.total_tokens:,}",
+        f"{conversation.update_time.astimezone():%Y-%m-%d %H:%M:%S}",
+    )
+
+
+def table(rows: list[tuple[str, ...]]) -> str:
+    """Never cut or folded, so that an id can be copied whatever the terminal's width."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,63 @@
+"""`nextspeaker demo`: the chocolate game."""
+
+import os
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from nextspeaker import Engine, Graph
+from nextspeaker.input_limits import DEFAULT_LIMITS
+from nextspeaker_service.cli.examples import EXAMPLES
+from nextspeaker_service.cli.transcript import display_for, failure_of
+from nextspeaker_service.client import Client
+from nextspeaker_service.server import serving
+
+_ANNOUNCEMENT = re.compile(r"total\b\D{0,40}(\d{1,6})", re.IGNORECASE)
+_NO_MODEL = (
+    "No model is configured, so rule-based players play. For models, set NEXTSPEAKER_MODEL, "
+    "and OPENAI_API_KEY or OPENAI_BASE_URL."
+)
+
+
+async def play(*, as_json: bool) -> int:
+    display = display_for(as_json=as_json)
+    model = os.environ.get("NEXTSPEAKER_MODEL", "").strip()
+    graph = Graph.load(EXAMPLES / ("chocolate.yaml" if model else "chocolate_rules.yaml"))
+    secrets = {name: random.randint(1, 5) for name in graph.speakers}
+    display.note(f"Models play: {model}." if model else _NO_MODEL, "")
+
+    with tempfile.TemporaryDirectory() as folder:
+        engine = Engine(Path(folder, "demo.db"), graphs=[graph])
+        async with (
+            serving(engine, "127.0.0.1:0", DEFAULT_LIMITS) as address,
+            Client(address) as client,
+        ):
+            display.note(f"Streaming over gRPC from {address}.")
+            last_words = ""
+            async for event in client.run(
+                graph.name,
+                conversation_id="demo",
+                variables=secrets,
+                skip_deltas=not display.wants_deltas,
+            ):
+                display.show(event)
+                last_words = event.message.text if event.message else last_words
+            conversation = await client.get("demo")
+
+    display.close(conversation)
+    if failure := failure_of(conversation):
+        print(f"nextspeaker: {failure}", file=sys.stderr)
+        return 1
+    display.note(*_verdict(last_words, list(secrets.values())))
+    return 0
+
+
+def _verdict(last_words: str, secrets: list[int]) -> tuple[str, str]:
+    truth = f"The true total is {sum(secrets)} ({' + '.join(map(str, secrets))})."
+    if not (totals := _ANNOUNCEMENT.findall(last_words)):
+        return f"No total was announced. {truth}", "yellow"
+    if int(totals[-1]) == sum(secrets):
+        return f"The announced total is {totals[-1]}. {truth} Correct!", "green"
+    return f"The announced total is {totals[-1]}. {truth} Wrong.", "red"

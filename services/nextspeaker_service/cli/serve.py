@@ -1,0 +1,48 @@
+"""`nextspeaker serve`."""
+
+import asyncio
+import os
+import signal
+
+from nextspeaker import Engine, Graph, RefusedError
+from nextspeaker.config import load_config
+from nextspeaker.log import logger
+from nextspeaker.providers.directory import Providers
+from nextspeaker_service.cli.check import load_graphs
+from nextspeaker_service.server import serving
+
+
+async def serve_until_stopped(
+    paths: list[str], store: str, listen: str, config: str | None, grace: float
+) -> int:
+    settings, _ = load_config(config)
+    graphs = load_graphs(paths, config, settings.input_limits)
+    stop = asyncio.Event()
+
+    def on_signal(number: int) -> None:
+        if stop.is_set():
+            os._exit(128 + number)  # safe at any instant: whatever was announced is stored
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    engine = Engine(store, graphs=graphs, config=config, recover=True)
+    async with serving(engine, listen, settings.input_limits, grace=grace) as address:
+        providers = Providers(settings.providers)
+        for graph in graphs:
+            _warn_about(graph, providers)
+        logger().info("serving", address=address, graphs=[graph.name for graph in graphs])
+        await stop.wait()
+        logger().info("stopping", grace=grace)
+    return 0
+
+
+def _warn_about(graph: Graph, providers: Providers) -> None:
+    """A missing key does not stop the server, since its other graphs may need none."""
+    for warning in graph.warnings:
+        logger().warning("graph has a warning", graph=graph.name, problem=str(warning))
+    try:
+        for model in graph.models.values():
+            providers.check(model)
+    except RefusedError as error:
+        logger().warning("graph cannot run", graph=graph.name, cause=str(error))

@@ -1,0 +1,51 @@
+"""Serving an Engine on a gRPC server."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from nextspeaker import Engine, NextspeakerError
+from nextspeaker.log import logger
+from nextspeaker_service import statuses
+from nextspeaker_service.rpcs import RPCS, SERVICES, Rpc
+
+
+def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
+    """Mount ConversationService and GraphService. Health and reflection are left to the host."""
+    for service in SERVICES:
+        handlers = {method.name: _handler(RPCS[method.name], engine) for method in service.methods}
+        generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
+        server.add_generic_rpc_handlers([generic])
+
+
+def _handler(rpc: Rpc, engine: Engine) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def unary(request: Message, context: Any) -> Message:
+        async with _as_status(rpc, context):
+            return await rpc.call(engine, request)
+
+    async def streaming(request: Message, context: Any) -> None:
+        async with _as_status(rpc, context), aclosing(rpc.stream(engine, request)) as events:
+            async for event in events:
+                await context.write(event)
+
+    parse, serialize = rpc.request_class.FromString, rpc.response_class.SerializeToString
+    if rpc.descriptor.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(streaming, parse, serialize)
+    return grpc.unary_unary_rpc_method_handler(unary, parse, serialize)
+
+
+@asynccontextmanager
+async def _as_status(rpc: Rpc, context: Any) -> AsyncIterator[None]:
+    try:
+        yield
+    except NextspeakerError as error:
+        await context.abort_with_status(statuses.to_status(error))
+    except grpc.aio.BaseError:
+        raise  # the client has gone
+    except Exception:
+        logger().exception("call failed", rpc=rpc.descriptor.name)
+        failure = NextspeakerError("the server failed; its log says why", "INTERNAL")
+        await context.abort_with_status(statuses.to_status(failure))
