@@ -8,7 +8,7 @@ NEXT_LEADER = {"A": "B0", "B": "C0"}
 
 
 def play(turn: Turn) -> str:
-    team, seat = turn.speaker
+    team, seat = turn.speaker[0], turn.speaker[1]
     mine = turn.variables[turn.speaker]
     counts = {**heard(turn, r"I hold (\d+)"), turn.speaker: mine}
     silent = [team + other for other in "012" if team + other not in counts]

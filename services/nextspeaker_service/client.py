@@ -185,7 +185,9 @@ class Client:
 
 def _request(rpc: Rpc, given: Mapping[str, Any]) -> ProtoMessage:
     """`given` is a method's arguments, which are named as the request's fields are."""
-    fields = {k: well_formed(v) if isinstance(v, str) else v for k, v in given.items()}
+    fields: dict[str, Any] = {
+        k: well_formed(v) if isinstance(v, str) else v for k, v in given.items()
+    }
     if not isinstance(fields.get("graph", ""), str):
         raise InvalidInputError("give the graph's name; `put_graph` sends one", "BAD_IDENTIFIER")
     try:

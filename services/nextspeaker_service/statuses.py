@@ -49,9 +49,7 @@ def to_status(error: NextspeakerError) -> grpc.Status:
         found = graphs_pb2.CheckGraphResponse()
         for problem in sorted(error.problems, key=lambda problem: problem.severity):
             if found.ByteSize() < _MAX_PROBLEMS_BYTES:
-                found.problems.add().CopyFrom(
-                    wire.to_message(graphs_pb2.Problem.DESCRIPTOR, problem)
-                )
+                found.MergeFromString(_listed(problem))
         status.details.add().Pack(found)
     return rpc_status.to_status(status)
 
@@ -69,6 +67,11 @@ def from_rpc_error(error: grpc.aio.AioRpcError, target: str) -> NextspeakerError
         return GraphError([wire.from_message(problem, Problem) for problem in found.problems])
     kind = _ERRORS.get(error.code(), NextspeakerError)
     return kind(error.details() or info.reason, info.reason, **info.metadata)
+
+
+def _listed(problem: Problem) -> bytes:
+    listing = wire.to_message(graphs_pb2.CheckGraphResponse.DESCRIPTOR, {"problems": [problem]})
+    return listing.SerializeToString()
 
 
 def _clipped(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -42,7 +43,9 @@ def one_or_many(value: Any) -> Any:
 
 
 def keyword(value: Any) -> Any:
-    return re.sub("[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return re.sub("[ -]", "_", unicodedata.normalize("NFKC", value).strip().lower())
 
 
 def _seconds(value: Any) -> Any:

@@ -20,6 +20,8 @@ _TAB_INDENT = re.compile(r"^ *\t[ \t]*(?=\S)", re.MULTILINE)
 _BLANK_WITH_TAB = re.compile(r"^ *\t[ \t]*(?=#|$)", re.MULTILINE)
 # Web pages and word processors put no-break spaces where YAML needs plain ones.
 _NO_BREAK_SPACES = re.compile("^[ \xa0-]+|:\xa0", re.MULTILINE)
+# Copied from a chat or a README, code fence and all.
+_FENCED = re.compile(r"(\s*+)```\w*(.*\n)```\s*", re.DOTALL)
 _SYNTAX_ADVICE = {
     "mapping values are not allowed": "put quotes around text that holds ': ', or fix the indent",
     "alphabetic or numeric character": 'write the wildcard in quotes: "*"',
@@ -55,6 +57,8 @@ def read_yaml(text: str, report: Report, *, max_bytes: int, max_depth: int) -> T
 def _tidied(text: str) -> str:
     text = well_formed(text).lstrip("\ufeff").rstrip("\x1a\0")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
     if "\xa0" in text:
         text = _NO_BREAK_SPACES.sub(lambda found: found[0].replace("\xa0", " "), text)
     return text
@@ -67,21 +71,29 @@ def _parse(text: str, report: Report, max_bytes: int, max_depth: int) -> Any:
     try:
         return build(text)
     except yaml.YAMLError as error:
+        if "nesting depth" in str(error):  # libyaml looks ahead, and may meet its own limit first
+            raise _too_deep(_syntax_error(error, text).args[0], max_depth) from None
         if "\t" not in text:
             raise _syntax_error(error, text) from None
     # A tab may be part of a block of text, so tabs are suspected only once parsing has failed.
     text = _BLANK_WITH_TAB.sub("", text)
+    try:
+        return build(text)
+    except yaml.YAMLError as error:
+        if not _TAB_INDENT.search(text):
+            raise _syntax_error(error, text) from None
     lines = text.split("\n")
-    while True:
-        try:
-            return build("\n".join(lines))
-        except yaml.YAMLError as error:
-            tabbed = [index for index, line in enumerate(lines) if _TAB_INDENT.match(line)]
-            if not tabbed:
-                raise _syntax_error(error, text) from None
-        for index in tabbed:
-            report.error(index + 1, "tab", "a tab is used to indent", "indent with spaces")
-            lines[index] = lines[index].replace("\t", "  ")
+    for index, line in enumerate(lines):
+        if _TAB_INDENT.match(line):
+            tab = _UnreadableError(
+                index + 1, "tab", "a tab is used to indent", "indent with spaces"
+            )
+            report.error(*tab.args)
+            lines[index] = line.replace("\t", "  ")
+    try:
+        return build("\n".join(lines))
+    except yaml.YAMLError:
+        raise tab from None  # how wide a tab is was only a guess, so this error may not be real
 
 
 def _syntax_error(error: yaml.YAMLError, text: str) -> _UnreadableError:
@@ -99,6 +111,11 @@ def _syntax_error(error: yaml.YAMLError, text: str) -> _UnreadableError:
 def _too_large(line: int, max_bytes: int) -> _UnreadableError:
     message = f"larger than input_limits.graph_bytes ({max_bytes:,} bytes), aliases included"
     return _UnreadableError(line, "too_large", message, "shorten it, or raise the limit")
+
+
+def _too_deep(line: int, max_depth: int) -> _UnreadableError:
+    message = f"nested deeper than input_limits.graph_depth ({max_depth} levels)"
+    return _UnreadableError(line, "too_deep", message, "flatten it")
 
 
 class _Builder:
@@ -161,8 +178,7 @@ class _Builder:
         if self._size > self._max_bytes:
             raise _too_large(_line(event), self._max_bytes)
         if depth > self._max_depth:
-            message = f"nested deeper than input_limits.graph_depth ({self._max_depth} levels)"
-            raise _UnreadableError(_line(event), "too_deep", message, "flatten it")
+            raise _too_deep(_line(event), self._max_depth)
 
     def _items(self, depth: int) -> Items:
         items = Items()

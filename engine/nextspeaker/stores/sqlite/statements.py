@@ -95,7 +95,8 @@ def read(db: Connection, address: Address, query: EventQuery) -> list[Event]:
         f"{_equal(filters)} ORDER BY seq LIMIT ?",
         (*address, query.after_seq, *filters.values(), query.limit),
     )
-    events, size = [], 0
+    events: list[Event] = []
+    size = 0
     for seq, time, body in rows:
         size += len(body)
         if events and size > _PAGE_BYTES:

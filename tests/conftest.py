@@ -1,0 +1,77 @@
+import os
+import socket
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from nextspeaker import Engine
+from nextspeaker.input_limits import DEFAULT_LIMITS
+from nextspeaker_service import Client
+from nextspeaker_service.server import serving
+from support.conversations import QUICK_RETRIES
+from support.model_server import ModelServer
+from support.processes import Servers
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("EXAMPLES", "150")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def offline(request, monkeypatch, tmp_path):
+    """Unless a test starts a model server, the model is at a loopback port that refuses."""
+    monkeypatch.chdir(tmp_path)
+    with socket.socket() as unused:
+        if not request.node.get_closest_marker("live"):
+            unused.bind(("127.0.0.1", 0))
+            monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
+            monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+            monkeypatch.delenv("NEXTSPEAKER_MODEL", raising=False)
+        yield
+
+
+@pytest.fixture
+async def model(offline, monkeypatch):
+    async with ModelServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("NEXTSPEAKER_MODEL", "mock")
+        yield server
+
+
+@pytest.fixture
+def store(tmp_path):
+    return str(tmp_path / "store.db")
+
+
+@pytest.fixture
+async def engine(model, store):
+    async with Engine(store, config=QUICK_RETRIES) as engine:
+        yield engine
+
+
+@pytest.fixture
+async def address(model, store):
+    """A server in this process."""
+    engine = Engine(store, config=QUICK_RETRIES, recover=True)
+    async with serving(engine, "127.0.0.1:0", DEFAULT_LIMITS) as address:
+        yield address
+
+
+@pytest.fixture
+async def client(address):
+    async with Client(address) as client:
+        yield client
+
+
+@pytest.fixture
+async def servers(store):
+    """Starts `nextspeaker serve` on the test's store."""
+    servers = Servers(store)
+    yield servers
+    await servers.close()

@@ -1,0 +1,88 @@
+"""Pausing, cancelling, deleting and watching."""
+
+import asyncio
+
+import pytest
+
+from nextspeaker import NotFoundError, RefusedError
+from support.conversations import bodies, collect, first, graph_of, models, outline, play, settle
+from support.model_server import Gate, says
+
+LOOP = {"a": ["NEXT: b"], "b": ["NEXT: a"]}
+
+
+@pytest.fixture
+async def midway(engine, model):
+    """A conversation whose first reply has been shown in part."""
+    gate = Gate()
+    model.will(says("So far. NEXT: b", gate))
+    await first(engine.run(graph_of({"a": {}, "b": ["TERMINATE"]}), conversation_id="c"), "delta")
+    await gate.reached.wait()
+    return gate
+
+
+async def test_cancelling_closes_the_call_and_keeps_what_was_shown(engine, midway):
+    await engine.cancel("c")
+    await midway.abandoned.wait()
+    events = await settle(engine)
+    assert outline(events) == ["a: So far.", "ended (cancelled)"]
+    assert bodies(events, "message")[0].truncated
+    assert (await engine.cancel("c")).last_seq == 3
+    with pytest.raises(RefusedError, match="has ended"):
+        await engine.resume("c")
+
+
+async def test_pausing_drops_the_call_and_resuming_makes_it_again(engine, model, midway):
+    assert (await engine.pause("c")).status == "paused"
+    await midway.abandoned.wait()
+    model.will("Anew. TERMINATE")
+    await engine.resume("c")
+    assert outline(await settle(engine)) == [
+        "paused (requested)",
+        "resumed",
+        "a: Anew.",
+        "ended (terminated)",
+    ]
+
+
+async def test_resuming_for_some_turns_pauses_again(engine, model, midway):
+    await engine.pause("c")
+    model.will("Anew.")
+    await engine.resume("c", turns=1)
+    assert outline(await settle(engine))[2:] == ["a: Anew.", "a -> b (only)", "paused (requested)"]
+
+
+async def test_deleting_stops_the_call_and_the_watchers(engine, midway):
+    events = engine.watch("c")
+    await anext(events)
+    await engine.delete("c")
+    await midway.abandoned.wait()
+    with pytest.raises(NotFoundError):
+        await collect(events)
+    with pytest.raises(NotFoundError):
+        await engine.get("c")
+
+
+async def test_a_late_watcher_gets_the_text_so_far(engine, midway):
+    assert (await first(engine.watch("c"), "delta")).text == "So far."
+
+
+async def test_a_stalled_watcher_holds_nobody_up_and_misses_no_event(engine, model):
+    gate = Gate()
+    model.will(says(gate, "NEXT: a"))
+    graph = graph_of(models("go") | LOOP, limits={"max_turns": 400})
+    await engine.create(graph, conversation_id="c")
+    stalled = engine.watch("c")
+    started = await anext(stalled)
+    others = asyncio.gather(*(collect(engine.watch("c")) for _ in range(5)))
+    gate.open()
+    for events in [*await others, [started, *await collect(stalled)]]:
+        assert [event.seq for event in events if event.seq] == list(range(1, 802))
+
+
+async def test_conversations_do_not_mix(engine):
+    graph = graph_of(LOOP, limits={"max_turns": 5})
+    logs = await asyncio.gather(*(play(engine, graph, conversation_id=f"c{n}") for n in range(20)))
+    for n, events in enumerate(logs):
+        assert {event.conversation_id for event in events} == {f"c{n}"}
+        assert outline(events) == outline(logs[0])
