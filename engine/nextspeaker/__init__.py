@@ -6,14 +6,19 @@ What `__all__` lists is the public API. Every submodule is private.
 from typing import TYPE_CHECKING
 
 from nextspeaker.conversation.events import (
+    ChildContinued,
+    ChildEnded,
+    ChildStarted,
     DecidedBy,
     Delta,
     Ended,
     EndReason,
     Event,
+    GuardFailed,
     Handoff,
     HandoffRejected,
     Message,
+    Passed,
     Paused,
     PauseReason,
     RejectReason,
@@ -21,12 +26,15 @@ from nextspeaker.conversation.events import (
     Role,
     SelectionFailed,
     Started,
+    ToolCalled,
+    ToolReturned,
     Usage,
     Waiting,
     WaitReason,
 )
 from nextspeaker.conversation.state import Status
 from nextspeaker.errors import (
+    AbortedError,
     AlreadyExistsError,
     GraphError,
     InvalidInputError,
@@ -55,7 +63,11 @@ else:
 
 
 __all__ = [
+    "AbortedError",
     "AlreadyExistsError",
+    "ChildContinued",
+    "ChildEnded",
+    "ChildStarted",
     "Conversation",
     "DecidedBy",
     "Delta",
@@ -66,6 +78,7 @@ __all__ = [
     "Graph",
     "GraphError",
     "GraphInfo",
+    "GuardFailed",
     "Handoff",
     "HandoffRejected",
     "InvalidInputError",
@@ -74,6 +87,7 @@ __all__ = [
     "NotFoundError",
     "OutOfRangeError",
     "Page",
+    "Passed",
     "PauseReason",
     "Paused",
     "Problem",
@@ -85,6 +99,8 @@ __all__ = [
     "SelectionFailed",
     "Started",
     "Status",
+    "ToolCalled",
+    "ToolReturned",
     "Turn",
     "UnavailableError",
     "Usage",

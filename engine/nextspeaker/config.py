@@ -12,7 +12,9 @@ from nextspeaker.documents.report import Report
 from nextspeaker.documents.validation import validate
 from nextspeaker.documents.yaml_reader import read_yaml
 from nextspeaker.errors import InvalidInputError
+from nextspeaker.graph.checks import check_tools
 from nextspeaker.graph.files import read_file
+from nextspeaker.graph.spec import Tools
 from nextspeaker.input_limits import DEFAULT_LIMITS, InputLimits
 
 DEFAULT_PROVIDER = "default"
@@ -34,6 +36,7 @@ class ProviderConfig(Section):
 class Config(Section):
     providers: dict[str, ProviderConfig] = {}
     functions: dict[str, str] = {}
+    tools: Tools = {}
     input_limits: InputLimits = DEFAULT_LIMITS
 
 
@@ -52,6 +55,8 @@ def load_config(source: ConfigSource) -> tuple[Config, str]:
                 file.text, report, max_bytes=limits.graph_bytes, max_depth=limits.graph_depth
             )
     config = None if document is None else validate(Config, document, report)
+    if config:
+        check_tools(config.tools, report)
     if config is None or report.failed:
         raise InvalidInputError("\n".join(map(str, report.problems)), "INVALID_CONFIG")
     return config, folder

@@ -31,6 +31,10 @@ class RefusedError(NextspeakerError):
     """The graph, the conversation's state or the engine's set-up does not allow this."""
 
 
+class AbortedError(NextspeakerError):
+    """The conversation has moved past the turn that the caller expected."""
+
+
 class OutOfRangeError(NextspeakerError):
     """The cursor is past the last event."""
 

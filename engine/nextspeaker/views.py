@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec import Struct
 
-from nextspeaker.conversation import routing
+from nextspeaker.conversation import openness
 from nextspeaker.conversation.events import NO_USAGE, EndReason, Paused, Role, Usage, Waiting
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.errors import Problem
@@ -48,6 +48,8 @@ class Conversation(Struct, frozen=True, kw_only=True):
     waiting: Waiting | None = None
     paused: Paused | None = None
     end_reason: EndReason | None = None
+    parent_id: str = ""
+    child_id: str = ""
     create_time: datetime
     update_time: datetime
 
@@ -60,7 +62,7 @@ class Conversation(Struct, frozen=True, kw_only=True):
             graph_version=state.graph_version,
             status=state.status,
             speaker="" if ended else state.speaker,
-            allowed=() if ended else routing.allowed(graph, state),
+            allowed=() if ended else _allowed(graph, state),
             turns=state.turns,
             last_seq=state.last_seq,
             participants=tuple(participants),
@@ -69,9 +71,15 @@ class Conversation(Struct, frozen=True, kw_only=True):
             waiting=state.waiting,
             paused=state.paused,
             end_reason=state.end_reason,
+            parent_id=state.parent_id,
+            child_id=state.child_id if state.has_live_child else "",
             create_time=state.create_time,
             update_time=state.update_time,
         )
+
+
+def _allowed(graph: Graph, state: State) -> tuple[str, ...]:
+    return state.waiting.allowed if state.waiting else openness.allowed(graph, state)
 
 
 class SpeakerInfo(Struct, frozen=True, kw_only=True):

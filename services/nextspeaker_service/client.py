@@ -18,6 +18,7 @@ from nextspeaker import (
 )
 from nextspeaker.documents.fields import json_value
 from nextspeaker.runtime import arguments
+from nextspeaker.shortcuts import Shortcuts
 from nextspeaker.text import well_formed
 from nextspeaker_service import statuses, wire
 from nextspeaker_service.rpcs import RPCS, Rpc
@@ -27,7 +28,7 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 _Item = TypeVar("_Item")
 
 
-class Client:
+class Client(Shortcuts[str]):
     """Talks to a nextspeaker server. Use it with `async with`.
 
     Its methods take, return and raise what Engine's do, but a graph is always given by name.
@@ -71,6 +72,7 @@ class Client:
         variables: Mapping[str, Any] | None = None,
         conversation_id: str = "",
         request_id: str = "",
+        paused: bool = False,
     ) -> Conversation:
         return await self._one("CreateConversation", locals(), Conversation)
 
@@ -84,6 +86,21 @@ class Client:
     ) -> AsyncGenerator[Event, None]:
         return self._stream("WatchConversation", locals())
 
+    async def post(
+        self,
+        conversation_id: str,
+        text: str = "",
+        *,
+        speaker: str = "",
+        author: str = "",
+        next: str = "",
+        keep_floor: bool = False,
+        variables: Mapping[str, Any] | None = None,
+        expected_turn: int = 0,
+        request_id: str = "",
+    ) -> int:
+        return int((await self._call("PostMessage", locals())).seq)
+
     async def get(self, conversation_id: str) -> Conversation:
         return await self._one("GetConversation", locals(), Conversation)
 
@@ -92,6 +109,7 @@ class Client:
         *,
         status: Status | str | None = None,
         graph: str = "",
+        awaiting: str = "",
         page_size: int = 0,
         page_token: str = "",
     ) -> Page[Conversation]:

@@ -24,6 +24,7 @@ _ENGINE_METHODS = {
     "RunConversation": "run",
     "CreateConversation": "create",
     "WatchConversation": "watch",
+    "PostMessage": "post",
     "GetConversation": "get",
     "ListConversations": "list_conversations",
     "ListMessages": "list_messages",

@@ -5,6 +5,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from nextspeaker import (
+    AbortedError,
     AlreadyExistsError,
     GraphError,
     InvalidInputError,
@@ -23,6 +24,7 @@ _CODES: dict[type[NextspeakerError], grpc.StatusCode] = {
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     AlreadyExistsError: grpc.StatusCode.ALREADY_EXISTS,
     RefusedError: grpc.StatusCode.FAILED_PRECONDITION,
+    AbortedError: grpc.StatusCode.ABORTED,
     OutOfRangeError: grpc.StatusCode.OUT_OF_RANGE,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
 }

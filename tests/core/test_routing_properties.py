@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextspeaker import Message, RefusedError, Status, Usage
-from nextspeaker.conversation import commands, routing
+from nextspeaker.conversation import commands, openness, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, apply, blank_state
 from nextspeaker.stores import codec
@@ -44,7 +44,7 @@ def step(decision, data):
         except RefusedError:
             commands.hand_off(decision, state.waiting.allowed[0])
     elif state.open_turn:
-        choice = data.draw(st.sampled_from([None, *routing.candidates(graph, state)]))
+        choice = data.draw(st.sampled_from([None, *openness.candidates(graph, state)]))
         routing.take_selection(decision, choice, Usage(), "")
     else:
         reader = commands.reader_for(graph, state.speaker)

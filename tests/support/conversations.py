@@ -13,15 +13,23 @@ QUICK_RETRIES = {"providers": {"default": {"retries": 2, "retry_delay": "1ms"}}}
 
 def yaml_of(speakers, **keys):
     """A speaker given as a list is a script. JSON is YAML."""
+    return json.dumps(_keys(speakers, keys), ensure_ascii=False)
+
+
+def graph_of(speakers, **keys):
+    return Graph(**_keys(speakers, keys))
+
+
+def _keys(speakers, keys):
     speakers = {
         name: {"kind": "script", "replies": it} if isinstance(it, list) else it
         for name, it in speakers.items()
     }
-    return json.dumps({"name": "test", "speakers": speakers, **keys}, ensure_ascii=False)
+    return {"name": "test", "speakers": speakers, **keys}
 
 
-def graph_of(speakers, **keys):
-    return Graph.parse(yaml_of(speakers, **keys))
+def human(**keys):
+    return {"kind": "human", **keys}
 
 
 def models(*names):
@@ -78,6 +86,9 @@ _LINES = {
     "handoff": "{speaker} -> {next} ({decided_by})",
     "handoff_rejected": "{speaker} -x {wanted} ({reason})",
     "waiting": "waiting for {speaker} ({reason})",
+    "passed": "{speaker} passed",
+    "tool_called": "{speaker} calls {tool}",
+    "tool_returned": "{tool} = {result}",
     "paused": "paused ({reason})",
     "ended": "ended ({reason})",
 }

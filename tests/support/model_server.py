@@ -45,6 +45,15 @@ def says(*parts, finish="stop"):
     return [*parts, chunk(finish), USAGE, b"data: [DONE]\n\n"]
 
 
+def calls(*tools, text=""):
+    """A reply that calls tools, each given as (name, arguments)."""
+    parts = [
+        {"index": n, "id": f"call_{n}", "function": {"name": name, "arguments": json.dumps(given)}}
+        for n, (name, given) in enumerate(tools)
+    ]
+    return says(text, *(chunk(tool_calls=[part]) for part in parts), finish="tool_calls")
+
+
 class ModelServer:
     def __init__(self):
         self.requests = []

@@ -1,6 +1,10 @@
-"""What a client may ask of a conversation. Each adds events, adds none, or refuses."""
+"""What a client may ask of a conversation. Each adds events, adds none, or refuses.
+
+While a child has the floor, a command acts on the innermost one, and `family` passes that up.
+"""
 
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 from nextspeaker.conversation import routing
@@ -12,6 +16,7 @@ from nextspeaker.conversation.events import (
     Paused,
     PauseReason,
     Resumed,
+    Role,
     Started,
     WaitReason,
 )
@@ -33,7 +38,13 @@ def reader_for(graph: Graph, speaker: str) -> ReplyReader:
 
 
 def start(
-    decision: Decision, *, task: str, opening: str, variables: Mapping[str, Any], seed: int
+    decision: Decision,
+    *,
+    task: str,
+    opening: str,
+    variables: Mapping[str, Any],
+    seed: int,
+    paused: bool = False,
 ) -> None:
     """A caller's `task` is their own text, so only the graph's has its placeholders filled."""
     graph = decision.graph
@@ -48,48 +59,73 @@ def start(
             variables=values,
             has_opening=bool(opening),
             seed=seed,
+            parent_id=decision.parent.state.id if decision.parent else "",
+            expire_time=_expire_time(decision),
         )
     )
     if opening:
-        roster = graph.roster if graph.routing[graph.start].hints else None
-        reader = ReplyReader(graph.start, roster)
-        reader.feed(opening, last=True)
-        message = Message(speaker=graph.start, text=reader.text, raw=opening, turn=1)
-        routing.take_turn(decision, message, reader.hint)
+        _open_with(decision, opening)
+    else:
+        routing.wait_if_human(decision)
+    if paused and not decision.state.end_reason:
+        pause(decision)
+
+
+def _expire_time(decision: Decision) -> datetime | None:
+    seconds = decision.graph.spec.limits.max_duration
+    own = decision.now + timedelta(seconds=seconds) if seconds else None
+    inherited = decision.parent.state.expire_time if decision.parent else None
+    return min(filter(None, (own, inherited)), default=None)
+
+
+def _open_with(decision: Decision, opening: str) -> None:
+    graph, speaker = decision.graph, decision.graph.start
+    if speaker in graph.seats:  # a person's text never routes
+        said = Message(speaker=speaker, role=Role.HUMAN, text=opening.strip(), raw=opening, turn=1)
+        routing.take_turn(decision, said, None)
+        return
+    reader = ReplyReader(speaker, graph.roster if graph.routing[speaker].hints else None)
+    reader.feed(opening, last=True)
+    said = Message(speaker=speaker, text=reader.text, raw=opening, turn=1)
+    routing.take_turn(decision, said, reader.hint)
 
 
 def hand_off(decision: Decision, wanted: str) -> None:
-    state = _unfinished(decision)
+    decision = decision.innermost
+    state = unfinished(decision)
     if state.paused or not state.waiting or state.waiting.reason is not WaitReason.HANDOFF:
-        message = f"conversation {quoted(state.id)} is {state.status}, not waiting for a handoff"
+        message = f"conversation {quoted(state.id)} is {state.status}, and needs no handoff"
         raise RefusedError(message, "NOT_WAITING_FOR_HANDOFF", status=state.status)
-    target = decision.graph.roster.find_target(wanted) or wanted
-    routing.hand_off(decision, target, DecidedBy.CLIENT)
+    routing.hand_off(decision, routing.as_hint(decision.graph, wanted).name, DecidedBy.CLIENT)
 
 
 def pause(decision: Decision) -> None:
-    paused = _unfinished(decision).paused
+    paused = unfinished(decision.innermost).paused
     # An outage ends by itself, so a request to pause must outlast it.
     if paused is None or paused.reason is PauseReason.PROVIDER_UNAVAILABLE:
-        decision.add(Paused(reason=PauseReason.REQUESTED))
+        decision.innermost.add(Paused(reason=PauseReason.REQUESTED))
 
 
 def resume(decision: Decision, turns: int = 0) -> None:
-    if _unfinished(decision).paused or turns:
+    """`turns` are this conversation's own, so a child runs to its end within one."""
+    if decision.child:
+        resume(decision.child)
+    if unfinished(decision).paused or turns:
         decision.add(Resumed(turns=turns))
 
 
 def cancel(decision: Decision, cut_off: Message | None = None) -> None:
     """`cut_off` is the part of a reply that watchers have already seen."""
+    decision = decision.innermost
     if decision.state.end_reason is EndReason.CANCELLED:
         return
-    state = _unfinished(decision)
+    state = unfinished(decision)
     if cut_off and cut_off.turn == state.turns + 1:
         decision.add(cut_off)
     decision.end(EndReason.CANCELLED)
 
 
-def _unfinished(decision: Decision) -> State:
+def unfinished(decision: Decision) -> State:
     state = decision.state
     if state.end_reason:
         message = f"conversation {quoted(state.id)} has ended ({state.end_reason})"

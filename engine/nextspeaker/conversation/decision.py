@@ -3,12 +3,15 @@
 from datetime import datetime
 
 from nextspeaker.conversation.events import Ended, EndReason, Event, Stored
-from nextspeaker.conversation.state import State, Status, apply
+from nextspeaker.conversation.state import State, apply
 from nextspeaker.graph.graph import Graph
 
 
 class Decision:
-    """Events that are stored together or not at all. `state` already includes them."""
+    """Events that are stored together or not at all. `state` already includes them.
+
+    A conversation's parent and live child are decided on with it, and stored in one transaction.
+    """
 
     def __init__(self, graph: Graph, state: State, now: datetime) -> None:
         self.graph = graph
@@ -16,12 +19,25 @@ class Decision:
         self.state = state
         self.now = now
         self.events: list[Event] = []
+        self.parent: Decision | None = None
+        self.child: Decision | None = None
 
     @property
     def sets_running(self) -> bool:
         """Whether these events make work for an engine."""
-        was_running = self.before.last_seq and self.before.status is Status.RUNNING
-        return self.state.status is Status.RUNNING and not was_running
+        return self.state.runnable and not (self.before.last_seq and self.before.runnable)
+
+    @property
+    def innermost(self) -> "Decision":
+        return self.child.innermost if self.child else self
+
+    @property
+    def outward(self) -> list["Decision"]:
+        """This one, its parent, and so on."""
+        return [self, *(self.parent.outward if self.parent else ())]
+
+    def adopt(self, child: "Decision") -> None:
+        self.child, child.parent = child, self
 
     def add(self, body: Stored) -> None:
         event = Event(self.state.id, self.state.last_seq + 1, self.now, body)

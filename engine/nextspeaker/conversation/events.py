@@ -26,15 +26,18 @@ class DecidedBy(StrEnum):
     ROUND_ROBIN = auto()
     RANDOM = auto()
     FALLBACK = auto()
+    TIMEOUT = auto()
 
 
 class RejectReason(StrEnum):
     NO_EDGE = auto()
     UNKNOWN_SPEAKER = auto()
+    EDGE_CLOSED = auto()
 
 
 class WaitReason(StrEnum):
     HANDOFF = auto()
+    POST = auto()
 
 
 class PauseReason(StrEnum):
@@ -50,6 +53,9 @@ class EndReason(StrEnum):
     CANCELLED = auto()
     MAX_TURNS = auto()
     MAX_UNATTENDED_TURNS = auto()
+    MAX_TOTAL_TOKENS = auto()
+    MAX_COST = auto()
+    MAX_DURATION = auto()
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -94,6 +100,8 @@ class Started(_Body, frozen=True, kw_only=True, tag="started"):
     variables: dict[str, Any] = {}
     has_opening: bool = False
     seed: int = 0
+    parent_id: str = ""
+    expire_time: datetime | None = None
 
 
 class Message(_Body, frozen=True, kw_only=True, tag="message"):
@@ -106,7 +114,74 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     raw: str = ""
     turn: int = 0
     truncated: bool = False
+    variables: dict[str, Any] = {}
     usage: Usage = NO_USAGE
+
+
+class Passed(_Body, frozen=True, kw_only=True, tag="passed"):
+    """A turn went by with nothing said."""
+
+    speaker: str
+    turn: int
+    timed_out: bool = False
+
+
+class ToolCalled(_Body, frozen=True, kw_only=True, tag="tool_called"):
+    """A model asked for a tool. The first call of each reply holds its `raw` and `usage`."""
+
+    speaker: str
+    tool: str = ""
+    call_id: str
+    arguments: str = ""
+    turn: int
+    round: int
+    raw: str = ""
+    provider_fields: str = ""
+    usage: Usage = NO_USAGE
+
+
+class ToolReturned(_Body, frozen=True, kw_only=True, tag="tool_returned"):
+    """A tool's result, or its error, which goes back to the model."""
+
+    speaker: str
+    tool: str = ""
+    call_id: str
+    result: str = ""
+    turn: int
+    is_error: bool = False
+    variables: dict[str, Any] = {}
+
+
+class ChildStarted(_Body, frozen=True, kw_only=True, tag="child_started"):
+    """A graph speaker began its turn, as a conversation of its own."""
+
+    speaker: str
+    conversation_id: str
+
+
+class ChildContinued(_Body, frozen=True, kw_only=True, tag="child_continued"):
+    """The child no longer waits."""
+
+    speaker: str
+    conversation_id: str
+
+
+class ChildEnded(_Body, frozen=True, kw_only=True, tag="child_ended"):
+    """The child is over. `usage` is all of its own."""
+
+    speaker: str
+    conversation_id: str
+    reason: EndReason
+    attended: bool = False
+    usage: Usage = NO_USAGE
+
+
+class GuardFailed(_Body, frozen=True, kw_only=True, tag="guard_failed"):
+    """An edge's `when` could not be worked out, so the edge is closed for this turn."""
+
+    speaker: str
+    target: str
+    detail: str = ""
 
 
 class Handoff(_Body, frozen=True, kw_only=True, tag="handoff"):
@@ -141,6 +216,10 @@ class Waiting(_Body, frozen=True, kw_only=True, tag="waiting"):
     speaker: str
     reason: WaitReason
     allowed: tuple[str, ...] = ()
+    deadline: datetime | None = None
+    turn: int = 0
+    require_next: bool = False
+    child_id: str = ""
 
 
 class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
@@ -177,6 +256,13 @@ class Delta(_Body, frozen=True, kw_only=True, tag="delta"):
 Stored = (
     Started
     | Message
+    | Passed
+    | ToolCalled
+    | ToolReturned
+    | ChildStarted
+    | ChildContinued
+    | ChildEnded
+    | GuardFailed
     | Handoff
     | HandoffRejected
     | SelectionFailed
@@ -210,6 +296,13 @@ class Event(Struct, frozen=True):
 
     started = _BodyIf(Started)
     message = _BodyIf(Message)
+    passed = _BodyIf(Passed)
+    tool_called = _BodyIf(ToolCalled)
+    tool_returned = _BodyIf(ToolReturned)
+    child_started = _BodyIf(ChildStarted)
+    child_continued = _BodyIf(ChildContinued)
+    child_ended = _BodyIf(ChildEnded)
+    guard_failed = _BodyIf(GuardFailed)
     handoff = _BodyIf(Handoff)
     handoff_rejected = _BodyIf(HandoffRejected)
     selection_failed = _BodyIf(SelectionFailed)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from nextspeaker.conversation.events import RejectReason
+from nextspeaker.conversation.openness import facts_of
 from nextspeaker.conversation.state import State
 from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.names import END
@@ -18,10 +19,10 @@ def toward(graph: Graph, state: State, candidates: Sequence[str]) -> str | None:
         return None
     # Breadth first from the candidates in roster order, so ties go to the earlier one.
     first_hop = {name: name for name in candidates if name != state.speaker}
-    frontier = deque(first_hop)
+    frontier, facts = deque(first_hop), facts_of(graph, state)
     while frontier and rejection.wanted not in first_hop:
         source = frontier.popleft()
-        for target in graph.machine.open_targets(source):
+        for target in graph.machine.open_targets(source, facts):
             if target not in first_hop and target != state.speaker:
                 first_hop[target] = first_hop[source]
                 if target != END:

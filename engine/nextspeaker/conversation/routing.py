@@ -1,14 +1,18 @@
 """Who speaks next, or why nobody does."""
 
+from datetime import timedelta
+
 from nextspeaker.conversation import repair
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     NO_USAGE,
     DecidedBy,
     EndReason,
+    GuardFailed,
     Handoff,
     HandoffRejected,
     Message,
+    Passed,
     Paused,
     PauseReason,
     RejectReason,
@@ -18,40 +22,40 @@ from nextspeaker.conversation.events import (
     WaitReason,
 )
 from nextspeaker.conversation.hints import Hint
+from nextspeaker.conversation.limits import budget_spent, limit_reached
+from nextspeaker.conversation.openness import allowed, candidates, facts_of
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
 from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.names import END
+from nextspeaker.graph.names import END, MAX_NAME_LENGTH
 from nextspeaker.graph.spec import Fallback
 from nextspeaker.text import quoted
 
 
-def allowed(graph: Graph, state: State) -> tuple[str, ...]:
-    """Whom the speaker on the floor may name, END included."""
-    return graph.machine.open_targets(state.speaker)
-
-
-def candidates(graph: Graph, state: State) -> list[str]:
-    """Whom a repair step may pick."""
-    return [name for name in allowed(graph, state) if name != END]
-
-
-def take_turn(decision: Decision, message: Message, hint: Hint | None) -> None:
+def take_turn(
+    decision: Decision,
+    turn: Message | Passed,
+    hint: Hint | None,
+    decided_by: DecidedBy = DecidedBy.HINT,
+) -> None:
     """Record a turn and route it. It is left open only if a model or a client must choose."""
-    decision.add(message)
-    graph, speaker = decision.graph, message.speaker
-    wanted = hint.name if hint and hint.known and graph.machine.allows(speaker, hint.name) else None
+    decision.add(turn)
+    graph = decision.graph
+    legal = _judge_edges(decision)
+    wanted = hint.name if hint and hint.known and hint.name in legal else None
     if hint and not wanted:
-        decision.add(_rejection(decision, hint))
+        if decided_by is DecidedBy.CLIENT:  # who can be told, and can try again
+            raise illegal_next(graph, decision.state, hint.name)
+        decision.add(_rejection(decision, hint, legal))
 
     if wanted == END:
-        hand_off(decision, END, DecidedBy.HINT)
-    elif not wanted and allowed(graph, decision.state) == (END,):
+        hand_off(decision, END, decided_by)
+    elif not wanted and legal == (END,):
         decision.end(EndReason.COMPLETED)
-    elif limit := _limit_reached(graph, decision.state):
+    elif limit := limit_reached(decision):
         decision.end(limit)
     elif wanted:
-        hand_off(decision, wanted, DecidedBy.HINT)
+        hand_off(decision, wanted, decided_by)
     elif not hint and len(only := candidates(graph, decision.state)) == 1:
         hand_off(decision, only[0], DecidedBy.ONLY)
     else:
@@ -60,10 +64,15 @@ def take_turn(decision: Decision, message: Message, hint: Hint | None) -> None:
 
 def take_selection(decision: Decision, choice: str | None, usage: Usage, detail: str) -> None:
     """Close an open turn with what the `select` step's model chose, if it chose."""
-    if choice is not None:
+    spent = budget_spent(decision, usage)
+    if choice is not None and not spent:
         hand_off(decision, choice, DecidedBy.SELECT, usage)
+        return
+    detail = "the budget ran out" if spent else detail
+    decision.add(SelectionFailed(speaker=decision.state.speaker, detail=detail, usage=usage))
+    if spent:
+        decision.end(spent)
     else:
-        decision.add(SelectionFailed(speaker=decision.state.speaker, detail=detail, usage=usage))
         _try_steps(decision)
 
 
@@ -72,41 +81,64 @@ def hand_off(
 ) -> None:
     """The only way the floor moves, whoever proposed it."""
     graph, state = decision.graph, decision.state
-    if not graph.machine.allows(state.speaker, target):
+    if not graph.machine.allows(state.speaker, target, facts_of(graph, state)):
         raise illegal_next(graph, state, target)
     if target == END:
         decision.end(EndReason.TERMINATED)
         return
     decision.add(Handoff(speaker=state.speaker, next=target, decided_by=decided_by, usage=usage))
-    if state.pause_after_turn and state.turns >= state.pause_after_turn:
+    wait_if_human(decision)
+    if state.pause_after_turn and state.turns >= state.pause_after_turn and not state.paused:
         decision.add(Paused(reason=PauseReason.REQUESTED))
+
+
+def wait_if_human(decision: Decision) -> None:
+    graph, state = decision.graph, decision.state
+    if (seat := graph.spec.speakers[state.speaker]).kind == "human":
+        decision.add(
+            Waiting(
+                speaker=state.speaker,
+                reason=WaitReason.POST,
+                allowed=allowed(graph, state),
+                deadline=decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None,
+                turn=state.turns + 1,
+                require_next=bool(seat.require_next),
+            )
+        )
+
+
+def as_hint(graph: Graph, written: str) -> Hint:
+    """A name that was given outright, and not within a reply."""
+    name = graph.roster.find_target(written)
+    return Hint(name) if name else Hint(written[:MAX_NAME_LENGTH], known=False)
 
 
 def illegal_next(graph: Graph, state: State, wanted: str) -> RefusedError:
     legal = ", ".join(allowed(graph, state))
+    closed = " now, as that edge is closed" if wanted in graph.edges[state.speaker] else ""
     return RefusedError(
-        f"{quoted(state.speaker)} cannot hand off to {quoted(wanted)}; choose from: {legal}",
+        f"{quoted(state.speaker)} cannot hand off to {quoted(wanted)}{closed}; "
+        f"choose from: {legal}",
         "ILLEGAL_HANDOFF",
         speaker=state.speaker,
         allowed=legal,
     )
 
 
-def _rejection(decision: Decision, hint: Hint) -> HandoffRejected:
-    return HandoffRejected(
-        speaker=decision.state.speaker,
-        wanted=hint.name,
-        reason=RejectReason.NO_EDGE if hint.known else RejectReason.UNKNOWN_SPEAKER,
-        allowed=allowed(decision.graph, decision.state),
-    )
+def _judge_edges(decision: Decision) -> tuple[str, ...]:
+    facts = facts_of(decision.graph, decision.state)
+    legal = decision.graph.machine.open_targets(decision.state.speaker, facts)
+    for (speaker, target), detail in facts.failures.items():
+        decision.add(GuardFailed(speaker=speaker, target=target, detail=detail))
+    return legal
 
 
-def _limit_reached(graph: Graph, state: State) -> EndReason | None:
-    limits = (
-        (EndReason.MAX_TURNS, graph.spec.limits.max_turns, state.turns),
-        (EndReason.MAX_UNATTENDED_TURNS, graph.max_unattended_turns, state.unattended_turns),
-    )
-    return next((reason for reason, most, used in limits if most and used >= most), None)
+def _rejection(decision: Decision, hint: Hint, legal: tuple[str, ...]) -> HandoffRejected:
+    speaker, reason = decision.state.speaker, RejectReason.UNKNOWN_SPEAKER
+    if hint.known:
+        has_edge = hint.name in decision.graph.edges[speaker]
+        reason = RejectReason.EDGE_CLOSED if has_edge else RejectReason.NO_EDGE
+    return HandoffRejected(speaker=speaker, wanted=hint.name, reason=reason, allowed=legal)
 
 
 def _try_steps(decision: Decision) -> None:

@@ -9,18 +9,27 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation.events import (
     NO_USAGE,
+    ChildContinued,
+    ChildEnded,
+    ChildStarted,
     Delta,
     Ended,
     EndReason,
     Event,
+    GuardFailed,
     Handoff,
     HandoffRejected,
     Message,
+    Passed,
     Paused,
     PauseReason,
     Resumed,
+    Role,
     SelectionFailed,
     Started,
+    Stored,
+    ToolCalled,
+    ToolReturned,
     Usage,
     Waiting,
 )
@@ -41,6 +50,7 @@ class Address(NamedTuple):
 class OpenTurn(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A turn that has been spoken, but whose handoff is still to be decided."""
 
+    text: str = ""  # for guards
     rejection: HandoffRejected | None = None
     selection_failed: bool = False
 
@@ -59,6 +69,8 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
     seed: int = 0
     variables: dict[str, Any] = {}
     opener: str = ""  # the speaker whose first turn was fixed text
+    parent_id: str = ""
+    expire_time: datetime | None = None
 
     speaker: str = ""
     asked_by: str = ""  # the last other speaker to hand off to this one
@@ -66,7 +78,14 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turns: int = 0
     unattended_turns: int = 0
     visits: dict[str, int] = {}
+    taken: dict[str, dict[str, int]] = {}  # handoffs, by source and then by target
     usage: Usage = NO_USAGE
+
+    # Within the turn that is being taken.
+    tool_calls: int = 0
+    tool_results: int = 0
+    child_id: str = ""
+    child_ended: bool = False
 
     waiting: Waiting | None = None
     paused: Paused | None = None
@@ -86,65 +105,111 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return Status.PAUSED
         return Status.WAITING if self.waiting else Status.RUNNING
 
+    @property
+    def turns_before_pause(self) -> int:
+        """What is left of a step, for a resumption that no client asked for."""
+        return max(self.pause_after_turn - self.turns, 0)
+
+    @property
+    def has_live_child(self) -> bool:
+        return bool(self.child_id) and not self.child_ended
+
+    @property
+    def runnable(self) -> bool:
+        """Whether an engine has work to do on it. While a child runs, the work is the child's."""
+        return self.status is Status.RUNNING and not self.has_live_child
+
 
 def blank_state(address: Address, now: datetime) -> State:
     return State(tenant=address.tenant, id=address.id, create_time=now, update_time=now)
 
 
 def apply(state: State, event: Event) -> State:
-    return replace(state, last_seq=event.seq, update_time=event.time, **_changes(state, event))
+    if isinstance(body := event.body, Delta):
+        raise TypeError("a delta is not part of the log")
+    changes = _changes(state, body)
+    # Whatever the event, what it spent and what it set count. An ending only repeats the total.
+    if (usage := getattr(body, "usage", NO_USAGE)) != NO_USAGE and not isinstance(body, Ended):
+        changes["usage"] = state.usage + usage
+    if variables := getattr(body, "variables", None):
+        changes["variables"] = state.variables | variables
+    return replace(state, last_seq=event.seq, update_time=event.time, **changes)
 
 
-def _changes(state: State, event: Event) -> dict[str, Any]:
-    match body := event.body:
+def _changes(state: State, body: Stored) -> dict[str, Any]:  # noqa: C901 (a table)
+    match body:
         case Message():
-            return _spoken(state, body)
+            taken = _turn_taken(state, body.speaker, body.turn, body.text) if body.turn else {}
+            return taken | {"unattended_turns": 0} if body.role is Role.HUMAN else taken
         case Handoff():
-            return {
-                "speaker": body.next,
-                "asked_by": state.asked_by if body.next == body.speaker else body.speaker,
-                "open_turn": None,
-                "waiting": None,
-                "usage": state.usage + body.usage,
-            }
+            return _handed_off(state, body)
+        case Passed():
+            return _turn_taken(state, body.speaker, body.turn, "")
         case Started():
             return {
                 "graph": body.graph,
                 "graph_version": body.graph_version,
                 "seed": body.seed,
-                "variables": body.variables,
                 "speaker": body.speaker,
                 "opener": body.speaker if body.has_opening else "",
+                "parent_id": body.parent_id,
+                "expire_time": body.expire_time,
             }
+        case ToolCalled():
+            return {"tool_calls": state.tool_calls + 1}
+        case ToolReturned():
+            return {"tool_results": state.tool_results + 1}
+        case ChildStarted():
+            return {"child_id": body.conversation_id}
+        case ChildContinued():
+            return {"waiting": None}
+        case ChildEnded():
+            unattended = 0 if body.attended else state.unattended_turns
+            return {"child_ended": True, "waiting": None, "unattended_turns": unattended}
+        case GuardFailed():
+            return {}
         case HandoffRejected():
             return {"open_turn": replace(state.open_turn or OpenTurn(), rejection=body)}
         case SelectionFailed():
-            open_turn = replace(state.open_turn or OpenTurn(), selection_failed=True)
-            return {"open_turn": open_turn, "usage": state.usage + body.usage}
+            return {"open_turn": replace(state.open_turn or OpenTurn(), selection_failed=True)}
         case Waiting():
             return {"waiting": body}
         case Paused():
-            return {
-                "paused": body,
-                "outages": state.outages + (body.reason is PauseReason.PROVIDER_UNAVAILABLE),
-                "usage": state.usage + body.usage,
-            }
+            outages = state.outages + (body.reason is PauseReason.PROVIDER_UNAVAILABLE)
+            return {"paused": body, "outages": outages}
         case Resumed():
             return {"paused": None, "pause_after_turn": body.turns and state.turns + body.turns}
         case Ended():
             return {"end_reason": body.reason, "open_turn": None, "waiting": None, "paused": None}
-        case Delta():
-            raise TypeError("a delta is not part of the log")
         case _:
             assert_never(body)
 
 
-def _spoken(state: State, message: Message) -> dict[str, Any]:
+def _turn_taken(state: State, speaker: str, turn: int, text: str) -> dict[str, Any]:
     return {
-        "turns": message.turn,
+        "turns": turn,
         "unattended_turns": state.unattended_turns + 1,
-        "visits": {**state.visits, message.speaker: state.visits.get(message.speaker, 0) + 1},
-        "open_turn": OpenTurn(),
-        "usage": state.usage + message.usage,
+        "visits": one_more(state.visits, speaker),
+        "open_turn": OpenTurn(text=text),
+        "waiting": None,
         "outages": 0,
+        "tool_calls": 0,
+        "tool_results": 0,
+        "child_id": "",
+        "child_ended": False,
     }
+
+
+def _handed_off(state: State, handoff: Handoff) -> dict[str, Any]:
+    source, target = handoff.speaker, handoff.next
+    return {
+        "speaker": target,
+        "asked_by": state.asked_by if target == source else source,
+        "taken": {**state.taken, source: one_more(state.taken.get(source, {}), target)},
+        "open_turn": None,
+        "waiting": None,
+    }
+
+
+def one_more(counts: dict[str, int], name: str) -> dict[str, int]:
+    return {**counts, name: counts.get(name, 0) + 1}

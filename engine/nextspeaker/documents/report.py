@@ -23,7 +23,7 @@ class Report:
 
     @property
     def problems(self) -> list[Problem]:
-        return sorted(self._problems, key=lambda problem: problem.line)
+        return sorted(self._problems, key=lambda it: (it.file != self.file, it.file, it.line))
 
     @property
     def full(self) -> bool:
@@ -34,6 +34,10 @@ class Report:
             self._add("error", at, code, message, suggestion)
             self._places.add(at)
         self.failed = True
+
+    def include(self, problems: Iterable[Problem]) -> None:
+        """Another file's problems."""
+        self._problems.update(dict.fromkeys(problems))
 
     def has_error_at(self, where: Where) -> bool:
         """Lets a later check keep quiet about what only follows from an earlier problem."""

@@ -2,14 +2,25 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import msgspec
 
-from nextspeaker.documents.report import Report
+from nextspeaker.documents.report import Report, suggest
 from nextspeaker.documents.tree import Where
-from nextspeaker.graph import variables
+from nextspeaker.graph import guards, variables
+from nextspeaker.graph.edges import EdgeMap
 from nextspeaker.graph.names import END_KEYS, EVERYONE, MAX_NAME_LENGTH, Roster, name_key
-from nextspeaker.graph.spec import Fallback, GraphSpec, Kind, RoutingSpec, SpeakerSpec
+from nextspeaker.graph.spec import (
+    Fallback,
+    GraphSpec,
+    Kind,
+    McpSpec,
+    ModelSpec,
+    RoutingSpec,
+    SpeakerSpec,
+    Tools,
+)
 from nextspeaker.input_limits import InputLimits
 from nextspeaker.text import quoted
 
@@ -18,12 +29,20 @@ _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "model": ("llm",),
     "replies": ("script",),
     "call": ("function",),
+    "graph": ("graph",),
+    "tools": ("llm",),
+    "sets": ("llm", "function", "human", "graph"),
+    "timeout": ("human",),
+    "on_timeout": ("human",),
+    "require_next": ("human",),
 }
 _REQUIRED_KEY: dict[Kind, tuple[str, str]] = {
     "script": ("replies", 'replies: ["Hello."]'),
     "function": ("call", 'call: "module:function"'),
+    "graph": ("graph", "graph: other.yaml"),
 }
 _CALL = re.compile(r"[\w-]+|[\w.-]+:[\w.]+")
+_TOOL_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)  # what model servers accept
 
 
 def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLimits) -> None:
@@ -36,6 +55,51 @@ def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLi
         checks.speaker_name(spec.start, ("start",))
     for name, speaker in spec.speakers.items():
         checks.speaker(name, speaker)
+    for source, edges in (spec.transitions or {}).items():
+        for index, edge in enumerate(edges):
+            checks.guard(edge.when, ("transitions", source, index, "when"))
+    check_tools(spec.tools, report)
+
+
+def check_timeouts(spec: GraphSpec, roster: Roster, edges: EdgeMap, report: Report) -> None:
+    for name, speaker in spec.speakers.items():
+        if speaker.on_timeout is None:
+            continue
+        where = ("speakers", name, "on_timeout")
+        if roster.find_target(speaker.on_timeout) not in edges[name]:
+            message = f"{quoted(name)} has no edge to {quoted(speaker.on_timeout)}"
+            report.error(where, "no_edge", message, suggest(speaker.on_timeout, edges[name]))
+        elif not speaker.timeout and not report.has_error_at(("speakers", name, "timeout")):
+            report.error(where, "missing_key", "on_timeout has no timeout", "add `timeout: 1h`")
+
+
+def check_prices(spec: GraphSpec, models: Iterable[ModelSpec], report: Report) -> None:
+    if spec.limits.max_cost and not all(model.prices for model in models):
+        message = "max_cost cannot count the calls of a model that has no prices"
+        advice = "give each model `prices: {input: ..., output: ...}`, for a million tokens"
+        report.error(("limits", "max_cost"), "missing_key", message, advice)
+
+
+def check_tools(tools: Tools, report: Report) -> None:
+    for name, tool in tools.items():
+        where = ("tools", name)
+        if not _TOOL_NAME.fullmatch(name):
+            message = f"models cannot call a tool named {quoted(name)}"
+            report.error(where, "bad_name", message, "use up to 64 of a-z, A-Z, 0-9, _ and -")
+        if [bool(tool.call), *_given(tool.mcp)].count(True) != 1:
+            advice = "give one of `call`, `mcp: {command: [...]}` and `mcp: {url: ...}`"
+            report.error(where, "bad_value", f"tool {quoted(name)} is not defined once", advice)
+        _check_call(tool.call, (*where, "call"), report)
+
+
+def _given(mcp: McpSpec | None) -> list[bool]:
+    return [bool(mcp.command), bool(mcp.url)] if mcp else []
+
+
+def _check_call(call: str, where: Where, report: Report) -> None:
+    if call and not _CALL.fullmatch(call):
+        message = f"{quoted(call)} does not name a function"
+        report.error(where, "bad_value", message, 'write "module:function"')
 
 
 def name_fault(name: str) -> str | None:
@@ -53,6 +117,7 @@ class _Checks:
         self._spec = spec
         self._roster = roster
         self._report = report
+        self._declared = {name.casefold() for name in spec.variables}
 
     def names(self, limits: InputLimits) -> None:
         error, speakers = self._report.error, self._spec.speakers
@@ -99,9 +164,25 @@ class _Checks:
         self.template(speaker.instructions, (*where, "instructions"))
         if speaker.routing:
             self.routing(speaker.routing, (*where, "routing"))
-        if speaker.call and not _CALL.fullmatch(speaker.call):
-            message = f"{quoted(speaker.call)} does not name a function"
-            self._report.error((*where, "call"), "bad_value", message, 'write "module:function"')
+        _check_call(speaker.call, (*where, "call"), self._report)
+        for index, tool in enumerate(speaker.tools):
+            if tool not in self._spec.tools:
+                self._report.unknown((*where, "tools", index), "tool", tool, self._spec.tools)
+        for index, variable in enumerate(speaker.sets):
+            self._variable(variable, (*where, "sets", index))
+
+    def guard(self, source: str, where: Where) -> None:
+        try:
+            reads = guards.compiled(source).reads if source else set()
+        except guards.GuardError as error:
+            advice = 'write CEL, such as "vars.amount > 0 && turns < 9"'
+            self._report.error(where, "bad_guard", f"the guard cannot work: {error}", advice)
+            return
+        for table, _, name in sorted(read.partition(".") for read in reads):
+            if name and table == "vars" and name not in self._spec.variables:
+                self._report.unknown(where, "variable", name, self._spec.variables)
+            elif name and table == "visits" and name not in self._spec.speakers:
+                self._report.unknown(where, "speaker", name, self._spec.speakers)
 
     def _keys_fit_kind(self, name: str, speaker: SpeakerSpec) -> None:
         where = ("speakers", name)
@@ -124,11 +205,12 @@ class _Checks:
                     self.speaker_name(step.fallback, (*where, key, index))
 
     def template(self, text: str, where: Where) -> None:
-        if used := variables.placeholders(text):
-            declared = {name.casefold() for name in self._spec.variables}
-            for name in dict.fromkeys(used):
-                if name.casefold() not in declared:
-                    self._report.unknown(where, "variable", name, self._spec.variables)
+        for name in dict.fromkeys(variables.placeholders(text)):
+            self._variable(name, where)
+
+    def _variable(self, name: str, where: Where) -> None:
+        if name.casefold() not in self._declared:
+            self._report.unknown(where, "variable", name, self._spec.variables)
 
     def speaker_name(self, name: str, where: Where) -> None:
         if self._roster.find(name) is None:

@@ -19,6 +19,16 @@ class SourceFile(NamedTuple):
     folder: str
 
 
+def beside(folder: str, name: str) -> str:
+    """The path of a file that a graph names, as short as it can be shown."""
+    path = Path(folder, name)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def identity(path: AnyPath) -> str:
+    return os.path.realpath(os.fspath(path).replace("\0", ""))
+
+
 def read_file(path: AnyPath, max_bytes: int, report: Report) -> SourceFile | None:
     """Read just enough to tell whether the file is within `max_bytes`."""
     try:

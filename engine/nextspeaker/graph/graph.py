@@ -1,24 +1,29 @@
 """A checked, immutable graph."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import msgspec
 
 from nextspeaker.documents.fields import Section
-from nextspeaker.documents.report import Report
+from nextspeaker.documents.report import Report, suggest
 from nextspeaker.documents.validation import validate
 from nextspeaker.documents.yaml_reader import read_yaml
-from nextspeaker.errors import GraphError
+from nextspeaker.errors import GraphError, InvalidInputError
 from nextspeaker.graph import files
-from nextspeaker.graph.checks import check_graph
+from nextspeaker.graph.checks import check_graph, check_prices, check_timeouts
+from nextspeaker.graph.children import FindChild, find_children, includes_itself, too_deep
 from nextspeaker.graph.edges import expand_edges
 from nextspeaker.graph.machine import HandoffMachine
 from nextspeaker.graph.names import Roster
+from nextspeaker.graph.objects import Function, Objects
+from nextspeaker.graph.renaming import renamed
 from nextspeaker.graph.spec import GraphSpec, ModelSpec, RoutingSpec
-from nextspeaker.graph.trust import Offer, check_trust
+from nextspeaker.graph.trust import Offer, check_trust, with_offered_tools
 from nextspeaker.input_limits import DEFAULT_LIMITS, InputLimits
+from nextspeaker.text import quoted
 
 _Layer = TypeVar("_Layer", bound=Section)
 
@@ -27,31 +32,74 @@ _DEFAULT_ROUTING = RoutingSpec.model_construct(
     on_illegal=("toward", "select", "round_robin"),
     on_missing=("select", "round_robin"),
 )
+_HUMAN_ROUTING = _DEFAULT_ROUTING.model_copy(
+    update={"on_missing": ("back", "select", "round_robin")}
+)
 _DEFAULT_UNATTENDED_TURNS = 50
+_CHILDREN = "$children"  # in a definition: the version of each graph speaker's graph
 
 
 class Graph:
     """Speakers, and the handoffs allowed between them.
 
-    `name`, `version`, `start`, `speakers` and `warnings` are public. The rest serves the engine.
+    The constructor takes a graph file's keys. A function or a Graph may stand for a speaker, and a
+    function for a tool. It raises GraphError with every problem, as `load` and `parse` do.
+
+    Those three, `chat`, `with_speaker`, `name`, `version`, `start`, `speakers` and `warnings` are
+    public. The rest serves the engine.
     """
 
+    version: str
+    yaml = ""
+    folder = ""  # where its functions are looked for
+    functions: Mapping[str, Function] = {}  # those that were given as objects, by `call`
+
+    def __init__(self, *, speakers: Mapping[str, Any], name: str = "graph", **keys: Any) -> None:
+        self._build({"name": name, "speakers": speakers, **keys}, Objects(Graph))
+
     @classmethod
-    def load(cls, path: files.AnyPath) -> Self:
-        """Read a graph file, or raise GraphError with every problem in it."""
+    def load(cls, path: files.AnyPath) -> "Graph":
+        """Read a graph file."""
         return cls.from_file(path, DEFAULT_LIMITS)
 
     @classmethod
-    def parse(cls, yaml: str) -> Self:
+    def parse(cls, yaml: str) -> "Graph":
         """Like `load`, for text. It is trusted as a file is: `call` may name any function."""
-        return cls.from_text(yaml, Report("<graph>"), DEFAULT_LIMITS, default_name="graph")
+        find = _Files(DEFAULT_LIMITS).finder("")
+        return cls.from_text(yaml, Report("<graph>"), DEFAULT_LIMITS, find, default_name="graph")
 
     @classmethod
-    def from_file(cls, path: files.AnyPath, limits: InputLimits) -> Self:
-        report = Report(str(path))
-        if (file := files.read_file(path, limits.graph_bytes, report)) is None:
-            raise GraphError(report.problems)
-        return cls.from_text(file.text, report, limits, default_name=file.stem, folder=file.folder)
+    def chat(cls, instructions: str = "", **keys: Any) -> "Graph":
+        """A person, "user", and a model, "assistant", in turn. `keys` are the model speaker's."""
+        return cls(
+            name="chat",
+            speakers={
+                "user": {"kind": "human"},
+                "assistant": {"instructions": instructions, **keys},
+            },
+            routing={"hints": False},
+        )
+
+    def with_speaker(self, speaker: str, /, *, name: str = "", **keys: Any) -> "Graph":
+        """A copy in which one speaker has another name, or other keys such as `instructions`."""
+        old = self.speaker_named(speaker)
+        document = self.spec.model_dump(exclude_defaults=True, by_alias=True)
+        document["speakers"][old] |= keys
+        objects = Objects(Graph)
+        objects.functions |= self.functions
+        objects.graphs |= {
+            name if name and key == old else key: child
+            for key, child in self.children.items()
+            if key != old or "graph" not in keys
+        }
+        copy = Graph.__new__(Graph)
+        copy.folder = self.folder
+        copy._build(renamed(document, self.roster, old, name) if name else document, objects)
+        return copy
+
+    @classmethod
+    def from_file(cls, path: files.AnyPath, limits: InputLimits) -> "Graph":
+        return _Files(limits).load(path)
 
     @classmethod
     def from_text(
@@ -59,9 +107,9 @@ class Graph:
         yaml: str,
         report: Report,
         limits: InputLimits,
+        find_child: FindChild,
         *,
         default_name: str = "",
-        folder: str = "",
         offer: Offer | None = None,
     ) -> Self:
         document = read_yaml(
@@ -73,47 +121,93 @@ class Graph:
             document["name"] = default_name
             document.lines.setdefault("name", 1)
         graph = cls.__new__(cls)
-        graph._compile(document, report, limits, offer)
-        graph.yaml, graph.folder = yaml, folder
+        graph.yaml = yaml
+        graph._compile(document, report, limits, find_child, offer)
         return graph
 
     @classmethod
-    def from_definition(cls, definition: bytes, yaml: str, folder: str) -> Self:
+    def from_definition(cls, definition: bytes, children: Mapping[str, "Graph"]) -> Self:
         """Rebuild a pinned graph. It met the limits of its day, so today's do not apply."""
-        graph = cls.__new__(cls)
+        graph, document = cls.__new__(cls), msgspec.json.decode(definition)
+        document.pop(_CHILDREN, None)
         unlimited = InputLimits.model_validate(dict.fromkeys(InputLimits.model_fields, 2**62))
-        graph._compile(msgspec.json.decode(definition), Report("<stored>"), unlimited, None)
-        graph.yaml, graph.folder = yaml, folder
-        graph.version = _version_of(definition)
+        graph._compile(document, Report("<stored>"), unlimited, lambda name, _: children[name])
+        graph.definition, graph.version = definition, _version_of(definition)
         return graph
 
+    def _build(self, keys: Mapping[str, Any], objects: "Objects[Graph]") -> None:
+        report, on_disk = Report("<graph>"), _Files(DEFAULT_LIMITS).finder(self.folder)
+        report.document = objects.document(keys)
+        self.functions = objects.functions
+        self._compile(
+            report.document,
+            report,
+            DEFAULT_LIMITS,
+            lambda speaker, written: objects.graphs.get(speaker) or on_disk(speaker, written),
+        )
+
     def _compile(
-        self, document: dict[str, Any], report: Report, limits: InputLimits, offer: Offer | None
+        self,
+        document: dict[str, Any],
+        report: Report,
+        limits: InputLimits,
+        find_child: FindChild,
+        offer: Offer | None = None,
     ) -> None:
         if document.get("transitions", {}) is None:
             advice = "list the edges, or remove the key to allow every handoff"
             report.error(("transitions",), "bad_value", "transitions is empty", advice)
         if (spec := validate(GraphSpec, document, report)) is None:
             raise GraphError(report.problems)
+        if offer is not None:
+            spec = with_offered_tools(spec, offer)
+            check_trust(spec, offer, report)
         self.spec = spec
+        self.name = spec.name
         self.roster = Roster(spec.speakers)
         check_graph(spec, self.roster, report, limits)
-        if offer is not None:
-            check_trust(spec, offer, report)
         if len(spec.speakers) <= limits.speakers:
             self.edges = expand_edges(spec, self.roster, report, limits.edges)
+            check_timeouts(spec, self.roster, self.edges, report)
+            self._adopt_children(find_child, report, limits.child_depth)
+            check_prices(spec, (it for one in self.family for it in one.models.values()), report)
         if report.failed:
             raise GraphError(report.problems)
 
-        self.name = spec.name
         self.speakers = tuple(spec.speakers)
         self.start = self.roster.find(spec.start or "") or self.speakers[0]
         self.warnings = tuple(report.problems)
-        self.yaml = ""
-        self.folder = ""  # where its functions are looked for
         # What the graph means, without its layout or comments.
-        self.definition = msgspec.json.encode(spec.model_dump(exclude_defaults=True, by_alias=True))
+        meaning = spec.model_dump(exclude_defaults=True, by_alias=True)
+        if self.children:
+            meaning[_CHILDREN] = {name: child.version for name, child in self.children.items()}
+        self.definition = msgspec.json.encode(meaning)
         self.version = _version_of(self.definition)
+
+    def _adopt_children(self, find_child: FindChild, report: Report, max_depth: int) -> None:
+        def find_within_limit(speaker: str, written: str) -> Graph:
+            if (child := find_child(speaker, written)).depth >= max_depth:
+                raise too_deep(max_depth)
+            return child
+
+        self.children = find_children(self.spec, find_within_limit, report)
+        self.depth: int = max((child.depth + 1 for child in self.children.values()), default=0)
+
+    @cached_property
+    def family(self) -> tuple["Graph", ...]:
+        """Every graph that this one includes, each after its own children, and then itself."""
+        below = (one for child in self.children.values() for one in child.family)
+        return (*dict.fromkeys(below), self)
+
+    def speaker_named(self, spelling: str, what: str = "speaker") -> str:
+        if (name := self.roster.find(str(spelling))) is None:
+            message = f"unknown {what} {quoted(spelling)}; {suggest(str(spelling), self.speakers)}"
+            raise InvalidInputError(message, "UNKNOWN_SPEAKER")
+        return name
+
+    @cached_property
+    def seats(self) -> tuple[str, ...]:
+        return tuple(name for name, it in self.spec.speakers.items() if it.kind == "human")
 
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}, version {self.version[:8]}>"
@@ -126,7 +220,11 @@ class Graph:
     def routing(self) -> dict[str, RoutingSpec]:
         """Each speaker's routing, with the graph's and the defaults filled in."""
         return {
-            name: _layered(_DEFAULT_ROUTING, self.spec.routing, speaker.routing)
+            name: _layered(
+                _HUMAN_ROUTING if speaker.kind == "human" else _DEFAULT_ROUTING,
+                self.spec.routing,
+                speaker.routing,
+            )
             for name, speaker in self.spec.speakers.items()
         }
 
@@ -149,6 +247,47 @@ class Graph:
         if limits.max_unattended_turns is None and limits.max_turns is None:
             return _DEFAULT_UNATTENDED_TURNS
         return limits.max_unattended_turns
+
+
+class _Files:
+    """Loads a file and the files that it includes, each once."""
+
+    def __init__(self, limits: InputLimits) -> None:
+        self._limits = limits
+        self._loading: list[str] = []
+        self._loaded: dict[str, Graph | GraphError] = {}
+
+    def finder(self, folder: str) -> FindChild:
+        return lambda _, written: self.load(files.beside(folder, written))
+
+    def load(self, path: files.AnyPath) -> Graph:
+        if (key := files.identity(path)) in self._loading:
+            raise includes_itself(str(path))
+        if len(self._loading) > self._limits.child_depth:
+            raise too_deep(self._limits.child_depth)
+        if key not in self._loaded:
+            self._loading.append(key)
+            try:
+                self._loaded[key] = self._read(path)
+            except GraphError as error:
+                self._loaded[key] = error
+            self._loading.pop()
+        if isinstance(found := self._loaded[key], GraphError):
+            raise found
+        return found
+
+    def _read(self, path: files.AnyPath) -> Graph:
+        report, limits = Report(str(path)), self._limits
+        if (file := files.read_file(path, limits.graph_bytes, report)) is None:
+            raise GraphError(report.problems)
+        find = self.finder(file.folder)
+        graph = Graph.from_text(file.text, report, limits, find, default_name=file.stem)
+        graph.folder = file.folder
+        return graph
+
+
+def child_versions(definition: bytes) -> dict[str, str]:
+    return dict(msgspec.json.decode(definition).get(_CHILDREN, {}))
 
 
 def _version_of(definition: bytes) -> str:

@@ -1,11 +1,14 @@
 """The `transitions` machine: the one authority on which handoffs are legal."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from transitions import Machine, MachineError
 from transitions.core import State
 
 from nextspeaker.graph.edges import EdgeMap
+from nextspeaker.graph.guards import Facts, Guard, GuardError, compiled
 from nextspeaker.graph.names import END
 
 
@@ -29,18 +32,41 @@ class HandoffMachine:
             initial=None,
             auto_transitions=False,
         )
+        self._conditional: set[tuple[str, str]] = set()
         for source, targets in edges.items():
-            for target in targets:
-                state = self._states[target]
-                self._machine.add_transition(state, self._states[source], state)
+            for target, ways in targets.items():
+                for way in ways:
+                    self._add(source, target, compiled(way.when) if way.when else None, way.max)
 
-    def allows(self, source: str, target: str) -> bool:
+    def _add(self, source: str, target: str, guard: Guard | None, most: int | None) -> None:
+        conditions: list[Any] = []
+        if guard or most:
+            self._conditional.add((source, target))
+            conditions.append(partial(_is_open, source, target, guard, most))
+        state = self._states[target]
+        self._machine.add_transition(state, self._states[source], state, conditions=conditions)
+
+    def allows(self, source: str, target: str, facts: Facts) -> bool:
         event = self._machine.events.get(self._states.get(target, ""))
         try:
-            return event is not None and event.trigger(_Cursor(self._states[source]))
+            return event is not None and event.trigger(_Cursor(self._states[source]), facts)
         except MachineError:
             return False
 
-    def open_targets(self, source: str) -> tuple[str, ...]:
+    def open_targets(self, source: str, facts: Facts) -> tuple[str, ...]:
         """In roster order, with END last."""
-        return tuple(self._edges[source])
+        return tuple(
+            target
+            for target in self._edges[source]
+            if (source, target) not in self._conditional or self.allows(source, target, facts)
+        )
+
+
+def _is_open(source: str, target: str, guard: Guard | None, most: int | None, facts: Facts) -> bool:
+    if most and facts.taken.get(source, {}).get(target, 0) >= most:
+        return False
+    try:
+        return guard is None or guard.holds(facts)
+    except GuardError as error:
+        facts.failures[source, target] = str(error)
+        return False

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from nextspeaker.documents.fields import (
     Count,
+    Duration,
     Json,
     Keyword,
     OneOrMany,
@@ -15,9 +16,20 @@ from nextspeaker.documents.fields import (
 )
 from nextspeaker.documents.report import suggest
 
-Kind = Literal["llm", "script", "function"]
+Kind = Literal["llm", "script", "function", "human", "graph"]
 
 _PLAIN_STEPS = ("toward", "select", "back", "round_robin", "random", "manual", "stop")
+
+
+Price = Annotated[float, Field(ge=0, le=1e15)]
+
+
+class Prices(Section):
+    """For a million tokens, in any one currency."""
+
+    input: Price
+    output: Price
+    cached: Price | None = None
 
 
 class ModelSpec(Section):
@@ -31,6 +43,7 @@ class ModelSpec(Section):
     max_output_tokens: Count | None = None
     reasoning_effort: str | None = None
     starts_in_reasoning: bool | None = None
+    prices: Prices | None = None
 
 
 class Fallback(Section):
@@ -72,15 +85,46 @@ class SpeakerSpec(Section):
     model: Model | None = None
     replies: OneOrMany[str] = ()
     call: str = ""
+    graph: str = ""
+    tools: OneOrMany[str] = ()
+    sets: OneOrMany[str] = ()
+    timeout: Duration | None = None
+    on_timeout: str | None = None
+    require_next: bool | None = None
+
+
+class McpSpec(Section):
+    """Secrets are named, never written: a graph is stored with its conversations."""
+
+    command: OneOrMany[str] = ()
+    pass_env: OneOrMany[str] = ()
+    url: str = ""
+    api_key_env: str = ""
+    only: OneOrMany[str] = ()
+
+
+class ToolSpec(Section):
+    call: str = ""
+    mcp: McpSpec | None = None
+    description: str = ""
+    timeout: Duration = 60
+
+
+Tools = dict[str, Annotated[ToolSpec, BeforeValidator(shorthand_for("call"))]]
 
 
 class EdgeSpec(Section):
     to: str
+    when: str = ""
+    max: Count | None = None
 
 
 class LimitsSpec(Section):
     max_turns: Count | None = None
     max_unattended_turns: Count | None = None
+    max_total_tokens: Annotated[int, Field(gt=0, lt=2**53)] | None = None
+    max_cost: Annotated[float, Field(gt=0)] | None = None
+    max_duration: Duration | None = None
 
 
 Edges = dict[str, OneOrMany[Annotated[EdgeSpec, BeforeValidator(shorthand_for("to"))]]]
@@ -98,5 +142,6 @@ class GraphSpec(Section):
     teams: dict[str, OneOrMany[str]] | None = None
     transitions: Edges | None = None
     forbidden: dict[str, OneOrMany[str]] = {}
+    tools: Tools = {}
     routing: RoutingSpec = RoutingSpec.model_construct()
     limits: LimitsSpec = LimitsSpec.model_construct()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nextspeaker.documents.report import Report, listed
 from nextspeaker.documents.tree import Where
-from nextspeaker.graph.spec import GraphSpec
+from nextspeaker.graph.spec import GraphSpec, ToolSpec
 from nextspeaker.text import quoted
 
 
@@ -14,6 +14,14 @@ class Offer(NamedTuple):
 
     providers: Collection[str]
     functions: Collection[str]
+    tools: Collection[str]
+
+
+def with_offered_tools(spec: GraphSpec, offer: Offer) -> GraphSpec:
+    """A speaker may list an offered tool that its graph does not declare."""
+    used = (tool for speaker in spec.speakers.values() for tool in speaker.tools)
+    implied = {name: ToolSpec(call=name) for name in used if name in offer.tools}
+    return spec.model_copy(update={"tools": implied | spec.tools})
 
 
 def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
@@ -27,6 +35,9 @@ def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
 
     if spec.model:
         require("provider", spec.model.provider, offer.providers, ("model", "provider"))
+    for name, tool in spec.tools.items():
+        require("tool", tool.call, offer.tools, ("tools", name, "call"))
+        require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
     for name, speaker in spec.speakers.items():
         where = ("speakers", name)
         require("function", speaker.call, offer.functions, (*where, "call"))

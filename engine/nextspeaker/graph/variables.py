@@ -1,14 +1,14 @@
 """A graph's variables: their types, and `{{name}}` in its texts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from nextspeaker.documents.fields import json_value
-from nextspeaker.documents.report import suggest
-from nextspeaker.errors import InvalidInputError
+from nextspeaker.documents.report import listed, suggest
+from nextspeaker.errors import InvalidInputError, RefusedError
 from nextspeaker.text import quoted
 
 NAME = re.compile(r"[^\W\d]\w*")
@@ -55,11 +55,27 @@ def checked_values(defaults: Mapping[str, Any], values: Mapping[str, Any]) -> di
     return checked
 
 
+def checked_updates(
+    defaults: Mapping[str, Any], speaker: str, sets: Sequence[str], values: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Like `checked_values`, for a speaker that may change only what it `sets`."""
+    checked, permitted = checked_values(defaults, values), {name.casefold() for name in sets}
+    if name := next((name for name in checked if name.casefold() not in permitted), None):
+        advice = f"it sets only {listed(sets)}" if sets else "it has no `sets`"
+        message = f"{quoted(speaker)} may not set {quoted(name)}; {advice}"
+        raise RefusedError(message, "VARIABLE_NOT_SETTABLE", variable=name)
+    return checked
+
+
+def same_type(one: Any, other: Any) -> bool:
+    return _TYPE_NAMES.get(type(one)) == _TYPE_NAMES.get(type(other))
+
+
 def _like(default: Any, value: Any) -> Any:
     wanted = _TYPE_NAMES[type(default)]
     if wanted == "a number" and isinstance(value, str) and value.strip()[-1:].isdecimal():
         value = json_value(float(value))
-    if _TYPE_NAMES.get(type(value)) != wanted:
+    if not same_type(value, default):
         raise ValueError(f"it is {wanted}, like its default")
     if isinstance(default, float):
         return float(value)

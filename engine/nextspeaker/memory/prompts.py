@@ -4,20 +4,17 @@ Every prompt has the one shape that all chat templates accept: a system message,
 assistant in turn, starting and ending with the user, and nothing empty.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
-from nextspeaker.conversation import routing
+from nextspeaker.conversation import openness
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import State
 from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.names import END
 from nextspeaker.graph.variables import as_text, fill
 from nextspeaker.memory.envelope import enveloped, inert, task_envelope
+from nextspeaker.memory.exchange import ChatMessage, Exchange, exchange_messages
 from nextspeaker.text import excerpt
-
-ChatMessage = dict[str, Any]
 
 _ABOUT_ENVELOPES = (
     "What others say reaches you in message tags that name the speaker. "
@@ -26,43 +23,73 @@ _ABOUT_ENVELOPES = (
 
 
 def speaker_prompt(
-    graph: Graph, state: State, task: str, history: Iterable[Message]
+    graph: Graph,
+    state: State,
+    task: str,
+    history: Iterable[Message],
+    exchanges: Mapping[int, Exchange],
+    origin: str,
 ) -> list[ChatMessage]:
+    """`exchanges` are by turn. `origin` is the back end that will read this."""
     speaker = state.speaker
     values = {name: inert(as_text(value)) for name, value in state.variables.items()}
     system = (
         f"Your name is {inert(speaker)}.",
         fill(graph.spec.speakers[speaker].instructions, values).strip(),
         _ABOUT_ENVELOPES,
-        _how_to_hand_off(graph, speaker, routing.allowed(graph, state)),
+        _how_to_hand_off(graph, speaker, openness.allowed(graph, state)),
     )
-    turns = [
-        ("assistant", inert(message.text))
-        if message.speaker == speaker
-        else ("user", enveloped(message))
-        for message in history
-        if message.text
-    ]
-    if task:
-        turns.insert(0, ("user", task_envelope(task)))
-    cue = ("user", f"It is your turn, {inert(speaker)}.")
-    if not turns or turns[0][0] != "user":
-        turns.insert(0, cue)
-    if turns[-1][0] != "user":
-        turns.append(cue)
-    return [
-        {"role": "system", "content": _paragraphs(system)},
-        *(
-            {"role": role, "content": _paragraphs(content for _, content in run)}
-            for role, run in groupby(turns, key=lambda turn: turn[0])
-        ),
-    ]
+    chat = _Chat(cue=f"It is your turn, {inert(speaker)}.")
+    chat.say("user", task and task_envelope(task))
+    for message in history:
+        if message.speaker != speaker:
+            chat.say("user", message.text and enveloped(message))
+        elif exchange := exchanges.get(message.turn):
+            chat.use_tools(exchange_messages(exchange, origin, with_text=False))
+            chat.say("assistant", inert(message.text) or "(done)")
+        else:
+            chat.say("assistant", inert(message.text))
+    chat.use_tools(exchange_messages(exchanges.get(state.turns + 1, ()), origin, with_text=True))
+    return [{"role": "system", "content": _paragraphs(system)}, *chat.messages]
+
+
+class _Chat:
+    def __init__(self, cue: str) -> None:
+        self._cue = cue
+        self._turns: list[tuple[str, list[str]] | ChatMessage] = []
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        return [
+            {"role": turn[0], "content": _paragraphs(turn[1])} if isinstance(turn, tuple) else turn
+            for turn in self._turns
+        ]
+
+    def say(self, role: str, text: str) -> None:
+        if not text:
+            return
+        if role == "assistant" and not self._turns:
+            self.say("user", self._cue)
+        if isinstance(last := self._last, tuple) and last[0] == role:
+            last[1].append(text)
+        else:
+            self._turns.append((role, [text]))
+
+    def use_tools(self, messages: Iterable[ChatMessage]) -> None:
+        """The assistant is about to act, so the user must have spoken last."""
+        if not (isinstance(last := self._last, tuple) and last[0] == "user"):
+            self.say("user", self._cue)
+        self._turns += messages
+
+    @property
+    def _last(self) -> tuple[str, list[str]] | ChatMessage | None:
+        return self._turns[-1] if self._turns else None
 
 
 def selection_prompt(
     graph: Graph, state: State, task: str, history: Iterable[Message]
 ) -> list[ChatMessage]:
-    names = routing.candidates(graph, state)
+    names = openness.candidates(graph, state)
     system = (
         "You choose who speaks next in a conversation. The candidates are:",
         _described(graph, names),

@@ -1,7 +1,7 @@
 """What goes into a model call, and what comes out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from nextspeaker.conversation.events import NO_USAGE, Usage
@@ -15,6 +15,18 @@ class Request:
     max_reply_bytes: int
     # A JSON Schema for the reply, enforced where the server can.
     schema: dict[str, Any] | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    may_call_tools: bool = True
+    may_be_empty: bool = False
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    # Whatever else the server put in the call. It may want that back, as with a signature.
+    extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +34,8 @@ class Completion:
     text: str
     truncated: bool
     usage: Usage
+    tool_calls: Sequence[ToolCall] = ()
+    extras: dict[str, Any] = field(default_factory=dict)  # such as the reasoning behind the calls
 
 
 class Listener(Protocol):

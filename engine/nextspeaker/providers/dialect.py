@@ -24,6 +24,10 @@ class Dialect:
                 body[key] = value
         if request.model.max_output_tokens:
             body[self.max_tokens_key] = request.model.max_output_tokens
+        if request.tools:
+            body["tools"] = request.tools
+            if not request.may_call_tools:
+                body["tool_choice"] = "none"
         if self.reports_usage:
             body["stream_options"] = {"include_usage": True}
         if request.schema and self.takes_schema:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from nextspeaker.config import DEFAULT_PROVIDER, ProviderConfig
 from nextspeaker.documents.report import suggest
 from nextspeaker.errors import RefusedError
+from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.spec import ModelSpec
 from nextspeaker.providers.calls import Completion, Listener, Request
 from nextspeaker.text import quoted
@@ -42,6 +43,11 @@ class Providers:
     def names(self) -> list[str]:
         return list(self._endpoints)
 
+    def check_graph(self, graph: Graph) -> None:
+        for one in graph.family:
+            for model in one.models.values():
+                self.check(model)
+
     def check(self, model: ModelSpec) -> None:
         """Refuse a model that no call could reach, before a conversation depends on it."""
         name = model.provider or DEFAULT_PROVIDER
@@ -63,6 +69,12 @@ class Providers:
         if not (model.name or endpoint.default_model):
             message = "no model is named: set NEXTSPEAKER_MODEL, or `model` in the graph"
             raise RefusedError(message, "MISSING_MODEL", provider=name)
+
+    def origin(self, model: ModelSpec) -> str:
+        """Which back end a call goes to. What one made is never sent to another."""
+        self.check(model)
+        name = model.provider or DEFAULT_PROVIDER
+        return f"{name}/{model.name or self._endpoints[name].default_model}"
 
     async def complete(self, request: Request, listener: Listener) -> Completion:
         name = request.model.provider or DEFAULT_PROVIDER

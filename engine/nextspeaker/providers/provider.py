@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections import defaultdict
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from time import time
 from typing import Any
@@ -19,6 +20,7 @@ from nextspeaker.log import logger
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
 from nextspeaker.providers.dialect import Dialect
 from nextspeaker.providers.stream import StreamReader, error_message
+from nextspeaker.providers.usage import priced
 from nextspeaker.text import excerpt
 
 _MAX_RETRY_DELAY = 60
@@ -51,19 +53,19 @@ class Provider:
         spent, failures, dialect = NO_USAGE, 0, self._dialects[model]
         while True:
             body = dialect.body(model, request)
-            reader = StreamReader(request.max_reply_bytes)
+            reader = StreamReader(request.max_reply_bytes, wants_tools=bool(request.tools))
             try:
                 await self._call(body, reader, listener)
+                completion = _completion(reader, request)
             except ModelCallError as error:
                 spent += reader.usage or _ONE_CALL
                 listener.restart()
                 if error.status in (400, 422) and dialect.adapt(body, error.body):
                     continue
                 failures += 1
-                await self._before_retry(error, failures, spent)
+                await self._before_retry(error, failures, priced(spent, request.model))
             else:
-                usage = spent + (reader.usage or _ONE_CALL)
-                return Completion(reader.text, reader.truncated, usage)
+                return replace(completion, usage=priced(spent + completion.usage, request.model))
 
     async def _before_retry(self, error: ModelCallError, failures: int, spent: Usage) -> None:
         backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
@@ -91,9 +93,6 @@ class Provider:
                 raise ModelCallError(_network_cause(error), retry=True, outage=True) from None
         if reader.finish_reason in (None, "error") and not reader.overflowed:
             raise ModelCallError("its reply stopped before the end", retry=True, outage=True)
-        if not reader.text.strip():
-            why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""
-            raise ModelCallError(f"its reply was empty{why}", retry=True, outage=False)
 
     async def _stream(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
         response = await self._client.post(
@@ -118,6 +117,15 @@ class Provider:
         """Some servers quote the key that they refuse."""
         secret = len(self._api_key) >= _SHORTEST_SECRET
         return text.replace(self._api_key, "[key]") if secret else text
+
+
+def _completion(reader: StreamReader, request: Request) -> Completion:
+    calls = [] if reader.truncated else reader.tools.calls  # half a call must not be run
+    if not (reader.text.strip() or calls or request.may_be_empty):
+        why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""
+        raise ModelCallError(f"its reply was empty{why}", retry=True, outage=False)
+    usage = reader.usage or _ONE_CALL
+    return Completion(reader.text, reader.truncated, usage, calls, reader.tools.extras)
 
 
 def _status_error(error: openai.APIStatusError) -> ModelCallError:

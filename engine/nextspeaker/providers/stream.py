@@ -11,10 +11,12 @@ from msgspec import Struct
 
 from nextspeaker.conversation.events import Usage
 from nextspeaker.providers.calls import ModelCallError
+from nextspeaker.providers.tool_calls import ToolCallReader
 from nextspeaker.text import byte_size, excerpt, well_formed
 
 # JSON spends up to six bytes on one byte of text; the rest is for the fields around it.
 _ESCAPED_BYTES, _CHUNK_OVERHEAD = 6, 65_536
+_EXTRAS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _CUT_SHORT = frozenset({"length", "max_tokens", "model_length", "content_filter"})
 
 
@@ -26,6 +28,12 @@ class _Part(Struct):
 class _Delta(Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    # Some servers want these back along with the calls that they led to.
+    reasoning_content: Any = None
+    reasoning: Any = None
+    reasoning_details: Any = None
+    extra_content: Any = None
 
 
 class _Choice(Struct):
@@ -54,8 +62,10 @@ _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
 
 
 class StreamReader:
-    def __init__(self, max_bytes: int) -> None:
+    def __init__(self, max_bytes: int, *, wants_tools: bool) -> None:
         self._room = max_bytes
+        self._wants_tools = wants_tools
+        self.tools = ToolCallReader()
         self._max_line = max_bytes * _ESCAPED_BYTES + _CHUNK_OVERHEAD
         self._is_event_stream: bool | None = None
         self._line = bytearray()
@@ -127,9 +137,22 @@ class StreamReader:
         self.finish_reason = choice.finish_reason or self.finish_reason
         if (delta := choice.delta or choice.message) is None:
             return ""
+        if delta.tool_calls or self._wants_tools:
+            self._read_tools(delta)
         if isinstance(delta.content, list):
             return "".join(part.text for part in delta.content if part.type == "text")
         return delta.content or delta.refusal or ""
+
+    def _read_tools(self, delta: _Delta) -> None:
+        for part in delta.tool_calls or ():
+            function = part.get("function")
+            self._room -= len(str(isinstance(function, dict) and function.get("arguments"))) or 1
+            self.tools.add(part)
+        for key in _EXTRAS:
+            if piece := getattr(delta, key):
+                self._room -= len(str(piece))
+                self.tools.add_extra(key, piece)
+        self.overflowed |= self._room < 0
 
     def _accept(self, text: str, *, last: bool = False) -> str:
         # A server that counts in UTF-16 may cut an emoji in half between two chunks.
@@ -137,7 +160,7 @@ class StreamReader:
         if not last and "\ud800" <= text[-1:] <= "\udbff":
             text, self._high_surrogate = text[:-1], text[-1]
         text = "" if self.overflowed else well_formed(text)
-        if (size := byte_size(text)) > self._room:
+        if (size := byte_size(text)) > max(self._room, 0):
             text, self.overflowed = text.encode()[: self._room].decode(errors="ignore"), True
         self._room -= size
         if text:

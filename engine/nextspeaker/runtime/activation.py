@@ -6,24 +6,25 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from nextspeaker.conversation import routing
+from nextspeaker import code
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Paused, PauseReason
-from nextspeaker.conversation.state import State, Status
+from nextspeaker.conversation.state import State
 from nextspeaker.errors import NextspeakerError, NotFoundError, UnavailableError
 from nextspeaker.graph.spec import Kind
 from nextspeaker.log import logger
-from nextspeaker.runtime.history import History
 from nextspeaker.runtime.hub import Channel
-from nextspeaker.runtime.journal import Decide
 from nextspeaker.runtime.parts import Parts
-from nextspeaker.speakers import code, function, llm, script, selector
-from nextspeaker.speakers.floor import CannotSpeakError, Floor, Said
+from nextspeaker.speakers import child, function, llm, script, selector
+from nextspeaker.speakers.floor import CannotSpeakError, Floor, Step
+from nextspeaker.speakers.history import History
+from nextspeaker.tools.tool import ToolsUnavailableError
 
-_SPEAKERS: dict[Kind, Callable[[Floor], Awaitable[Said]]] = {
+_SPEAKERS: dict[Kind, Callable[[Floor], Awaitable[Step]]] = {
     "llm": llm.speak,
     "script": script.speak,
     "function": function.speak,
+    "graph": child.speak,
 }
 _STORE_RETRY_SECONDS = 1
 
@@ -56,64 +57,55 @@ class Activation:
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
         with self._parts.hub.channel(self.state.address) as channel:
-            while self.state.status is Status.RUNNING and not self.stopping:
-                structlog.contextvars.bind_contextvars(
-                    conversation=self.state.id, speaker=self.state.speaker
-                )
-                try:
-                    await self._step(channel)
-                except NotFoundError:
-                    self.stopping = True  # deleted
-                except UnavailableError as error:
-                    await _wait_for_store(error)
+            try:
+                while self.state.runnable and not self.stopping:
+                    structlog.contextvars.bind_contextvars(
+                        conversation=self.state.id, speaker=self.state.speaker
+                    )
+                    try:
+                        await self._step(channel)
+                    except NotFoundError:
+                        self.stopping = True  # deleted
+                    except UnavailableError as error:
+                        await _wait_for_store(error)
+            finally:
+                channel.close_draft()
 
     async def _step(self, channel: Channel) -> None:
         state = self.state
         try:
-            if decide := await self._work(state, channel):
-                await self._commit(state, decide)
+            if step := await self._work(state, channel):
+                await self._commit(state, step)
         except (NotFoundError, UnavailableError):
             raise
         except Exception as error:
+            channel.close_draft()
             paused = _pause_for(error)
-            await self._commit(state, lambda decision: decision.add(paused))
-        finally:
-            if channel.draft:
-                channel.draft.close()
+            await self._commit(state, Step(lambda decision: decision.add(paused)))
 
-    async def _work(self, state: State, channel: Channel) -> Decide | None:
-        """The slow part of a step. What it returns can be applied again if a race is lost."""
+    async def _work(self, state: State, channel: Channel) -> Step | None:
+        """The slow part of a step."""
         graph = await self._parts.catalog.of(state)
         await self.history.catch_up(state.last_seq)
-        if self.state.status is not Status.RUNNING:
+        if not self.state.runnable:
             return None
-        floor = self._floor = Floor(
-            self._parts.resources,
-            graph,
-            state,
-            self.history.task,
-            self.history.messages,
-            channel.new_draft(graph, state),
-        )
+        draft = channel.draft_for(graph, state)
+        floor = self._floor = Floor(self._parts.resources, graph, state, self.history, draft)
         try:
-            if state.open_turn:
-                selection = await selector.select(floor)
-                return lambda decision: routing.take_selection(decision, *selection)
-            message, hint = await _SPEAKERS[floor.spec.kind](floor)
-            return lambda decision: routing.take_turn(decision, message, hint)
+            return await (selector.select if state.open_turn else _SPEAKERS[floor.spec.kind])(floor)
         finally:
             self._floor = None
 
-    async def _commit(self, basis: State, decide: Decide) -> None:
+    async def _commit(self, basis: State, step: Step) -> None:
         """Store finished work, however long a pause or the store makes it wait."""
         held = False
 
         def decide_if_current(decision: Decision) -> None:
             nonlocal held
             current = _same_step(basis, decision.state)
-            held = current and decision.state.paused is not None
+            held = current and decision.state.paused is not None and not step.during_pause
             if current and not held:
-                decide(decision)
+                step.decide(decision)
 
         while True:
             try:
@@ -133,12 +125,15 @@ def _same_step(before: State, after: State) -> bool:
     """False once another worker has taken this step, or the conversation has ended."""
 
     def step(state: State) -> tuple[object, ...]:
-        return state.turns, state.speaker, state.open_turn, state.waiting, state.end_reason
+        within_turn = state.tool_calls, state.tool_results, state.child_id, state.open_turn
+        return state.turns, state.speaker, within_turn, state.waiting, state.end_reason
 
     return step(before) == step(after)
 
 
 def _pause_for(error: Exception) -> Paused:
+    if isinstance(error, ToolsUnavailableError):
+        error = CannotSpeakError(str(error), outage=error.outage)
     if isinstance(error, CannotSpeakError):
         return Paused(reason=error.reason, detail=str(error), usage=error.usage)
     if isinstance(error, NextspeakerError):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from nextspeaker.conversation.family import SEPARATOR
 from nextspeaker.conversation.state import Status
 from nextspeaker.documents.report import suggest
 from nextspeaker.errors import InvalidInputError
@@ -32,8 +33,16 @@ def identifier(what: str, value: str, *, optional: bool = False) -> str:
     return value
 
 
+def conversation_id(value: str) -> str:
+    """A child's id is its parent's and a turn's number, so it may pass the usual length."""
+    root, separator, turns = str(value).partition(SEPARATOR)
+    identifier("conversation_id", root if separator else value)
+    identifier("conversation_id", turns, optional=True)
+    return value
+
+
 def new_conversation_id(chosen: str, request_id: str) -> str:
-    if "/" in identifier("conversation_id", chosen, optional=True):
+    if SEPARATOR in identifier("conversation_id", chosen, optional=True):
         raise InvalidInputError("conversation_id cannot hold a /", "BAD_IDENTIFIER")
     if chosen:
         return chosen
@@ -50,9 +59,14 @@ def not_negative(what: str, value: int) -> int:
 
 def variables(graph: Graph, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:
     checked = checked_values(graph.spec.variables, values)
-    size = len(msgspec.json.encode({**graph.spec.variables, **checked}))
-    limits.check_size("the set of variables", size, "variables_bytes")
+    limits.check_variables(graph.spec.variables | checked)
     return checked
+
+
+def mapping(variables: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if not isinstance(variables := variables or {}, Mapping):
+        raise InvalidInputError("variables must be a mapping of names to values", "BAD_VARIABLE")
+    return variables
 
 
 def status(value: Status | str | None) -> Status | None:

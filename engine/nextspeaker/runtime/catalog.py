@@ -4,10 +4,12 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from nextspeaker.conversation.state import State
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.state import Address, State
 from nextspeaker.documents.report import Report, suggest
 from nextspeaker.errors import AlreadyExistsError, InvalidInputError, NotFoundError
-from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.children import includes_itself
+from nextspeaker.graph.graph import Graph, child_versions
 from nextspeaker.graph.trust import Offer
 from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import Store
@@ -26,6 +28,11 @@ class Catalog:
             if self._operators.setdefault(graph.name, graph) is not graph:
                 message = f"two graphs are named {quoted(graph.name)}; set `name` in one of them"
                 raise InvalidInputError(message, "DUPLICATE_GRAPH", graph=graph.name)
+        self._own_versions = {
+            it.version: it for top in self._operators.values() for it in top.family
+        }
+        # Two graphs of one version may hold different closures, so these go by conversation.
+        self._bound: dict[Address, Graph] = {}
         # Only versions that are known to be in the store, least recently used first.
         self._pinned: OrderedDict[tuple[str, str], Graph] = OrderedDict()
 
@@ -44,24 +51,51 @@ class Catalog:
 
     async def of(self, state: State) -> Graph:
         """The graph that a conversation started with, whatever its file says now."""
+        bound = self._bound.get(state.address)
+        if bound and bound.version == state.graph_version:
+            return bound
         return await self._version(state.tenant, state.graph_version)
 
-    async def pin(self, tenant: str, graph: Graph, name: str | None = None) -> None:
-        known = self._pinned.get((tenant, graph.version))
-        if known is None or known.folder != graph.folder or name is not None:
-            pinned = PinnedGraph(graph.version, graph.definition, graph.yaml, graph.folder)
-            await self._store.pin_graph(tenant, pinned, name)
-        self._remember(tenant, graph)
+    def notice(self, decision: Decision) -> None:
+        graph, address = decision.graph, decision.state.address
+        is_own = self._own_versions.get(graph.version) is graph
+        if decision.state.end_reason:
+            self.forget(address)
+        elif not (decision.before.last_seq or is_own) and any(it.functions for it in graph.family):
+            self._bound[address] = graph
 
-    async def from_wire(self, yaml: str) -> Graph:
-        """Load text that anyone may have written. It can name only what the config offers."""
-        resources = self._resources
-        offer = Offer(resources.providers.names, resources.functions.offered)
-        report = Report("graph")
-        return await asyncio.to_thread(Graph.from_text, yaml, report, resources.limits, offer=offer)
+    def forget(self, address: Address) -> None:
+        self._bound.pop(address, None)
+
+    async def pin(self, tenant: str, graph: Graph, name: str | None = None) -> None:
+        for one in graph.family:
+            known, named = self._pinned.get((tenant, one.version)), name if one is graph else None
+            if known is None or known.folder != one.folder or named is not None:
+                pinned = PinnedGraph(one.version, one.definition, one.yaml, one.folder)
+                await self._store.pin_graph(tenant, pinned, named)
+            self._remember(tenant, one)
+
+    async def from_wire(self, tenant: str, yaml: str) -> Graph:
+        """Load text that anyone may have written. It can name only what is offered by name."""
+        resources, report, loop = self._resources, Report("graph"), asyncio.get_running_loop()
+        offer = Offer(
+            resources.providers.names, resources.functions.offered, resources.toolbox.offered
+        )
+
+        def find_child(_speaker: str, name: str) -> Graph:
+            own_name = report.document["name"]
+            if name != own_name:
+                child = asyncio.run_coroutine_threadsafe(self.named(tenant, name), loop).result()
+                if all(one.name != own_name for one in child.family):
+                    return child
+            raise includes_itself(own_name)
+
+        return await asyncio.to_thread(
+            Graph.from_text, yaml, report, resources.limits, find_child, offer=offer
+        )
 
     async def put(self, tenant: str, yaml: str) -> Graph:
-        graph = await self.from_wire(yaml)
+        graph = await self.from_wire(tenant, yaml)
         if graph.name in self._operators:
             message = f"graph {quoted(graph.name)} is the operator's, and cannot be replaced"
             raise AlreadyExistsError(message, "GRAPH_FROM_DISK", graph=graph.name)
@@ -71,29 +105,35 @@ class Catalog:
     def check_runnable(self, graph: Graph) -> None:
         """Refuse a graph whose functions or models are missing, before anything is stored."""
         self.load_code(graph)
-        for model in graph.models.values():
-            self._resources.providers.check(model)
+        self._resources.providers.check_graph(graph)
 
     def load_code(self, graph: Graph) -> None:
-        for speaker in graph.spec.speakers.values():
-            if speaker.call:
-                self._resources.functions.find(graph, speaker.call)
+        for one in graph.family:
+            self._resources.toolbox.check(one)
+            for speaker in one.spec.speakers.values():
+                if speaker.call:
+                    self._resources.functions.find(one, speaker.call)
 
     async def _version(self, tenant: str, version: str) -> Graph:
-        graph = self._pinned.get((tenant, version))
-        if graph is None:
-            pinned = await self._store.pinned_graph(tenant, version)
-            if pinned is None:
-                raise NotFoundError(
-                    f"the store has lost graph version {version}", "GRAPH_NOT_FOUND"
-                )
-            graph = await asyncio.to_thread(
-                Graph.from_definition, pinned.definition, pinned.yaml, pinned.folder
-            )
-            if graph.folder and (current := self._operators.get(graph.name)):
-                graph.folder = current.folder  # the project may have been deployed elsewhere
-            graph = self._pinned.get((tenant, version), graph)
-        self._remember(tenant, graph)
+        if own := self._own_versions.get(version):
+            return own
+        graph = self._pinned.get((tenant, version)) or await self._from_store(tenant, version)
+        self._remember(tenant, graph := self._pinned.get((tenant, version), graph))
+        return graph
+
+    async def _from_store(self, tenant: str, version: str) -> Graph:
+        if (pinned := await self._store.pinned_graph(tenant, version)) is None:
+            raise NotFoundError(f"the store has lost graph version {version}", "GRAPH_NOT_FOUND")
+        children = {
+            speaker: await self._version(tenant, child)
+            for speaker, child in child_versions(pinned.definition).items()
+        }
+        graph = await asyncio.to_thread(Graph.from_definition, pinned.definition, children)
+        graph.yaml, graph.folder = pinned.yaml, pinned.folder
+        # The project may have been deployed elsewhere, and objects last only as long as a process.
+        for current in self._own_versions.values():
+            if current.name == graph.name:
+                graph.folder, graph.functions = graph.folder and current.folder, current.functions
         return graph
 
     def _remember(self, tenant: str, graph: Graph) -> None:

@@ -3,13 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from nextspeaker.conversation import commands
+from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.state import Address, State, Status
+from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NotFoundError, UnavailableError
 from nextspeaker.log import logger
 from nextspeaker.runtime.activation import Activation
-from nextspeaker.runtime.journal import due_time, now
+from nextspeaker.runtime.journal import now
 from nextspeaker.runtime.parts import Parts
 
 _POLL_SECONDS = 0.2
@@ -32,9 +32,15 @@ class Dispatcher:
     def activate(self, state: State) -> None:
         if activation := self._activations.get(state.address):
             activation.notice(state)
-        elif state.status is Status.RUNNING and self._parts.journal.drives and not self._stopping:
+        elif state.runnable and self._parts.journal.drives and not self._stopping:
             activation = self._activations[state.address] = Activation(self._parts, state)
             activation.task.add_done_callback(lambda _: self._finished(activation))
+
+    async def adopt(self, state: State) -> None:
+        """Take over the work or the timer of a conversation that another process may have left."""
+        self.activate(state := await self._parts.journal.innermost(state))
+        if self._parts.journal.drives and timers.due_time(state):
+            await self._parts.store.own(state.address, self._parts.journal.owner)
 
     def notice(self, decision: Decision) -> None:
         address = decision.state.address
@@ -101,13 +107,8 @@ class Dispatcher:
         return len(states) == _DUE_AT_ONCE
 
     async def _move_on(self, state: State) -> None:
-        if state.status is Status.RUNNING:
+        if state.runnable:
             self.activate(state)
         else:
             with suppress(NotFoundError):
-                await self._parts.journal.commit(state, _when_due)
-
-
-def _when_due(decision: Decision) -> None:
-    if (due := due_time(decision.state)) and due <= decision.now:
-        commands.resume(decision)
+                await self._parts.journal.commit(state, timers.move_on)

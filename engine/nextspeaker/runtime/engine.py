@@ -6,12 +6,13 @@ from collections.abc import AsyncGenerator, Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
+from nextspeaker.code import Functions
 from nextspeaker.config import ConfigSource, load_config
-from nextspeaker.conversation import commands
+from nextspeaker.conversation import commands, posts
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Message
 from nextspeaker.conversation.state import Address, State, Status
-from nextspeaker.errors import GraphError, OutOfRangeError, Problem, UnavailableError
+from nextspeaker.errors import GraphError, OutOfRangeError, Problem, RefusedError, UnavailableError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.providers.directory import Providers
 from nextspeaker.runtime import arguments, listings
@@ -19,19 +20,21 @@ from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.hub import Hub
-from nextspeaker.runtime.journal import Decide, Journal, not_found
+from nextspeaker.runtime.journal import Decide, Journal, Receipt
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.runtime.watch import stream
-from nextspeaker.speakers.code import Functions
+from nextspeaker.shortcuts import Shortcuts
 from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import Store
+from nextspeaker.text import quoted
+from nextspeaker.tools.toolbox import Toolbox
 from nextspeaker.views import Conversation, GraphInfo, Page
 
 DEFAULT_STORE = "nextspeaker.db"
 _TENANT = "default"
 
 
-class Engine:
+class Engine(Shortcuts[Graph | str]):
     """Runs conversations and keeps them in a store. Use it with `async with`.
 
     Args:
@@ -64,7 +67,10 @@ class Engine:
             raise RuntimeError("the engine is already open")
         functions = Functions(self._config.functions, self._config_folder)
         resources = Resources(
-            Providers(self._config.providers), functions, self._config.input_limits
+            Providers(self._config.providers),
+            functions,
+            Toolbox(self._config.tools, functions),
+            self._config.input_limits,
         )
         store = await Store.open(self._location)
         try:
@@ -74,7 +80,12 @@ class Engine:
             journal = Journal(store, catalog, drives=self._drive)
             parts = Parts(store, resources, catalog, journal, Hub())
             self._running = parts, Dispatcher(parts, recovers=self._recover)
-            journal.listeners += [parts.hub.announce, self._dispatcher.notice, log_events]
+            journal.listeners += [
+                catalog.notice,
+                parts.hub.announce,
+                self._dispatcher.notice,
+                log_events,
+            ]
             if self._recover:
                 await self._dispatcher.recover()
         except BaseException:
@@ -96,6 +107,7 @@ class Engine:
             self._running = None
             parts.hub.close()
             await parts.resources.providers.close()
+            await parts.resources.toolbox.close()
             await parts.store.close()
 
     async def run(
@@ -128,10 +140,11 @@ class Engine:
         variables: Mapping[str, Any] | None = None,
         conversation_id: str = "",
         request_id: str = "",
+        paused: bool = False,
     ) -> Conversation:
         """Start a conversation, and return once that is stored. It runs in the background."""
         address = self._new_address(conversation_id, request_id)
-        state = await self._create(address, graph, task, opening, variables, request_id)
+        state = await self._create(address, graph, task, opening, variables, request_id, paused)
         return await self._view(state)
 
     async def watch(
@@ -152,6 +165,36 @@ class Engine:
             async for event in stream(parts.store, inbox, head, after_seq, follow=follow):
                 yield event
 
+    async def post(
+        self,
+        conversation_id: str,
+        text: str = "",
+        *,
+        speaker: str = "",
+        author: str = "",
+        next: str = "",
+        keep_floor: bool = False,
+        variables: Mapping[str, Any] | None = None,
+        expected_turn: int = 0,
+        request_id: str = "",
+    ) -> int:
+        """Speak through a human seat: by default the awaited one. Gives the message's `seq`.
+
+        It is the seat's turn if the seat has the floor and `keep_floor` is false.
+        """
+        limits = self._config.input_limits
+        post = posts.Post(
+            text=limits.checked_text("text", text),
+            speaker=limits.checked_text("speaker", speaker),
+            author=arguments.identifier("author", author, optional=True),
+            next=limits.checked_text("next", next or ""),
+            keep_floor=keep_floor,
+            variables=arguments.mapping(variables),
+            expected_turn=arguments.not_negative("expected_turn", expected_turn),
+        )
+        decide = partial(posts.post, post=post, limits=limits)
+        return (await self._commit(conversation_id, decide, request_id)).seq
+
     async def get(self, conversation_id: str) -> Conversation:
         return await self._view(await self._load(conversation_id))
 
@@ -160,12 +203,13 @@ class Engine:
         *,
         status: Status | str | None = None,
         graph: str = "",
+        awaiting: str = "",
         page_size: int = 0,
         page_token: str = "",
     ) -> Page[Conversation]:
-        """Newest first."""
+        """Newest first. With `awaiting`, that seat's inbox."""
         return await listings.conversations(
-            self._parts, _TENANT, arguments.status(status), graph, page_size, page_token
+            self._parts, _TENANT, arguments.status(status), graph, awaiting, page_size, page_token
         )
 
     async def list_messages(
@@ -185,38 +229,43 @@ class Engine:
         self, conversation_id: str, next: str, *, request_id: str = ""
     ) -> Conversation:
         """Choose the next speaker, or END, while the `manual` step waits."""
-        decide = partial(commands.hand_off, wanted=arguments.identifier("next", next))
-        return await self._view(await self._command(conversation_id, decide, request_id))
+        decide = partial(
+            commands.hand_off, wanted=self._config.input_limits.checked_text("next", next)
+        )
+        return await self._command(conversation_id, decide, request_id)
 
     async def pause(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """Pause at once. A model call that is under way is dropped, and made again on resuming."""
-        return await self._view(await self._command(conversation_id, commands.pause, request_id))
+        return await self._command(conversation_id, commands.pause, request_id)
 
     async def resume(
         self, conversation_id: str, *, turns: int = 0, request_id: str = ""
     ) -> Conversation:
         """Go on; with `turns`, pause again after so many."""
         decide = partial(commands.resume, turns=arguments.not_negative("turns", turns))
-        state = await self._command(conversation_id, decide, request_id)
-        self._dispatcher.activate(state)  # it may have been left running by a process that died
+        state = (await self._commit(conversation_id, decide, request_id)).state
+        await self._dispatcher.adopt(state)
         return await self._view(state)
 
     async def cancel(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """End it now. The part of a reply that was already shown is kept, marked `truncated`."""
 
         def decide(decision: Decision) -> None:
-            draft = self._parts.hub.draft(decision.state.address)
+            draft = self._parts.hub.draft(decision.innermost.state.address)
             commands.cancel(decision, draft.cut_off() if draft and not draft.closed else None)
 
-        return await self._view(await self._command(conversation_id, decide, request_id))
+        return await self._command(conversation_id, decide, request_id)
 
     async def delete(self, conversation_id: str) -> None:
-        """Stop the conversation, and remove all that is stored of it."""
-        address = self._address(conversation_id)
-        if not await self._parts.store.delete(address):
-            raise not_found(address)
-        self._dispatcher.forget(address)
-        self._parts.hub.invalidate(address)
+        """Stop the conversation, and remove all that is stored of it and of its children."""
+        state = await self._load(conversation_id)
+        if state.parent_id:
+            message = f"{quoted(state.id)} is part of {quoted(state.parent_id)}; delete that"
+            raise RefusedError(message, "CONVERSATION_IS_CHILD", parent_id=state.parent_id)
+        for address in await self._parts.store.delete(state.address):
+            self._dispatcher.forget(address)
+            self._parts.catalog.forget(address)
+            self._parts.hub.invalidate(address)
 
     async def put_graph(self, yaml: str) -> GraphInfo:
         """Store a graph under its `name`. It is not trusted: it names only what `config` offers."""
@@ -225,7 +274,7 @@ class Engine:
     async def check_graph(self, yaml: str) -> list[Problem]:
         """Every problem that `put_graph` would find in the text."""
         try:
-            return list((await self._parts.catalog.from_wire(yaml)).warnings)
+            return list((await self._parts.catalog.from_wire(_TENANT, yaml)).warnings)
         except GraphError as error:
             return list(error.problems)
 
@@ -251,7 +300,7 @@ class Engine:
         return self._running
 
     def _address(self, conversation_id: str) -> Address:
-        return Address(_TENANT, arguments.identifier("conversation_id", conversation_id))
+        return Address(_TENANT, arguments.conversation_id(conversation_id))
 
     def _new_address(self, conversation_id: str, request_id: str) -> Address:
         request_id = arguments.identifier("request_id", request_id, optional=True)
@@ -273,23 +322,28 @@ class Engine:
         opening: str,
         variables: Mapping[str, Any] | None,
         request_id: str,
+        paused: bool = False,
     ) -> State:
         graph, limits = await self._graph(graph), self._config.input_limits
         decide = partial(
             commands.start,
             task=limits.checked_text("task", task),
             opening=limits.checked_text("opening", opening),
-            variables=arguments.variables(graph, variables or {}, limits),
+            variables=arguments.variables(graph, arguments.mapping(variables), limits),
+            paused=paused,
             seed=secrets.randbits(31),
         )
         if self._drive:
             self._parts.catalog.check_runnable(graph)
         return await self._parts.journal.create(address, graph, decide, request_id)
 
-    async def _command(self, conversation_id: str, decide: Decide, request_id: str) -> State:
+    async def _commit(self, conversation_id: str, decide: Decide, request_id: str) -> Receipt:
         request_id = arguments.identifier("request_id", request_id, optional=True)
         state = await self._load(conversation_id)
-        return (await self._parts.journal.commit(state, decide, request_id)).state
+        return await self._parts.journal.commit(state, decide, request_id)
+
+    async def _command(self, conversation_id: str, decide: Decide, request_id: str) -> Conversation:
+        return await self._view((await self._commit(conversation_id, decide, request_id)).state)
 
     async def _view(self, state: State) -> Conversation:
         graph = await self._parts.catalog.of(state)

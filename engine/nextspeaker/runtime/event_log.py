@@ -3,11 +3,13 @@
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     Ended,
+    GuardFailed,
     HandoffRejected,
     Message,
     Paused,
     PauseReason,
     Started,
+    ToolReturned,
 )
 from nextspeaker.log import logger
 
@@ -25,6 +27,10 @@ def log_events(decision: Decision) -> None:
                 )
             case HandoffRejected():
                 log.info("handoff rejected", speaker=body.speaker, reason=body.reason.value)
+            case ToolReturned():
+                log.info("tool returned", call_id=body.call_id, is_error=body.is_error)
+            case GuardFailed():
+                log.warning("guard failed", target=body.target)
             case Paused():
                 write = log.info if body.reason is PauseReason.REQUESTED else log.warning
                 write("paused", reason=body.reason.value)

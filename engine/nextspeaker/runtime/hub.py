@@ -69,12 +69,24 @@ class Channel:
         self.inboxes: set[Inbox] = set()
         self.draft: Draft | None = None
 
-    def new_draft(self, graph: Graph, state: State) -> Draft:
+    def draft_for(self, graph: Graph, state: State) -> Draft:
+        """One draft serves all the steps of a turn."""
         turn, earlier = state.turns + 1, self.draft
+        if (
+            earlier
+            and (earlier.turn, earlier.speaker) == (turn, state.speaker)
+            and not earlier.closed
+        ):
+            return earlier
+        self.close_draft()
         attempt = earlier.attempt + 1 if earlier and earlier.turn == turn else 1
         reader = partial(reader_for, graph, state.speaker)
         self.draft = Draft(state.speaker, turn, attempt, reader, self._publish)
         return self.draft
+
+    def close_draft(self) -> None:
+        if self.draft:
+            self.draft.close()
 
     def add(self, inbox: Inbox) -> None:
         self.inboxes.add(inbox)

@@ -3,36 +3,29 @@
 import asyncio
 import secrets
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
+from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import PauseReason
-from nextspeaker.conversation.state import Address, State, Status, blank_state
-from nextspeaker.errors import AlreadyExistsError, NotFoundError
+from nextspeaker.conversation.state import Address, State, blank_state
+from nextspeaker.errors import AlreadyExistsError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.stores import Store
-from nextspeaker.stores.records import Change, ConflictError, Schedule
+from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
 from nextspeaker.text import quoted
 
 Decide = Callable[[Decision], None]
 
-_LONGEST_OUTAGE_DELAY = 60
-
 
 class Receipt(NamedTuple):
     state: State
-    seq: int  # the first event that the request stored, now or before; 0 if it needed none
+    seq: int  # the first event that the request stored, now or before; with none, the head
 
 
 def now() -> datetime:
     return datetime.now(UTC)
-
-
-def not_found(address: Address) -> NotFoundError:
-    message = f"there is no conversation {quoted(address.id)}"
-    return NotFoundError(message, "CONVERSATION_NOT_FOUND", conversation_id=address.id)
 
 
 class Journal:
@@ -64,47 +57,67 @@ class Journal:
 
     async def commit(self, state: State, decide: Decide, request_id: str = "") -> Receipt:
         """A writer that loses the race catches up and decides again."""
-        graph = await self._catalog.of(state)
+        address, created = state.address, state.create_time
         while True:
-            if request_id and (seq := await self._store.request_seq(state.address, request_id)):
-                return Receipt(await self.load(state.address), seq)
-            decision = Decision(graph, state, now())
-            decide(decision)
-            if not decision.events:
-                return Receipt(state, 0)
-            if await self._append(decision, request_id):
-                return Receipt(decision.state, decision.events[0].seq)
-            state = await self.load(state.address)
-            if state.create_time != decision.state.create_time:
-                raise not_found(state.address)  # it was deleted, and its id used again
+            if request_id and (seq := await self._store.request_seq(address, request_id)):
+                return Receipt(await self.load(address), seq)
+            if decision := await self._with_family(state):
+                decide(decision)
+                if await self._append(decision, request_id):
+                    return Receipt(decision.state, state.last_seq + bool(decision.events))
+            if (state := await self.load(address)).create_time != created:
+                raise not_found(address)  # it was deleted, and its id used again
+
+    async def innermost(self, state: State) -> State:
+        while state.has_live_child:
+            state = await self.load(Address(state.tenant, state.child_id))
+        return state
+
+    async def _with_family(self, state: State) -> Decision | None:
+        """None if the family moved on while it was being read."""
+        time = now()
+
+        async def relative(conversation_id: str) -> Decision:
+            found = await self.load(Address(state.tenant, conversation_id))
+            return Decision(await self._catalog.of(found), found, time)
+
+        inner = outer = decision = Decision(await self._catalog.of(state), state, time)
+        while inner.state.has_live_child:
+            inner.adopt(child := await relative(inner.state.child_id))
+            if (inner := child).state.end_reason:
+                return None
+        while outer.state.parent_id and not state.end_reason:
+            (parent := await relative(outer.state.parent_id)).adopt(outer)
+            outer = parent
+        return decision
 
     async def _append(self, decision: Decision, request_id: str) -> bool:
+        levels = family.reconcile(decision)
+        if not (changed := [level for level in levels if level.events]):
+            return True
+        changes = [
+            Change(it.events, it.state, self._schedule(it), request_id if it is decision else "")
+            for it in levels
+            if it.events or it is decision
+        ]
         # Shielded, so that a caller who hangs up cannot leave events stored but never announced.
-        return await asyncio.shield(self._append_and_announce(decision, request_id))
+        return await asyncio.shield(self._append_and_announce(changes, changed))
 
-    async def _append_and_announce(self, decision: Decision, request_id: str) -> bool:
-        change = Change(decision.events, decision.state, self._schedule(decision), request_id)
+    async def _append_and_announce(self, changes: list[Change], changed: list[Decision]) -> bool:
         try:
-            await self._store.append([change])
+            await self._store.append(changes)
         except ConflictError:
             return False
-        for listener in self.listeners:
-            listener(decision)
+        for decision in changed:
+            for listener in self.listeners:
+                listener(decision)
         return True
 
     def _schedule(self, decision: Decision) -> Schedule | None:
         state = decision.state
-        if state.status is Status.RUNNING and not decision.sets_running:
+        if not decision.events or (state.runnable and not decision.sets_running):
             return None
         owner = self.owner if self.drives else ""
-        if state.status is Status.RUNNING:
+        if state.runnable:
             return Schedule(None if self.drives else decision.now, owner)
-        return Schedule(due_time(state), owner)
-
-
-def due_time(state: State) -> datetime | None:
-    """When a conversation that is not running moves on by itself."""
-    if state.paused and state.paused.reason is PauseReason.PROVIDER_UNAVAILABLE:
-        delay = min(2 ** min(state.outages, 16), _LONGEST_OUTAGE_DELAY)
-        return state.update_time + timedelta(seconds=delay)
-    return None
+        return Schedule(timers.due_time(state), owner)

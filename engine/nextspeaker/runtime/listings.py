@@ -2,18 +2,21 @@
 
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.documents.report import suggest
-from nextspeaker.errors import InvalidInputError
-from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.names import name_key
 from nextspeaker.runtime import arguments
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.stores.records import ConversationQuery, EventQuery
-from nextspeaker.text import quoted
 from nextspeaker.views import Conversation, GraphInfo, Page
 
 
 async def conversations(
-    parts: Parts, tenant: str, status: Status | None, graph: str, page_size: int, page_token: str
+    parts: Parts,
+    tenant: str,
+    status: Status | None,
+    graph: str,
+    awaiting: str,
+    page_size: int,
+    page_token: str,
 ) -> Page[Conversation]:
     size = arguments.page_size(page_size)
     query = ConversationQuery(
@@ -21,6 +24,8 @@ async def conversations(
         cursor=arguments.page_cursor("conversations", page_token, 0),
         status=status,
         graph=arguments.identifier("graph", graph, optional=True) or None,
+        awaiting=name_key(arguments.identifier("awaiting", awaiting, optional=True).strip())
+        or None,
     )
     found = await parts.store.list_conversations(tenant, query)
     views = [
@@ -43,7 +48,7 @@ async def messages(
             after_seq=after_seq,
             limit=limit,
             kind="message",
-            speaker=known_speaker(graph, "speaker", speaker) if speaker else None,
+            speaker=graph.speaker_named(speaker) if speaker else None,
             author=arguments.identifier("author", author, optional=True) or None,
         )
         events = await parts.store.read(state.address, query)
@@ -61,10 +66,3 @@ async def graphs(parts: Parts, tenant: str, page_size: int, page_token: str) -> 
     names = [name for name in await parts.catalog.names(tenant) if name > after]
     found = [GraphInfo.summary_of(await parts.catalog.named(tenant, name)) for name in names[:size]]
     return Page(found, arguments.page_token("graphs", names[size - 1]) if names[size:] else "")
-
-
-def known_speaker(graph: Graph, what: str, spelling: str) -> str:
-    if (name := graph.roster.find(spelling)) is None:
-        message = f"unknown {what} {quoted(spelling)}; {suggest(spelling, graph.speakers)}"
-        raise InvalidInputError(message, "UNKNOWN_SPEAKER")
-    return name

@@ -6,9 +6,8 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.runtime.hub import Inbox
-from nextspeaker.runtime.journal import not_found
 from nextspeaker.stores import Store
-from nextspeaker.stores.records import EventQuery
+from nextspeaker.stores.records import EventQuery, not_found
 
 
 async def stream(

@@ -28,6 +28,7 @@ class Draft:
         self._reader = new_reader()
         self._raw: list[str] = []
         self._read = 0  # how many pieces of `_raw` the reader has had
+        self._kept = ""  # the stored start of the reply, which a restart does not void
         self._shown = False
         self._timer: asyncio.TimerHandle | None = None
         self.closed = False
@@ -44,13 +45,28 @@ class Draft:
             self._timer = asyncio.get_running_loop().call_later(MERGE_SECONDS, self._flush)
 
     def restart(self) -> None:
-        if self._raw:
+        if "".join(self._raw) != self._kept:
             self._stop_timer()
             voids_deltas = self._shown
             self._first_attempt = self.attempt + 1
             self._reader, self._raw, self._read, self._shown = self._new_reader(), [], 0, False
             if voids_deltas:
                 self._show("")
+            if self._kept:
+                self.write(self._kept)
+
+    def continue_from(self, stored: str) -> None:
+        if self._raw:
+            self._kept = stored
+            self.restart()
+        elif stored:
+            self._kept = stored
+            self.write(stored)
+
+    def end_part(self, separator: str) -> None:
+        """Show all that there is, since nothing more will come for a while."""
+        self._raw.append(separator)
+        self._flush()
 
     def finish(
         self, *, truncated: bool = False, usage: Usage = NO_USAGE

@@ -1,19 +1,40 @@
 """What a speaker is handed when its turn comes, and what it hands back."""
 
-from collections.abc import Sequence
+import copy
+import hashlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from nextspeaker.conversation.events import NO_USAGE, Message, PauseReason, Usage
+from nextspeaker.code import Functions
+from nextspeaker.conversation import openness, routing
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import NO_USAGE, Message, Passed, PauseReason, Usage
 from nextspeaker.conversation.hints import Hint
 from nextspeaker.conversation.state import State
 from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.spec import SpeakerSpec
+from nextspeaker.graph.variables import checked_updates
 from nextspeaker.input_limits import InputLimits
 from nextspeaker.providers.directory import Providers
-from nextspeaker.speakers.code import Functions
 from nextspeaker.speakers.draft import Draft
+from nextspeaker.speakers.history import History
+from nextspeaker.tools.toolbox import Toolbox
+from nextspeaker.turn import Turn
 
-Said = tuple[Message, Hint | None]
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Finished work, to be recorded. If a race is lost, `decide` is called again."""
+
+    decide: Callable[[Decision], None]
+    # What moves the conversation on must wait out a pause. A mere record need not.
+    during_pause: bool = False
+
+
+def turn_taken(turn: Message | Passed, hint: Hint | None = None) -> Step:
+    return Step(partial(routing.take_turn, turn=turn, hint=hint))
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +43,7 @@ class Resources:
 
     providers: Providers
     functions: Functions
+    toolbox: Toolbox
     limits: InputLimits
 
 
@@ -30,8 +52,7 @@ class Floor:
     resources: Resources
     graph: Graph
     state: State
-    task: str
-    messages: Sequence[Message]
+    history: History
     draft: Draft
     # A pause stops a model call, but lets code finish: it may be halfway through a side effect.
     running_code: bool = False
@@ -40,11 +61,39 @@ class Floor:
     def spec(self) -> SpeakerSpec:
         return self.graph.spec.speakers[self.state.speaker]
 
+    @property
+    def turn(self) -> int:
+        return self.state.turns + 1
+
+    def view(self, *within_turn: object) -> Turn:
+        """`within_turn` tells the calls of one turn apart in the idempotency key."""
+        state = self.state
+        call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
+        return Turn(
+            conversation_id=state.id,
+            speaker=state.speaker,
+            number=self.turn,
+            task=self.history.task,
+            messages=tuple(self.history.messages),
+            variables=copy.deepcopy(state.variables),
+            allowed=openness.allowed(self.graph, state),
+            idempotency_key=hashlib.sha256(repr(call).encode()).hexdigest()[:32],
+        )
+
+    def checked_updates(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        state = self.state
+        updates = checked_updates(self.graph.spec.variables, state.speaker, self.spec.sets, values)
+        self.resources.limits.check_variables(state.variables | updates)
+        return updates
+
+    def passed(self) -> Step:
+        return turn_taken(Passed(speaker=self.state.speaker, turn=self.turn))
+
 
 class CannotSpeakError(Exception):
     """The turn cannot be taken now, so the conversation pauses."""
 
-    def __init__(self, reason: PauseReason, detail: str, usage: Usage = NO_USAGE) -> None:
+    def __init__(self, detail: str, usage: Usage = NO_USAGE, *, outage: bool = False) -> None:
         super().__init__(detail)
-        self.reason = reason
+        self.reason = PauseReason.PROVIDER_UNAVAILABLE if outage else PauseReason.SPEAKER_FAILED
         self.usage = usage

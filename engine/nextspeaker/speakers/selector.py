@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from nextspeaker.conversation import routing
+from nextspeaker.conversation import openness, routing
 from nextspeaker.conversation.events import NO_USAGE, Usage
 from nextspeaker.conversation.reply import ReplyReader
 from nextspeaker.errors import RefusedError
@@ -13,7 +13,7 @@ from nextspeaker.graph.names import Roster
 from nextspeaker.memory.envelope import inert
 from nextspeaker.memory.prompts import selection_prompt, selection_question
 from nextspeaker.providers.calls import ModelCallError, Request
-from nextspeaker.speakers.floor import Floor
+from nextspeaker.speakers.floor import Floor, Step
 from nextspeaker.text import excerpt
 
 _TRIES = 3
@@ -35,11 +35,16 @@ class _Unwatched:
         pass
 
 
-async def select(floor: Floor) -> Selection:
+async def select(floor: Floor) -> Step:
+    selection = await _ask(floor)
+    return Step(lambda decision: routing.take_selection(decision, *selection))
+
+
+async def _ask(floor: Floor) -> Selection:
     graph, model = floor.graph, floor.graph.selection_model
     assert model is not None
-    names = routing.candidates(graph, floor.state)
-    messages = selection_prompt(graph, floor.state, floor.task, floor.messages)
+    names = openness.candidates(graph, floor.state)
+    messages = selection_prompt(graph, floor.state, floor.history.task, floor.history.messages)
     schema = {
         "type": "object",
         "properties": {"next": {"type": "string", "enum": names}},

@@ -5,13 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from nextspeaker.conversation.events import Event
-from nextspeaker.conversation.state import State, Status
+from nextspeaker.conversation.events import Event, WaitReason
+from nextspeaker.conversation.state import Address, State, Status
+from nextspeaker.errors import NotFoundError
+from nextspeaker.graph.names import name_key
+from nextspeaker.text import quoted
 from nextspeaker.views import Participant
 
 
 class ConflictError(Exception):
     """Another writer came first, so nothing was stored."""
+
+
+def not_found(address: Address) -> NotFoundError:
+    message = f"there is no conversation {quoted(address.id)}"
+    return NotFoundError(message, "CONVERSATION_NOT_FOUND", conversation_id=address.id)
 
 
 class Schedule(NamedTuple):
@@ -29,6 +37,22 @@ class Change:
     state: State
     schedule: Schedule | None = None  # None: as before
     request_id: str = ""
+
+    @property
+    def head(self) -> int:
+        return self.state.last_seq - len(self.events)
+
+    @property
+    def seq(self) -> int:
+        """What answers the request: its first event, or the head if a child took them all."""
+        return self.head + bool(self.events)
+
+    @property
+    def awaiting(self) -> str | None:
+        """The key of the seat that is awaited here, and not in a child."""
+        waiting = self.state.waiting
+        own_post = waiting and waiting.reason is WaitReason.POST and not waiting.child_id
+        return name_key(self.state.speaker.strip()) if own_post else None
 
 
 class PinnedGraph(NamedTuple):
@@ -57,6 +81,7 @@ class ConversationQuery:
     cursor: int | None = None
     status: Status | None = None
     graph: str | None = None
+    awaiting: str | None = None
 
 
 class Listed(NamedTuple):

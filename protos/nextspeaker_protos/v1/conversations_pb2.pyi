@@ -76,6 +76,8 @@ class Conversation(_message.Message):
     END_REASON_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    CHILD_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by whoever created it, or else by the server."""
     graph: _builtins.str
@@ -92,6 +94,10 @@ class Conversation(_message.Message):
     """The last stored event. Watch from here to miss nothing."""
     end_reason: _events_pb2.EndReason.ValueType
     """Why it ended, if it has."""
+    parent_id: _builtins.str
+    """The conversation in which this one is a graph speaker's turn, if any."""
+    child_id: _builtins.str
+    """The child that is taking the current turn, if any."""
     @_builtins.property
     def allowed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Whom `speaker` may hand off to, END included."""
@@ -143,10 +149,12 @@ class Conversation(_message.Message):
         end_reason: _events_pb2.EndReason.ValueType = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        parent_id: _builtins.str = ...,
+        child_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "paused", b"paused", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "create_time", b"create_time", "end_reason", b"end_reason", "graph", b"graph", "graph_version", b"graph_version", "id", b"id", "last_seq", b"last_seq", "participants", b"participants", "paused", b"paused", "speaker", b"speaker", "status", b"status", "turns", b"turns", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "create_time", b"create_time", "end_reason", b"end_reason", "graph", b"graph", "graph_version", b"graph_version", "id", b"id", "last_seq", b"last_seq", "parent_id", b"parent_id", "participants", b"participants", "paused", b"paused", "speaker", b"speaker", "status", b"status", "turns", b"turns", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,6 +251,7 @@ class CreateConversationRequest(_message.Message):
     VARIABLES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SKIP_DELTAS_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """Required. The graph's name."""
     conversation_id: _builtins.str
@@ -255,6 +264,8 @@ class CreateConversationRequest(_message.Message):
     """Up to 128 printable characters. A repeat returns the first call's conversation."""
     skip_deltas: _builtins.bool
     """Has no effect. It is here so that one request body serves this call and RunConversation."""
+    paused: _builtins.bool
+    """Start paused, so that it can be stepped with ResumeConversation."""
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """Values for variables that the graph declares, each with the type of its default."""
@@ -269,10 +280,11 @@ class CreateConversationRequest(_message.Message):
         variables: _struct_pb2.Struct | None = ...,
         request_id: _builtins.str = ...,
         skip_deltas: _builtins.bool = ...,
+        paused: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "paused", b"paused", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -315,6 +327,84 @@ class WatchConversationRequest(_message.Message):
 Global___WatchConversationRequest: _TypeAlias = WatchConversationRequest  # noqa: Y015
 
 @_typing.final
+class PostMessageRequest(_message.Message):
+    """For PostMessage."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    KEEP_FLOOR_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    EXPECTED_TURN_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    speaker: _builtins.str
+    """The human seat. Empty: the one that is awaited, or else the only one."""
+    author: _builtins.str
+    """The person, in up to 128 printable characters. A seat may have any number."""
+    text: _builtins.str
+    """Taken as written: it is never read for hints."""
+    next: _builtins.str
+    """Who speaks next, or END. Only for a turn. Empty: by default, whoever asked."""
+    keep_floor: _builtins.bool
+    """Say this without ending the seat's turn."""
+    expected_turn: _builtins.int
+    """`Waiting.turn`, so that a late answer cannot answer the next question. 0: any turn."""
+    request_id: _builtins.str
+    """Up to 128 printable characters. A repeat stores nothing, and returns the first `seq`."""
+    @_builtins.property
+    def variables(self) -> _struct_pb2.Struct:
+        """New values for variables in the seat's `sets`. Only for a turn."""
+
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        speaker: _builtins.str = ...,
+        author: _builtins.str = ...,
+        text: _builtins.str = ...,
+        next: _builtins.str = ...,
+        keep_floor: _builtins.bool = ...,
+        variables: _struct_pb2.Struct | None = ...,
+        expected_turn: _builtins.int = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "conversation_id", b"conversation_id", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PostMessageRequest: _TypeAlias = PostMessageRequest  # noqa: Y015
+
+@_typing.final
+class PostMessageResponse(_message.Message):
+    """What PostMessage stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQ_FIELD_NUMBER: _builtins.int
+    seq: _builtins.int
+    """The message's place in the log. If a child took the post: where to watch this conversation from."""
+    def __init__(
+        self,
+        *,
+        seq: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seq", b"seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PostMessageResponse: _TypeAlias = PostMessageResponse  # noqa: Y015
+
+@_typing.final
 class GetConversationRequest(_message.Message):
     """For GetConversation."""
 
@@ -346,6 +436,7 @@ class ListConversationsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     GRAPH_FIELD_NUMBER: _builtins.int
+    AWAITING_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """At most so many. 0 means 100, and more than 1,000 means 1,000."""
     page_token: _builtins.str
@@ -354,6 +445,8 @@ class ListConversationsRequest(_message.Message):
     """Only those with this status."""
     graph: _builtins.str
     """Only those on the graph of this name."""
+    awaiting: _builtins.str
+    """Only those that wait for a post from the seat of this name. A child is listed, not its parent."""
     def __init__(
         self,
         *,
@@ -361,10 +454,11 @@ class ListConversationsRequest(_message.Message):
         page_token: _builtins.str = ...,
         status: Global___Status.ValueType = ...,
         graph: _builtins.str = ...,
+        awaiting: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "page_size", b"page_size", "page_token", b"page_token", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting", b"awaiting", "graph", b"graph", "page_size", b"page_size", "page_token", b"page_token", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

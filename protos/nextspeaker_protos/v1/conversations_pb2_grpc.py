@@ -33,6 +33,9 @@ class ConversationServiceStub(object):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
+    asked of the parent or of the child, to the same effect.
     """
 
     def __init__(self, channel):
@@ -55,6 +58,11 @@ class ConversationServiceStub(object):
                 '/nextspeaker.v1.ConversationService/WatchConversation',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchConversationRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_events__pb2.Event.FromString,
+                _registered_method=True)
+        self.PostMessage = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/PostMessage',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageResponse.FromString,
                 _registered_method=True)
         self.GetConversation = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/GetConversation',
@@ -104,6 +112,9 @@ class ConversationServiceServicer(object):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
+    asked of the parent or of the child, to the same effect.
     """
 
     def RunConversation(self, request, context):
@@ -125,6 +136,16 @@ class ConversationServiceServicer(object):
     def WatchConversation(self, request, context):
         """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
         repeat. OUT_OF_RANGE if the cursor is past the last event.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PostMessage(self, request, context):
+        """Speaks through a human seat. It is the seat's turn if the seat has the floor and `keep_floor` is
+        false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
+        if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
+        legal choices. ABORTED if `expected_turn` is not the turn that is due.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -183,7 +204,8 @@ class ConversationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DeleteConversation(self, request, context):
-        """Stops it, and removes all that is stored of it. Its watchers get NOT_FOUND.
+        """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
+        FAILED_PRECONDITION for a child.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -206,6 +228,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.WatchConversation,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchConversationRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_events__pb2.Event.SerializeToString,
+            ),
+            'PostMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.PostMessage,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageResponse.SerializeToString,
             ),
             'GetConversation': grpc.unary_unary_rpc_method_handler(
                     servicer.GetConversation,
@@ -261,6 +288,9 @@ class ConversationService(object):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
+    asked of the parent or of the child, to the same effect.
     """
 
     @staticmethod
@@ -334,6 +364,33 @@ class ConversationService(object):
             '/nextspeaker.v1.ConversationService/WatchConversation',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchConversationRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_events__pb2.Event.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PostMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/PostMessage',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageResponse.FromString,
             options,
             channel_credentials,
             insecure,

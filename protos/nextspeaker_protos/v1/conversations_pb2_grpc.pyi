@@ -34,6 +34,9 @@ class ConversationServiceStub:
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
+    asked of the parent or of the child, to the same effect.
     """
 
     @_typing.overload
@@ -51,6 +54,12 @@ class ConversationServiceStub:
     WatchConversation: _grpc.UnaryStreamMultiCallable[_conversations_pb2.WatchConversationRequest, _events_pb2.Event]
     """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
     repeat. OUT_OF_RANGE if the cursor is past the last event.
+    """
+    PostMessage: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.PostMessageRequest, _conversations_pb2.PostMessageResponse]
+    """Speaks through a human seat. It is the seat's turn if the seat has the floor and `keep_floor` is
+    false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
+    if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
+    legal choices. ABORTED if `expected_turn` is not the turn that is due.
     """
     GetConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetConversationRequest, _conversations_pb2.Conversation]
     """Says where a conversation stands."""
@@ -73,7 +82,9 @@ class ConversationServiceStub:
     FAILED_PRECONDITION if it has ended in another way.
     """
     DeleteConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]
-    """Stops it, and removes all that is stored of it. Its watchers get NOT_FOUND."""
+    """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
+    FAILED_PRECONDITION for a child.
+    """
 
 @_typing.type_check_only
 class ConversationServiceAsyncStub(ConversationServiceStub):
@@ -82,6 +93,9 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
+    asked of the parent or of the child, to the same effect.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -96,6 +110,12 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     WatchConversation: _aio.UnaryStreamMultiCallable[_conversations_pb2.WatchConversationRequest, _events_pb2.Event]  # type: ignore[assignment]
     """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
     repeat. OUT_OF_RANGE if the cursor is past the last event.
+    """
+    PostMessage: _aio.UnaryUnaryMultiCallable[_conversations_pb2.PostMessageRequest, _conversations_pb2.PostMessageResponse]  # type: ignore[assignment]
+    """Speaks through a human seat. It is the seat's turn if the seat has the floor and `keep_floor` is
+    false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
+    if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
+    legal choices. ABORTED if `expected_turn` is not the turn that is due.
     """
     GetConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Says where a conversation stands."""
@@ -118,7 +138,9 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     FAILED_PRECONDITION if it has ended in another way.
     """
     DeleteConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]  # type: ignore[assignment]
-    """Stops it, and removes all that is stored of it. Its watchers get NOT_FOUND."""
+    """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
+    FAILED_PRECONDITION for a child.
+    """
 
 class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Conversations run apart from their clients: hanging up stops nothing.
@@ -126,6 +148,9 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
+    asked of the parent or of the child, to the same effect.
     """
 
     @_abc_1.abstractmethod
@@ -156,6 +181,18 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_events_pb2.Event], _abc.AsyncIterator[_events_pb2.Event]]:
         """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
         repeat. OUT_OF_RANGE if the cursor is past the last event.
+        """
+
+    @_abc_1.abstractmethod
+    def PostMessage(
+        self,
+        request: _conversations_pb2.PostMessageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.PostMessageResponse, _abc.Awaitable[_conversations_pb2.PostMessageResponse]]:
+        """Speaks through a human seat. It is the seat's turn if the seat has the floor and `keep_floor` is
+        false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
+        if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
+        legal choices. ABORTED if `expected_turn` is not the turn that is due.
         """
 
     @_abc_1.abstractmethod
@@ -226,6 +263,8 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _conversations_pb2.DeleteConversationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
-        """Stops it, and removes all that is stored of it. Its watchers get NOT_FOUND."""
+        """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
+        FAILED_PRECONDITION for a child.
+        """
 
 def add_ConversationServiceServicer_to_server(servicer: ConversationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -26,47 +26,61 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"nextspeaker_protos/v1/events.proto\x12\x0enextspeaker.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x04\n\x05\x45vent\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0b\n\x03seq\x18\x02 \x01(\x03\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x07started\x18\x04 \x01(\x0b\x32\x17.nextspeaker.v1.StartedH\x00\x12*\n\x07message\x18\x05 \x01(\x0b\x32\x17.nextspeaker.v1.MessageH\x00\x12*\n\x07handoff\x18\x06 \x01(\x0b\x32\x17.nextspeaker.v1.HandoffH\x00\x12;\n\x10handoff_rejected\x18\x07 \x01(\x0b\x32\x1f.nextspeaker.v1.HandoffRejectedH\x00\x12*\n\x07waiting\x18\x08 \x01(\x0b\x32\x17.nextspeaker.v1.WaitingH\x00\x12(\n\x06paused\x18\t \x01(\x0b\x32\x16.nextspeaker.v1.PausedH\x00\x12*\n\x07resumed\x18\n \x01(\x0b\x32\x17.nextspeaker.v1.ResumedH\x00\x12&\n\x05\x65nded\x18\x0b \x01(\x0b\x32\x15.nextspeaker.v1.EndedH\x00\x12&\n\x05\x64\x65lta\x18\x0c \x01(\x0b\x32\x15.nextspeaker.v1.DeltaH\x00\x12;\n\x10selection_failed\x18\r \x01(\x0b\x32\x1f.nextspeaker.v1.SelectionFailedH\x00\x42\x06\n\x04kind\"\x9d\x01\n\x07Started\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x15\n\rgraph_version\x18\x02 \x01(\t\x12\x0f\n\x07speaker\x18\x03 \x01(\t\x12\x0c\n\x04task\x18\x04 \x01(\t\x12*\n\tvariables\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0bhas_opening\x18\x06 \x01(\x08\x12\x0c\n\x04seed\x18\x07 \x01(\x05\"\xb0\x01\n\x07Message\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\t\x12\"\n\x04role\x18\x03 \x01(\x0e\x32\x14.nextspeaker.v1.Role\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0b\n\x03raw\x18\x05 \x01(\t\x12\x0c\n\x04turn\x18\x06 \x01(\x05\x12\x11\n\ttruncated\x18\x07 \x01(\x08\x12$\n\x05usage\x18\x08 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"}\n\x07Handoff\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04next\x18\x02 \x01(\t\x12-\n\ndecided_by\x18\x03 \x01(\x0e\x32\x19.nextspeaker.v1.DecidedBy\x12$\n\x05usage\x18\x04 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"q\n\x0fHandoffRejected\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06wanted\x18\x02 \x01(\t\x12,\n\x06reason\x18\x03 \x01(\x0e\x32\x1c.nextspeaker.v1.RejectReason\x12\x0f\n\x07\x61llowed\x18\x04 \x03(\t\"X\n\x0fSelectionFailed\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\x12$\n\x05usage\x18\x03 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"W\n\x07Waiting\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12*\n\x06reason\x18\x02 \x01(\x0e\x32\x1a.nextspeaker.v1.WaitReason\x12\x0f\n\x07\x61llowed\x18\x03 \x03(\t\"k\n\x06Paused\x12+\n\x06reason\x18\x01 \x01(\x0e\x32\x1b.nextspeaker.v1.PauseReason\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\x12$\n\x05usage\x18\x03 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"\x18\n\x07Resumed\x12\r\n\x05turns\x18\x01 \x01(\x05\"g\n\x05\x45nded\x12)\n\x06reason\x18\x01 \x01(\x0e\x32\x19.nextspeaker.v1.EndReason\x12\r\n\x05turns\x18\x02 \x01(\x05\x12$\n\x05usage\x18\x03 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"E\n\x05\x44\x65lta\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04turn\x18\x02 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\"\x81\x01\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x15\n\rcached_tokens\x18\x03 \x01(\x03\x12\x13\n\x0bmodel_calls\x18\x04 \x01(\x05\x12\x0c\n\x04\x63ost\x18\x05 \x01(\x01\x12\x11\n\testimated\x18\x06 \x01(\x08*9\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_HUMAN\x10\x01\x12\x0b\n\x07ROLE_AI\x10\x02*\xf7\x01\n\tDecidedBy\x12\x1a\n\x16\x44\x45\x43IDED_BY_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44\x45\x43IDED_BY_HINT\x10\x01\x12\x15\n\x11\x44\x45\x43IDED_BY_CLIENT\x10\x02\x12\x13\n\x0f\x44\x45\x43IDED_BY_ONLY\x10\x03\x12\x15\n\x11\x44\x45\x43IDED_BY_TOWARD\x10\x04\x12\x15\n\x11\x44\x45\x43IDED_BY_SELECT\x10\x05\x12\x13\n\x0f\x44\x45\x43IDED_BY_BACK\x10\x06\x12\x1a\n\x16\x44\x45\x43IDED_BY_ROUND_ROBIN\x10\x07\x12\x15\n\x11\x44\x45\x43IDED_BY_RANDOM\x10\x08\x12\x17\n\x13\x44\x45\x43IDED_BY_FALLBACK\x10\t*k\n\x0cRejectReason\x12\x1d\n\x19REJECT_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15REJECT_REASON_NO_EDGE\x10\x01\x12!\n\x1dREJECT_REASON_UNKNOWN_SPEAKER\x10\x02*B\n\nWaitReason\x12\x1b\n\x17WAIT_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13WAIT_REASON_HANDOFF\x10\x01*\x8f\x01\n\x0bPauseReason\x12\x1c\n\x18PAUSE_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16PAUSE_REASON_REQUESTED\x10\x01\x12%\n!PAUSE_REASON_PROVIDER_UNAVAILABLE\x10\x02\x12\x1f\n\x1bPAUSE_REASON_SPEAKER_FAILED\x10\x03*\xd0\x01\n\tEndReason\x12\x1a\n\x16\x45ND_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45ND_REASON_TERMINATED\x10\x01\x12\x18\n\x14\x45ND_REASON_COMPLETED\x10\x02\x12\x19\n\x15\x45ND_REASON_NO_HANDOFF\x10\x03\x12\x18\n\x14\x45ND_REASON_CANCELLED\x10\x04\x12\x18\n\x14\x45ND_REASON_MAX_TURNS\x10\x05\x12#\n\x1f\x45ND_REASON_MAX_UNATTENDED_TURNS\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"nextspeaker_protos/v1/events.proto\x12\x0enextspeaker.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\x07\n\x05\x45vent\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0b\n\x03seq\x18\x02 \x01(\x03\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x07started\x18\x04 \x01(\x0b\x32\x17.nextspeaker.v1.StartedH\x00\x12*\n\x07message\x18\x05 \x01(\x0b\x32\x17.nextspeaker.v1.MessageH\x00\x12*\n\x07handoff\x18\x06 \x01(\x0b\x32\x17.nextspeaker.v1.HandoffH\x00\x12;\n\x10handoff_rejected\x18\x07 \x01(\x0b\x32\x1f.nextspeaker.v1.HandoffRejectedH\x00\x12*\n\x07waiting\x18\x08 \x01(\x0b\x32\x17.nextspeaker.v1.WaitingH\x00\x12(\n\x06paused\x18\t \x01(\x0b\x32\x16.nextspeaker.v1.PausedH\x00\x12*\n\x07resumed\x18\n \x01(\x0b\x32\x17.nextspeaker.v1.ResumedH\x00\x12&\n\x05\x65nded\x18\x0b \x01(\x0b\x32\x15.nextspeaker.v1.EndedH\x00\x12&\n\x05\x64\x65lta\x18\x0c \x01(\x0b\x32\x15.nextspeaker.v1.DeltaH\x00\x12;\n\x10selection_failed\x18\r \x01(\x0b\x32\x1f.nextspeaker.v1.SelectionFailedH\x00\x12(\n\x06passed\x18\x0e \x01(\x0b\x32\x16.nextspeaker.v1.PassedH\x00\x12\x31\n\x0btool_called\x18\x0f \x01(\x0b\x32\x1a.nextspeaker.v1.ToolCalledH\x00\x12\x35\n\rtool_returned\x18\x10 \x01(\x0b\x32\x1c.nextspeaker.v1.ToolReturnedH\x00\x12\x35\n\rchild_started\x18\x11 \x01(\x0b\x32\x1c.nextspeaker.v1.ChildStartedH\x00\x12\x39\n\x0f\x63hild_continued\x18\x12 \x01(\x0b\x32\x1e.nextspeaker.v1.ChildContinuedH\x00\x12\x31\n\x0b\x63hild_ended\x18\x13 \x01(\x0b\x32\x1a.nextspeaker.v1.ChildEndedH\x00\x12\x33\n\x0cguard_failed\x18\x14 \x01(\x0b\x32\x1b.nextspeaker.v1.GuardFailedH\x00\x42\x06\n\x04kind\"\xe1\x01\n\x07Started\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x15\n\rgraph_version\x18\x02 \x01(\t\x12\x0f\n\x07speaker\x18\x03 \x01(\t\x12\x0c\n\x04task\x18\x04 \x01(\t\x12*\n\tvariables\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x13\n\x0bhas_opening\x18\x06 \x01(\x08\x12\x0c\n\x04seed\x18\x07 \x01(\x05\x12\x11\n\tparent_id\x18\x08 \x01(\t\x12/\n\x0b\x65xpire_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xdc\x01\n\x07Message\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\t\x12\"\n\x04role\x18\x03 \x01(\x0e\x32\x14.nextspeaker.v1.Role\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0b\n\x03raw\x18\x05 \x01(\t\x12\x0c\n\x04turn\x18\x06 \x01(\x05\x12\x11\n\ttruncated\x18\x07 \x01(\x08\x12$\n\x05usage\x18\x08 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\x12*\n\tvariables\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\":\n\x06Passed\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04turn\x18\x02 \x01(\x05\x12\x11\n\ttimed_out\x18\x03 \x01(\x08\"\xb8\x01\n\nToolCalled\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x03 \x01(\t\x12\x11\n\targuments\x18\x04 \x01(\t\x12\x0c\n\x04turn\x18\x05 \x01(\x05\x12\r\n\x05round\x18\x06 \x01(\x05\x12\x0b\n\x03raw\x18\x07 \x01(\t\x12\x17\n\x0fprovider_fields\x18\x08 \x01(\t\x12$\n\x05usage\x18\t \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"\x9a\x01\n\x0cToolReturned\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x03 \x01(\t\x12\x0e\n\x06result\x18\x04 \x01(\t\x12\x0c\n\x04turn\x18\x05 \x01(\x05\x12\x10\n\x08is_error\x18\x06 \x01(\x08\x12*\n\tvariables\x18\x07 \x01(\x0b\x32\x17.google.protobuf.Struct\"8\n\x0c\x43hildStarted\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\":\n\x0e\x43hildContinued\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\"\x99\x01\n\nChildEnded\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12)\n\x06reason\x18\x03 \x01(\x0e\x32\x19.nextspeaker.v1.EndReason\x12\x10\n\x08\x61ttended\x18\x04 \x01(\x08\x12$\n\x05usage\x18\x05 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\">\n\x0bGuardFailed\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"}\n\x07Handoff\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04next\x18\x02 \x01(\t\x12-\n\ndecided_by\x18\x03 \x01(\x0e\x32\x19.nextspeaker.v1.DecidedBy\x12$\n\x05usage\x18\x04 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"q\n\x0fHandoffRejected\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06wanted\x18\x02 \x01(\t\x12,\n\x06reason\x18\x03 \x01(\x0e\x32\x1c.nextspeaker.v1.RejectReason\x12\x0f\n\x07\x61llowed\x18\x04 \x03(\t\"X\n\x0fSelectionFailed\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\x12$\n\x05usage\x18\x03 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"\xbb\x01\n\x07Waiting\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12*\n\x06reason\x18\x02 \x01(\x0e\x32\x1a.nextspeaker.v1.WaitReason\x12\x0f\n\x07\x61llowed\x18\x03 \x03(\t\x12,\n\x08\x64\x65\x61\x64line\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04turn\x18\x05 \x01(\x05\x12\x14\n\x0crequire_next\x18\x06 \x01(\x08\x12\x10\n\x08\x63hild_id\x18\x07 \x01(\t\"k\n\x06Paused\x12+\n\x06reason\x18\x01 \x01(\x0e\x32\x1b.nextspeaker.v1.PauseReason\x12\x0e\n\x06\x64\x65tail\x18\x02 \x01(\t\x12$\n\x05usage\x18\x03 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"\x18\n\x07Resumed\x12\r\n\x05turns\x18\x01 \x01(\x05\"g\n\x05\x45nded\x12)\n\x06reason\x18\x01 \x01(\x0e\x32\x19.nextspeaker.v1.EndReason\x12\r\n\x05turns\x18\x02 \x01(\x05\x12$\n\x05usage\x18\x03 \x01(\x0b\x32\x15.nextspeaker.v1.Usage\"E\n\x05\x44\x65lta\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0c\n\x04turn\x18\x02 \x01(\x05\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\"\x81\x01\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x15\n\rcached_tokens\x18\x03 \x01(\x03\x12\x13\n\x0bmodel_calls\x18\x04 \x01(\x05\x12\x0c\n\x04\x63ost\x18\x05 \x01(\x01\x12\x11\n\testimated\x18\x06 \x01(\x08*9\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_HUMAN\x10\x01\x12\x0b\n\x07ROLE_AI\x10\x02*\x8f\x02\n\tDecidedBy\x12\x1a\n\x16\x44\x45\x43IDED_BY_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44\x45\x43IDED_BY_HINT\x10\x01\x12\x15\n\x11\x44\x45\x43IDED_BY_CLIENT\x10\x02\x12\x13\n\x0f\x44\x45\x43IDED_BY_ONLY\x10\x03\x12\x15\n\x11\x44\x45\x43IDED_BY_TOWARD\x10\x04\x12\x15\n\x11\x44\x45\x43IDED_BY_SELECT\x10\x05\x12\x13\n\x0f\x44\x45\x43IDED_BY_BACK\x10\x06\x12\x1a\n\x16\x44\x45\x43IDED_BY_ROUND_ROBIN\x10\x07\x12\x15\n\x11\x44\x45\x43IDED_BY_RANDOM\x10\x08\x12\x17\n\x13\x44\x45\x43IDED_BY_FALLBACK\x10\t\x12\x16\n\x12\x44\x45\x43IDED_BY_TIMEOUT\x10\n*\x8a\x01\n\x0cRejectReason\x12\x1d\n\x19REJECT_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15REJECT_REASON_NO_EDGE\x10\x01\x12!\n\x1dREJECT_REASON_UNKNOWN_SPEAKER\x10\x02\x12\x1d\n\x19REJECT_REASON_EDGE_CLOSED\x10\x03*X\n\nWaitReason\x12\x1b\n\x17WAIT_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13WAIT_REASON_HANDOFF\x10\x01\x12\x14\n\x10WAIT_REASON_POST\x10\x02*\x8f\x01\n\x0bPauseReason\x12\x1c\n\x18PAUSE_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16PAUSE_REASON_REQUESTED\x10\x01\x12%\n!PAUSE_REASON_PROVIDER_UNAVAILABLE\x10\x02\x12\x1f\n\x1bPAUSE_REASON_SPEAKER_FAILED\x10\x03*\xa7\x02\n\tEndReason\x12\x1a\n\x16\x45ND_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45ND_REASON_TERMINATED\x10\x01\x12\x18\n\x14\x45ND_REASON_COMPLETED\x10\x02\x12\x19\n\x15\x45ND_REASON_NO_HANDOFF\x10\x03\x12\x18\n\x14\x45ND_REASON_CANCELLED\x10\x04\x12\x18\n\x14\x45ND_REASON_MAX_TURNS\x10\x05\x12#\n\x1f\x45ND_REASON_MAX_UNATTENDED_TURNS\x10\x06\x12\x1f\n\x1b\x45ND_REASON_MAX_TOTAL_TOKENS\x10\x07\x12\x17\n\x13\x45ND_REASON_MAX_COST\x10\x08\x12\x1b\n\x17\x45ND_REASON_MAX_DURATION\x10\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextspeaker_protos.v1.events_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=1882
-  _globals['_ROLE']._serialized_end=1939
-  _globals['_DECIDEDBY']._serialized_start=1942
-  _globals['_DECIDEDBY']._serialized_end=2189
-  _globals['_REJECTREASON']._serialized_start=2191
-  _globals['_REJECTREASON']._serialized_end=2298
-  _globals['_WAITREASON']._serialized_start=2300
-  _globals['_WAITREASON']._serialized_end=2366
-  _globals['_PAUSEREASON']._serialized_start=2369
-  _globals['_PAUSEREASON']._serialized_end=2512
-  _globals['_ENDREASON']._serialized_start=2515
-  _globals['_ENDREASON']._serialized_end=2723
+  _globals['_ROLE']._serialized_start=3203
+  _globals['_ROLE']._serialized_end=3260
+  _globals['_DECIDEDBY']._serialized_start=3263
+  _globals['_DECIDEDBY']._serialized_end=3534
+  _globals['_REJECTREASON']._serialized_start=3537
+  _globals['_REJECTREASON']._serialized_end=3675
+  _globals['_WAITREASON']._serialized_start=3677
+  _globals['_WAITREASON']._serialized_end=3765
+  _globals['_PAUSEREASON']._serialized_start=3768
+  _globals['_PAUSEREASON']._serialized_end=3911
+  _globals['_ENDREASON']._serialized_start=3914
+  _globals['_ENDREASON']._serialized_end=4209
   _globals['_EVENT']._serialized_start=118
-  _globals['_EVENT']._serialized_end=677
-  _globals['_STARTED']._serialized_start=680
-  _globals['_STARTED']._serialized_end=837
-  _globals['_MESSAGE']._serialized_start=840
-  _globals['_MESSAGE']._serialized_end=1016
-  _globals['_HANDOFF']._serialized_start=1018
-  _globals['_HANDOFF']._serialized_end=1143
-  _globals['_HANDOFFREJECTED']._serialized_start=1145
-  _globals['_HANDOFFREJECTED']._serialized_end=1258
-  _globals['_SELECTIONFAILED']._serialized_start=1260
-  _globals['_SELECTIONFAILED']._serialized_end=1348
-  _globals['_WAITING']._serialized_start=1350
-  _globals['_WAITING']._serialized_end=1437
-  _globals['_PAUSED']._serialized_start=1439
-  _globals['_PAUSED']._serialized_end=1546
-  _globals['_RESUMED']._serialized_start=1548
-  _globals['_RESUMED']._serialized_end=1572
-  _globals['_ENDED']._serialized_start=1574
-  _globals['_ENDED']._serialized_end=1677
-  _globals['_DELTA']._serialized_start=1679
-  _globals['_DELTA']._serialized_end=1748
-  _globals['_USAGE']._serialized_start=1751
-  _globals['_USAGE']._serialized_end=1880
+  _globals['_EVENT']._serialized_end=1043
+  _globals['_STARTED']._serialized_start=1046
+  _globals['_STARTED']._serialized_end=1271
+  _globals['_MESSAGE']._serialized_start=1274
+  _globals['_MESSAGE']._serialized_end=1494
+  _globals['_PASSED']._serialized_start=1496
+  _globals['_PASSED']._serialized_end=1554
+  _globals['_TOOLCALLED']._serialized_start=1557
+  _globals['_TOOLCALLED']._serialized_end=1741
+  _globals['_TOOLRETURNED']._serialized_start=1744
+  _globals['_TOOLRETURNED']._serialized_end=1898
+  _globals['_CHILDSTARTED']._serialized_start=1900
+  _globals['_CHILDSTARTED']._serialized_end=1956
+  _globals['_CHILDCONTINUED']._serialized_start=1958
+  _globals['_CHILDCONTINUED']._serialized_end=2016
+  _globals['_CHILDENDED']._serialized_start=2019
+  _globals['_CHILDENDED']._serialized_end=2172
+  _globals['_GUARDFAILED']._serialized_start=2174
+  _globals['_GUARDFAILED']._serialized_end=2236
+  _globals['_HANDOFF']._serialized_start=2238
+  _globals['_HANDOFF']._serialized_end=2363
+  _globals['_HANDOFFREJECTED']._serialized_start=2365
+  _globals['_HANDOFFREJECTED']._serialized_end=2478
+  _globals['_SELECTIONFAILED']._serialized_start=2480
+  _globals['_SELECTIONFAILED']._serialized_end=2568
+  _globals['_WAITING']._serialized_start=2571
+  _globals['_WAITING']._serialized_end=2758
+  _globals['_PAUSED']._serialized_start=2760
+  _globals['_PAUSED']._serialized_end=2867
+  _globals['_RESUMED']._serialized_start=2869
+  _globals['_RESUMED']._serialized_end=2893
+  _globals['_ENDED']._serialized_start=2895
+  _globals['_ENDED']._serialized_end=2998
+  _globals['_DELTA']._serialized_start=3000
+  _globals['_DELTA']._serialized_end=3069
+  _globals['_USAGE']._serialized_start=3072
+  _globals['_USAGE']._serialized_end=3201
 # @@protoc_insertion_point(module_scope)

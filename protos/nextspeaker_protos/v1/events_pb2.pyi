@@ -75,6 +75,8 @@ class _DecidedByEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DecidedBy.V
     """Chance."""
     DECIDED_BY_FALLBACK: _DecidedBy.ValueType  # 9
     """The speaker that a `fallback` step names."""
+    DECIDED_BY_TIMEOUT: _DecidedBy.ValueType  # 10
+    """A human seat's `on_timeout`."""
 
 class DecidedBy(_DecidedBy, metaclass=_DecidedByEnumTypeWrapper):
     """What chose the next speaker."""
@@ -99,6 +101,8 @@ DECIDED_BY_RANDOM: DecidedBy.ValueType  # 8
 """Chance."""
 DECIDED_BY_FALLBACK: DecidedBy.ValueType  # 9
 """The speaker that a `fallback` step names."""
+DECIDED_BY_TIMEOUT: DecidedBy.ValueType  # 10
+"""A human seat's `on_timeout`."""
 Global___DecidedBy: _TypeAlias = DecidedBy  # noqa: Y015
 
 class _RejectReason:
@@ -113,6 +117,8 @@ class _RejectReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RejectRe
     """The graph has no such edge."""
     REJECT_REASON_UNKNOWN_SPEAKER: _RejectReason.ValueType  # 2
     """The name is not in the graph."""
+    REJECT_REASON_EDGE_CLOSED: _RejectReason.ValueType  # 3
+    """The edge's `when` does not hold, or it has been taken `max` times."""
 
 class RejectReason(_RejectReason, metaclass=_RejectReasonEnumTypeWrapper):
     """Why a hint was refused."""
@@ -123,6 +129,8 @@ REJECT_REASON_NO_EDGE: RejectReason.ValueType  # 1
 """The graph has no such edge."""
 REJECT_REASON_UNKNOWN_SPEAKER: RejectReason.ValueType  # 2
 """The name is not in the graph."""
+REJECT_REASON_EDGE_CLOSED: RejectReason.ValueType  # 3
+"""The edge's `when` does not hold, or it has been taken `max` times."""
 Global___RejectReason: _TypeAlias = RejectReason  # noqa: Y015
 
 class _WaitReason:
@@ -135,6 +143,8 @@ class _WaitReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitReason
     """Not used."""
     WAIT_REASON_HANDOFF: _WaitReason.ValueType  # 1
     """`HandOff`, because of a `manual` step."""
+    WAIT_REASON_POST: _WaitReason.ValueType  # 2
+    """`PostMessage`, because a human seat has the floor."""
 
 class WaitReason(_WaitReason, metaclass=_WaitReasonEnumTypeWrapper):
     """Which call a conversation waits for."""
@@ -143,6 +153,8 @@ WAIT_REASON_UNSPECIFIED: WaitReason.ValueType  # 0
 """Not used."""
 WAIT_REASON_HANDOFF: WaitReason.ValueType  # 1
 """`HandOff`, because of a `manual` step."""
+WAIT_REASON_POST: WaitReason.ValueType  # 2
+"""`PostMessage`, because a human seat has the floor."""
 Global___WaitReason: _TypeAlias = WaitReason  # noqa: Y015
 
 class _PauseReason:
@@ -193,6 +205,12 @@ class _EndReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EndReason.V
     """It reached `limits.max_turns`."""
     END_REASON_MAX_UNATTENDED_TURNS: _EndReason.ValueType  # 6
     """It reached `limits.max_unattended_turns`."""
+    END_REASON_MAX_TOTAL_TOKENS: _EndReason.ValueType  # 7
+    """It, or a parent, reached `limits.max_total_tokens`."""
+    END_REASON_MAX_COST: _EndReason.ValueType  # 8
+    """It, or a parent, reached `limits.max_cost`."""
+    END_REASON_MAX_DURATION: _EndReason.ValueType  # 9
+    """It, or a parent, reached `limits.max_duration`."""
 
 class EndReason(_EndReason, metaclass=_EndReasonEnumTypeWrapper):
     """Why a conversation ended."""
@@ -211,6 +229,12 @@ END_REASON_MAX_TURNS: EndReason.ValueType  # 5
 """It reached `limits.max_turns`."""
 END_REASON_MAX_UNATTENDED_TURNS: EndReason.ValueType  # 6
 """It reached `limits.max_unattended_turns`."""
+END_REASON_MAX_TOTAL_TOKENS: EndReason.ValueType  # 7
+"""It, or a parent, reached `limits.max_total_tokens`."""
+END_REASON_MAX_COST: EndReason.ValueType  # 8
+"""It, or a parent, reached `limits.max_cost`."""
+END_REASON_MAX_DURATION: EndReason.ValueType  # 9
+"""It, or a parent, reached `limits.max_duration`."""
 Global___EndReason: _TypeAlias = EndReason  # noqa: Y015
 
 @_typing.final
@@ -232,6 +256,13 @@ class Event(_message.Message):
     ENDED_FIELD_NUMBER: _builtins.int
     DELTA_FIELD_NUMBER: _builtins.int
     SELECTION_FAILED_FIELD_NUMBER: _builtins.int
+    PASSED_FIELD_NUMBER: _builtins.int
+    TOOL_CALLED_FIELD_NUMBER: _builtins.int
+    TOOL_RETURNED_FIELD_NUMBER: _builtins.int
+    CHILD_STARTED_FIELD_NUMBER: _builtins.int
+    CHILD_CONTINUED_FIELD_NUMBER: _builtins.int
+    CHILD_ENDED_FIELD_NUMBER: _builtins.int
+    GUARD_FAILED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -280,6 +311,34 @@ class Event(_message.Message):
     def selection_failed(self) -> Global___SelectionFailed:
         """The `select` step passed."""
 
+    @_builtins.property
+    def passed(self) -> Global___Passed:
+        """A turn went by with nothing said."""
+
+    @_builtins.property
+    def tool_called(self) -> Global___ToolCalled:
+        """A model asked for a tool."""
+
+    @_builtins.property
+    def tool_returned(self) -> Global___ToolReturned:
+        """A tool gave its result."""
+
+    @_builtins.property
+    def child_started(self) -> Global___ChildStarted:
+        """A graph speaker began its turn."""
+
+    @_builtins.property
+    def child_continued(self) -> Global___ChildContinued:
+        """That speaker's conversation no longer waits."""
+
+    @_builtins.property
+    def child_ended(self) -> Global___ChildEnded:
+        """That speaker's conversation is over."""
+
+    @_builtins.property
+    def guard_failed(self) -> Global___GuardFailed:
+        """An edge's `when` could not be worked out."""
+
     def __init__(
         self,
         *,
@@ -296,12 +355,19 @@ class Event(_message.Message):
         ended: Global___Ended | None = ...,
         delta: Global___Delta | None = ...,
         selection_failed: Global___SelectionFailed | None = ...,
+        passed: Global___Passed | None = ...,
+        tool_called: Global___ToolCalled | None = ...,
+        tool_returned: Global___ToolReturned | None = ...,
+        child_started: Global___ChildStarted | None = ...,
+        child_continued: Global___ChildContinued | None = ...,
+        child_ended: Global___ChildEnded | None = ...,
+        guard_failed: Global___GuardFailed | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "ended", b"ended", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "time", b"time", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "time", b"time", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -320,6 +386,8 @@ class Started(_message.Message):
     VARIABLES_FIELD_NUMBER: _builtins.int
     HAS_OPENING_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """The graph's name."""
     graph_version: _builtins.str
@@ -332,9 +400,15 @@ class Started(_message.Message):
     """Whether the first turn is fixed text."""
     seed: _builtins.int
     """What the `random` step draws from, unless the graph sets `routing.seed`."""
+    parent_id: _builtins.str
+    """The conversation in which this one is a graph speaker's turn, if any."""
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """Every variable's first value."""
+
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When `limits.max_duration`, its own or a parent's, runs out."""
 
     def __init__(
         self,
@@ -346,10 +420,12 @@ class Started(_message.Message):
         variables: _struct_pb2.Struct | None = ...,
         has_opening: _builtins.bool = ...,
         seed: _builtins.int = ...,
+        parent_id: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -369,6 +445,7 @@ class Message(_message.Message):
     TURN_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
@@ -385,7 +462,11 @@ class Message(_message.Message):
     """Cut off by a token limit, the size limit or a cancellation. Its hints were not read."""
     @_builtins.property
     def usage(self) -> Global___Usage:
-        """The model calls behind it, failed tries included."""
+        """The model call that finished it, failed tries included. Earlier ones are on `ToolCalled`."""
+
+    @_builtins.property
+    def variables(self) -> _struct_pb2.Struct:
+        """The variables that it set."""
 
     def __init__(
         self,
@@ -398,14 +479,273 @@ class Message(_message.Message):
         turn: _builtins.int = ...,
         truncated: _builtins.bool = ...,
         usage: Global___Usage | None = ...,
+        variables: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "truncated", b"truncated", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class Passed(_message.Message):
+    """A turn went by with nothing said. It counts toward the limits like any other."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    TIMED_OUT_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Who had the floor."""
+    turn: _builtins.int
+    """The turn's number."""
+    timed_out: _builtins.bool
+    """Whether a person's `timeout` ran out."""
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        timed_out: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["speaker", b"speaker", "timed_out", b"timed_out", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Passed: _TypeAlias = Passed  # noqa: Y015
+
+@_typing.final
+class ToolCalled(_message.Message):
+    """A model asked for a tool. This is stored before the tool runs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
+    PROVIDER_FIELDS_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Who asked."""
+    tool: _builtins.str
+    """The name that the model gave, which may be one that it does not have."""
+    call_id: _builtins.str
+    """Unique within the turn."""
+    arguments: _builtins.str
+    """As the model wrote them: a JSON object, unless it made a mistake."""
+    turn: _builtins.int
+    """The number that the turn will have."""
+    round: _builtins.int
+    """Which of the turn's replies held the call, from 1."""
+    raw: _builtins.str
+    """On a reply's first call: what the model wrote besides. The turn's message will start with it."""
+    provider_fields: _builtins.str
+    """Opaque: what the model's server wants to be sent again, such as its reasoning."""
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """On a reply's first call: the model call, failed tries included."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        call_id: _builtins.str = ...,
+        arguments: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        round: _builtins.int = ...,
+        raw: _builtins.str = ...,
+        provider_fields: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "call_id", b"call_id", "provider_fields", b"provider_fields", "raw", b"raw", "round", b"round", "speaker", b"speaker", "tool", b"tool", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolCalled: _TypeAlias = ToolCalled  # noqa: Y015
+
+@_typing.final
+class ToolReturned(_message.Message):
+    """A tool gave its result. Once this is stored, the call is never made again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    IS_ERROR_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Who asked."""
+    tool: _builtins.str
+    """As in `ToolCalled`."""
+    call_id: _builtins.str
+    """As in `ToolCalled`."""
+    result: _builtins.str
+    """What the model is told."""
+    turn: _builtins.int
+    """As in `ToolCalled`."""
+    is_error: _builtins.bool
+    """Whether `result` describes a failure."""
+    @_builtins.property
+    def variables(self) -> _struct_pb2.Struct:
+        """The variables that it set."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        call_id: _builtins.str = ...,
+        result: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        is_error: _builtins.bool = ...,
+        variables: _struct_pb2.Struct | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "result", b"result", "speaker", b"speaker", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolReturned: _TypeAlias = ToolReturned  # noqa: Y015
+
+@_typing.final
+class ChildStarted(_message.Message):
+    """A graph speaker began its turn, as a child conversation with a stream of its own. Until it ends,
+    this conversation waits and pauses when the child does.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The graph speaker."""
+    conversation_id: _builtins.str
+    """The child's id: this one's, a "/", and the turn's number."""
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "speaker", b"speaker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChildStarted: _TypeAlias = ChildStarted  # noqa: Y015
+
+@_typing.final
+class ChildContinued(_message.Message):
+    """The child no longer waits, and so neither does this conversation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The graph speaker."""
+    conversation_id: _builtins.str
+    """The child's id."""
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "speaker", b"speaker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChildContinued: _TypeAlias = ChildContinued  # noqa: Y015
+
+@_typing.final
+class ChildEnded(_message.Message):
+    """The child is over. Its last message follows as the graph speaker's turn, unless it was cancelled."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    ATTENDED_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The graph speaker."""
+    conversation_id: _builtins.str
+    """The child's id."""
+    reason: Global___EndReason.ValueType
+    """Why the child ended."""
+    attended: _builtins.bool
+    """Whether a person spoke in it, which starts the count of unattended turns again."""
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """All of the child's model calls, which now count as this conversation's."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        reason: Global___EndReason.ValueType = ...,
+        attended: _builtins.bool = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attended", b"attended", "conversation_id", b"conversation_id", "reason", b"reason", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChildEnded: _TypeAlias = ChildEnded  # noqa: Y015
+
+@_typing.final
+class GuardFailed(_message.Message):
+    """An edge's `when` could not be worked out, so the edge is closed for this turn."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Where the edge starts."""
+    target: _builtins.str
+    """Where it leads."""
+    detail: _builtins.str
+    """What went wrong, for people."""
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        target: _builtins.str = ...,
+        detail: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "speaker", b"speaker", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GuardFailed: _TypeAlias = GuardFailed  # noqa: Y015
 
 @_typing.final
 class Handoff(_message.Message):
@@ -520,13 +860,29 @@ class Waiting(_message.Message):
     SPEAKER_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     ALLOWED_FIELD_NUMBER: _builtins.int
+    DEADLINE_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    REQUIRE_NEXT_FIELD_NUMBER: _builtins.int
+    CHILD_ID_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who has the floor."""
     reason: Global___WaitReason.ValueType
     """Which call is awaited."""
+    turn: _builtins.int
+    """For a post: the turn that is due. Give it as `expected_turn`."""
+    require_next: _builtins.bool
+    """Whether the post must give `next`."""
+    child_id: _builtins.str
+    """Set if it is a child that waits. The other fields are then the child's."""
     @_builtins.property
     def allowed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What that call may give as `next`, END included."""
+        """What that call may give as `next`, END included. It lists an edge whose guard reads the post's
+        text or variables, and the post is refused if the guard then fails.
+        """
+
+    @_builtins.property
+    def deadline(self) -> _timestamp_pb2.Timestamp:
+        """When the seat's `timeout` runs out, if it has one."""
 
     def __init__(
         self,
@@ -534,10 +890,14 @@ class Waiting(_message.Message):
         speaker: _builtins.str = ...,
         reason: Global___WaitReason.ValueType = ...,
         allowed: _abc.Iterable[_builtins.str] | None = ...,
+        deadline: _timestamp_pb2.Timestamp | None = ...,
+        turn: _builtins.int = ...,
+        require_next: _builtins.bool = ...,
+        child_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "reason", b"reason", "speaker", b"speaker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "deadline", b"deadline", "reason", b"reason", "require_next", b"require_next", "speaker", b"speaker", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

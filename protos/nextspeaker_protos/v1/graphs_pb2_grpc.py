@@ -29,7 +29,7 @@ class GraphServiceStub(object):
     """A server has the graphs that its operator loaded from disk, and those that were sent to it.
 
     A graph that is sent never names a module, a path, a URL or an environment variable: only bare
-    names that the server's config offers.
+    names that the server's config offers, and the names of its other graphs.
     """
 
     def __init__(self, channel):
@@ -64,7 +64,7 @@ class GraphServiceServicer(object):
     """A server has the graphs that its operator loaded from disk, and those that were sent to it.
 
     A graph that is sent never names a module, a path, a URL or an environment variable: only bare
-    names that the server's config offers.
+    names that the server's config offers, and the names of its other graphs.
     """
 
     def PutGraph(self, request, context):
@@ -132,7 +132,7 @@ class GraphService(object):
     """A server has the graphs that its operator loaded from disk, and those that were sent to it.
 
     A graph that is sent never names a module, a path, a URL or an environment variable: only bare
-    names that the server's config offers.
+    names that the server's config offers, and the names of its other graphs.
     """
 
     @staticmethod

@@ -30,7 +30,7 @@ class GraphServiceStub:
     """A server has the graphs that its operator loaded from disk, and those that were sent to it.
 
     A graph that is sent never names a module, a path, a URL or an environment variable: only bare
-    names that the server's config offers.
+    names that the server's config offers, and the names of its other graphs.
     """
 
     @_typing.overload
@@ -54,7 +54,7 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """A server has the graphs that its operator loaded from disk, and those that were sent to it.
 
     A graph that is sent never names a module, a path, a URL or an environment variable: only bare
-    names that the server's config offers.
+    names that the server's config offers, and the names of its other graphs.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -74,7 +74,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
     """A server has the graphs that its operator loaded from disk, and those that were sent to it.
 
     A graph that is sent never names a module, a path, a URL or an environment variable: only bare
-    names that the server's config offers.
+    names that the server's config offers, and the names of its other graphs.
     """
 
     @_abc_1.abstractmethod

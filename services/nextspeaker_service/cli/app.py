@@ -38,6 +38,10 @@ Config = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Logs = Annotated[LogLevel | None, Option(case_sensitive=False, help="What to log to stderr.")]
+Variables = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")
+]
+Author = Annotated[str, Option(metavar="NAME", help="Who is typing.")]
 ConversationId = Annotated[str, Argument(metavar="ID", help="The conversation.")]
 
 
@@ -92,16 +96,15 @@ def run(
     graph: Annotated[str, Argument(metavar="GRAPH.yaml", help="Not needed with --resume.")] = "",
     task: Annotated[str, Option(help="What everyone is asked to do.")] = "",
     opening: Annotated[str, Option(help="The first speaker's first turn, as fixed text.")] = "",
-    var: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")
-    ] = None,
+    var: Variables = None,
+    author: Author = "",
     resume: Annotated[str, Option(metavar="ID", help="Go on with a stored conversation.")] = "",
     store: Store = STORE,
     config: Config = None,
     json: Json = False,
     log_level: Logs = None,
 ) -> None:
-    """Run a conversation in this process.
+    """Run a conversation in this process. People type on stdin.
 
     Exits with 0 if it ends or is left waiting, 1 if an error paused it, and 2 on bad input.
     """
@@ -109,7 +112,7 @@ def run(
 
     start = Start(graph, task, opening, var or [], resume)
     _run(
-        lambda: run_conversation(start, store, config, as_json=json),
+        lambda: run_conversation(start, store, config, author, as_json=json),
         log_level or (LogLevel.INFO if json else None),
     )
 
@@ -137,6 +140,7 @@ def serve(
 def list_(
     status: Annotated[str, Option(help="Only running, waiting, paused or ended ones.")] = "",
     graph: Annotated[str, Option(metavar="NAME", help="Only those on this graph.")] = "",
+    awaiting: Annotated[str, Option(metavar="SEAT", help="Only those waiting for this seat.")] = "",
     limit: Annotated[int, Option(min=0, metavar="N", help="At most so many; 0 for all.")] = 50,
     store: Store = STORE,
     server: Server = "",
@@ -145,7 +149,7 @@ def list_(
     """List conversations, newest first."""
     from nextspeaker_service.cli.browse import connect, list_conversations
 
-    filters = {"status": status, "graph": graph}
+    filters = {"status": status, "graph": graph, "awaiting": awaiting}
     _run(lambda: list_conversations(connect(store, server), filters, limit, as_json=json))
 
 
@@ -173,8 +177,75 @@ def watch(
     """Follow a conversation while it runs."""
     from nextspeaker_service.cli.browse import connect, watch_conversation
 
-    options = {"after_seq": after_seq, "follow": follow}
-    _run(lambda: watch_conversation(connect(store, server), conversation_id, options, as_json=json))
+    _run(
+        lambda: watch_conversation(
+            connect(store, server), conversation_id, after_seq, follow=follow, as_json=json
+        )
+    )
+
+
+@app.command()
+def post(
+    conversation_id: ConversationId,
+    text: Annotated[str, Argument(help="What to say, or - to read it from stdin.")] = "",
+    speaker: Annotated[str, Option(metavar="SEAT", help="By default, the awaited seat.")] = "",
+    author: Author = "",
+    next_: Annotated[str, Option("--next", metavar="NAME", help="Who speaks next, or END.")] = "",
+    keep_floor: Annotated[bool, Option("--keep-floor", help="Do not end the turn.")] = False,
+    var: Variables = None,
+    expected_turn: Annotated[int, Option(min=0, metavar="N", help="Only if it is due.")] = 0,
+    request_id: Annotated[str, Option(metavar="ID", help="Makes a repeat harmless.")] = "",
+    store: Store = STORE,
+    server: Server = "",
+    json: Json = False,
+) -> None:
+    """Speak through a human seat."""
+    from nextspeaker_service.cli import steer
+    from nextspeaker_service.cli.browse import connect
+
+    options = {
+        "speaker": speaker,
+        "author": author,
+        "next": next_,
+        "keep_floor": keep_floor,
+        "expected_turn": expected_turn,
+        "request_id": request_id,
+    }
+    _run(
+        lambda: steer.post(
+            connect(store, server), conversation_id, text, var or [], options, as_json=json
+        )
+    )
+
+
+@app.command()
+def pause(conversation_id: ConversationId, store: Store = STORE, server: Server = "") -> None:
+    """Stop a conversation until it is resumed."""
+    _steer("pause", conversation_id, store, server)
+
+
+@app.command()
+def resume(
+    conversation_id: ConversationId,
+    turns: Annotated[int, Option(min=0, metavar="N", help="Pause again after so many.")] = 0,
+    store: Store = STORE,
+    server: Server = "",
+) -> None:
+    """Let a paused conversation go on."""
+    _steer("resume", conversation_id, store, server, turns=turns)
+
+
+@app.command()
+def cancel(conversation_id: ConversationId, store: Store = STORE, server: Server = "") -> None:
+    """End a conversation now."""
+    _steer("cancel", conversation_id, store, server)
+
+
+def _steer(name: str, conversation_id: str, store: str, server: str, **options: Any) -> None:
+    from nextspeaker_service.cli import steer
+    from nextspeaker_service.cli.browse import connect
+
+    _run(lambda: steer.command(connect(store, server), name, conversation_id, **options))
 
 
 def _run(

@@ -1,9 +1,8 @@
 """`nextspeaker list`, `show` and `watch`, against a store or a server."""
 
 from collections.abc import AsyncIterator
-from contextlib import aclosing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
@@ -11,12 +10,8 @@ from nextspeaker import Conversation, Engine, InvalidInputError
 from nextspeaker.text import printable
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service import wire
-from nextspeaker_service.cli.transcript import display_for, failure_of
-
-if TYPE_CHECKING:
-    from nextspeaker_service.client import Client
-
-Source: TypeAlias = "Engine | Client"
+from nextspeaker_service.cli.follower import Follower, Source
+from nextspeaker_service.cli.transcript import Display, display_for, failure_of
 
 _HEADINGS = ("ID", "GRAPH", "STATUS", "TURNS", "TOKENS", "UPDATED")
 
@@ -55,27 +50,27 @@ async def list_conversations(
 async def show_conversation(source: Source, conversation_id: str, *, as_json: bool) -> int:
     display = display_for(as_json=as_json)
     async with source:
-        conversation = await source.get(conversation_id)
-        async with aclosing(source.watch(conversation_id, skip_deltas=True)) as events:
-            async for event in events:
-                display.show(event)
-                if event.seq >= conversation.last_seq:
-                    break
-    display.close(conversation)
-    if failure := failure_of(conversation):
-        display.note(failure, "red")
-    return 0
+        await Follower(source, display, live=False).catch_up(conversation_id)
+        return _close(display, await source.get(conversation_id))
 
 
 async def watch_conversation(
-    source: Source, conversation_id: str, options: dict[str, Any], *, as_json: bool
+    source: Source, conversation_id: str, after_seq: int, *, follow: bool, as_json: bool
 ) -> int:
     display = display_for(as_json=as_json)
+    follower = Follower(source, display)
     async with source:
-        events = source.watch(conversation_id, skip_deltas=not display.wants_deltas, **options)
-        async for event in events:
-            display.show(event)
-        conversation = await source.get(conversation_id)
+        async for event in source.watch(
+            conversation_id,
+            after_seq=after_seq,
+            follow=follow,
+            skip_deltas=not display.wants_deltas,
+        ):
+            await follower.show(event)
+        return _close(display, await source.get(conversation_id))
+
+
+def _close(display: Display, conversation: Conversation) -> int:
     display.close(conversation)
     if failure := failure_of(conversation):
         display.note(failure, "red")
@@ -98,7 +93,8 @@ async def _conversations(
 
 def _row(conversation: Conversation) -> tuple[str, ...]:
     paused = conversation.paused
-    detail = conversation.end_reason or (paused.reason if paused else conversation.speaker)
+    speaker = (conversation.waiting or conversation).speaker
+    detail = conversation.end_reason or (paused.reason if paused else speaker)
     return (
         conversation.id,
         conversation.graph,

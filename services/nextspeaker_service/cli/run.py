@@ -1,19 +1,31 @@
 """`nextspeaker run`."""
 
 import asyncio
-import json
 import shlex
 import sys
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nextspeaker import Engine, Event, Graph, InvalidInputError, NextspeakerError, Status
+from nextspeaker import (
+    AbortedError,
+    Engine,
+    Graph,
+    InvalidInputError,
+    NextspeakerError,
+    RefusedError,
+    Status,
+    Waiting,
+    WaitReason,
+)
 from nextspeaker.config import load_config
 from nextspeaker.runtime.engine import DEFAULT_STORE
-from nextspeaker.text import printable, quoted
+from nextspeaker.text import printable
+from nextspeaker_service.cli import people
+from nextspeaker_service.cli.assignments import variables_from
 from nextspeaker_service.cli.browse import require_store
-from nextspeaker_service.cli.transcript import Display, display_for, failure_of
+from nextspeaker_service.cli.follower import Follower
+from nextspeaker_service.cli.keyboard import keyboard
+from nextspeaker_service.cli.transcript import display_for, failure_of
 
 _INTERRUPTED = 130
 
@@ -26,16 +38,18 @@ class Start(NamedTuple):
     resume: str
 
 
-async def run_conversation(start: Start, store: str, config: str | None, *, as_json: bool) -> int:
+async def run_conversation(
+    start: Start, store: str, config: str | None, author: str, *, as_json: bool
+) -> int:
     graph = _graph_for(start, store, config)
-    display = display_for(as_json=as_json)
     async with Engine(store, graphs=[graph] if graph else [], config=config) as engine:
-        runner = _Runner(engine, display, start.resume)
+        runner = _Runner(engine, start.resume, author, as_json=as_json)
         try:
             if start.resume:
                 await runner.resume()
             elif graph:
                 await runner.start(graph, start)
+            await runner.take_turns()
         except (asyncio.CancelledError, BrokenPipeError):
             # Paused, so that no server which opens this store carries on behind the user's back.
             with suppress(NextspeakerError):
@@ -63,27 +77,52 @@ def _graph_for(start: Start, store: str, config: str | None) -> Graph | None:
 
 
 class _Runner:
-    def __init__(self, engine: Engine, display: Display, conversation_id: str) -> None:
+    def __init__(self, engine: Engine, conversation_id: str, author: str, *, as_json: bool) -> None:
         self._engine = engine
-        self._display = display
+        self._author = author
+        self._as_json = as_json
+        self._display = display_for(as_json=as_json)
+        self._follower = Follower(engine, self._display)
         self.id = conversation_id
 
     async def start(self, graph: Graph, start: Start) -> None:
-        await self._show(
-            self._engine.run(
-                graph,
-                task=start.task,
-                opening=start.opening,
-                variables=variables_from(start.assignments, graph.spec.variables),
-                skip_deltas=not self._display.wants_deltas,
-            )
-        )
+        async for event in self._engine.run(
+            graph,
+            task=start.task,
+            opening=start.opening,
+            variables=variables_from(start.assignments, graph.spec.variables),
+            skip_deltas=not self._display.wants_deltas,
+        ):
+            self.id = event.conversation_id
+            await self._follower.show(event)
 
     async def resume(self) -> None:
         """Shows the conversation from its start, so the output is always a whole transcript."""
         if (await self._engine.get(self.id)).status is not Status.ENDED:
             await self._engine.resume(self.id)
-        await self._show(self._engine.watch(self.id, skip_deltas=not self._display.wants_deltas))
+
+    async def take_turns(self) -> None:
+        """Ask for each awaited answer, while also watching for one from elsewhere, or a timeout."""
+        keys = None
+        while True:
+            await self._follower.catch_up(self.id)
+            conversation = await self._engine.get(self.id)
+            if conversation.last_seq > self._follower.cursors[self.id]:
+                continue
+            if conversation.paused or not conversation.waiting:
+                return
+            self._display.end_paragraph()
+            keys = keys or keyboard(as_json=self._as_json)
+            typed = asyncio.create_task(people.ask(keys, conversation.waiting))
+            await _first_of(typed, asyncio.create_task(self._follower.next_change(self.id)))
+            if typed.cancelled():
+                continue
+            if (answer := typed.result()) is None:
+                return
+            try:
+                await self._send(conversation.waiting, answer)
+            except (AbortedError, InvalidInputError, RefusedError) as error:
+                people.tell(f"Not sent: {error}")
 
     async def report(self, store: str) -> int:
         conversation = await self._engine.get(self.id)
@@ -95,24 +134,26 @@ class _Runner:
             print(f"nextspeaker: {failure}", file=sys.stderr)
         return int(failure is not None)
 
-    async def _show(self, events: AsyncIterator[Event]) -> None:
-        async for event in events:
-            self.id = event.conversation_id
-            self._display.show(event)
+    async def _send(self, waiting: Waiting, answer: people.Answer) -> None:
+        asker = await self._engine.get(waiting.child_id or self.id)
+        if waiting.reason is WaitReason.HANDOFF:
+            await self._engine.hand_off(asker.id, answer.next)
+            return
+        await self._engine.post(
+            asker.id,
+            answer.text,
+            author=self._author,
+            next=answer.next,
+            variables=variables_from(answer.assignments, asker.variables),
+            expected_turn=waiting.turn,
+        )
 
 
-def variables_from(assignments: list[str], current: dict[str, Any]) -> dict[str, Any]:
-    """NAME=VALUE is text if the variable is, and JSON otherwise."""
-    is_text = {name.casefold(): isinstance(value, str) for name, value in current.items()}
-    values: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InvalidInputError(
-                f"--var takes NAME=VALUE, not {quoted(assignment)}", "BAD_FLAGS"
-            )
-        values[name] = value
-        if not is_text.get(name.casefold()):
-            with suppress(ValueError):
-                values[name] = json.loads(value)
-    return values
+async def _first_of(*tasks: asyncio.Task[Any]) -> None:
+    """The others are cancelled."""
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

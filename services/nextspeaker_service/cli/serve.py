@@ -42,7 +42,6 @@ def _warn_about(graph: Graph, providers: Providers) -> None:
     for warning in graph.warnings:
         logger().warning("graph has a warning", graph=graph.name, problem=str(warning))
     try:
-        for model in graph.models.values():
-            providers.check(model)
+        providers.check_graph(graph)
     except RefusedError as error:
         logger().warning("graph cannot run", graph=graph.name, cause=str(error))

@@ -35,13 +35,13 @@ def append(db: Connection, changes: Sequence[Change]) -> None:
         for event in change.events:
             _insert_event(db, tenant, key, event)
         if change.request_id:
-            row = (tenant, key, change.request_id, change.events[0].seq)
+            row = (tenant, key, change.request_id, change.seq)
             db.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)
 
 
 def _advance(db: Connection, change: Change) -> int:
     """Compare and set the head of the log. This is the only lock that there is."""
-    state, head = change.state, change.events[0].seq - 1
+    state, head = change.state, change.head
     identity = (state.tenant, state.id, to_microseconds(state.create_time))
     if head == 0:
         found = db.execute(
@@ -61,9 +61,9 @@ def _advance(db: Connection, change: Change) -> int:
     if change.schedule:
         due, owner = change.schedule
         db.execute(
-            "UPDATE conversations SET status = ?, due_time = ?,"
+            "UPDATE conversations SET status = ?, awaiting = ?, due_time = ?,"
             " owner = coalesce(nullif(?, ''), owner) WHERE key = ?",
-            (state.status, due and to_microseconds(due), owner, key),
+            (state.status, change.awaiting, due and to_microseconds(due), owner, key),
         )
     return key
 
@@ -121,7 +121,7 @@ def request_seq(db: Connection, address: Address, request_id: str) -> int | None
 
 
 def list_conversations(db: Connection, tenant: str, query: ConversationQuery) -> list[Listed]:
-    filters = _given(tenant=tenant, status=query.status, graph=query.graph)
+    filters = _given(tenant=tenant, status=query.status, graph=query.graph, awaiting=query.awaiting)
     rows = db.execute(
         f"SELECT key, state FROM conversations WHERE key < ?{_equal(filters)}"
         " ORDER BY key DESC LIMIT ?",
@@ -131,12 +131,17 @@ def list_conversations(db: Connection, tenant: str, query: ConversationQuery) ->
     return [Listed(key, state, participants(db, state.address)) for key, state in states]
 
 
-def delete(db: Connection, address: Address) -> bool:
-    sql = "DELETE FROM conversations WHERE tenant = ? AND id = ? RETURNING key"
-    keys = db.execute(sql, address).fetchall()
+def delete(db: Connection, address: Address) -> list[Address]:
+    """Its children's ids go on with a "/", and "0" is the character after that."""
+    rows = db.execute(
+        "DELETE FROM conversations WHERE tenant = :tenant AND id >= :id AND id < :id || '0'"
+        " AND (id = :id OR id > :id || '/') RETURNING key, id",
+        address._asdict(),
+    ).fetchall()
+    keys = [(key,) for key, _ in rows]
     for table in ("events", "participants", "requests"):
         db.executemany(f"DELETE FROM {table} WHERE conversation = ?", keys)
-    return bool(keys)
+    return [Address(address.tenant, conversation_id) for _, conversation_id in rows]
 
 
 def running(db: Connection) -> list[State]:
@@ -164,6 +169,10 @@ def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list
             (owner, retake, key, to_microseconds(now)),
         ).fetchall()
     return [decode_state(state) for (state,) in taken]
+
+
+def own(db: Connection, address: Address, owner: str) -> None:
+    db.execute("UPDATE conversations SET owner = ? WHERE tenant = ? AND id = ?", (owner, *address))
 
 
 def pin_graph(db: Connection, tenant: str, graph: PinnedGraph, name: str | None) -> None:

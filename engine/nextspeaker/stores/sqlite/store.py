@@ -39,7 +39,8 @@ class SqliteStore:
         """Store all of the changes durably, or raise ConflictError and store none."""
         await self._writer.submit(lambda db: sql.append(db, changes), writes=True)
 
-    async def delete(self, address: Address) -> bool:
+    async def delete(self, address: Address) -> list[Address]:
+        """Remove a conversation and all that descend from it, and say which those were."""
         return await self._writer.submit(lambda db: sql.delete(db, address), writes=True)
 
     async def load(self, address: Address) -> State | None:
@@ -69,6 +70,9 @@ class SqliteStore:
         if keys := await self._reader.submit(lambda db: sql.due(db, now, only, limit)):
             return await self._writer.submit(lambda db: sql.take(db, keys, now, owner), writes=True)
         return []
+
+    async def own(self, address: Address, owner: str) -> None:
+        await self._writer.submit(lambda db: sql.own(db, address, owner), writes=True)
 
     async def changed_elsewhere(self) -> bool:
         """Whether another process has written since the last call."""

@@ -27,6 +27,7 @@ CREATE TABLE conversations (
     create_time INTEGER NOT NULL,
     last_seq    INTEGER NOT NULL,
     status      TEXT NOT NULL,
+    awaiting    TEXT,                     -- the seat whose post it waits for
     owner       TEXT NOT NULL DEFAULT '', -- the engine that last set it running
     due_time    INTEGER,                  -- when an engine must next look at it
     state       BLOB NOT NULL,
@@ -35,6 +36,8 @@ CREATE TABLE conversations (
 CREATE INDEX conversations_by_age ON conversations (tenant, key);
 CREATE INDEX conversations_by_status ON conversations (status, tenant, key);
 CREATE INDEX conversations_by_graph ON conversations (tenant, graph, key);
+CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, key)
+    WHERE awaiting IS NOT NULL;
 CREATE INDEX conversations_due ON conversations (due_time) WHERE due_time IS NOT NULL;
 
 CREATE TABLE events (

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from nextspeaker.conversation.events import Event, Message, Started
-from nextspeaker.conversation.state import Address
-from nextspeaker.runtime.journal import not_found
+from nextspeaker.conversation.events import Event, Message, Started, ToolCalled, ToolReturned
+from nextspeaker.conversation.state import Address, State
+from nextspeaker.memory.exchange import Exchange
 from nextspeaker.stores import Store
-from nextspeaker.stores.records import EventQuery
+from nextspeaker.stores.records import EventQuery, not_found
 
 
 class History:
@@ -16,6 +16,20 @@ class History:
         self._seq = 0
         self.task = ""
         self.messages: list[Message] = []
+        self.exchanges: dict[int, list[ToolCalled | ToolReturned]] = {}
+
+    def exchange(self, turn: int) -> Exchange:
+        return self.exchanges.get(turn, ())
+
+    async def last_words(self) -> Message | None:
+        return next((message for message in reversed(self.messages) if message.text), None)
+
+    async def of_child(self, child_id: str) -> tuple[State, "History"]:
+        address = Address(self._address.tenant, child_id)
+        if (state := await self._store.load(address)) is None:
+            raise not_found(address)
+        await (history := History(self._store, address)).catch_up(state.last_seq)
+        return state, history
 
     def absorb(self, events: Sequence[Event]) -> None:
         """Events that leave a gap are ignored here, and read by `catch_up`."""
@@ -24,6 +38,8 @@ class History:
                 self._seq = event.seq
                 if isinstance(event.body, Message):
                     self.messages.append(event.body)
+                elif isinstance(event.body, ToolCalled | ToolReturned):
+                    self.exchanges.setdefault(event.body.turn, []).append(event.body)
                 elif isinstance(event.body, Started):
                     self.task = event.body.task
 

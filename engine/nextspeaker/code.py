@@ -9,8 +9,9 @@ import importlib.util
 import inspect
 import sys
 import threading
+import traceback
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from importlib.machinery import PathFinder
 from typing import Any
@@ -18,26 +19,31 @@ from typing import Any
 from nextspeaker.documents.report import suggest
 from nextspeaker.errors import RefusedError
 from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.objects import Function
+from nextspeaker.log import logger
 from nextspeaker.text import excerpt, quoted
-
-Function = Callable[..., Any]
 
 
 class Functions:
     def __init__(self, offered: Mapping[str, str], config_folder: str) -> None:
         self.offered = offered
-        self._config_folder = config_folder
+        self.config_folder = config_folder
         self._found: dict[tuple[str, str], Function] = {}
 
     def find(self, graph: Graph, call: str) -> Function:
         """`call` is "module:function", or a bare name that the config offers."""
+        if call in graph.functions:
+            return graph.functions[call]
         folder = graph.folder
         if ":" not in call:
             if call not in self.offered:
                 advice = suggest(call, self.offered) if self.offered else 'write "module:function"'
                 message = f"the config offers no function {quoted(call)}; {advice}"
                 raise RefusedError(message, "UNKNOWN_FUNCTION", call=call)
-            call, folder = self.offered[call], self._config_folder
+            call, folder = self.offered[call], self.config_folder
+        return self.load(call, folder)
+
+    def load(self, call: str, folder: str) -> Function:
         if (call, folder) not in self._found:
             self._found[call, folder] = _load(call, folder)
         return self._found[call, folder]
@@ -73,7 +79,23 @@ def _import(module: str, folder: str) -> object:
     return importlib.import_module(f"{package.__name__}.{module}")
 
 
+class CodeError(Exception):
+    """A user's function raised. The message describes what."""
+
+
 async def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return await _call(function, *args, **kwargs)
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        # The exception's message may quote the conversation, so only an event holds it.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger().warning("function raised", error=type(error).__name__, traceback=frames)
+        raise CodeError(describe(error)) from error
+
+
+async def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A plain function gets a thread of its own: with a pool, a few slow ones would stall all."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
@@ -94,5 +116,7 @@ async def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        return describe(error.exceptions[0])
     words = excerpt(str(error), 500)
     return f"{type(error).__name__}: {words}" if words else type(error).__name__

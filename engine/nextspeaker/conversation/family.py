@@ -1,0 +1,64 @@
+"""A conversation and its children. A parent waits and pauses exactly when its live child does."""
+
+from msgspec.structs import replace
+
+from nextspeaker.conversation import commands
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import (
+    NO_USAGE,
+    ChildContinued,
+    ChildEnded,
+    ChildStarted,
+    EndReason,
+    Resumed,
+)
+from nextspeaker.conversation.state import Address, State, blank_state
+from nextspeaker.graph.variables import checked_values
+
+# Clients cannot choose an id that holds it.
+SEPARATOR = "/"
+
+
+def start_child(decision: Decision, task: str) -> None:
+    state, graph = decision.state, decision.graph.children[decision.state.speaker]
+    address = Address(state.tenant, f"{state.id}{SEPARATOR}{state.turns + 1}")
+    decision.add(ChildStarted(speaker=state.speaker, conversation_id=address.id))
+    decision.adopt(child := Decision(graph, blank_state(address, decision.now), decision.now))
+    shared = {
+        name: value for name, value in state.variables.items() if name in graph.spec.variables
+    }
+    variables = checked_values(graph.spec.variables, shared)
+    seed = (state.seed + state.turns + 1) % 2**31
+    commands.start(child, task=task, opening="", variables=variables, seed=seed)
+
+
+def reconcile(decision: Decision) -> list[Decision]:
+    """Pass changes outward. Gives every decision in the family, innermost first."""
+    family = decision.innermost.outward
+    for level in family:
+        if level.parent and level.events:
+            _follow(level.parent, level.state)
+    return family
+
+
+def _follow(parent: Decision, child: State) -> None:
+    speaker = parent.state.speaker
+    if child.end_reason:
+        parent.add(
+            ChildEnded(
+                speaker=speaker,
+                conversation_id=child.id,
+                reason=child.end_reason,
+                attended=child.unattended_turns < child.turns,
+                usage=child.usage,
+            )
+        )
+        if child.end_reason is EndReason.CANCELLED:
+            parent.end(EndReason.CANCELLED)
+        return
+    waiting = child.waiting and replace(child.waiting, child_id=child.waiting.child_id or child.id)
+    if waiting != parent.state.waiting:
+        parent.add(waiting or ChildContinued(speaker=speaker, conversation_id=child.id))
+    paused = child.paused and replace(child.paused, usage=NO_USAGE)  # counted when the child ends
+    if paused != parent.state.paused:
+        parent.add(paused or Resumed(turns=parent.state.turns_before_pause))

@@ -1,0 +1,95 @@
+"""People's messages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nextspeaker.conversation import routing
+from nextspeaker.conversation.commands import unfinished
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting, WaitReason
+from nextspeaker.documents.report import listed
+from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
+from nextspeaker.graph.variables import checked_updates
+from nextspeaker.input_limits import InputLimits
+from nextspeaker.text import quoted
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Post:
+    text: str
+    speaker: str
+    author: str
+    next: str
+    keep_floor: bool
+    variables: Mapping[str, Any]
+    expected_turn: int
+
+
+def post(decision: Decision, post: Post, limits: InputLimits) -> None:
+    unfinished(decision)
+    decision, seat = _find_seat(decision, post.speaker)
+    graph, state = decision.graph, decision.state
+    due = state.turns + 1
+    if post.expected_turn not in (0, due):
+        message = f"this post is for turn {post.expected_turn}, but turn {due} is due"
+        raise AbortedError(message, "WRONG_TURN", turn=str(due))
+    awaited = _awaited(decision)
+    turn = awaited if awaited and awaited.speaker == seat and not post.keep_floor else None
+    _check_fits(post, seat, turn)
+    sets = graph.spec.speakers[seat].sets
+    updates = checked_updates(graph.spec.variables, seat, sets, post.variables)
+    limits.check_variables(state.variables | updates)
+    said = Message(
+        speaker=seat,
+        author=post.author,
+        role=Role.HUMAN,
+        text=post.text.strip(),
+        raw=post.text,
+        turn=due if turn else 0,
+        variables=updates,
+    )
+    if turn:
+        hint = routing.as_hint(graph, post.next) if post.next else None
+        routing.take_turn(decision, said, hint, DecidedBy.CLIENT)
+    else:
+        decision.add(said)
+
+
+def _awaited(decision: Decision) -> Waiting | None:
+    waiting = decision.state.waiting
+    return waiting if waiting and waiting.reason is WaitReason.POST and not decision.child else None
+
+
+def _find_seat(decision: Decision, spelling: str) -> tuple[Decision, str]:
+    """The innermost seat of that name. With no name: the awaited seat, or else the only one."""
+    levels = decision.innermost.outward
+    levels = levels[: levels.index(decision) + 1]
+    seats = list(dict.fromkeys(seat for level in levels for seat in level.graph.seats))
+    if not spelling and (awaited := _awaited(levels[0])):
+        return levels[0], awaited.speaker
+    spelling = spelling or (seats[0] if len(seats) == 1 else "")
+    names = [(level, level.graph.roster.find(spelling)) for level in levels]
+    for level, name in names:
+        if name in level.graph.seats:
+            return level, name
+    advice = f"post as one of: {listed(seats)}" if seats else "this graph has no human seat"
+    if spelling and not any(name for _, name in names):
+        message = f"unknown speaker {quoted(spelling)}; {advice}"
+        raise InvalidInputError(message, "UNKNOWN_SPEAKER", seats=", ".join(seats))
+    cause = f"{quoted(spelling)} is not a human seat" if spelling else "no seat is awaited"
+    raise RefusedError(f"{cause}; {advice}", "NOT_A_SEAT", seats=", ".join(seats))
+
+
+def _check_fits(post: Post, seat: str, turn: Waiting | None) -> None:
+    steers = post.next or post.variables
+    if not (steers or post.text.strip()):
+        raise InvalidInputError("the post has no text, `next` or `variables`", "EMPTY_POST")
+    if steers and turn is None:
+        why = "keep_floor is set" if post.keep_floor else f"{quoted(seat)} does not have the floor"
+        message = f"only a turn may carry `next` or `variables`, and {why}"
+        raise RefusedError(message, "NOT_A_TURN", speaker=seat)
+    if turn and turn.require_next and not post.next:
+        legal = ", ".join(turn.allowed)
+        message = f"{quoted(seat)} must say who is next; choose from: {legal}"
+        raise RefusedError(message, "NEXT_REQUIRED", speaker=seat, allowed=legal)

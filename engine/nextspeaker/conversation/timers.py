@@ -1,0 +1,45 @@
+"""What happens to a conversation that is not running, when nobody acts."""
+
+from datetime import datetime, timedelta
+
+from nextspeaker.conversation import routing
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import DecidedBy, EndReason, Passed, PauseReason, Resumed
+from nextspeaker.conversation.state import State
+
+_LONGEST_OUTAGE_DELAY = 60
+
+
+def due_time(state: State) -> datetime | None:
+    if state.has_live_child:
+        return None  # the child's timers are the ones that run
+    if state.paused:
+        delay = timedelta(seconds=min(2 ** min(state.outages, 16), _LONGEST_OUTAGE_DELAY))
+        heals = state.paused.reason is PauseReason.PROVIDER_UNAVAILABLE
+        return state.update_time + delay if heals else None
+    if state.waiting:
+        return min(filter(None, (state.waiting.deadline, state.expire_time)), default=None)
+    return None
+
+
+def move_on(decision: Decision) -> None:
+    state = decision.state
+    if (due := due_time(state)) is None or due > decision.now:
+        return
+    if state.expire_time and state.expire_time <= decision.now:
+        decision.end(EndReason.MAX_DURATION)
+    elif state.paused:
+        decision.add(Resumed(turns=state.turns_before_pause))
+    else:
+        time_out(decision)
+
+
+def time_out(decision: Decision) -> None:
+    graph, state = decision.graph, decision.state
+    target = graph.spec.speakers[state.speaker].on_timeout
+    routing.take_turn(
+        decision,
+        Passed(speaker=state.speaker, turn=state.turns + 1, timed_out=True),
+        routing.as_hint(graph, target) if target else None,
+        DecidedBy.TIMEOUT,
+    )

@@ -1,0 +1,1 @@
+"""What models may call: Python functions and MCP servers."""

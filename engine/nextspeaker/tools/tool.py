@@ -1,0 +1,33 @@
+"""What every kind of tool has in common."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from nextspeaker.turn import Reply, Turn
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema
+    timeout: float
+    run: Callable[[dict[str, Any], Turn], Awaitable[Reply]]
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        function = {"name": self.name, "description": self.description}
+        return {"type": "function", "function": {**function, "parameters": self.parameters}}
+
+
+class ToolError(Exception):
+    """A call failed. The message is for the model."""
+
+
+class ToolsUnavailableError(Exception):
+    """A server cannot say what tools it has. `outage`: it may well come back."""
+
+    def __init__(self, message: str, *, outage: bool) -> None:
+        super().__init__(message)
+        self.outage = outage

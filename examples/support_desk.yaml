@@ -1,0 +1,46 @@
+description: A support desk that looks orders up, and refunds only what a person has approved.
+start: customer
+
+# Set by billing's tool, from the shop's own records. No model or customer can choose them.
+variables: {order: "", amount: 0.0}
+
+speakers:
+  customer:
+    kind: human
+    description: The customer. Hand off to them to ask or to answer
+  triage:
+    description: Finds out what the customer needs
+    instructions: >-
+      You work at a shop's support desk. Answer general questions briefly. Pass anything about an
+      order, a payment or a refund to billing. When the customer needs nothing more, say goodbye
+      and finish.
+  billing:
+    description: Looks up orders, and asks for refunds
+    instructions: >-
+      Get the order number from the customer, and look it up. If they want a refund, give the
+      approver the order, the amount and the reason. If the approver says no, tell the customer.
+      Never promise a refund yourself.
+    tools: [find_order]
+    sets: [order, amount]
+  approver:
+    kind: human
+    description: Decides on refunds
+    require_next: true
+    timeout: 1d
+    on_timeout: billing
+  refund:
+    kind: function
+    description: Pays the approved refund
+    call: "shop:refund"
+
+transitions:
+  customer: [triage, billing]
+  triage: [customer, billing, END]
+  billing: [customer, triage, {to: approver, when: "vars.amount > 0", max: 3}]
+  approver: [refund, billing]
+  refund: [END]
+
+tools:
+  find_order: {call: "shop:find_order", timeout: 10s}
+
+limits: {max_turns: 60, max_unattended_turns: 8}

@@ -1,0 +1,88 @@
+"""The examples that a team could adopt, played whole."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from nextspeaker import AbortedError, Graph
+from support.conversations import EXAMPLES, outline, play, settle, spoke, until
+from support.model_server import calls
+
+# The first payment hangs after the money has gone, which is the worst moment for a crash.
+HANGS_ONCE = """
+import pathlib, threading
+_pay = pay
+def pay(order, amount, key):
+    paid = _pay(order, amount, key)
+    if not pathlib.Path("paying").exists():
+        pathlib.Path("paying").touch()
+        threading.Event().wait()
+    return paid
+"""
+
+
+def refunds():
+    if not Path("shop.db").exists():
+        return []
+    with closing(sqlite3.connect("shop.db")) as db:
+        return db.execute("SELECT number, amount FROM refunds").fetchall()
+
+
+@pytest.fixture
+async def awaiting_approval(servers, model, tmp_path):
+    shutil.copy(EXAMPLES / "support_desk.yaml", tmp_path)
+    (tmp_path / "shop.py").write_text((EXAMPLES / "shop.py").read_text() + HANGS_ONCE)
+    model.will(
+        "Billing can help. NEXT: billing",
+        "I shall just pay it. NEXT: refund",
+        '{"next": "customer"}',
+        calls(("find_order", {"number": "77"})),
+        "Please approve 129 euros. NEXT: approver",
+    )
+    server = await servers.start("--graphs", tmp_path)
+    await play(server.client, "support_desk")
+    await server.client.post("c", "It is broken.", author="Ada", next="triage")
+    await settle(server.client)
+    await server.client.post("c", "Order 77.", author="Ada")
+    events = await settle(server.client)
+    assert spoke(events) == ["customer", "triage", "billing", "customer", "billing"]
+    assert events[-1].waiting.allowed == ("billing", "refund")
+    return server
+
+
+async def test_the_desk_pays_once_though_killed_twice(awaiting_approval, servers, tmp_path):
+    await awaiting_approval.stop()
+    server = await servers.start("--graphs", tmp_path)
+    (waiting,) = await server.client.list_conversations(awaiting="approver")
+    approval = {"speaker": "approver", "next": "refund", "expected_turn": waiting.waiting.turn}
+    await server.client.post("c", "Fine.", **approval)
+    await until(Path("paying").exists)
+    with pytest.raises(AbortedError):
+        await server.client.post("c", "Fine by me too.", **approval)
+    await server.stop()
+
+    server = await servers.start("--graphs", tmp_path)
+    assert outline(await settle(server.client))[-2:] == [
+        "refund: We have refunded 129.00 euros for order 77.",
+        "ended (completed)",
+    ]
+    assert refunds() == [("77", 129.0)]
+
+
+async def test_a_denial_pays_nothing(awaiting_approval, model):
+    model.will("I am sorry. NEXT: customer")
+    await awaiting_approval.client.post("c", "No. NEXT: refund", next="billing")
+    assert (await settle(awaiting_approval.client))[-1].waiting.speaker == "customer"
+    assert refunds() == []
+
+
+async def test_review_goes_to_a_person_after_three_revisions(engine, model):
+    model.will(*["A draft.", "Again. NEXT: writer"] * 4)
+    events = await play(engine, Graph.load(EXAMPLES / "review.yaml"))
+    assert spoke(events) == ["writer", "reviewer"] * 4
+    assert events[-1].waiting.speaker == "approver"
+    await engine.post("c", "Good enough.", next="END")
+    assert (await engine.get("c")).end_reason == "terminated"
