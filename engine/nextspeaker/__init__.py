@@ -26,6 +26,7 @@ from nextspeaker.conversation.events import (
     Role,
     SelectionFailed,
     Started,
+    Summarized,
     ToolCalled,
     ToolReturned,
     Usage,
@@ -47,7 +48,7 @@ from nextspeaker.errors import (
 )
 from nextspeaker.graph.graph import Graph
 from nextspeaker.turn import Reply, Turn
-from nextspeaker.views import Conversation, GraphInfo, Page
+from nextspeaker.views import Conversation, GraphInfo, Page, Window
 
 if TYPE_CHECKING:
     from nextspeaker.runtime.engine import Engine
@@ -99,6 +100,7 @@ __all__ = [
     "SelectionFailed",
     "Started",
     "Status",
+    "Summarized",
     "ToolCalled",
     "ToolReturned",
     "Turn",
@@ -106,4 +108,5 @@ __all__ = [
     "Usage",
     "WaitReason",
     "Waiting",
+    "Window",
 ]

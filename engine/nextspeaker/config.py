@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import NonNegativeInt
 
-from nextspeaker.documents.fields import Duration, Section
+from nextspeaker.documents.fields import Count, Duration, Section
 from nextspeaker.documents.report import Report
 from nextspeaker.documents.validation import validate
 from nextspeaker.documents.yaml_reader import read_yaml
@@ -31,6 +31,7 @@ class ProviderConfig(Section):
     call_timeout: Duration = 900
     retries: NonNegativeInt = 3
     retry_delay: Duration = 0.5
+    max_concurrent: Count | None = None
 
 
 class Config(Section):

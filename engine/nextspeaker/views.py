@@ -7,7 +7,15 @@ from typing import Any, Self, TypeVar
 from msgspec import Struct
 
 from nextspeaker.conversation import openness
-from nextspeaker.conversation.events import NO_USAGE, EndReason, Paused, Role, Usage, Waiting
+from nextspeaker.conversation.events import (
+    NO_USAGE,
+    EndReason,
+    Message,
+    Paused,
+    Role,
+    Usage,
+    Waiting,
+)
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.errors import Problem
 from nextspeaker.graph.graph import Graph
@@ -80,6 +88,15 @@ class Conversation(Struct, frozen=True, kw_only=True):
 
 def _allowed(graph: Graph, state: State) -> tuple[str, ...]:
     return state.waiting.allowed if state.waiting else openness.allowed(graph, state)
+
+
+class Window(Struct, frozen=True, kw_only=True):
+    """What a viewer remembers. `tokens` is what `messages` take, with their labels."""
+
+    messages: tuple[Message, ...] = ()
+    summary: str = ""
+    text: str = ""
+    tokens: int = 0
 
 
 class SpeakerInfo(Struct, frozen=True, kw_only=True):

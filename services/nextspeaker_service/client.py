@@ -1,6 +1,6 @@
 """Engine's methods, over the wire."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -15,6 +15,7 @@ from nextspeaker import (
     Page,
     Problem,
     Status,
+    Window,
 )
 from nextspeaker.documents.fields import json_value
 from nextspeaker.runtime import arguments
@@ -82,6 +83,7 @@ class Client(Shortcuts[str]):
         *,
         after_seq: int = 0,
         follow: bool = False,
+        viewer: str = "",
         skip_deltas: bool = False,
     ) -> AsyncGenerator[Event, None]:
         return self._stream("WatchConversation", locals())
@@ -95,10 +97,12 @@ class Client(Shortcuts[str]):
         author: str = "",
         next: str = "",
         keep_floor: bool = False,
+        audience: Sequence[str] = (),
         variables: Mapping[str, Any] | None = None,
         expected_turn: int = 0,
         request_id: str = "",
     ) -> int:
+        audience = arguments.names("audience", audience)
         return int((await self._call("PostMessage", locals())).seq)
 
     async def get(self, conversation_id: str) -> Conversation:
@@ -122,10 +126,23 @@ class Client(Shortcuts[str]):
         *,
         speaker: str = "",
         author: str = "",
+        viewer: str = "",
         page_size: int = 0,
         page_token: str = "",
     ) -> Page[Message]:
         return await self._page("ListMessages", locals(), Message)
+
+    async def get_memory(
+        self,
+        conversation_id: str,
+        *,
+        viewer: str = "",
+        kind: str = "",
+        format: str = "",
+        max_messages: int = 0,
+        max_tokens: int = 0,
+    ) -> Window:
+        return await self._one("GetMemory", locals(), Window)
 
     async def hand_off(
         self, conversation_id: str, next: str, *, request_id: str = ""

@@ -28,6 +28,7 @@ _ENGINE_METHODS = {
     "GetConversation": "get",
     "ListConversations": "list_conversations",
     "ListMessages": "list_messages",
+    "GetMemory": "get_memory",
     "HandOff": "hand_off",
     "PauseConversation": "pause",
     "ResumeConversation": "resume",

@@ -92,6 +92,7 @@ def test_a_hint_is_read_and_hidden_however_it_is_dressed(before, reply):
         ("**TERMINATE**", "", "END"),
         ("NEXT: END", "", "END"),
         ("NEXT: TERMINATE", "", "END"),
+        ("poet: «A line.»\nNEXT: editor", "A line.", "editor"),
         ("poet: A line. NEXT: editor", "A line.", "editor"),
     ],
 )
@@ -145,7 +146,7 @@ FRAGMENTS = st.sampled_from(
     [
         *["NEXT", "NEXT:", "Next:", "next speaker:", "TERMINATE", "END", "：", ":", "poet: "],
         *["editor", "Agent1", "0", "QA", " lead", "审稿人", "data\\_analyst", "word", "Hi."],
-        *["<think>", "</think>", "<", '<message from="poet">', "</message>", "```", "> ", "- "],
+        *["<think>", "</think>", "<", "«", "»", "```", "> ", "- "],
         *[" ", "\n", "\n", "\r\n", "**", "`", "[", "]", "@", ", ", ".", "。"],
     ]
 )

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from nextspeaker import Message, RefusedError, Status, Usage
 from nextspeaker.conversation import commands, openness, routing
 from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.reply import reader_for
 from nextspeaker.conversation.state import Address, apply, blank_state
 from nextspeaker.stores import codec
 from support.conversations import graph_of, models
@@ -47,7 +48,7 @@ def step(decision, data):
         choice = data.draw(st.sampled_from([None, *openness.candidates(graph, state)]))
         routing.take_selection(decision, choice, Usage(), "")
     else:
-        reader = commands.reader_for(graph, state.speaker)
+        reader = reader_for(graph, state.speaker)
         text = reader.feed(data.draw(replies), last=True)
         message = Message(speaker=state.speaker, text=text, turn=state.turns + 1)
         routing.take_turn(decision, message, reader.hint)

@@ -27,9 +27,9 @@ async def test_a_legal_hint_costs_one_call_a_turn(engine, model):
     assert spoke(events) == ["Night Nurse", "审稿人", "Night Nurse"]
     assert events[-1].ended.usage == Usage(input_tokens=30, output_tokens=15, model_calls=3)
     assert model.requests[-1]["messages"][1:] == [
-        {"role": "user", "content": "<task>\nGreet.\n</task>"},
+        {"role": "user", "content": "The task: «Greet.»"},
         {"role": "assistant", "content": "Hello."},
-        {"role": "user", "content": '<message from="审稿人">\n你好。\n</message>'},
+        {"role": "user", "content": "审稿人: «你好。»\n\nIt is your turn, Night Nurse."},
     ]
 
 

@@ -111,3 +111,18 @@ def test_checking_imports_nothing_heavy(tmp_path):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert "pydantic" in imported
     assert not {"openai", "grpc", "aiohttp", "sqlite3"} & set(imported)
+
+
+async def test_showing_what_a_speaker_hears_and_remembers(client, address):
+    secret = {"kind": "script", "replies": "Psst.", "audience": "a"}
+    await client.put_graph(
+        yaml_of({"a": ["Hi."], "b": secret, "c": ["\x1b[2J"]}, transitions={"a": "b", "b": "c"})
+    )
+    await play(client, "test")
+    show = ["show", "c", "--server", address]
+    assert "Psst.\nheard only by a" in (await nextspeaker(*show)).out
+    assert "Psst" not in (await nextspeaker(*show, "--viewer", "c")).out
+    assert (
+        await nextspeaker(*show, "--viewer", "c", "--memory")
+    ).out == "AI (a): Hi.\nAI (c): \\x1b[2J\n"
+    assert len(json.loads((await nextspeaker(*show, "--memory", "full_raw")).out)) == 3

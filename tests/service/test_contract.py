@@ -20,7 +20,9 @@ KINDS = typing.get_args(events.Stored | events.Delta)
 ENUMS = [it for it in vars(events).values() if isinstance(it, enum.EnumType) and list(it)]
 
 
-@pytest.mark.parametrize("struct", [*KINDS, events.Usage, views.Conversation, views.Participant])
+@pytest.mark.parametrize(
+    "struct", [*KINDS, events.Usage, views.Conversation, views.Participant, views.Window]
+)
 def test_a_value_and_its_proto_have_the_same_fields(struct):
     name = struct.__name__
     proto = getattr(events_pb2, name, None) or getattr(conversations_pb2, name)

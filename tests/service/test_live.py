@@ -1,11 +1,12 @@
 """`make test-live`: the examples, through `serve`, against a real model."""
 
 import os
+import re
 
 import pytest
 
 from nextspeaker import Graph
-from support.conversations import EXAMPLES, bodies, outline, play
+from support.conversations import EXAMPLES, bodies, outline, play, yaml_of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
 
@@ -24,3 +25,27 @@ async def test_a_real_model_stays_on_the_graph(servers, tmp_path, name):
     assert bodies(events, "delta")
     edges = Graph.load(path).edges
     assert all(it.next in edges[it.speaker] for it in bodies(events, "handoff"))
+
+
+async def test_fifteen_turns_with_a_history_too_long_for_a_small_model(servers):
+    speakers = {
+        "cook": {"instructions": "Suggest a dish in one sentence."},
+        "critic": {"instructions": "Judge the dish in one sentence."},
+        "waiter": {"instructions": "Name a price in one sentence."},
+    }
+    edges = {"cook": ["critic", "waiter"], "critic": "cook", "waiter": ["cook"], "never": "END"}
+    keys = {"memory": "full", "model": {"max_output_tokens": 60}, "limits": {"max_turns": 16}}
+    server = await servers.start()
+    await server.client.put_graph(yaml_of({**speakers, "never": {}}, transitions=edges, **keys))
+    pantry = " ".join(f"Shelf {n} holds {n % 9} onions." for n in range(600))
+    events = await play(server.client, "test", task="Plan a dinner.", opening=pantry)
+    print("", *outline(events)[1:], sep="\n")
+
+    assert events[-1].ended.reason == "max_turns"
+    assert all(it.next in edges[it.speaker] for it in bodies(events, "handoff"))
+    labels = re.compile("(?:cook|critic|waiter): *[«‹]")
+    assert not any(len(labels.findall(it.text)) > 2 for it in bodies(events, "message"))
+    failures = [line for line in server.logs if line["event"] == "model call failed"]
+    overflows = [line for line in server.logs if line["event"].startswith("prompt too long")]
+    print(f"{len(overflows)} overflows survived")
+    assert len(failures) == len(overflows)

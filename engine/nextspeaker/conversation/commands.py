@@ -20,21 +20,11 @@ from nextspeaker.conversation.events import (
     Started,
     WaitReason,
 )
-from nextspeaker.conversation.reply import ReplyReader
+from nextspeaker.conversation.reply import reader_for
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.variables import fill
 from nextspeaker.text import quoted
-
-
-def reader_for(graph: Graph, speaker: str) -> ReplyReader:
-    model = graph.models.get(speaker)
-    return ReplyReader(
-        speaker,
-        graph.roster if graph.routing[speaker].hints else None,
-        starts_in_reasoning=bool(model and model.starts_in_reasoning),
-    )
 
 
 def start(
@@ -84,7 +74,7 @@ def _open_with(decision: Decision, opening: str) -> None:
         said = Message(speaker=speaker, role=Role.HUMAN, text=opening.strip(), raw=opening, turn=1)
         routing.take_turn(decision, said, None)
         return
-    reader = ReplyReader(speaker, graph.roster if graph.routing[speaker].hints else None)
+    reader = reader_for(graph, speaker)
     reader.feed(opening, last=True)
     said = Message(speaker=speaker, text=reader.text, raw=opening, turn=1)
     routing.take_turn(decision, said, reader.hint)

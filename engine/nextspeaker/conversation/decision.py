@@ -2,9 +2,20 @@
 
 from datetime import datetime
 
-from nextspeaker.conversation.events import Ended, EndReason, Event, Stored
+from msgspec.structs import replace
+
+from nextspeaker.conversation.events import (
+    Ended,
+    EndReason,
+    Event,
+    Message,
+    Stored,
+    ToolCalled,
+    ToolReturned,
+)
 from nextspeaker.conversation.state import State, apply
 from nextspeaker.graph.graph import Graph
+from nextspeaker.tokens import count
 
 
 class Decision:
@@ -40,9 +51,21 @@ class Decision:
         self.child, child.parent = child, self
 
     def add(self, body: Stored) -> None:
-        event = Event(self.state.id, self.state.last_seq + 1, self.now, body)
+        event = Event(self.state.id, self.state.last_seq + 1, self.now, self._completed(body))
         self.events.append(event)
         self.state = apply(self.state, event)
 
     def end(self, reason: EndReason) -> None:
         self.add(Ended(reason=reason, turns=self.state.turns, usage=self.state.usage))
+
+    def _completed(self, body: Stored) -> Stored:
+        """Whoever made it, it gets its speaker's audience, and its one count of tokens."""
+        match body:
+            case Message():
+                audience = body.audience or self.graph.audiences.get(body.speaker, ())
+                return replace(body, audience=audience, tokens=body.tokens or count(body.text))
+            case ToolCalled():
+                return replace(body, tokens=body.tokens or count(f"{body.tool} {body.arguments}"))
+            case ToolReturned():
+                return replace(body, tokens=body.tokens or count(body.result))
+        return body

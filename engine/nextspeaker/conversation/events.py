@@ -114,6 +114,8 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     raw: str = ""
     turn: int = 0
     truncated: bool = False
+    audience: tuple[str, ...] = ()
+    tokens: int = 0
     variables: dict[str, Any] = {}
     usage: Usage = NO_USAGE
 
@@ -137,6 +139,7 @@ class ToolCalled(_Body, frozen=True, kw_only=True, tag="tool_called"):
     round: int
     raw: str = ""
     provider_fields: str = ""
+    tokens: int = 0
     usage: Usage = NO_USAGE
 
 
@@ -149,6 +152,7 @@ class ToolReturned(_Body, frozen=True, kw_only=True, tag="tool_returned"):
     result: str = ""
     turn: int
     is_error: bool = False
+    tokens: int = 0
     variables: dict[str, Any] = {}
 
 
@@ -173,6 +177,15 @@ class ChildEnded(_Body, frozen=True, kw_only=True, tag="child_ended"):
     conversation_id: str
     reason: EndReason
     attended: bool = False
+    usage: Usage = NO_USAGE
+
+
+class Summarized(_Body, frozen=True, kw_only=True, tag="summarized"):
+    """A summary of the messages up to `through_seq`: `viewer`'s, or if empty, the public ones."""
+
+    viewer: str = ""
+    text: str = ""
+    through_seq: int
     usage: Usage = NO_USAGE
 
 
@@ -227,6 +240,7 @@ class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
 
     reason: PauseReason
     detail: str = ""
+    retry_time: datetime | None = None
     usage: Usage = NO_USAGE
 
 
@@ -262,6 +276,7 @@ Stored = (
     | ChildStarted
     | ChildContinued
     | ChildEnded
+    | Summarized
     | GuardFailed
     | Handoff
     | HandoffRejected
@@ -302,6 +317,7 @@ class Event(Struct, frozen=True):
     child_started = _BodyIf(ChildStarted)
     child_continued = _BodyIf(ChildContinued)
     child_ended = _BodyIf(ChildEnded)
+    summarized = _BodyIf(Summarized)
     guard_failed = _BodyIf(GuardFailed)
     handoff = _BodyIf(Handoff)
     handoff_rejected = _BodyIf(HandoffRejected)

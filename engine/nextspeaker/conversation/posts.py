@@ -1,6 +1,6 @@
 """People's messages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting, WaitReason
 from nextspeaker.documents.report import listed
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
+from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.variables import checked_updates
 from nextspeaker.input_limits import InputLimits
 from nextspeaker.text import quoted
@@ -22,6 +23,7 @@ class Post:
     author: str
     next: str
     keep_floor: bool
+    audience: Sequence[str]
     variables: Mapping[str, Any]
     expected_turn: int
 
@@ -47,6 +49,7 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         text=post.text.strip(),
         raw=post.text,
         turn=due if turn else 0,
+        audience=_audience(graph, seat, post.audience),
         variables=updates,
     )
     if turn:
@@ -54,6 +57,15 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         routing.take_turn(decision, said, hint, DecidedBy.CLIENT)
     else:
         decision.add(said)
+
+
+def _audience(graph: Graph, seat: str, written: Sequence[str]) -> tuple[str, ...]:
+    """A post may narrow its seat's audience, but not widen it."""
+    audience, widest = graph.audience_of(written), graph.audiences.get(seat)
+    if widest and (outside := [name for name in audience if name not in (seat, *widest)]):
+        message = f"{quoted(outside[0])} may not hear {quoted(seat)}; choose from: {listed(widest)}"
+        raise RefusedError(message, "OUTSIDE_AUDIENCE", speaker=seat)
+    return audience or ((seat,) if written else ())
 
 
 def _awaited(decision: Decision) -> Waiting | None:

@@ -10,11 +10,13 @@ from functools import lru_cache
 
 from nextspeaker.conversation.hint_filter import HintFilter
 from nextspeaker.conversation.hints import Hint
+from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.names import Roster
+
+OPEN_QUOTE, CLOSE_QUOTE = "«", "»"
 
 _THINK, _THOUGHT = "<think>", "</think>"
 _THINK_TAG = re.compile("</?think>")
-_ENVELOPE_END = "</message>"
 _LABEL_FOLDING = str.maketrans("_-\n\r\t：", "     :")
 
 
@@ -67,6 +69,11 @@ class ReplyReader:
             self._hints.drop_unfinished_marker()
 
 
+def reader_for(graph: Graph, speaker: str, *, starts_in_reasoning: bool = False) -> ReplyReader:
+    roster = graph.roster if graph.routing[speaker].hints else None
+    return ReplyReader(speaker, roster, starts_in_reasoning=starts_in_reasoning)
+
+
 def _split_unfinished(text: str, tags: tuple[str, ...]) -> tuple[str, str]:
     """Part `text` before a last "<" that may yet become one of `tags`."""
     at = text.rfind("<", -max(map(len, tags)))
@@ -99,8 +106,8 @@ class _ReasoningFilter:
 
 @lru_cache(maxsize=1024)
 def _labels(speaker: str) -> tuple[str, ...]:
-    """The ways in which a model signs its reply, the envelope of our own prompts first."""
-    forms = ('<message from="{}">', "{}: ", "[{}]: ", "[{}] ", "**{}:**", "**{}**:", "AI ({}): ")
+    """The ways in which a model signs its reply."""
+    forms = ("{}: ", "[{}]: ", "[{}] ", "**{}:**", "**{}**:", "AI ({}): ")
     return tuple(_fold_label(form.format(speaker)) for form in forms)
 
 
@@ -110,9 +117,12 @@ def _fold_label(text: str) -> str:
 
 
 class _LabelFilter:
+    """Also takes off the quotation marks of a model that imitates the prompt's envelopes."""
+
     def __init__(self, speaker: str) -> None:
         self._labels = _labels(speaker)
         self._at_start = True
+        self._signed = False
         self._in_envelope = False
         self._held = ""
 
@@ -120,23 +130,20 @@ class _LabelFilter:
         text, self._held = self._held + piece, ""
         if self._at_start:
             text = self._without_labels(text, last)
-        if self._in_envelope and not self._at_start:
-            if not last:
-                text, self._held = _split_unfinished(text, (_ENVELOPE_END,))
-            text = text.replace(_ENVELOPE_END, "")
-        return text
+        return text.replace(CLOSE_QUOTE, "") if self._in_envelope else text
 
     def _without_labels(self, text: str, last: bool) -> str:
-        at, longest = 0, len(self._labels[0])
+        at, longest = 0, max(map(len, self._labels))
         while True:
             while text[at : at + 1].isspace():
                 at += 1
             head = _fold_label(text[at : at + longest])
-            label = next((label for label in self._labels if head.startswith(label)), None)
-            if label is None:
+            if label := next((label for label in self._labels if head.startswith(label)), None):
+                self._signed, at = True, at + len(label)
+            elif self._signed and head.startswith(OPEN_QUOTE):
+                self._in_envelope, at = True, at + 1
+            else:
                 break
-            self._in_envelope |= label is self._labels[0]
-            at += len(label)
         if not last and any(label.startswith(head) for label in self._labels):
             self._held = text[at:]
             return ""

@@ -28,6 +28,7 @@ from nextspeaker.conversation.events import (
     SelectionFailed,
     Started,
     Stored,
+    Summarized,
     ToolCalled,
     ToolReturned,
     Usage,
@@ -80,6 +81,9 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
     visits: dict[str, int] = {}
     taken: dict[str, dict[str, int]] = {}  # handoffs, by source and then by target
     usage: Usage = NO_USAGE
+
+    confidants: frozenset[str] = frozenset()  # who has heard a private message
+    summaries: dict[str, int] = {}  # the seq of the latest, by viewer
 
     # Within the turn that is being taken.
     tool_calls: int = 0
@@ -139,8 +143,7 @@ def apply(state: State, event: Event) -> State:
 def _changes(state: State, body: Stored) -> dict[str, Any]:  # noqa: C901 (a table)
     match body:
         case Message():
-            taken = _turn_taken(state, body.speaker, body.turn, body.text) if body.turn else {}
-            return taken | {"unattended_turns": 0} if body.role is Role.HUMAN else taken
+            return _spoken(state, body)
         case Handoff():
             return _handed_off(state, body)
         case Passed():
@@ -166,6 +169,8 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:  # noqa: C901 (a tab
         case ChildEnded():
             unattended = 0 if body.attended else state.unattended_turns
             return {"child_ended": True, "waiting": None, "unattended_turns": unattended}
+        case Summarized():
+            return {"summaries": {**state.summaries, body.viewer: state.last_seq + 1}}
         case GuardFailed():
             return {}
         case HandoffRejected():
@@ -183,6 +188,16 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:  # noqa: C901 (a tab
             return {"end_reason": body.reason, "open_turn": None, "waiting": None, "paused": None}
         case _:
             assert_never(body)
+
+
+def _spoken(state: State, message: Message) -> dict[str, Any]:
+    speaker, turn = message.speaker, message.turn
+    changes = _turn_taken(state, speaker, turn, message.text) if turn else {}
+    if message.role is Role.HUMAN:
+        changes["unattended_turns"] = 0
+    if message.audience:
+        changes["confidants"] = state.confidants.union(message.audience, [speaker])
+    return changes
 
 
 def _turn_taken(state: State, speaker: str, turn: int, text: str) -> dict[str, Any]:

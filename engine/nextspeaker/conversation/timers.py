@@ -16,7 +16,8 @@ def due_time(state: State) -> datetime | None:
     if state.paused:
         delay = timedelta(seconds=min(2 ** min(state.outages, 16), _LONGEST_OUTAGE_DELAY))
         heals = state.paused.reason is PauseReason.PROVIDER_UNAVAILABLE
-        return state.update_time + delay if heals else None
+        retry_time = state.paused.retry_time or state.update_time
+        return max(state.update_time + delay, retry_time) if heals else None
     if state.waiting:
         return min(filter(None, (state.waiting.deadline, state.expire_time)), default=None)
     return None

@@ -10,12 +10,14 @@ from nextspeaker.documents.report import Report, suggest
 from nextspeaker.documents.tree import Where
 from nextspeaker.graph import guards, variables
 from nextspeaker.graph.edges import EdgeMap
+from nextspeaker.graph.memory import idle_key
 from nextspeaker.graph.names import END_KEYS, EVERYONE, MAX_NAME_LENGTH, Roster, name_key
 from nextspeaker.graph.spec import (
     Fallback,
     GraphSpec,
     Kind,
     McpSpec,
+    MemorySpec,
     ModelSpec,
     RoutingSpec,
     SpeakerSpec,
@@ -31,6 +33,7 @@ _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "call": ("function",),
     "graph": ("graph",),
     "tools": ("llm",),
+    "memory": ("llm", "function"),
     "sets": ("llm", "function", "human", "graph"),
     "timeout": ("human",),
     "on_timeout": ("human",),
@@ -51,6 +54,7 @@ def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLi
     checks.variables(limits)
     checks.routing(spec.routing, ("routing",))
     checks.template(spec.task, ("task",))
+    checks.memory(spec.memory, ("memory",))
     if spec.start is not None:
         checks.speaker_name(spec.start, ("start",))
     for name, speaker in spec.speakers.items():
@@ -74,7 +78,7 @@ def check_timeouts(spec: GraphSpec, roster: Roster, edges: EdgeMap, report: Repo
 
 
 def check_prices(spec: GraphSpec, models: Iterable[ModelSpec], report: Report) -> None:
-    if spec.limits.max_cost and not all(model.prices for model in models):
+    if spec.limits.max_cost and not all(it.prices for model in models for it in model.backends):
         message = "max_cost cannot count the calls of a model that has no prices"
         advice = "give each model `prices: {input: ..., output: ...}`, for a million tokens"
         report.error(("limits", "max_cost"), "missing_key", message, advice)
@@ -142,7 +146,7 @@ class _Checks:
                 error(where, "duplicate_name", message, "rename one")
 
     def variables(self, limits: InputLimits) -> None:
-        error, seen = self._report.error, {"history"}
+        error, seen = self._report.error, {variables.HISTORY}
         for name, default in self._spec.variables.items():
             where = ("variables", name)
             if not variables.NAME.fullmatch(name):
@@ -161,7 +165,15 @@ class _Checks:
     def speaker(self, name: str, speaker: SpeakerSpec) -> None:
         where = ("speakers", name)
         self._keys_fit_kind(name, speaker)
-        self.template(speaker.instructions, (*where, "instructions"))
+        self.template(speaker.instructions, (*where, "instructions"), also=variables.HISTORY)
+        self.memory(speaker.memory, (*where, "memory"))
+        if speaker.kind == "function" and speaker.memory and speaker.memory.kind == "summary":
+            message, advice = "only a model can keep a summary", "use token_buffer"
+            self._report.error((*where, "memory"), "wrong_kind", message, advice)
+        for index, member in enumerate(speaker.audience or ()):
+            if self._roster.members(member) is None:
+                known = self._roster.groups
+                self._report.unknown((*where, "audience", index), "audience member", member, known)
         if speaker.routing:
             self.routing(speaker.routing, (*where, "routing"))
         _check_call(speaker.call, (*where, "call"), self._report)
@@ -204,9 +216,15 @@ class _Checks:
                 if isinstance(step, Fallback):
                     self.speaker_name(step.fallback, (*where, key, index))
 
-    def template(self, text: str, where: Where) -> None:
+    def memory(self, spec: MemorySpec | None, where: Where) -> None:
+        if spec and (key := idle_key(spec)) and not self._report.has_error_at((*where, "kind")):
+            message = f"this kind of memory has no {quoted(key)}"
+            self._report.error((*where, key), "wrong_kind", message, "remove it, or change `kind`")
+
+    def template(self, text: str, where: Where, also: str = "") -> None:
         for name in dict.fromkeys(variables.placeholders(text)):
-            self._variable(name, where)
+            if name.casefold() != also:
+                self._variable(name, where)
 
     def _variable(self, name: str, where: Where) -> None:
         if name.casefold() not in self._declared:

@@ -1,7 +1,7 @@
 """A checked, immutable graph."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -17,6 +17,7 @@ from nextspeaker.graph.checks import check_graph, check_prices, check_timeouts
 from nextspeaker.graph.children import FindChild, find_children, includes_itself, too_deep
 from nextspeaker.graph.edges import expand_edges
 from nextspeaker.graph.machine import HandoffMachine
+from nextspeaker.graph.memory import FULL, Memory
 from nextspeaker.graph.names import Roster
 from nextspeaker.graph.objects import Function, Objects
 from nextspeaker.graph.renaming import renamed
@@ -164,7 +165,7 @@ class Graph:
             check_trust(spec, offer, report)
         self.spec = spec
         self.name = spec.name
-        self.roster = Roster(spec.speakers)
+        self.roster = Roster(spec.speakers, spec.teams)
         check_graph(spec, self.roster, report, limits)
         if len(spec.speakers) <= limits.speakers:
             self.edges = expand_edges(spec, self.roster, report, limits.edges)
@@ -236,6 +237,31 @@ class Graph:
             for name, speaker in self.spec.speakers.items()
             if speaker.kind == "llm"
         }
+
+    def memory(self, speaker: str) -> Memory:
+        """With no such speaker, the graph's own. Code sees everything, unless it asks for less."""
+        own = self.spec.speakers.get(speaker)
+        shared = FULL if own and own.kind == "function" else Memory().under(self.spec.memory)
+        return shared.under(own.memory if own else None)
+
+    @cached_property
+    def audiences(self) -> dict[str, tuple[str, ...]]:
+        """For the speakers that not everyone hears."""
+        return {
+            name: self.audience_of(speaker.audience) or (name,)
+            for name, speaker in self.spec.speakers.items()
+            if speaker.audience is not None
+        }
+
+    def audience_of(self, written: Iterable[str]) -> tuple[str, ...]:
+        found: dict[str, None] = {}
+        for spelling in written:
+            if (members := self.roster.members(spelling)) is None:
+                advice = suggest(spelling, self.roster.groups)
+                message = f"unknown audience member {quoted(spelling)}; {advice}"
+                raise InvalidInputError(message, "UNKNOWN_SPEAKER")
+            found |= dict.fromkeys(members)
+        return tuple(found)
 
     @cached_property
     def selection_model(self) -> ModelSpec | None:

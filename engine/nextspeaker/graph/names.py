@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 END = "END"
 EVERYONE = "*"
@@ -26,10 +26,14 @@ def name_key(name: str) -> str:
 class Roster:
     """A graph's speakers, in the order written."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(
+        self, names: Iterable[str], teams: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
         self.position = {name: index for index, name in enumerate(names)}
         self.by_key = {name_key(name.strip()): name for name in self.position}
         self._sorted_keys = sorted(self.by_key)
+        self._teams = {name_key(team.strip()): members for team, members in (teams or {}).items()}
+        self.groups = [*self.position, *(teams or ())]
 
     def find(self, spelling: str) -> str | None:
         if spelling in self.position:
@@ -39,6 +43,17 @@ class Roster:
     def find_target(self, spelling: str) -> str | None:
         """Like `find`, for places where END may stand too."""
         return self.find(spelling) or (END if name_key(spelling.strip()) in END_KEYS else None)
+
+    def members(self, spelling: str) -> list[str] | None:
+        """Whom a speaker's name, a team's or "*" stands for. A speaker wins over a team."""
+        if name := self.find(spelling):
+            return [name]
+        written = (
+            [EVERYONE] if spelling == EVERYONE else self._teams.get(name_key(spelling.strip()))
+        )
+        if written is None:
+            return None
+        return list(self.position if EVERYONE in written else filter(None, map(self.find, written)))
 
     def has_prefix(self, key: str) -> bool:
         index = bisect_left(self._sorted_keys, key)

@@ -32,8 +32,8 @@ class Prices(Section):
     cached: Price | None = None
 
 
-class ModelSpec(Section):
-    """A model and how to call it. A speaker's keys are laid over the graph's."""
+class BackendSpec(Section):
+    """A model, and how to call it."""
 
     name: str | None = None
     provider: str | None = None
@@ -44,6 +44,40 @@ class ModelSpec(Section):
     reasoning_effort: str | None = None
     starts_in_reasoning: bool | None = None
     prices: Prices | None = None
+    context_tokens: Count | None = None
+    system_role: bool | None = None
+
+
+class ModelSpec(BackendSpec):
+    """A speaker's keys are laid over the graph's."""
+
+    fallback: Annotated[BackendSpec, BeforeValidator(shorthand_for("name"))] | None = None
+
+    @property
+    def backends(self) -> tuple[BackendSpec, ...]:
+        """In the order in which they are tried. A fallback takes over what suits any model."""
+        if self.fallback is None:
+            return (self,)
+        shared = ("name", "provider", "temperature", "top_p", "seed", "max_output_tokens")
+        inherited = {
+            key: getattr(self, key) for key in shared if getattr(self.fallback, key) is None
+        }
+        return self, self.fallback.model_copy(update=inherited)
+
+
+MemoryKind = Literal[
+    "full", "full_formatted", "full_raw", "message_buffer", "token_buffer", "summary"
+]
+
+
+class MemorySpec(Section):
+    kind: Keyword[MemoryKind] | None = None
+    format: Keyword[Literal["messages", "text", "json"]] | None = None
+    max_messages: Count | None = None
+    max_tokens: Count | None = None
+
+
+MemoryKeys = Annotated[MemorySpec, BeforeValidator(shorthand_for("kind"))]
 
 
 class Fallback(Section):
@@ -91,6 +125,8 @@ class SpeakerSpec(Section):
     timeout: Duration | None = None
     on_timeout: str | None = None
     require_next: bool | None = None
+    memory: MemoryKeys | None = None
+    audience: OneOrMany[str] | None = None
 
 
 class McpSpec(Section):
@@ -137,6 +173,7 @@ class GraphSpec(Section):
     task: str = ""
     opening: str = ""
     model: Model | None = None
+    memory: MemoryKeys | None = None
     variables: dict[str, Json] = {}
     speakers: dict[str, SpeakerSpec]
     teams: dict[str, OneOrMany[str]] | None = None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nextspeaker.documents.report import Report, listed
 from nextspeaker.documents.tree import Where
-from nextspeaker.graph.spec import GraphSpec, ToolSpec
+from nextspeaker.graph.spec import GraphSpec, ModelSpec, ToolSpec
 from nextspeaker.text import quoted
 
 
@@ -33,14 +33,18 @@ def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
             )
             report.error(where, "not_offered", message, advice)
 
-    if spec.model:
-        require("provider", spec.model.provider, offer.providers, ("model", "provider"))
+    def require_providers(model: ModelSpec | None, where: Where) -> None:
+        if model:
+            require("provider", model.provider, offer.providers, (*where, "provider"))
+        if model and model.fallback:
+            provider = model.fallback.provider
+            require("provider", provider, offer.providers, (*where, "fallback", "provider"))
+
+    require_providers(spec.model, ("model",))
     for name, tool in spec.tools.items():
         require("tool", tool.call, offer.tools, ("tools", name, "call"))
         require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
     for name, speaker in spec.speakers.items():
         where = ("speakers", name)
         require("function", speaker.call, offer.functions, (*where, "call"))
-        if speaker.model:
-            provider = speaker.model.provider
-            require("provider", provider, offer.providers, (*where, "model", "provider"))
+        require_providers(speaker.model, (*where, "model"))

@@ -11,6 +11,7 @@ from nextspeaker.documents.report import listed, suggest
 from nextspeaker.errors import InvalidInputError, RefusedError
 from nextspeaker.text import quoted
 
+HISTORY = "history"  # not a variable: in instructions, it stands for the speaker's memory
 NAME = re.compile(r"[^\W\d]\w*")
 _PLACEHOLDER = re.compile(r"\{\{ {0,8}(\w[\w.-]{0,99}) {0,8}\}\}")
 _TYPE_NAMES = {

@@ -8,13 +8,18 @@ from itertools import groupby
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.conversation.reply import ReplyReader
-from nextspeaker.memory.envelope import inert
+from nextspeaker.memory.envelope import inert, inert_json
+from nextspeaker.tokens import shortened
 
 ChatMessage = dict[str, Any]
 Exchange = Sequence[ToolCalled | ToolReturned]
+
+_TOKENS_AROUND = 10
+_SHORTEST_RESULT = 32
 
 
 def portable_call_id(*parts: object) -> str:
@@ -24,6 +29,23 @@ def portable_call_id(*parts: object) -> str:
 
 def provider_fields(origin: str, message: dict[str, Any], call: dict[str, Any]) -> str:
     return json.dumps({"origin": origin, "message": message, "call": call})
+
+
+def exchange_tokens(exchange: Exchange) -> int:
+    return sum(use.tokens + _TOKENS_AROUND for use in exchange)
+
+
+def fitted(exchange: Exchange, most: int) -> Exchange:
+    """With its results shortened alike, so that it comes to about `most` tokens."""
+    if exchange_tokens(exchange) <= most:
+        return exchange
+    share = max(most * 2 // len(exchange), _SHORTEST_RESULT)
+    return [
+        replace(use, result=shortened(use.result, share), tokens=share)
+        if isinstance(use, ToolReturned) and use.tokens > share
+        else use
+        for use in exchange
+    ]
 
 
 def exchange_messages(exchange: Exchange, origin: str, *, with_text: bool) -> Iterator[ChatMessage]:
@@ -44,7 +66,7 @@ def exchange_messages(exchange: Exchange, origin: str, *, with_text: bool) -> It
 def _as_sent(call: ToolCalled, origin: str, request: ChatMessage) -> dict[str, Any]:
     fields = json.loads(call.provider_fields)
     # Servers that parse the history refuse arguments that are not JSON.
-    arguments = inert(call.arguments) if parsed_arguments(call.arguments) else "{}"
+    arguments = inert_json(call.arguments) if parsed_arguments(call.arguments) else "{}"
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.tool)[:64]  # the model may have made it up
     sent = {"type": "function", "function": {"name": name, "arguments": arguments}}
     if fields["origin"] != origin:

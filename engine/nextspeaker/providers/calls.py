@@ -1,18 +1,29 @@
 """What goes into a model call, and what comes out."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from nextspeaker.conversation.events import NO_USAGE, Usage
-from nextspeaker.graph.spec import ModelSpec
+from nextspeaker.graph.spec import BackendSpec
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size_error|maximum (?:context|model) length"
+    r"|(?:prompt|input) is too long|exceeds the maximum number of tokens|context length is only"
+    r"|exceeds? the (?:available )?context|reduce the length of the (?:input )?(?:messages|prompt)"
+)
+_CONTEXT_SIZE = re.compile(r"(?:n_ctx\W{1,4}|context length is (?:only )?)(\d{3,9})")
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    model: ModelSpec
+    model: BackendSpec
     messages: Sequence[dict[str, Any]]
     max_reply_bytes: int
+    # Our own count of the prompt. It is taken only where the server's is missing or in doubt.
+    count_tokens: Callable[[], int]
+    window_tokens: int = 0  # the part of that which is known for nothing
     # A JSON Schema for the reply, enforced where the server can.
     schema: dict[str, Any] | None = None
     tools: Sequence[dict[str, Any]] = ()
@@ -61,3 +72,21 @@ class ModelCallError(Exception):
         self.status = status
         self.body = ""  # all that the server said, in lower case
         self.usage = NO_USAGE
+
+    @property
+    def overflow(self) -> bool:
+        """Whether the prompt was too long for the model."""
+        return self.status == 413 or (self.status != 429 and bool(_OVERFLOW.search(self.body)))
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The model's context, if the server mentioned it."""
+        return int(found[1]) if (found := _CONTEXT_SIZE.search(self.body)) else None
+
+
+class Unwatched:
+    def write(self, piece: str) -> None:
+        pass
+
+    def restart(self) -> None:
+        pass

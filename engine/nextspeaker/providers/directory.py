@@ -11,7 +11,7 @@ from nextspeaker.config import DEFAULT_PROVIDER, ProviderConfig
 from nextspeaker.documents.report import suggest
 from nextspeaker.errors import RefusedError
 from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.spec import ModelSpec
+from nextspeaker.graph.spec import BackendSpec
 from nextspeaker.providers.calls import Completion, Listener, Request
 from nextspeaker.text import quoted
 
@@ -46,9 +46,10 @@ class Providers:
     def check_graph(self, graph: Graph) -> None:
         for one in graph.family:
             for model in one.models.values():
-                self.check(model)
+                for backend in model.backends:
+                    self.check(backend)
 
-    def check(self, model: ModelSpec) -> None:
+    def check(self, model: BackendSpec) -> None:
         """Refuse a model that no call could reach, before a conversation depends on it."""
         name = model.provider or DEFAULT_PROVIDER
         if (endpoint := self._endpoints.get(name)) is None:
@@ -70,18 +71,17 @@ class Providers:
             message = "no model is named: set NEXTSPEAKER_MODEL, or `model` in the graph"
             raise RefusedError(message, "MISSING_MODEL", provider=name)
 
-    def origin(self, model: ModelSpec) -> str:
+    def origin(self, model: BackendSpec) -> str:
         """Which back end a call goes to. What one made is never sent to another."""
-        self.check(model)
         name = model.provider or DEFAULT_PROVIDER
+        if name not in self._open or not (model.name or self._endpoints[name].default_model):
+            self.check(model)
         return f"{name}/{model.name or self._endpoints[name].default_model}"
 
     async def complete(self, request: Request, listener: Listener) -> Completion:
         name = request.model.provider or DEFAULT_PROVIDER
-        if name not in self._open or not request.model.name:
-            self.check(request.model)
+        model = self.origin(request.model)[len(name) + 1 :]
         provider = self._open.get(name) or await self._connect(name)
-        model = request.model.name or self._endpoints[name].default_model
         return await provider.complete(model, request, listener)
 
     async def close(self) -> None:

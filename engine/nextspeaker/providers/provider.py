@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import sys
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from time import time
@@ -20,11 +22,12 @@ from nextspeaker.log import logger
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
 from nextspeaker.providers.dialect import Dialect
 from nextspeaker.providers.stream import StreamReader, error_message
-from nextspeaker.providers.usage import priced
+from nextspeaker.providers.usage import priced, usage_of
 from nextspeaker.text import excerpt
 
 _MAX_RETRY_DELAY = 60
-_ONE_CALL = Usage(model_calls=1)
+_LONGEST_RETRY_AFTER = 86_400
+_SURELY_CUT_TOKENS = 256
 _SHORTEST_SECRET = 4
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 
@@ -35,6 +38,7 @@ class Provider:
         self._api_key = api_key
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._dialects: defaultdict[str, Dialect] = defaultdict(Dialect)
+        self._slots = asyncio.Semaphore(config.max_concurrent or sys.maxsize)
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
             api_key=api_key or "none",  # local servers need no key, but the client insists
@@ -58,20 +62,35 @@ class Provider:
                 await self._call(body, reader, listener)
                 completion = _completion(reader, request)
             except ModelCallError as error:
-                spent += reader.usage or _ONE_CALL
+                spent += usage_of(reader, request)
                 listener.restart()
-                if error.status in (400, 422) and dialect.adapt(body, error.body):
+                if error.status in (400, 422, 500) and dialect.adapt(body, error.body):
                     continue
                 failures += 1
                 await self._before_retry(error, failures, priced(spent, request.model))
             else:
+                self._warn_if_cut(model, request, completion.usage)
                 return replace(completion, usage=priced(spent + completion.usage, request.model))
+
+    def _warn_if_cut(self, model: str, request: Request, usage: Usage) -> None:
+        """Ollama cuts a long prompt without a word. Only its count gives that away."""
+        ours, theirs, dialect = request.window_tokens, usage.input_tokens, self._dialects[model]
+        if 0 < theirs < min(ours // 2, ours - _SURELY_CUT_TOKENS) and not dialect.seen_to_cut:
+            dialect.seen_to_cut = True
+            logger().warning(
+                "the server may be cutting prompts; set the model's context_tokens",
+                host=self._host,
+                model=model,
+                sent=ours,
+                counted=theirs,
+            )
 
     async def _before_retry(self, error: ModelCallError, failures: int, spent: Usage) -> None:
         backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
         logger().warning("model call failed", host=self._host, status=error.status, tries=failures)
         if (
             not error.retry
+            or error.overflow
             or failures > self._config.retries
             or error.retry_after > _MAX_RETRY_DELAY
         ):
@@ -83,7 +102,7 @@ class Provider:
 
     async def _call(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
         try:
-            async with asyncio.timeout(self._config.call_timeout):
+            async with self._slots, asyncio.timeout(self._config.call_timeout):
                 await self._stream(body, reader, listener)
         except openai.APIStatusError as error:
             raise _status_error(error) from None
@@ -124,7 +143,7 @@ def _completion(reader: StreamReader, request: Request) -> Completion:
     if not (reader.text.strip() or calls or request.may_be_empty):
         why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""
         raise ModelCallError(f"its reply was empty{why}", retry=True, outage=False)
-    usage = reader.usage or _ONE_CALL
+    usage = usage_of(reader, request)
     return Completion(reader.text, reader.truncated, usage, calls, reader.tools.extras)
 
 
@@ -135,21 +154,21 @@ def _status_error(error: openai.APIStatusError) -> ModelCallError:
         f"HTTP {status}: {error_message(error.body or error.response.reason_phrase)}",
         retry=passing,
         outage=passing or status in (401, 402, 403),
-        retry_after=_retry_after(error.response.headers.get("retry-after", "")),
+        retry_after=min(max(0.0, _retry_after(error.response.headers)), _LONGEST_RETRY_AFTER),
         status=status,
     )
     failure.body = str(error.body).lower()
     return failure
 
 
-def _retry_after(header: str) -> float:
-    try:
-        return max(0.0, float(header))
-    except ValueError:
-        try:
-            return max(0.0, parsedate_to_datetime(header).timestamp() - time())
-        except ValueError:
-            return 0.0
+def _retry_after(headers: httpx2.Headers) -> float:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError, OverflowError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time()
+    return 0.0
 
 
 def _network_cause(error: BaseException) -> str:

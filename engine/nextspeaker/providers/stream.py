@@ -129,7 +129,9 @@ class StreamReader:
             chunk = _decode_leniently(payload)
         if chunk.error:
             message = f"it reported an error: {error_message(chunk.error)}"
-            raise ModelCallError(message, retry=True, outage=True)
+            failure = ModelCallError(message, retry=True, outage=True)
+            failure.body = str(chunk.error).lower()
+            raise failure
         self._usage = chunk.usage or self._usage
         if not chunk.choices:
             return ""
@@ -149,7 +151,7 @@ class StreamReader:
             self._room -= len(str(isinstance(function, dict) and function.get("arguments"))) or 1
             self.tools.add(part)
         for key in _EXTRAS:
-            if piece := getattr(delta, key):
+            if (piece := getattr(delta, key)) is not None:  # DeepSeek wants even "" back
                 self._room -= len(str(piece))
                 self.tools.add_extra(key, piece)
         self.overflowed |= self._room < 0

@@ -2,13 +2,31 @@
 
 from msgspec.structs import replace
 
+from nextspeaker import tokens
 from nextspeaker.conversation.events import Usage
-from nextspeaker.graph.spec import ModelSpec
+from nextspeaker.graph.spec import BackendSpec
+from nextspeaker.providers.calls import Request
+from nextspeaker.providers.stream import StreamReader
+from nextspeaker.text import well_formed
 
 _PRICED_PER = 1_000_000
 
 
-def priced(usage: Usage, model: ModelSpec) -> Usage:
+def usage_of(reader: StreamReader, request: Request) -> Usage:
+    """The server's figures, or ours if it wrote something and gave none."""
+    if reader.usage:
+        return reader.usage
+    if not (written := reader.text + "".join(it.name + it.arguments for it in reader.tools.calls)):
+        return Usage(model_calls=1)
+    return Usage(
+        input_tokens=request.count_tokens(),
+        output_tokens=tokens.count(well_formed(written)),
+        model_calls=1,
+        estimated=True,
+    )
+
+
+def priced(usage: Usage, model: BackendSpec) -> Usage:
     if (prices := model.prices) is None:
         return usage
     cached = min(usage.cached_tokens, usage.input_tokens)

@@ -3,6 +3,7 @@
 import asyncio
 import traceback
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 
 import structlog
 
@@ -13,7 +14,9 @@ from nextspeaker.conversation.state import State
 from nextspeaker.errors import NextspeakerError, NotFoundError, UnavailableError
 from nextspeaker.graph.spec import Kind
 from nextspeaker.log import logger
+from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.runtime.hub import Channel
+from nextspeaker.runtime.journal import now
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.speakers import child, function, llm, script, selector
 from nextspeaker.speakers.floor import CannotSpeakError, Floor, Step
@@ -125,13 +128,24 @@ def _same_step(before: State, after: State) -> bool:
     """False once another worker has taken this step, or the conversation has ended."""
 
     def step(state: State) -> tuple[object, ...]:
-        within_turn = state.tool_calls, state.tool_results, state.child_id, state.open_turn
-        return state.turns, state.speaker, within_turn, state.waiting, state.end_reason
+        within_turn = state.tool_calls, state.tool_results, state.child_id, state.summaries
+        return (
+            state.turns,
+            state.speaker,
+            within_turn,
+            state.open_turn,
+            state.waiting,
+            state.end_reason,
+        )
 
     return step(before) == step(after)
 
 
 def _pause_for(error: Exception) -> Paused:
+    if isinstance(error, ModelCallError):
+        reason = PauseReason.PROVIDER_UNAVAILABLE if error.outage else PauseReason.SPEAKER_FAILED
+        retry_time = now() + timedelta(seconds=error.retry_after) if error.retry_after else None
+        return Paused(reason=reason, detail=str(error), retry_time=retry_time, usage=error.usage)
     if isinstance(error, ToolsUnavailableError):
         error = CannotSpeakError(str(error), outage=error.outage)
     if isinstance(error, CannotSpeakError):

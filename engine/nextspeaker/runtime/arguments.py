@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +15,7 @@ from nextspeaker.errors import InvalidInputError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.variables import checked_values
 from nextspeaker.input_limits import InputLimits
+from nextspeaker.memory.audience import OPERATOR
 from nextspeaker.text import quoted
 
 _Cursor = TypeVar("_Cursor", int, str)
@@ -61,6 +62,16 @@ def variables(graph: Graph, values: Mapping[str, Any], limits: InputLimits) -> d
     checked = checked_values(graph.spec.variables, values)
     limits.check_variables(graph.spec.variables | checked)
     return checked
+
+
+def viewer(graph: Graph, spelling: str) -> str:
+    return graph.speaker_named(spelling, "viewer") if spelling else OPERATOR
+
+
+def names(what: str, values: Sequence[str]) -> list[str]:
+    return [
+        identifier(what, name) for name in ([values] if isinstance(values, str) else values or ())
+    ]
 
 
 def mapping(variables: Mapping[str, Any] | None) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -14,8 +14,10 @@ from nextspeaker.conversation.events import Event, Message
 from nextspeaker.conversation.state import Address, State, Status
 from nextspeaker.errors import GraphError, OutOfRangeError, Problem, RefusedError, UnavailableError
 from nextspeaker.graph.graph import Graph
+from nextspeaker.memory.audience import event_for
+from nextspeaker.providers.asker import Asker
 from nextspeaker.providers.directory import Providers
-from nextspeaker.runtime import arguments, listings
+from nextspeaker.runtime import arguments, listings, recollection
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
@@ -28,7 +30,7 @@ from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import Store
 from nextspeaker.text import quoted
 from nextspeaker.tools.toolbox import Toolbox
-from nextspeaker.views import Conversation, GraphInfo, Page
+from nextspeaker.views import Conversation, GraphInfo, Page, Window
 
 DEFAULT_STORE = "nextspeaker.db"
 _TENANT = "default"
@@ -66,8 +68,10 @@ class Engine(Shortcuts[Graph | str]):
         if self._running:
             raise RuntimeError("the engine is already open")
         functions = Functions(self._config.functions, self._config_folder)
+        providers = Providers(self._config.providers)
         resources = Resources(
-            Providers(self._config.providers),
+            providers,
+            Asker(providers),
             functions,
             Toolbox(self._config.tools, functions),
             self._config.input_limits,
@@ -153,17 +157,24 @@ class Engine(Shortcuts[Graph | str]):
         *,
         after_seq: int = 0,
         follow: bool = False,
+        viewer: str = "",
         skip_deltas: bool = False,
     ) -> AsyncGenerator[Event, None]:
-        """The events after `after_seq`, until it is not running or, with `follow`, has ended."""
+        """The events after `after_seq`, until it is not running or, with `follow`, has ended.
+
+        With a `viewer`, it skips what that speaker may not hear.
+        """
         address, parts = self._address(conversation_id), self._parts
         with parts.hub.inbox(address, wants_deltas=not skip_deltas) as inbox:
             head = await parts.journal.load(address)
             if arguments.not_negative("after_seq", after_seq) > head.last_seq:
                 message = f"after_seq is {after_seq}, but the last event is {head.last_seq}"
                 raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(head.last_seq))
+            graph = await parts.catalog.of(head)
+            viewer = arguments.viewer(graph, viewer)
             async for event in stream(parts.store, inbox, head, after_seq, follow=follow):
-                yield event
+                if heard := event_for(graph, viewer, event):
+                    yield heard
 
     async def post(
         self,
@@ -174,6 +185,7 @@ class Engine(Shortcuts[Graph | str]):
         author: str = "",
         next: str = "",
         keep_floor: bool = False,
+        audience: Sequence[str] = (),
         variables: Mapping[str, Any] | None = None,
         expected_turn: int = 0,
         request_id: str = "",
@@ -189,6 +201,7 @@ class Engine(Shortcuts[Graph | str]):
             author=arguments.identifier("author", author, optional=True),
             next=limits.checked_text("next", next or ""),
             keep_floor=keep_floor,
+            audience=arguments.names("audience", audience),
             variables=arguments.mapping(variables),
             expected_turn=arguments.not_negative("expected_turn", expected_turn),
         )
@@ -218,12 +231,37 @@ class Engine(Shortcuts[Graph | str]):
         *,
         speaker: str = "",
         author: str = "",
+        viewer: str = "",
         page_size: int = 0,
         page_token: str = "",
     ) -> Page[Message]:
         """Oldest first."""
         state = await self._load(conversation_id)
-        return await listings.messages(self._parts, state, speaker, author, page_size, page_token)
+        return await listings.messages(
+            self._parts, state, speaker, author, viewer, page_size, page_token
+        )
+
+    async def get_memory(
+        self,
+        conversation_id: str,
+        *,
+        viewer: str = "",
+        kind: str = "",
+        format: str = "",
+        max_messages: int = 0,
+        max_tokens: int = 0,
+    ) -> Window:
+        """What `viewer` remembers. The other arguments are laid over its `memory` keys."""
+        state = await self._load(conversation_id)
+        graph = await self._parts.catalog.of(state)
+        keys = {
+            "kind": kind,
+            "format": format,
+            "max_messages": max_messages,
+            "max_tokens": max_tokens,
+        }
+        viewer = arguments.viewer(graph, viewer)
+        return await recollection.window(self._parts.store, graph, state, viewer, keys)
 
     async def hand_off(
         self, conversation_id: str, next: str, *, request_id: str = ""

@@ -4,9 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
-from nextspeaker.conversation.commands import reader_for
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Delta, Event
 from nextspeaker.conversation.state import Address, State
@@ -80,8 +78,7 @@ class Channel:
             return earlier
         self.close_draft()
         attempt = earlier.attempt + 1 if earlier and earlier.turn == turn else 1
-        reader = partial(reader_for, graph, state.speaker)
-        self.draft = Draft(state.speaker, turn, attempt, reader, self._publish)
+        self.draft = Draft(graph, state.speaker, turn, attempt, self._publish)
         return self.draft
 
     def close_draft(self) -> None:

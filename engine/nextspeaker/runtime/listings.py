@@ -1,12 +1,18 @@
 """Pages of conversations, messages and graphs."""
 
+from dataclasses import replace
+
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.graph.names import name_key
+from nextspeaker.memory.audience import message_for
 from nextspeaker.runtime import arguments
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.stores.records import ConversationQuery, EventQuery
+from nextspeaker.text import byte_size
 from nextspeaker.views import Conversation, GraphInfo, Page
+
+_PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
 
 
 async def conversations(
@@ -39,26 +45,35 @@ async def conversations(
 
 
 async def messages(
-    parts: Parts, state: State, speaker: str, author: str, page_size: int, page_token: str
+    parts: Parts,
+    state: State,
+    speaker: str,
+    author: str,
+    viewer: str,
+    page_size: int,
+    page_token: str,
 ) -> Page[Message]:
-    graph = await parts.catalog.of(state)
-
-    async def read(after_seq: int, limit: int) -> list[tuple[int, Message]]:
-        query = EventQuery(
-            after_seq=after_seq,
-            limit=limit,
-            kind="message",
-            speaker=graph.speaker_named(speaker) if speaker else None,
-            author=arguments.identifier("author", author, optional=True) or None,
-        )
-        events = await parts.store.read(state.address, query)
-        return [(event.seq, event.message) for event in events if event.message]
-
-    cursor = arguments.page_cursor("messages", page_token, 0)
-    found = await read(cursor, arguments.page_size(page_size))
-    more = found and await read(found[-1][0], 1)
-    token = arguments.page_token("messages", found[-1][0]) if more else ""
-    return Page((message for _, message in found), token)
+    graph, size = await parts.catalog.of(state), arguments.page_size(page_size)
+    viewer = arguments.viewer(graph, viewer)
+    query = EventQuery(
+        after_seq=arguments.page_cursor("messages", page_token, 0),
+        limit=size + 1,
+        kind="message",
+        speaker=graph.speaker_named(speaker) if speaker else None,
+        author=arguments.identifier("author", author, optional=True) or None,
+    )
+    page, length, last_seq = Page[Message](()), 0, 0
+    while events := await parts.store.read(state.address, query):
+        for event in events:
+            if event.message and (heard := message_for(viewer, event.message)):
+                length += byte_size(heard.text) + byte_size(heard.raw)
+                if len(page) == size or (page and length > _PAGE_BYTES):
+                    page.next_page_token = arguments.page_token("messages", last_seq)
+                    return page
+                page.append(heard)
+                last_seq = event.seq
+        query = replace(query, after_seq=events[-1].seq)
+    return page
 
 
 async def graphs(parts: Parts, tenant: str, page_size: int, page_token: str) -> Page[GraphInfo]:

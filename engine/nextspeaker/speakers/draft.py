@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
 from nextspeaker.conversation.hints import Hint
-from nextspeaker.conversation.reply import ReplyReader
+from nextspeaker.conversation.reply import ReplyReader, reader_for
+from nextspeaker.graph.graph import Graph
 
 # A gRPC message costs far more than a token, so tokens share one.
 MERGE_SECONDS = 0.05
@@ -14,18 +15,20 @@ MERGE_SECONDS = 0.05
 class Draft:
     def __init__(
         self,
+        graph: Graph,
         speaker: str,
         turn: int,
         attempt: int,
-        new_reader: Callable[[], ReplyReader],
         publish: Callable[[Delta], None],
     ) -> None:
         self.speaker = speaker
         self.turn = turn
         self._first_attempt = attempt
-        self._new_reader = new_reader
+        self._graph = graph
+        model = graph.models.get(speaker)
+        self.starts_in_reasoning = bool(model and model.starts_in_reasoning)
         self._publish = publish
-        self._reader = new_reader()
+        self._reader = self._new_reader()
         self._raw: list[str] = []
         self._read = 0  # how many pieces of `_raw` the reader has had
         self._kept = ""  # the stored start of the reply, which a restart does not void
@@ -54,6 +57,12 @@ class Draft:
                 self._show("")
             if self._kept:
                 self.write(self._kept)
+
+    def expect_reasoning(self, starts_in_reasoning: bool) -> None:
+        """A fallback model may differ from the first."""
+        if not self._raw and starts_in_reasoning != self.starts_in_reasoning:
+            self.starts_in_reasoning = starts_in_reasoning
+            self._reader = self._new_reader()
 
     def continue_from(self, stored: str) -> None:
         if self._raw:
@@ -90,6 +99,9 @@ class Draft:
     def close(self) -> None:
         self._stop_timer()
         self.closed = True
+
+    def _new_reader(self) -> ReplyReader:
+        return reader_for(self._graph, self.speaker, starts_in_reasoning=self.starts_in_reasoning)
 
     def _flush(self, *, last: bool = False) -> None:
         self._stop_timer()

@@ -14,9 +14,12 @@ from nextspeaker.conversation.events import NO_USAGE, Message, Passed, PauseReas
 from nextspeaker.conversation.hints import Hint
 from nextspeaker.conversation.state import State
 from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.memory import Memory
 from nextspeaker.graph.spec import SpeakerSpec
 from nextspeaker.graph.variables import checked_updates
 from nextspeaker.input_limits import InputLimits
+from nextspeaker.memory.audience import message_for
+from nextspeaker.providers.asker import Asker
 from nextspeaker.providers.directory import Providers
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
@@ -42,6 +45,7 @@ class Resources:
     """What all of an engine's speakers share."""
 
     providers: Providers
+    asker: Asker
     functions: Functions
     toolbox: Toolbox
     limits: InputLimits
@@ -65,16 +69,22 @@ class Floor:
     def turn(self) -> int:
         return self.state.turns + 1
 
-    def view(self, *within_turn: object) -> Turn:
+    @property
+    def memory(self) -> Memory:
+        return self.graph.memory(self.state.speaker)
+
+    async def view(self, *within_turn: object) -> Turn:
         """`within_turn` tells the calls of one turn apart in the idempotency key."""
         state = self.state
+        window = await self.history.recall(state.speaker, self.memory)
+        heard = (message_for(state.speaker, entry.message) for entry in window.entries)
         call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
         return Turn(
             conversation_id=state.id,
             speaker=state.speaker,
             number=self.turn,
             task=self.history.task,
-            messages=tuple(self.history.messages),
+            messages=tuple(filter(None, heard)),
             variables=copy.deepcopy(state.variables),
             allowed=openness.allowed(self.graph, state),
             idempotency_key=hashlib.sha256(repr(call).encode()).hexdigest()[:32],

@@ -11,7 +11,7 @@ from nextspeaker.turn import Reply
 
 async def speak(floor: Floor) -> Step:
     function = floor.resources.functions.find(floor.graph, floor.spec.call)
-    name, view = quoted(floor.state.speaker), floor.view()
+    name, view = quoted(floor.state.speaker), await floor.view()
     floor.running_code = True
     try:
         result = await code.call(function, view)

@@ -1,52 +1,130 @@
-"""The messages of a conversation that is being driven, each read from the store at most once."""
+"""A conversation's messages, read from its end and no further back than someone remembers."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
-from nextspeaker.conversation.events import Event, Message, Started, ToolCalled, ToolReturned
+from nextspeaker.conversation.events import (
+    Event,
+    Message,
+    Started,
+    Summarized,
+    ToolCalled,
+    ToolReturned,
+)
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.graph.memory import Memory
 from nextspeaker.memory.exchange import Exchange
+from nextspeaker.memory.window import Entry, Recollection, recall
 from nextspeaker.stores import Store
 from nextspeaker.stores.records import EventQuery, not_found
 
+_FIRST_PAGE = 64
+_LAST_MESSAGE = Memory("message_buffer", max_messages=1)
+
+
+class _Stretch:
+    """What a run of events holds."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.exchange: list[ToolCalled | ToolReturned] = []  # of the unfinished turn
+
+    def add(self, event: Event) -> None:
+        if isinstance(body := event.body, ToolCalled | ToolReturned):
+            self.exchange.append(body)
+        elif isinstance(body, Message):
+            self.entries.append(entry := Entry(event.seq, body))
+            if body.turn:
+                entry.exchange, self.exchange = self.exchange, []
+
 
 class History:
+    """Holds the events from `_first` to `_last`. Each is read from the store at most once."""
+
     def __init__(self, store: Store, address: Address) -> None:
         self._store = store
         self._address = address
-        self._seq = 0
+        self._first, self._last = 1, 0
+        self._held = _Stretch()
+        self._summary: dict[str, Event] = {}
         self.task = ""
-        self.messages: list[Message] = []
-        self.exchanges: dict[int, list[ToolCalled | ToolReturned]] = {}
 
-    def exchange(self, turn: int) -> Exchange:
-        return self.exchanges.get(turn, ())
+    @classmethod
+    async def of(cls, store: Store, state: State) -> "History":
+        await (history := cls(store, state.address)).catch_up(state.last_seq)
+        return history
 
-    async def last_words(self) -> Message | None:
-        return next((message for message in reversed(self.messages) if message.text), None)
+    @property
+    def exchange(self) -> Exchange:
+        return self._held.exchange
+
+    def absorb(self, events: Sequence[Event]) -> None:
+        """Events that leave a gap are ignored here, and read by `catch_up`."""
+        for event in events:
+            if event.seq == self._last + 1:
+                self._last = event.seq
+                self._held.add(event)
+                if isinstance(event.body, Started):
+                    self.task = event.body.task
+
+    async def catch_up(self, last_seq: int) -> None:
+        if not self._last and last_seq > _FIRST_PAGE:
+            started = (await self._read(EventQuery(limit=1)))[0].started
+            self._first, self._held = await self._read_before(last_seq + 1)
+            self._last, self.task = last_seq, started.task if started else ""
+        while self._last < last_seq:
+            self.absorb(await self._read(EventQuery(after_seq=self._last)))
+
+    async def recall(self, viewer: str, memory: Memory, room: int | None = None) -> Recollection:
+        while True:
+            window = recall(reversed(self._held.entries), viewer, memory, room)
+            if window.cut or self._first == 1:
+                return window
+            await self._reach_back(2 * self._first - self._last - 1)  # twice as far
+
+    async def after(self, seq: int) -> list[Entry]:
+        await self._reach_back(seq + 1)
+        entries = self._held.entries
+        return entries[bisect_right(entries, seq, key=lambda entry: entry.seq) :]
+
+    async def last_words(self, viewer: str) -> Message | None:
+        entries = (await self.recall(viewer, _LAST_MESSAGE)).entries
+        return entries[0].message if entries else None
+
+    async def summary(self, state: State, viewer: str) -> Summarized:
+        """Those who have heard nothing private share one, so it is made once for them all."""
+        key = viewer if viewer in state.confidants else ""
+        seq, known = state.summaries.get(key), self._summary.get(key)
+        if seq and not (known and known.seq == seq):
+            known = self._summary[key] = (await self._read(EventQuery(after_seq=seq - 1, limit=1)))[
+                0
+            ]
+        return (known and known.summarized) or Summarized(viewer=key, through_seq=0)
 
     async def of_child(self, child_id: str) -> tuple[State, "History"]:
         address = Address(self._address.tenant, child_id)
         if (state := await self._store.load(address)) is None:
             raise not_found(address)
-        await (history := History(self._store, address)).catch_up(state.last_seq)
-        return state, history
+        return state, await History.of(self._store, state)
 
-    def absorb(self, events: Sequence[Event]) -> None:
-        """Events that leave a gap are ignored here, and read by `catch_up`."""
-        for event in events:
-            if event.seq == self._seq + 1:
-                self._seq = event.seq
-                if isinstance(event.body, Message):
-                    self.messages.append(event.body)
-                elif isinstance(event.body, ToolCalled | ToolReturned):
-                    self.exchanges.setdefault(event.body.turn, []).append(event.body)
-                elif isinstance(event.body, Started):
-                    self.task = event.body.task
+    async def _reach_back(self, seq: int) -> None:
+        while self._first > max(seq, 1):
+            self._first, earlier = await self._read_before(self._first, self._first - seq)
+            self._held.entries[:0] = earlier.entries
 
-    async def catch_up(self, last_seq: int) -> None:
-        while self._seq < last_seq:
-            if not (
-                events := await self._store.read(self._address, EventQuery(after_seq=self._seq))
-            ):
-                raise not_found(self._address)
-            self.absorb(events)
+    async def _read_before(self, seq: int, wanted: int = 0) -> tuple[int, _Stretch]:
+        """Starts at a handoff, so that no turn is parted from its tool calls."""
+        newest_first: list[Event] = []
+        while not (starts := [n for n, it in enumerate(newest_first) if it.handoff or it.started]):
+            before = newest_first[-1].seq if newest_first else seq
+            query = EventQuery(before_seq=before, limit=max(wanted, _FIRST_PAGE))
+            newest_first += await self._read(query)
+        stretch = _Stretch()
+        for event in newest_first[starts[-1] :: -1]:
+            stretch.add(event)
+        return newest_first[starts[-1]].seq, stretch
+
+    async def _read(self, query: EventQuery) -> list[Event]:
+        if not (events := await self._store.read(self._address, query)):
+            raise not_found(self._address)
+        return events

@@ -1,58 +1,78 @@
 """Speakers that are language models."""
 
 from functools import partial
+from typing import Any
 
-from nextspeaker.conversation import tool_use
+from nextspeaker.conversation import midturn
 from nextspeaker.conversation.events import NO_USAGE, ToolCalled
-from nextspeaker.memory.exchange import portable_call_id, provider_fields
+from nextspeaker.memory.exchange import fitted, portable_call_id, provider_fields
 from nextspeaker.memory.prompts import speaker_prompt
-from nextspeaker.providers.calls import Completion, ModelCallError, Request
+from nextspeaker.providers.asker import Target
+from nextspeaker.providers.calls import Completion, Request
 from nextspeaker.speakers.floor import CannotSpeakError, Floor, Step, turn_taken
+from nextspeaker.speakers.prompting import fitted_request
+from nextspeaker.speakers.summarizer import summarize
 from nextspeaker.speakers.tool_runner import run_tool
 from nextspeaker.text import byte_size, well_formed
 
 
 async def speak(floor: Floor) -> Step:
-    state, resources = floor.state, floor.resources
-    calls = [it for it in floor.history.exchange(floor.turn) if isinstance(it, ToolCalled)]
-    tools = await resources.toolbox.tools_of(floor.graph, state.speaker)
+    state, limits = floor.state, floor.resources.limits
+    calls = [use for use in floor.history.exchange if isinstance(use, ToolCalled)]
+    tools = await floor.resources.toolbox.tools_of(floor.graph, state.speaker)
     # What the model writes along with its calls is the start of its message.
     earlier = "".join(call.raw + _between_replies(floor) for call in calls if call.raw)
     floor.draft.continue_from(earlier)
     if state.tool_results < state.tool_calls:
         return await run_tool(floor, tools, calls[state.tool_results])
 
-    model, history = floor.graph.models[state.speaker], floor.history
-    origin = resources.providers.origin(model)
-    request = Request(
-        model=model,
-        messages=speaker_prompt(
-            floor.graph, state, history.task, history.messages, history.exchanges, origin
-        ),
-        max_reply_bytes=max(resources.limits.message_bytes - byte_size(earlier), 1),
+    summary = ""
+    if floor.memory.kind == "summary":
+        stored = await floor.history.summary(state, state.speaker)
+        if step := await summarize(floor, stored):
+            return step
+        summary = stored.text
+    compose = partial(
+        _request,
+        floor,
+        summary,
+        max_reply_bytes=max(limits.message_bytes - byte_size(earlier), 1),
         tools=[tool.definition for tool in tools.values()],
-        may_call_tools=len(calls) < resources.limits.tool_calls,
+        may_call_tools=len(calls) < limits.tool_calls,
         may_be_empty=bool(earlier.strip()),
     )
-    try:
-        completion = await resources.providers.complete(request, floor.draft)
-    except ModelCallError as error:
-        raise CannotSpeakError(str(error), error.usage, outage=error.outage) from None
+    model = floor.graph.models[state.speaker]
+    completion, origin = await floor.resources.asker.ask(model, compose, floor.draft)
+    usage = completion.usage
     if not completion.tool_calls:
-        return turn_taken(
-            *floor.draft.finish(truncated=completion.truncated, usage=completion.usage)
-        )
+        return turn_taken(*floor.draft.finish(truncated=completion.truncated, usage=usage))
 
-    if len(calls) + len(completion.tool_calls) > (most := resources.limits.tool_calls):
+    if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
-        raise CannotSpeakError(detail, completion.usage)
+        raise CannotSpeakError(detail, usage)
     floor.draft.end_part(_between_replies(floor) if completion.text else "")
-    return Step(partial(tool_use.request, calls=_recorded(floor, completion, calls, origin)))
+    return Step(partial(midturn.record, bodies=_recorded(floor, completion, calls, origin)))
+
+
+async def _request(floor: Floor, summary: str, target: Target, **keys: Any) -> Request:
+    state, history = floor.state, floor.history
+    floor.draft.expect_reasoning(bool(target.model.starts_in_reasoning))
+    limit = target.prompt_tokens
+    prompt = partial(
+        speaker_prompt,
+        floor.graph,
+        state,
+        task=history.task,
+        summary=summary,
+        exchange=history.exchange if limit is None else fitted(history.exchange, limit // 2),
+        origin=target.origin,
+    )
+    recall = partial(history.recall, state.speaker, floor.memory)
+    return await fitted_request(target, recall, prompt, **keys)
 
 
 def _between_replies(floor: Floor) -> str:
-    reopens = floor.graph.models[floor.state.speaker].starts_in_reasoning
-    return "\n\n<think>" if reopens else "\n\n"
+    return "\n\n<think>" if floor.draft.starts_in_reasoning else "\n\n"
 
 
 def _recorded(

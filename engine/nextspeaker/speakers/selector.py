@@ -1,6 +1,7 @@
 """The `select` step: asking a model who should speak."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -10,10 +11,14 @@ from nextspeaker.conversation.events import NO_USAGE, Usage
 from nextspeaker.conversation.reply import ReplyReader
 from nextspeaker.errors import RefusedError
 from nextspeaker.graph.names import Roster
+from nextspeaker.memory.audience import PUBLIC
 from nextspeaker.memory.envelope import inert
+from nextspeaker.memory.exchange import ChatMessage
 from nextspeaker.memory.prompts import selection_prompt, selection_question
-from nextspeaker.providers.calls import ModelCallError, Request
+from nextspeaker.memory.window import Recollection
+from nextspeaker.providers.calls import ModelCallError, Unwatched
 from nextspeaker.speakers.floor import Floor, Step
+from nextspeaker.speakers.prompting import fitted_request
 from nextspeaker.text import excerpt
 
 _TRIES = 3
@@ -27,14 +32,6 @@ class Selection(NamedTuple):
     detail: str = ""
 
 
-class _Unwatched:
-    def write(self, piece: str) -> None:
-        pass
-
-    def restart(self) -> None:
-        pass
-
-
 async def select(floor: Floor) -> Step:
     selection = await _ask(floor)
     return Step(lambda decision: routing.take_selection(decision, *selection))
@@ -44,18 +41,29 @@ async def _ask(floor: Floor) -> Selection:
     graph, model = floor.graph, floor.graph.selection_model
     assert model is not None
     names = openness.candidates(graph, floor.state)
-    messages = selection_prompt(graph, floor.state, floor.history.task, floor.history.messages)
+    memory = graph.memory(PUBLIC)._replace(format="messages")
+    corrections: list[ChatMessage] = []
+
+    def prompt(window: Recollection) -> list[ChatMessage]:
+        return selection_prompt(graph, floor.state, window, task=floor.history.task) + corrections
+
     schema = {
         "type": "object",
         "properties": {"next": {"type": "string", "enum": names}},
         "required": ["next"],
         "additionalProperties": False,
     }
+    compose = partial(
+        fitted_request,
+        recall=partial(floor.history.recall, PUBLIC, memory),
+        prompt=prompt,
+        max_reply_bytes=_MAX_ANSWER_BYTES,
+        schema=schema,
+    )
     usage = NO_USAGE
     for _ in range(_TRIES):
-        request = Request(model, messages, _MAX_ANSWER_BYTES, schema)
         try:
-            completion = await floor.resources.providers.complete(request, _Unwatched())
+            completion, _ = await floor.resources.asker.ask(model, compose, Unwatched())
         except ModelCallError as error:
             return Selection(None, usage + error.usage, str(error))
         except RefusedError as error:
@@ -64,8 +72,7 @@ async def _ask(floor: Floor) -> Selection:
         choice = None if completion.truncated else _named_in(completion.text, graph.roster)
         if choice in names:
             return Selection(choice, usage)
-        messages = [
-            *messages,
+        corrections += [
             {"role": "assistant", "content": inert(excerpt(completion.text, 200))},
             {"role": "user", "content": f"That is not a candidate. {selection_question(names)}"},
         ]

@@ -19,7 +19,7 @@ _MAX_ERROR_LENGTH = 4000
 
 async def run_tool(floor: Floor, tools: Mapping[str, Tool], call: ToolCalled) -> Step:
     blank = ToolReturned(speaker=call.speaker, tool=call.tool, call_id=call.call_id, turn=call.turn)
-    view = floor.view(floor.state.tool_results)
+    view = await floor.view(floor.state.tool_results)
     floor.running_code = True
     try:
         reply = await _reply_to(call, tools, view)

@@ -64,9 +64,13 @@ class PinnedGraph(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EventQuery:
-    """Events after `after_seq`, in order. A store may return fewer, to bound a page's bytes."""
+    """Events after `after_seq`, in order; or with `before_seq`, those before it, newest first.
+
+    A store may return fewer than `limit`, to bound a page's bytes.
+    """
 
     after_seq: int = 0
+    before_seq: int = 0
     limit: int = 500
     kind: str | None = None
     speaker: str | None = None

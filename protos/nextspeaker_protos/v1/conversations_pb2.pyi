@@ -300,6 +300,7 @@ class WatchConversationRequest(_message.Message):
     AFTER_SEQ_FIELD_NUMBER: _builtins.int
     FOLLOW_FIELD_NUMBER: _builtins.int
     SKIP_DELTAS_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """Required."""
     after_seq: _builtins.int
@@ -310,6 +311,10 @@ class WatchConversationRequest(_message.Message):
     """
     skip_deltas: _builtins.bool
     """Send stored events only."""
+    viewer: _builtins.str
+    """Skip what this speaker may not hear, which leaves gaps in `seq`; others' `raw` and every
+    `detail` are emptied. Empty: the operator's view of everything.
+    """
     def __init__(
         self,
         *,
@@ -317,10 +322,11 @@ class WatchConversationRequest(_message.Message):
         after_seq: _builtins.int = ...,
         follow: _builtins.bool = ...,
         skip_deltas: _builtins.bool = ...,
+        viewer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_seq", b"after_seq", "conversation_id", b"conversation_id", "follow", b"follow", "skip_deltas", b"skip_deltas"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_seq", b"after_seq", "conversation_id", b"conversation_id", "follow", b"follow", "skip_deltas", b"skip_deltas", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -341,6 +347,7 @@ class PostMessageRequest(_message.Message):
     VARIABLES_FIELD_NUMBER: _builtins.int
     EXPECTED_TURN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    AUDIENCE_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """Required."""
     speaker: _builtins.str
@@ -361,6 +368,10 @@ class PostMessageRequest(_message.Message):
     def variables(self) -> _struct_pb2.Struct:
         """New values for variables in the seat's `sets`. Only for a turn."""
 
+    @_builtins.property
+    def audience(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The speakers or teams who hear it, within the seat's own `audience`. Empty: all of those."""
+
     def __init__(
         self,
         *,
@@ -373,10 +384,11 @@ class PostMessageRequest(_message.Message):
         variables: _struct_pb2.Struct | None = ...,
         expected_turn: _builtins.int = ...,
         request_id: _builtins.str = ...,
+        audience: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "conversation_id", b"conversation_id", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "author", b"author", "conversation_id", b"conversation_id", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -503,6 +515,7 @@ class ListMessagesRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     SPEAKER_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """Required."""
     page_size: _builtins.int
@@ -513,6 +526,8 @@ class ListMessagesRequest(_message.Message):
     """Only this speaker's."""
     author: _builtins.str
     """Only this person's."""
+    viewer: _builtins.str
+    """Only those that this speaker may hear."""
     def __init__(
         self,
         *,
@@ -521,10 +536,11 @@ class ListMessagesRequest(_message.Message):
         page_token: _builtins.str = ...,
         speaker: _builtins.str = ...,
         author: _builtins.str = ...,
+        viewer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "conversation_id", b"conversation_id", "page_size", b"page_size", "page_token", b"page_token", "speaker", b"speaker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "conversation_id", b"conversation_id", "page_size", b"page_size", "page_token", b"page_token", "speaker", b"speaker", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -557,6 +573,84 @@ class ListMessagesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListMessagesResponse: _TypeAlias = ListMessagesResponse  # noqa: Y015
+
+@_typing.final
+class GetMemoryRequest(_message.Message):
+    """For GetMemory. What is set here is laid over the viewer's `memory` keys."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    MAX_MESSAGES_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    viewer: _builtins.str
+    """Whose memory. Empty: the graph's `memory` keys, over every message."""
+    kind: _builtins.str
+    """"full", "full_formatted", "full_raw", "message_buffer", "token_buffer" or "summary"."""
+    format: _builtins.str
+    """"messages", "text" or "json"."""
+    max_messages: _builtins.int
+    """The size of a "message_buffer"."""
+    max_tokens: _builtins.int
+    """The size of a "token_buffer" or a "summary"."""
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        viewer: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        format: _builtins.str = ...,
+        max_messages: _builtins.int = ...,
+        max_tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "format", b"format", "kind", b"kind", "max_messages", b"max_messages", "max_tokens", b"max_tokens", "viewer", b"viewer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMemoryRequest: _TypeAlias = GetMemoryRequest  # noqa: Y015
+
+@_typing.final
+class Window(_message.Message):
+    """What a viewer remembers."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    summary: _builtins.str
+    """For the kind "summary": the stored summary of earlier messages, if there is one."""
+    text: _builtins.str
+    """`messages` in the format asked for. For "messages", a JSON list of chat messages."""
+    tokens: _builtins.int
+    """What the window takes of its budget, labels and the viewer's own tool calls included."""
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Message]:
+        """Oldest first. One that is larger than the whole window is shortened, with a mark."""
+
+    def __init__(
+        self,
+        *,
+        messages: _abc.Iterable[_events_pb2.Message] | None = ...,
+        summary: _builtins.str = ...,
+        text: _builtins.str = ...,
+        tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "summary", b"summary", "text", b"text", "tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Window: _TypeAlias = Window  # noqa: Y015
 
 @_typing.final
 class HandOffRequest(_message.Message):

@@ -79,6 +79,11 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ListMessagesRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ListMessagesResponse.FromString,
                 _registered_method=True)
+        self.GetMemory = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/GetMemory',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetMemoryRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Window.FromString,
+                _registered_method=True)
         self.HandOff = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/HandOff',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.HandOffRequest.SerializeToString,
@@ -172,6 +177,13 @@ class ConversationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetMemory(self, request, context):
+        """Returns the window of the history that a speaker remembers. It calls no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def HandOff(self, request, context):
         """Chooses the next speaker while a `manual` step waits. FAILED_PRECONDITION at any other time,
         and for an illegal `next`, with the legal names.
@@ -248,6 +260,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.ListMessages,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ListMessagesRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ListMessagesResponse.SerializeToString,
+            ),
+            'GetMemory': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMemory,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetMemoryRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Window.SerializeToString,
             ),
             'HandOff': grpc.unary_unary_rpc_method_handler(
                     servicer.HandOff,
@@ -472,6 +489,33 @@ class ConversationService(object):
             '/nextspeaker.v1.ConversationService/ListMessages',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.ListMessagesRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_conversations__pb2.ListMessagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMemory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/GetMemory',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.GetMemoryRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Window.FromString,
             options,
             channel_credentials,
             insecure,

@@ -67,6 +67,8 @@ class ConversationServiceStub:
     """Lists conversations, newest first."""
     ListMessages: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ListMessagesRequest, _conversations_pb2.ListMessagesResponse]
     """Lists a conversation's messages, oldest first."""
+    GetMemory: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]
+    """Returns the window of the history that a speaker remembers. It calls no model."""
     HandOff: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.HandOffRequest, _conversations_pb2.Conversation]
     """Chooses the next speaker while a `manual` step waits. FAILED_PRECONDITION at any other time,
     and for an illegal `next`, with the legal names.
@@ -123,6 +125,8 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     """Lists conversations, newest first."""
     ListMessages: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ListMessagesRequest, _conversations_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Lists a conversation's messages, oldest first."""
+    GetMemory: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]  # type: ignore[assignment]
+    """Returns the window of the history that a speaker remembers. It calls no model."""
     HandOff: _aio.UnaryUnaryMultiCallable[_conversations_pb2.HandOffRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Chooses the next speaker while a `manual` step waits. FAILED_PRECONDITION at any other time,
     and for an illegal `next`, with the legal names.
@@ -218,6 +222,14 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_conversations_pb2.ListMessagesResponse, _abc.Awaitable[_conversations_pb2.ListMessagesResponse]]:
         """Lists a conversation's messages, oldest first."""
+
+    @_abc_1.abstractmethod
+    def GetMemory(
+        self,
+        request: _conversations_pb2.GetMemoryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Window, _abc.Awaitable[_conversations_pb2.Window]]:
+        """Returns the window of the history that a speaker remembers. It calls no model."""
 
     @_abc_1.abstractmethod
     def HandOff(

@@ -263,6 +263,7 @@ class Event(_message.Message):
     CHILD_CONTINUED_FIELD_NUMBER: _builtins.int
     CHILD_ENDED_FIELD_NUMBER: _builtins.int
     GUARD_FAILED_FIELD_NUMBER: _builtins.int
+    SUMMARIZED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -339,6 +340,10 @@ class Event(_message.Message):
     def guard_failed(self) -> Global___GuardFailed:
         """An edge's `when` could not be worked out."""
 
+    @_builtins.property
+    def summarized(self) -> Global___Summarized:
+        """A `summary` memory was brought up to date."""
+
     def __init__(
         self,
         *,
@@ -362,12 +367,13 @@ class Event(_message.Message):
         child_continued: Global___ChildContinued | None = ...,
         child_ended: Global___ChildEnded | None = ...,
         guard_failed: Global___GuardFailed | None = ...,
+        summarized: Global___Summarized | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -446,6 +452,8 @@ class Message(_message.Message):
     TRUNCATED_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
+    AUDIENCE_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
@@ -455,11 +463,13 @@ class Message(_message.Message):
     text: _builtins.str
     """What others hear: trimmed, and without reasoning, hints or the speaker's own label."""
     raw: _builtins.str
-    """Exactly what was written."""
+    """Exactly what was written. Empty when the viewer is another speaker."""
     turn: _builtins.int
     """The turn's number, from 1. 0 if the message is not a turn."""
     truncated: _builtins.bool
     """Cut off by a token limit, the size limit or a cancellation. Its hints were not read."""
+    tokens: _builtins.int
+    """The length of `text`, in o200k tokens."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model call that finished it, failed tries included. Earlier ones are on `ToolCalled`."""
@@ -467,6 +477,10 @@ class Message(_message.Message):
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """The variables that it set."""
+
+    @_builtins.property
+    def audience(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The speakers who hear it, besides its own. Empty: everyone."""
 
     def __init__(
         self,
@@ -480,10 +494,12 @@ class Message(_message.Message):
         truncated: _builtins.bool = ...,
         usage: Global___Usage | None = ...,
         variables: _struct_pb2.Struct | None = ...,
+        audience: _abc.Iterable[_builtins.str] | None = ...,
+        tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -534,6 +550,7 @@ class ToolCalled(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     PROVIDER_FIELDS_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who asked."""
     tool: _builtins.str
@@ -550,6 +567,8 @@ class ToolCalled(_message.Message):
     """On a reply's first call: what the model wrote besides. The turn's message will start with it."""
     provider_fields: _builtins.str
     """Opaque: what the model's server wants to be sent again, such as its reasoning."""
+    tokens: _builtins.int
+    """The length of `tool` and `arguments`, in o200k tokens."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """On a reply's first call: the model call, failed tries included."""
@@ -566,10 +585,11 @@ class ToolCalled(_message.Message):
         raw: _builtins.str = ...,
         provider_fields: _builtins.str = ...,
         usage: Global___Usage | None = ...,
+        tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "call_id", b"call_id", "provider_fields", b"provider_fields", "raw", b"raw", "round", b"round", "speaker", b"speaker", "tool", b"tool", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "call_id", b"call_id", "provider_fields", b"provider_fields", "raw", b"raw", "round", b"round", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -588,6 +608,7 @@ class ToolReturned(_message.Message):
     TURN_FIELD_NUMBER: _builtins.int
     IS_ERROR_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who asked."""
     tool: _builtins.str
@@ -600,6 +621,8 @@ class ToolReturned(_message.Message):
     """As in `ToolCalled`."""
     is_error: _builtins.bool
     """Whether `result` describes a failure."""
+    tokens: _builtins.int
+    """The length of `result`, in o200k tokens."""
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """The variables that it set."""
@@ -614,10 +637,11 @@ class ToolReturned(_message.Message):
         turn: _builtins.int = ...,
         is_error: _builtins.bool = ...,
         variables: _struct_pb2.Struct | None = ...,
+        tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "result", b"result", "speaker", b"speaker", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "result", b"result", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -716,6 +740,42 @@ class ChildEnded(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ChildEnded: _TypeAlias = ChildEnded  # noqa: Y015
+
+@_typing.final
+class Summarized(_message.Message):
+    """A `summary` memory was brought up to date. It replaces the last one with the same `viewer`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEWER_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    THROUGH_SEQ_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    viewer: _builtins.str
+    """Whose it is. Empty: it holds only what everyone heard, and serves all who heard nothing more."""
+    text: _builtins.str
+    """The summary."""
+    through_seq: _builtins.int
+    """The last message that it covers."""
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """The model calls behind it."""
+
+    def __init__(
+        self,
+        *,
+        viewer: _builtins.str = ...,
+        text: _builtins.str = ...,
+        through_seq: _builtins.int = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text", "through_seq", b"through_seq", "usage", b"usage", "viewer", b"viewer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Summarized: _TypeAlias = Summarized  # noqa: Y015
 
 @_typing.final
 class GuardFailed(_message.Message):
@@ -912,6 +972,7 @@ class Paused(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    RETRY_TIME_FIELD_NUMBER: _builtins.int
     reason: Global___PauseReason.ValueType
     """Why, and so whether it goes on by itself."""
     detail: _builtins.str
@@ -920,16 +981,21 @@ class Paused(_message.Message):
     def usage(self) -> Global___Usage:
         """The model calls that failed."""
 
+    @_builtins.property
+    def retry_time(self) -> _timestamp_pb2.Timestamp:
+        """The provider's `Retry-After`, if it gave one. A server does not resume before it."""
+
     def __init__(
         self,
         *,
         reason: Global___PauseReason.ValueType = ...,
         detail: _builtins.str = ...,
         usage: Global___Usage | None = ...,
+        retry_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["retry_time", b"retry_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "reason", b"reason", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "reason", b"reason", "retry_time", b"retry_time", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,7 @@ Logs = Annotated[LogLevel | None, Option(case_sensitive=False, help="What to log
 Variables = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")
 ]
+Viewer = Annotated[str, Option(metavar="SPEAKER", help="Only what this speaker may hear.")]
 Author = Annotated[str, Option(metavar="NAME", help="Who is typing.")]
 ConversationId = Annotated[str, Argument(metavar="ID", help="The conversation.")]
 
@@ -155,12 +156,30 @@ def list_(
 
 @app.command()
 def show(
-    conversation_id: ConversationId, store: Store = STORE, server: Server = "", json: Json = False
+    conversation_id: ConversationId,
+    viewer: Viewer = "",
+    memory: Annotated[bool, Option("--memory", help="Print the viewer's memory instead.")] = False,
+    kind: Annotated[str, Argument(metavar="[KIND]", help="With --memory: another window.")] = "",
+    format_: Annotated[
+        str, Option("--format", metavar="FORMAT", help="With --memory: text, json or messages.")
+    ] = "",
+    max_messages: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
+    max_tokens: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
+    store: Store = STORE,
+    server: Server = "",
+    json: Json = False,
 ) -> None:
     """Print a conversation as it stands."""
-    from nextspeaker_service.cli.browse import connect, show_conversation
+    from nextspeaker_service.cli.browse import connect, show_conversation, show_memory
 
-    _run(lambda: show_conversation(connect(store, server), conversation_id, as_json=json))
+    if memory:
+        format_ = format_ or ("" if json or kind.startswith("full_") else "text")
+        sizes = {"max_messages": max_messages, "max_tokens": max_tokens}
+        options = {"viewer": viewer, "kind": kind, "format": format_, **sizes}
+        _run(lambda: show_memory(connect(store, server), conversation_id, options, as_json=json))
+    if kind or format_ or max_messages or max_tokens:
+        raise typer.BadParameter("a window's kind, format and size need --memory")
+    _run(lambda: show_conversation(connect(store, server), conversation_id, viewer, as_json=json))
 
 
 @app.command()
@@ -170,6 +189,7 @@ def watch(
     follow: Annotated[
         bool, Option("--follow", "-f", help="Stay through waits and pauses.")
     ] = False,
+    viewer: Viewer = "",
     store: Store = STORE,
     server: Server = "",
     json: Json = False,
@@ -179,7 +199,7 @@ def watch(
 
     _run(
         lambda: watch_conversation(
-            connect(store, server), conversation_id, after_seq, follow=follow, as_json=json
+            connect(store, server), conversation_id, after_seq, viewer, follow=follow, as_json=json
         )
     )
 
@@ -192,6 +212,10 @@ def post(
     author: Author = "",
     next_: Annotated[str, Option("--next", metavar="NAME", help="Who speaks next, or END.")] = "",
     keep_floor: Annotated[bool, Option("--keep-floor", help="Do not end the turn.")] = False,
+    audience: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this speaker or team hears. Repeatable."),
+    ] = None,
     var: Variables = None,
     expected_turn: Annotated[int, Option(min=0, metavar="N", help="Only if it is due.")] = 0,
     request_id: Annotated[str, Option(metavar="ID", help="Makes a repeat harmless.")] = "",
@@ -208,6 +232,7 @@ def post(
         "author": author,
         "next": next_,
         "keep_floor": keep_floor,
+        "audience": audience or [],
         "expected_turn": expected_turn,
         "request_id": request_id,
     }

@@ -1,5 +1,6 @@
 """`nextspeaker list`, `show` and `watch`, against a store or a server."""
 
+import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -47,32 +48,55 @@ async def list_conversations(
     return 0
 
 
-async def show_conversation(source: Source, conversation_id: str, *, as_json: bool) -> int:
+async def show_memory(
+    source: Source, conversation_id: str, options: dict[str, Any], *, as_json: bool
+) -> int:
+    async with source:
+        window = await source.get_memory(conversation_id, **options)
+    if as_json:
+        print(wire.to_json(wire.to_message(conversations_pb2.Window.DESCRIPTOR, window)))
+        return 0
+    if window.summary:
+        print(printable(f"Summary: {' '.join(window.summary.split())}"), file=sys.stderr)
+    print(printable(window.text))
+    return 0
+
+
+async def show_conversation(
+    source: Source, conversation_id: str, viewer: str, *, as_json: bool
+) -> int:
     display = display_for(as_json=as_json)
     async with source:
-        await Follower(source, display, live=False).catch_up(conversation_id)
-        return _close(display, await source.get(conversation_id))
+        await Follower(source, display, live=False, viewer=viewer).catch_up(conversation_id)
+        return _close(display, await source.get(conversation_id), viewer)
 
 
 async def watch_conversation(
-    source: Source, conversation_id: str, after_seq: int, *, follow: bool, as_json: bool
+    source: Source,
+    conversation_id: str,
+    after_seq: int,
+    viewer: str,
+    *,
+    follow: bool,
+    as_json: bool,
 ) -> int:
     display = display_for(as_json=as_json)
-    follower = Follower(source, display)
+    follower = Follower(source, display, viewer=viewer)
     async with source:
         async for event in source.watch(
             conversation_id,
             after_seq=after_seq,
             follow=follow,
+            viewer=viewer,
             skip_deltas=not display.wants_deltas,
         ):
             await follower.show(event)
-        return _close(display, await source.get(conversation_id))
+        return _close(display, await source.get(conversation_id), viewer)
 
 
-def _close(display: Display, conversation: Conversation) -> int:
+def _close(display: Display, conversation: Conversation, viewer: str) -> int:
     display.close(conversation)
-    if failure := failure_of(conversation):
+    if not viewer and (failure := failure_of(conversation)):
         display.note(failure, "red")
     return 0
 

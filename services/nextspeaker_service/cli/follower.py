@@ -15,10 +15,13 @@ Source: TypeAlias = "Engine | Client"
 class Follower:
     """Remembers how far it has got, so it can be called again after each wait."""
 
-    def __init__(self, source: Source, display: Display, *, live: bool = True) -> None:
+    def __init__(
+        self, source: Source, display: Display, *, live: bool = True, viewer: str = ""
+    ) -> None:
         self._source = source
         self._display = display
         self._live = live
+        self._viewer = viewer
         self.cursors: dict[str, int] = {}
         self._children: dict[str, str] = {}
 
@@ -28,11 +31,13 @@ class Follower:
         cursor = self.cursors.get(conversation_id, 0)
         head = None if self._live else (await self._source.get(conversation_id)).last_seq
         skip_deltas = not (self._live and self._display.wants_deltas)
-        events = self._source.watch(conversation_id, after_seq=cursor, skip_deltas=skip_deltas)
+        events = self._source.watch(
+            conversation_id, after_seq=cursor, viewer=self._viewer, skip_deltas=skip_deltas
+        )
         async with aclosing(events):
             async for event in events:
                 await self.show(event)
-                if event.seq == head:
+                if head and event.seq >= head:
                     break
 
     async def show(self, event: Event) -> None:
@@ -43,7 +48,8 @@ class Follower:
         if not (parent in self._children and (event.paused or event.resumed)):  # the child said so
             self._display.show(event)
         self.cursors[parent] = event.seq or self.cursors.get(parent, 0)
-        if (child := event.child_started or event.child_continued) and self._display.shows_children:
+        child = event.child_started or event.child_continued
+        if child and self._display.shows_children and not self._viewer:
             self._children[parent] = child.conversation_id
         await self._show_child(parent)
 

@@ -43,7 +43,7 @@ async def _ask_message(keyboard: Terminal | Pipe, waiting: Waiting, answer: Answ
     help_line = f"a message, or {' '.join(commands[:6])} /help"
     while not (answer.text or answer.next):
         line = await keyboard.read(
-            waiting.speaker, help_line, [*commands, "/help", "/set", "/quit"]
+            waiting.speaker, help_line, [*(f"{it} " for it in commands), "/set ", "/help", "/quit"]
         )
         if line is None:
             return False

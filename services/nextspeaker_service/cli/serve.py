@@ -17,6 +17,9 @@ async def serve_until_stopped(
 ) -> int:
     settings, _ = load_config(config)
     graphs = load_graphs(paths, config, settings.input_limits)
+    providers = Providers(settings.providers)
+    for graph in graphs:
+        _warn_about(graph, providers)
     stop = asyncio.Event()
 
     def on_signal(number: int) -> None:
@@ -28,9 +31,6 @@ async def serve_until_stopped(
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     engine = Engine(store, graphs=graphs, config=config, recover=True)
     async with serving(engine, listen, settings.input_limits, grace=grace) as address:
-        providers = Providers(settings.providers)
-        for graph in graphs:
-            _warn_about(graph, providers)
         logger().info("serving", address=address, graphs=[graph.name for graph in graphs])
         await stop.wait()
         logger().info("stopping", grace=grace)
@@ -44,4 +44,6 @@ def _warn_about(graph: Graph, providers: Providers) -> None:
     try:
         providers.check_graph(graph)
     except RefusedError as error:
+        if error.reason == "UNKNOWN_PROVIDER":
+            raise
         logger().warning("graph cannot run", graph=graph.name, cause=str(error))

@@ -27,6 +27,7 @@ from nextspeaker import (
     Resumed,
     SelectionFailed,
     Started,
+    Summarized,
     ToolCalled,
     ToolReturned,
     WaitReason,
@@ -141,6 +142,8 @@ class Transcript:
             self._write(message.text or "…")
         self.end_paragraph()
         self._show_variables(message.variables)
+        if message.audience:
+            self.note(f"heard only by {', '.join(message.audience)}")
         if message.truncated:
             self.note("(cut off)", "yellow")
 
@@ -232,6 +235,8 @@ def _remark(body: object) -> tuple[str, str] | None:
             return f"└ {body.speaker} ended ({body.reason})", "dim"
         case Paused():
             return f"paused ({body.reason})", "yellow"
+        case Summarized():
+            return f"summarized up to event {body.through_seq}", "dim"
         case Resumed():
             return "resumed", "dim"
     return None

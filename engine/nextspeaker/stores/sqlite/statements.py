@@ -79,7 +79,7 @@ def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
     time = to_microseconds(event.time)
     db.execute(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (tenant, key, event.seq, time, event.kind, speaker, author, encode(body)),
+        (tenant, key, event.seq, time, event.kind, speaker, author or None, encode(body)),
     )
 
 
@@ -90,10 +90,11 @@ def load(db: Connection, address: Address) -> State | None:
 
 def read(db: Connection, address: Address, query: EventQuery) -> list[Event]:
     filters = _given(kind=query.kind, speaker=query.speaker, author=query.author)
+    beyond, order = ("<", "DESC") if query.before_seq else (">", "ASC")
     rows = db.execute(
-        f"SELECT seq, time, body FROM events WHERE conversation = {_KEY} AND seq > ?"
-        f"{_equal(filters)} ORDER BY seq LIMIT ?",
-        (*address, query.after_seq, *filters.values(), query.limit),
+        f"SELECT seq, time, body FROM events WHERE conversation = {_KEY} AND seq {beyond} ?"
+        f"{_equal(filters)} ORDER BY seq {order} LIMIT ?",
+        (*address, query.before_seq or query.after_seq, *filters.values(), query.limit),
     )
     events: list[Event] = []
     size = 0

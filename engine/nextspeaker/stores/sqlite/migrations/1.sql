@@ -51,6 +51,8 @@ CREATE TABLE events (
     body         BLOB NOT NULL,
     PRIMARY KEY (conversation, seq)
 );
+CREATE INDEX events_by_speaker ON events (conversation, speaker, seq) WHERE speaker IS NOT NULL;
+CREATE INDEX events_by_author ON events (conversation, author, seq) WHERE author IS NOT NULL;
 
 CREATE TABLE participants (
     tenant       TEXT NOT NULL,

@@ -1,0 +1,98 @@
+"""The part of a history that one viewer is shown."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nextspeaker import tokens
+from nextspeaker.conversation.events import Message, Role
+from nextspeaker.graph.memory import Memory
+from nextspeaker.memory.audience import hears
+from nextspeaker.memory.envelope import FORMATS, inert
+from nextspeaker.memory.exchange import Exchange, exchange_tokens
+
+_OWN = "own"
+
+
+@dataclass(slots=True)
+class Entry:
+    """A message, with the tool calls of its turn. It is rendered at most once in each format."""
+
+    seq: int
+    message: Message
+    exchange: Exchange = ()
+    _rendered: dict[str, str] = field(default_factory=dict)
+
+    def rendered(self, format: str = _OWN) -> str:
+        """By default, as its own speaker is reminded of it."""
+        if (text := self._rendered.get(format)) is None:
+            text = inert(self.message.text) if format == _OWN else FORMATS[format](self.message)
+            self._rendered[format] = text
+        return text
+
+    def tokens(self, format: str) -> int:
+        message = self.message
+        return message.tokens + _label_tokens(format, message.speaker, message.author, message.role)
+
+
+class Recollection(NamedTuple):
+    """Oldest first. `cut` is whether something older was left out."""
+
+    entries: list[Entry]
+    tokens: int
+    cut: bool
+
+    def text(self, format: str) -> str:
+        parts = (entry.rendered(format) for entry in self.entries if entry.message.text)
+        if format == "json":
+            return f"[{', '.join(parts)}]"
+        return ("\n" if format == "text" else "\n\n").join(parts)
+
+
+def recall(
+    newest_first: Iterable[Entry], viewer: str, memory: Memory, room: int | None = None
+) -> Recollection:
+    """The newest messages that `viewer` hears, up to the first that does not fit.
+
+    `room` is a further limit on tokens, from the model's context.
+    """
+    budget = min((it for it in (memory.token_limit, room) if it is not None), default=None)
+    most, format = memory.message_limit, memory.format
+    kept: list[Entry] = []
+    used = 0
+    for entry in newest_first:
+        message = entry.message
+        recalls_tools = entry.exchange and message.speaker == viewer and format == "messages"
+        if not (
+            hears(viewer, message.speaker, message.audience) and (message.text or recalls_tools)
+        ):
+            continue
+        size = entry.tokens(format)
+        if len(kept) == most or (budget is not None and used + size > budget):
+            if not kept and budget is not None:
+                kept.append(entry := _shortened(entry, budget - (size - message.tokens)))
+                used = entry.tokens(format)
+            return Recollection(kept[::-1], used, cut=True)
+        tools = exchange_tokens(entry.exchange) if recalls_tools else 0
+        # A large result does not push the conversation out: the calls go, and the words stay.
+        if entry.exchange and (not tools or (budget is not None and used + size + tools > budget)):
+            if not message.text:
+                continue
+            entry, tools = Entry(entry.seq, message, (), entry._rendered), 0
+        kept.append(entry)
+        used += size + tools
+    return Recollection(kept[::-1], used, cut=False)
+
+
+def _shortened(entry: Entry, most: int) -> Entry:
+    text = tokens.shortened(entry.message.text, most)
+    return Entry(entry.seq, replace(entry.message, text=text, raw="", tokens=tokens.count(text)))
+
+
+@lru_cache(maxsize=4096)
+def _label_tokens(format: str, speaker: str, author: str, role: Role) -> int:
+    """With the separator between messages."""
+    return tokens.count(FORMATS[format](Message(speaker=speaker, author=author, role=role))) + 2

@@ -1,0 +1,85 @@
+"""Getting an answer from a model: with a shorter prompt if it must be, or from its fallback."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from time import monotonic
+from typing import NamedTuple
+
+from nextspeaker.conversation.events import NO_USAGE
+from nextspeaker.graph.spec import BackendSpec, ModelSpec
+from nextspeaker.log import logger
+from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
+from nextspeaker.providers.directory import Providers
+
+_SHUN_SECONDS = 30
+_DEFAULT_REPLY_TOKENS = 1024
+# The model's own tokenizer and chat template are not ours, and usually take more.
+_MARGIN = 0.85
+
+
+class Target(NamedTuple):
+    model: BackendSpec
+    origin: str
+    prompt_tokens: int | None  # the most that a prompt may take, if that is known
+
+
+Compose = Callable[[Target], Awaitable[Request]]
+
+
+class Asker:
+    """Remembers which models are down, and how long a prompt each has refused."""
+
+    def __init__(self, providers: Providers) -> None:
+        self._providers = providers
+        self._down_until: dict[str, float] = {}
+        self._learnt_limits: dict[tuple[str, int | None], int] = {}
+
+    async def ask(
+        self, model: ModelSpec, compose: Compose, listener: Listener
+    ) -> tuple[Completion, str]:
+        """Gives the reply and its origin. Its usage, or the error's, covers every try."""
+        targets = [self._target(backend) for backend in model.backends]
+        targets.sort(key=lambda target: self._down_until.get(target.origin, 0) > monotonic())
+        spent, target = NO_USAGE, targets.pop(0)
+        request = await compose(target)
+        while True:
+            try:
+                completion = await self._providers.complete(request, listener)
+            except ModelCallError as error:
+                spent = error.usage = spent + error.usage
+                if error.overflow:
+                    target, request = await self._shorter(target, request, compose, error)
+                elif error.outage and targets:
+                    self._down_until[target.origin] = monotonic() + _SHUN_SECONDS
+                    logger().warning("falling back", down=target.origin, to=targets[0].origin)
+                    request = await compose(target := targets.pop(0))
+                else:
+                    raise
+            else:
+                return replace(completion, usage=spent + completion.usage), target.origin
+
+    def _target(self, model: BackendSpec) -> Target:
+        origin = self._providers.origin(model)
+        limit = self._learnt_limits.get((origin, model.max_output_tokens))
+        stated = model.context_tokens and _prompt_share(model, model.context_tokens)
+        return Target(model, origin, min(filter(None, (limit, stated)), default=None))
+
+    async def _shorter(
+        self, target: Target, refused: Request, compose: Compose, error: ModelCallError
+    ) -> tuple[Target, Request]:
+        size, model = refused.count_tokens(), target.model
+        limit = size // 2
+        if context := error.context_tokens:
+            limit = min(size * 3 // 4, _prompt_share(model, context))
+        request = await compose(target := target._replace(prompt_tokens=limit))
+        if request.count_tokens() >= size:
+            error.outage = False  # nothing is left to trim, and waiting will not help
+            raise error
+        self._learnt_limits[target.origin, model.max_output_tokens] = limit
+        logger().warning("prompt too long; shortening", model=target.origin, tokens=limit)
+        return target, request
+
+
+def _prompt_share(model: BackendSpec, context: int) -> int:
+    reply = model.max_output_tokens or min(context // 4, _DEFAULT_REPLY_TOKENS)
+    return max(int((context - reply) * _MARGIN), 1)

@@ -1,0 +1,48 @@
+"""Fitting a prompt to a model. Only the window gives way; the rest is never trimmed."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
+from typing import Any
+
+from nextspeaker import tokens
+from nextspeaker.memory.exchange import ChatMessage
+from nextspeaker.memory.window import Recollection
+from nextspeaker.providers.asker import Target
+from nextspeaker.providers.calls import Request
+
+_NOTHING = Recollection([], 0, cut=False)
+_SMALLEST_WINDOW = 48
+_TOKENS_AROUND = 4
+
+
+async def fitted_request(
+    target: Target,
+    recall: Callable[[int | None], Awaitable[Recollection]],
+    prompt: Callable[[Recollection], list[ChatMessage]],
+    *,
+    tools: Sequence[dict[str, Any]] = (),
+    **request: Any,
+) -> Request:
+    """`recall` gives a window of at most so many tokens, and `prompt` puts one in its place."""
+
+    @cache
+    def fixed_tokens() -> int:
+        parts = [*prompt(_NOTHING), *tools]
+        return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
+
+    limit = target.prompt_tokens
+    window = await recall(None if limit is None else max(limit - fixed_tokens(), _SMALLEST_WINDOW))
+    return Request(
+        model=target.model,
+        messages=prompt(window),
+        count_tokens=lambda: fixed_tokens() + window.tokens,
+        window_tokens=window.tokens,
+        tools=tools,
+        **request,
+    )
+
+
+def _text_of(part: dict[str, Any]) -> str:
+    is_plain = "role" in part and "tool_calls" not in part
+    return str(part["content"]) if is_plain else json.dumps(part)

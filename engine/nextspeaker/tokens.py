@@ -1,0 +1,25 @@
+"""Token counts. The vocabulary (o200k) ships with the library, so nothing is downloaded."""
+
+_ENCODING = "o200k_base"
+# No token is longer, so text past this many characters for each token need not be read.
+_LONGEST_TOKEN = 128
+_MARK = "\n[… shortened …]\n"
+
+
+def count(text: str) -> int:
+    import toktok
+
+    return int(toktok.batch_count([text], _ENCODING, 1)[0]) if text else 0
+
+
+def shortened(text: str, most: int) -> str:
+    """Its start and its end, with a mark between them, in `most` tokens if the mark alone fits."""
+    import toktok
+
+    room = max(most - count(_MARK), 0)
+    while True:
+        head: str = toktok.truncate(text[: room * _LONGEST_TOKEN], room * 2 // 3, _ENCODING)[0]
+        tail = text[max(len(text) - len(head) // 2, len(head)) :]
+        if not room or count(head + _MARK + tail) <= most:
+            return (head + _MARK + tail).strip()
+        room = room * 7 // 8
