@@ -47,5 +47,6 @@ async def test_fifteen_turns_with_a_history_too_long_for_a_small_model(servers):
     assert not any(len(labels.findall(it.text)) > 2 for it in bodies(events, "message"))
     failures = [line for line in server.logs if line["event"] == "model call failed"]
     overflows = [line for line in server.logs if line["event"].startswith("prompt too long")]
-    print(f"{len(overflows)} overflows survived")
-    assert len(failures) == len(overflows)
+    print(*failures, *overflows, sep="\n")
+    refusals = [line for line in failures if line["status"]]  # an empty reply is only retried
+    assert len(refusals) == len(overflows)

@@ -87,7 +87,14 @@ class Provider:
 
     async def _before_retry(self, error: ModelCallError, failures: int, spent: Usage) -> None:
         backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
-        logger().warning("model call failed", host=self._host, status=error.status, tries=failures)
+        logger().warning(
+            "model call failed",
+            host=self._host,
+            status=error.status,
+            # What a server says may quote the prompt, so only our own words are logged.
+            cause="it reported an error" if error.body else str(error),
+            tries=failures,
+        )
         if (
             not error.retry
             or error.overflow
