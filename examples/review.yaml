@@ -13,11 +13,13 @@ speakers:
   approver:
     kind: human
     description: Has the last word
-    require_next: true
 
 transitions:
   writer: [reviewer]
   reviewer: [{to: writer, max: 3}, approver]
   approver: [writer, END]
+
+rules:
+  - {to: END, through: approver}
 
 limits: {max_turns: 30}

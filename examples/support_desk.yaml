@@ -25,7 +25,6 @@ speakers:
   approver:
     kind: human
     description: Decides on refunds
-    require_next: true
     timeout: 1d
     on_timeout: billing
   refund:
@@ -42,5 +41,9 @@ transitions:
 
 tools:
   find_order: {call: "shop:find_order", timeout: 10s}
+
+# Proved when the file loads: every refund has an approval of its own, and silence is not one.
+rules:
+  - {to: refund, through: approver}
 
 limits: {max_turns: 60, max_unattended_turns: 8}

@@ -57,7 +57,7 @@ class Problem(Struct, frozen=True, kw_only=True):
         place = f"{self.file}:{self.line}" if self.line else self.file
         label = "warning: " if self.severity == "warning" else ""
         advice = f"; {self.suggestion}" if self.suggestion else ""
-        return f"{place}: {label}{self.message}{advice}"
+        return f"{place}: {label}{self.message}{advice} [{self.code}]"
 
 
 class GraphError(InvalidInputError):

@@ -160,6 +160,11 @@ class Client(Shortcuts[str]):
     async def cancel(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         return await self._one("CancelConversation", locals(), Conversation)
 
+    async def fork(
+        self, conversation_id: str, after_seq: int, *, fork_id: str = "", request_id: str = ""
+    ) -> Conversation:
+        return await self._one("ForkConversation", locals(), Conversation)
+
     async def delete(self, conversation_id: str) -> None:
         await self._call("DeleteConversation", locals())
 

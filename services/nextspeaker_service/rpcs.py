@@ -33,6 +33,7 @@ _ENGINE_METHODS = {
     "PauseConversation": "pause",
     "ResumeConversation": "resume",
     "CancelConversation": "cancel",
+    "ForkConversation": "fork",
     "DeleteConversation": "delete",
     "PutGraph": "put_graph",
     "GetGraph": "get_graph",
@@ -78,7 +79,9 @@ class Rpc:
 
     def _invoke(self, engine: Engine, request: Message) -> Any:
         given = {k: v for k, v in wire.fields_of(request).items() if k in self.parameters}
-        return getattr(engine, self.method)(**dict.fromkeys(self.required, "") | given)
+        return getattr(engine, self.method)(
+            **{name: getattr(request, name) for name in self.required} | given
+        )
 
 
 def _rpc(descriptor: MethodDescriptor) -> Rpc:

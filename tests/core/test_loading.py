@@ -10,7 +10,7 @@ from support.conversations import EXAMPLES, graph_of, models, yaml_of
 def problems(yaml):
     with pytest.raises(GraphError) as raised:
         Graph.parse(yaml)
-    return raised.value.problems
+    return [problem for problem in raised.value.problems if problem.severity == "error"]
 
 
 def edges(names, **keys):

@@ -66,7 +66,11 @@ async def test_text_cannot_drive_the_terminal_or_pass_for_a_speaker(tmp_path):
 async def test_check_prints_file_line_and_cause(tmp_path):
     (tmp_path / "g.yaml").write_text("speakers: {writer: }\nstart: writr")
     result = await nextspeaker("check", "g.yaml")
-    assert result == (1, "g.yaml:2: unknown speaker 'writr'; did you mean 'writer'?\n", "")
+    assert result == (
+        1,
+        "g.yaml:2: unknown speaker 'writr'; did you mean 'writer'? [unknown_speaker]\n",
+        "",
+    )
 
 
 @pytest.mark.parametrize(

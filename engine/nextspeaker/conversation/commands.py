@@ -50,7 +50,7 @@ def start(
             has_opening=bool(opening),
             seed=seed,
             parent_id=decision.parent.state.id if decision.parent else "",
-            expire_time=_expire_time(decision),
+            expire_time=expire_time(decision),
         )
     )
     if opening:
@@ -61,7 +61,7 @@ def start(
         pause(decision)
 
 
-def _expire_time(decision: Decision) -> datetime | None:
+def expire_time(decision: Decision) -> datetime | None:
     seconds = decision.graph.spec.limits.max_duration
     own = decision.now + timedelta(seconds=seconds) if seconds else None
     inherited = decision.parent.state.expire_time if decision.parent else None

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from nextspeaker.conversation.events import (
+    Delta,
     Ended,
     EndReason,
     Event,
@@ -51,7 +52,11 @@ class Decision:
         self.child, child.parent = child, self
 
     def add(self, body: Stored) -> None:
-        event = Event(self.state.id, self.state.last_seq + 1, self.now, self._completed(body))
+        self.copy(self.now, self._completed(body))
+
+    def copy(self, time: datetime, body: Stored | Delta) -> None:
+        """Add what happened elsewhere, as it was."""
+        event = Event(self.state.id, self.state.last_seq + 1, time, body)
         self.events.append(event)
         self.state = apply(self.state, event)
 

@@ -102,6 +102,8 @@ class Started(_Body, frozen=True, kw_only=True, tag="started"):
     seed: int = 0
     parent_id: str = ""
     expire_time: datetime | None = None
+    forked_from: str = ""
+    forked_after_seq: int = 0
 
 
 class Message(_Body, frozen=True, kw_only=True, tag="message"):

@@ -22,8 +22,11 @@ def facts_of(graph: Graph, state: State) -> Facts:
 
 
 def allowed(graph: Graph, state: State) -> tuple[str, ...]:
-    """Whom the speaker on the floor may name, END included."""
-    return graph.machine.open_targets(state.speaker, facts_of(graph, state))
+    """Who may come next, END included. Once a gate has spoken, its word can no longer be had."""
+    targets = graph.machine.open_targets(state.speaker, facts_of(graph, state))
+    if state.open_turn and (guarded := graph.consents.get(state.speaker)):
+        return tuple(name for name in targets if name not in guarded)
+    return targets
 
 
 def candidates(graph: Graph, state: State) -> list[str]:

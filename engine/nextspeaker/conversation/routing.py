@@ -42,20 +42,22 @@ def take_turn(
     decision.add(turn)
     graph = decision.graph
     legal = _judge_edges(decision)
+    if decision.state.turns == 1 and decision.state.opener:  # fixed text is not a gate's own word
+        legal = allowed(graph, decision.state)
     wanted = hint.name if hint and hint.known and hint.name in legal else None
     if hint and not wanted:
         if decided_by is DecidedBy.CLIENT:  # who can be told, and can try again
-            raise illegal_next(graph, decision.state, hint.name)
+            raise _illegal_next(graph, decision.state, hint.name, legal)
         decision.add(_rejection(decision, hint, legal))
 
     if wanted == END:
-        hand_off(decision, END, decided_by)
-    elif not wanted and legal == (END,):
+        hand_off(decision, END, decided_by, own_word=True)
+    elif not wanted and legal == (END,) and END not in graph.consents.get(turn.speaker, ()):
         decision.end(EndReason.COMPLETED)
     elif limit := limit_reached(decision):
         decision.end(limit)
     elif wanted:
-        hand_off(decision, wanted, decided_by)
+        hand_off(decision, wanted, decided_by, own_word=True)
     elif not hint and len(only := candidates(graph, decision.state)) == 1:
         hand_off(decision, only[0], DecidedBy.ONLY)
     else:
@@ -77,12 +79,18 @@ def take_selection(decision: Decision, choice: str | None, usage: Usage, detail:
 
 
 def hand_off(
-    decision: Decision, target: str, decided_by: DecidedBy, usage: Usage = NO_USAGE
+    decision: Decision,
+    target: str,
+    decided_by: DecidedBy,
+    usage: Usage = NO_USAGE,
+    *,
+    own_word: bool = False,
 ) -> None:
-    """The only way the floor moves, whoever proposed it."""
+    """The only way the floor moves, whoever proposed it. `own_word`: the speaker itself did."""
     graph, state = decision.graph, decision.state
-    if not graph.machine.allows(state.speaker, target, facts_of(graph, state)):
-        raise illegal_next(graph, state, target)
+    lacks_consent = not own_word and target in graph.consents.get(state.speaker, ())
+    if lacks_consent or not graph.machine.allows(state.speaker, target, facts_of(graph, state)):
+        raise _illegal_next(graph, state, target, allowed(graph, state))
     if target == END:
         decision.end(EndReason.TERMINATED)
         return
@@ -102,7 +110,7 @@ def wait_if_human(decision: Decision) -> None:
                 allowed=allowed(graph, state),
                 deadline=decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None,
                 turn=state.turns + 1,
-                require_next=bool(seat.require_next),
+                require_next=graph.requires_next(state.speaker),
             )
         )
 
@@ -113,8 +121,8 @@ def as_hint(graph: Graph, written: str) -> Hint:
     return Hint(name) if name else Hint(written[:MAX_NAME_LENGTH], known=False)
 
 
-def illegal_next(graph: Graph, state: State, wanted: str) -> RefusedError:
-    legal = ", ".join(allowed(graph, state))
+def _illegal_next(graph: Graph, state: State, wanted: str, names: tuple[str, ...]) -> RefusedError:
+    legal = ", ".join(names)
     closed = " now, as that edge is closed" if wanted in graph.edges[state.speaker] else ""
     return RefusedError(
         f"{quoted(state.speaker)} cannot hand off to {quoted(wanted)}{closed}; "

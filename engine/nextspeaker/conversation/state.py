@@ -35,6 +35,8 @@ from nextspeaker.conversation.events import (
     Waiting,
 )
 
+DEFAULT_TENANT = "default"
+
 
 class Status(StrEnum):
     RUNNING = auto()

@@ -4,9 +4,19 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 from nextspeaker.documents.tree import typed
 
@@ -31,9 +41,27 @@ class Section(BaseModel):
         return {} if data is None else data
 
 
-def shorthand_for(key: str) -> Callable[[Any], Any]:
+@dataclass(frozen=True)
+class Lenient:
+    """Takes other spellings of a value. `spellings` gives their JSON Schemas from the value's."""
+
+    convert: Callable[[Any], Any]
+    spellings: Callable[[dict[str, Any]], list[dict[str, Any]]]
+
+    def __get_pydantic_core_schema__(self, kind: Any, handler: GetCoreSchemaHandler) -> Any:
+        return core_schema.no_info_before_validator_function(self.convert, handler(kind))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        own = handler(schema)
+        return {"anyOf": [own, *self.spellings(own)]}
+
+
+def shorthand_for(key: str, text: dict[str, Any] | None = None) -> Lenient:
     """Lets bare text stand for a mapping with that one key."""
-    return lambda value: {key: value} if isinstance(value, str) else value
+    return Lenient(
+        lambda value: {key: value} if isinstance(value, str) else value,
+        lambda _: [text or {"type": "string"}],
+    )
 
 
 def one_or_many(value: Any) -> Any:
@@ -81,8 +109,12 @@ def json_value(value: Any) -> Any:
 
 
 _Item = TypeVar("_Item")
-OneOrMany = Annotated[tuple[_Item, ...], BeforeValidator(one_or_many)]
+OneOrMany = Annotated[
+    tuple[_Item, ...], Lenient(one_or_many, lambda it: [it["items"], {"type": "null"}])
+]
 Keyword = Annotated[_Item, BeforeValidator(keyword)]
 Count = Annotated[int, Field(gt=0, lt=2**31)]
-Duration = Annotated[float, Field(gt=0, le=_TEN_YEARS), BeforeValidator(_seconds)]
+Duration = Annotated[
+    float, Field(gt=0, le=_TEN_YEARS), Lenient(_seconds, lambda _: [{"type": "string"}])
+]
 Json = Annotated[Any, BeforeValidator(lambda value: json_value(typed(value)))]

@@ -16,11 +16,13 @@ from nextspeaker.graph import files
 from nextspeaker.graph.checks import check_graph, check_prices, check_timeouts
 from nextspeaker.graph.children import FindChild, find_children, includes_itself, too_deep
 from nextspeaker.graph.edges import expand_edges
+from nextspeaker.graph.lint import lint
 from nextspeaker.graph.machine import HandoffMachine
 from nextspeaker.graph.memory import FULL, Memory
 from nextspeaker.graph.names import Roster
 from nextspeaker.graph.objects import Function, Objects
 from nextspeaker.graph.renaming import renamed
+from nextspeaker.graph.rules import prove_rules
 from nextspeaker.graph.spec import GraphSpec, ModelSpec, RoutingSpec
 from nextspeaker.graph.trust import Offer, check_trust, with_offered_tools
 from nextspeaker.input_limits import DEFAULT_LIMITS, InputLimits
@@ -167,16 +169,18 @@ class Graph:
         self.name = spec.name
         self.roster = Roster(spec.speakers, spec.teams)
         check_graph(spec, self.roster, report, limits)
-        if len(spec.speakers) <= limits.speakers:
+        if 0 < len(spec.speakers) <= limits.speakers:
+            self.speakers = tuple(spec.speakers)
+            self.start = self.roster.find(spec.start or "") or self.speakers[0]
             self.edges = expand_edges(spec, self.roster, report, limits.edges)
             check_timeouts(spec, self.roster, self.edges, report)
+            self.consents = prove_rules(spec, self.roster, self.edges, self.start, report)
+            lint(self, report)
             self._adopt_children(find_child, report, limits.child_depth)
             check_prices(spec, (it for one in self.family for it in one.models.values()), report)
         if report.failed:
             raise GraphError(report.problems)
 
-        self.speakers = tuple(spec.speakers)
-        self.start = self.roster.find(spec.start or "") or self.speakers[0]
         self.warnings = tuple(report.problems)
         # What the graph means, without its layout or comments.
         meaning = spec.model_dump(exclude_defaults=True, by_alias=True)
@@ -237,6 +241,10 @@ class Graph:
             for name, speaker in self.spec.speakers.items()
             if speaker.kind == "llm"
         }
+
+    def requires_next(self, seat: str) -> bool:
+        written = self.spec.speakers[seat].require_next
+        return seat in self.consents if written is None else written
 
     def memory(self, speaker: str) -> Memory:
         """With no such speaker, the graph's own. Code sees everything, unless it asks for less."""

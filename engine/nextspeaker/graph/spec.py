@@ -1,6 +1,6 @@
 """The keys of a graph file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -51,7 +51,7 @@ class BackendSpec(Section):
 class ModelSpec(BackendSpec):
     """A speaker's keys are laid over the graph's."""
 
-    fallback: Annotated[BackendSpec, BeforeValidator(shorthand_for("name"))] | None = None
+    fallback: Annotated[BackendSpec, shorthand_for("name")] | None = None
 
     @property
     def backends(self) -> tuple[BackendSpec, ...]:
@@ -77,7 +77,7 @@ class MemorySpec(Section):
     max_tokens: Count | None = None
 
 
-MemoryKeys = Annotated[MemorySpec, BeforeValidator(shorthand_for("kind"))]
+MemoryKeys = Annotated[MemorySpec, shorthand_for("kind", {"enum": list(get_args(MemoryKind))})]
 
 
 class Fallback(Section):
@@ -108,7 +108,7 @@ class RoutingSpec(Section):
     seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
 
 
-Model = Annotated[ModelSpec, BeforeValidator(shorthand_for("name"))]
+Model = Annotated[ModelSpec, shorthand_for("name")]
 
 
 class SpeakerSpec(Section):
@@ -146,13 +146,19 @@ class ToolSpec(Section):
     timeout: Duration = 60
 
 
-Tools = dict[str, Annotated[ToolSpec, BeforeValidator(shorthand_for("call"))]]
+Tools = dict[str, Annotated[ToolSpec, shorthand_for("call")]]
 
 
 class EdgeSpec(Section):
     to: str
     when: str = ""
     max: Count | None = None
+
+
+class RuleSpec(Section):
+    source: Annotated[str | None, Field(alias="from")] = None
+    to: str
+    through: str
 
 
 class LimitsSpec(Section):
@@ -163,7 +169,7 @@ class LimitsSpec(Section):
     max_duration: Duration | None = None
 
 
-Edges = dict[str, OneOrMany[Annotated[EdgeSpec, BeforeValidator(shorthand_for("to"))]]]
+Edges = dict[str, OneOrMany[Annotated[EdgeSpec, shorthand_for("to")]]]
 
 
 class GraphSpec(Section):
@@ -181,4 +187,5 @@ class GraphSpec(Section):
     forbidden: dict[str, OneOrMany[str]] = {}
     tools: Tools = {}
     routing: RoutingSpec = RoutingSpec.model_construct()
+    rules: OneOrMany[RuleSpec] = ()
     limits: LimitsSpec = LimitsSpec.model_construct()

@@ -102,8 +102,11 @@ def selection_question(names: Sequence[str]) -> str:
 
 def _how_to_hand_off(graph: Graph, speaker: str, allowed: Sequence[str]) -> str:
     names = [name for name in allowed if name != END]
-    if not names or not graph.routing[speaker].hints:
+    if not graph.routing[speaker].hints:
         return ""
+    if not names:
+        must_say_so = END in allowed and speaker in graph.consents
+        return 'If you approve, end your reply with the line "TERMINATE".' if must_say_so else ""
     lines = [
         'End your reply with the line "NEXT: <name>" to choose who speaks next. You may name only:',
         _described(graph, names),

@@ -9,10 +9,11 @@ from nextspeaker.conversation.state import Address, State
 from nextspeaker.documents.report import Report, suggest
 from nextspeaker.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 from nextspeaker.graph.children import includes_itself
-from nextspeaker.graph.graph import Graph, child_versions
+from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.trust import Offer
 from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import Store
+from nextspeaker.stores.reading import pinned_graph
 from nextspeaker.stores.records import PinnedGraph
 from nextspeaker.text import quoted
 
@@ -122,14 +123,7 @@ class Catalog:
         return graph
 
     async def _from_store(self, tenant: str, version: str) -> Graph:
-        if (pinned := await self._store.pinned_graph(tenant, version)) is None:
-            raise NotFoundError(f"the store has lost graph version {version}", "GRAPH_NOT_FOUND")
-        children = {
-            speaker: await self._version(tenant, child)
-            for speaker, child in child_versions(pinned.definition).items()
-        }
-        graph = await asyncio.to_thread(Graph.from_definition, pinned.definition, children)
-        graph.yaml, graph.folder = pinned.yaml, pinned.folder
+        graph = await pinned_graph(self._store, tenant, version, self._version)
         # The project may have been deployed elsewhere, and objects last only as long as a process.
         for current in self._own_versions.values():
             if current.name == graph.name:

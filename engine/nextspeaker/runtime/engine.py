@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from nextspeaker.code import Functions
 from nextspeaker.config import ConfigSource, load_config
-from nextspeaker.conversation import commands, posts
+from nextspeaker.conversation import commands, forks, posts
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Message
-from nextspeaker.conversation.state import Address, State, Status
+from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State, Status
 from nextspeaker.errors import GraphError, OutOfRangeError, Problem, RefusedError, UnavailableError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.memory.audience import event_for
@@ -28,12 +28,12 @@ from nextspeaker.runtime.watch import stream
 from nextspeaker.shortcuts import Shortcuts
 from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import Store
+from nextspeaker.stores.reading import log_of
 from nextspeaker.text import quoted
 from nextspeaker.tools.toolbox import Toolbox
 from nextspeaker.views import Conversation, GraphInfo, Page, Window
 
 DEFAULT_STORE = "nextspeaker.db"
-_TENANT = "default"
 
 
 class Engine(Shortcuts[Graph | str]):
@@ -222,7 +222,13 @@ class Engine(Shortcuts[Graph | str]):
     ) -> Page[Conversation]:
         """Newest first. With `awaiting`, that seat's inbox."""
         return await listings.conversations(
-            self._parts, _TENANT, arguments.status(status), graph, awaiting, page_size, page_token
+            self._parts,
+            DEFAULT_TENANT,
+            arguments.status(status),
+            graph,
+            awaiting,
+            page_size,
+            page_token,
         )
 
     async def list_messages(
@@ -294,6 +300,18 @@ class Engine(Shortcuts[Graph | str]):
 
         return await self._command(conversation_id, decide, request_id)
 
+    async def fork(
+        self, conversation_id: str, after_seq: int, *, fork_id: str = "", request_id: str = ""
+    ) -> Conversation:
+        """A new, paused conversation with this one's events up to a point between turns."""
+        source, parts = await self._load(conversation_id), self._parts
+        log = [event async for event in log_of(parts.store, source)]
+        decide = partial(
+            forks.fork, log=log, after_seq=arguments.not_negative("after_seq", after_seq)
+        )
+        address, graph = self._new_address(fork_id, request_id), await parts.catalog.of(source)
+        return await self._view(await parts.journal.create(address, graph, decide, request_id))
+
     async def delete(self, conversation_id: str) -> None:
         """Stop the conversation, and remove all that is stored of it and of its children."""
         state = await self._load(conversation_id)
@@ -307,12 +325,12 @@ class Engine(Shortcuts[Graph | str]):
 
     async def put_graph(self, yaml: str) -> GraphInfo:
         """Store a graph under its `name`. It is not trusted: it names only what `config` offers."""
-        return GraphInfo.of(await self._parts.catalog.put(_TENANT, yaml))
+        return GraphInfo.of(await self._parts.catalog.put(DEFAULT_TENANT, yaml))
 
     async def check_graph(self, yaml: str) -> list[Problem]:
         """Every problem that `put_graph` would find in the text."""
         try:
-            return list((await self._parts.catalog.from_wire(_TENANT, yaml)).warnings)
+            return list((await self._parts.catalog.from_wire(DEFAULT_TENANT, yaml)).warnings)
         except GraphError as error:
             return list(error.problems)
 
@@ -321,7 +339,7 @@ class Engine(Shortcuts[Graph | str]):
 
     async def list_graphs(self, *, page_size: int = 0, page_token: str = "") -> Page[GraphInfo]:
         """By name, and without `speakers`, `yaml` or `warnings`."""
-        return await listings.graphs(self._parts, _TENANT, page_size, page_token)
+        return await listings.graphs(self._parts, DEFAULT_TENANT, page_size, page_token)
 
     @property
     def _parts(self) -> Parts:
@@ -338,7 +356,7 @@ class Engine(Shortcuts[Graph | str]):
         return self._running
 
     def _address(self, conversation_id: str) -> Address:
-        return Address(_TENANT, arguments.conversation_id(conversation_id))
+        return Address(DEFAULT_TENANT, arguments.conversation_id(conversation_id))
 
     def _new_address(self, conversation_id: str, request_id: str) -> Address:
         request_id = arguments.identifier("request_id", request_id, optional=True)
@@ -350,7 +368,7 @@ class Engine(Shortcuts[Graph | str]):
     async def _graph(self, graph: Graph | str) -> Graph:
         if isinstance(graph, Graph):
             return graph
-        return await self._parts.catalog.named(_TENANT, arguments.identifier("graph", graph))
+        return await self._parts.catalog.named(DEFAULT_TENANT, arguments.identifier("graph", graph))
 
     async def _create(
         self,

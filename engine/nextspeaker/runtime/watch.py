@@ -7,7 +7,8 @@ from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.runtime.hub import Inbox
 from nextspeaker.stores import Store
-from nextspeaker.stores.records import EventQuery, not_found
+from nextspeaker.stores.reading import log_of
+from nextspeaker.stores.records import not_found
 
 
 async def stream(
@@ -16,13 +17,10 @@ async def stream(
     """`inbox` must be older than `head`, so that no commit falls between the two."""
     address = head.address
     while True:
-        while cursor < head.last_seq:
-            query = EventQuery(after_seq=cursor, limit=min(head.last_seq - cursor, 500))
-            if not (events := await store.read(address, query)):
-                raise not_found(address)
-            for event in events:
+        if cursor < head.last_seq:
+            async for event in log_of(store, head, cursor):
                 yield event
-            cursor = events[-1].seq
+            cursor = head.last_seq
         if head.status is Status.ENDED or (head.status is not Status.RUNNING and not follow):
             return
 

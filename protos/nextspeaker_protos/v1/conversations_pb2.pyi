@@ -765,6 +765,40 @@ class CancelConversationRequest(_message.Message):
 Global___CancelConversationRequest: _TypeAlias = CancelConversationRequest  # noqa: Y015
 
 @_typing.final
+class ForkConversationRequest(_message.Message):
+    """For ForkConversation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    AFTER_SEQ_FIELD_NUMBER: _builtins.int
+    FORK_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required. The conversation to copy from. It is left untouched."""
+    after_seq: _builtins.int
+    """Required. The last event to copy, such as a `handoff`."""
+    fork_id: _builtins.str
+    """The new conversation's id: up to 128 printable characters, and no "/". Empty: the server chooses."""
+    request_id: _builtins.str
+    """Up to 128 printable characters. A repeat returns the first call's fork."""
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        after_seq: _builtins.int = ...,
+        fork_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_seq", b"after_seq", "conversation_id", b"conversation_id", "fork_id", b"fork_id", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForkConversationRequest: _TypeAlias = ForkConversationRequest  # noqa: Y015
+
+@_typing.final
 class DeleteConversationRequest(_message.Message):
     """For DeleteConversation."""
 

@@ -104,6 +104,11 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.CancelConversationRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
                 _registered_method=True)
+        self.ForkConversation = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/ForkConversation',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ForkConversationRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+                _registered_method=True)
         self.DeleteConversation = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/DeleteConversation',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.DeleteConversationRequest.SerializeToString,
@@ -215,6 +220,15 @@ class ConversationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ForkConversation(self, request, context):
+        """Makes a new, paused conversation from this one's events up to a point between turns, on the
+        same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+        one past the last event, each with the `nearest` valid one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteConversation(self, request, context):
         """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
         FAILED_PRECONDITION for a child.
@@ -284,6 +298,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
             'CancelConversation': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelConversation,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.CancelConversationRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
+            ),
+            'ForkConversation': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForkConversation,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ForkConversationRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
             ),
             'DeleteConversation': grpc.unary_unary_rpc_method_handler(
@@ -623,6 +642,33 @@ class ConversationService(object):
             target,
             '/nextspeaker.v1.ConversationService/CancelConversation',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.CancelConversationRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForkConversation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/ForkConversation',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.ForkConversationRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
             options,
             channel_credentials,

@@ -83,6 +83,11 @@ class ConversationServiceStub:
     """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
     FAILED_PRECONDITION if it has ended in another way.
     """
+    ForkConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]
+    """Makes a new, paused conversation from this one's events up to a point between turns, on the
+    same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+    one past the last event, each with the `nearest` valid one.
+    """
     DeleteConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]
     """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
     FAILED_PRECONDITION for a child.
@@ -140,6 +145,11 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     CancelConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.CancelConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
     FAILED_PRECONDITION if it has ended in another way.
+    """
+    ForkConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
+    """Makes a new, paused conversation from this one's events up to a point between turns, on the
+    same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+    one past the last event, each with the `nearest` valid one.
     """
     DeleteConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
@@ -267,6 +277,17 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
         """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
         FAILED_PRECONDITION if it has ended in another way.
+        """
+
+    @_abc_1.abstractmethod
+    def ForkConversation(
+        self,
+        request: _conversations_pb2.ForkConversationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
+        """Makes a new, paused conversation from this one's events up to a point between turns, on the
+        same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+        one past the last event, each with the `nearest` valid one.
         """
 
     @_abc_1.abstractmethod

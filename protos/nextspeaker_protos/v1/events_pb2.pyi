@@ -394,6 +394,8 @@ class Started(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     PARENT_ID_FIELD_NUMBER: _builtins.int
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    FORKED_FROM_FIELD_NUMBER: _builtins.int
+    FORKED_AFTER_SEQ_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """The graph's name."""
     graph_version: _builtins.str
@@ -408,6 +410,10 @@ class Started(_message.Message):
     """What the `random` step draws from, unless the graph sets `routing.seed`."""
     parent_id: _builtins.str
     """The conversation in which this one is a graph speaker's turn, if any."""
+    forked_from: _builtins.str
+    """The conversation that this one is a fork of, if any."""
+    forked_after_seq: _builtins.int
+    """For a fork: the last event that was copied. Copies keep their `seq` and `time`."""
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """Every variable's first value."""
@@ -428,10 +434,12 @@ class Started(_message.Message):
         seed: _builtins.int = ...,
         parent_id: _builtins.str = ...,
         expire_time: _timestamp_pb2.Timestamp | None = ...,
+        forked_from: _builtins.str = ...,
+        forked_after_seq: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "forked_after_seq", b"forked_after_seq", "forked_from", b"forked_from", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,35 +1,21 @@
-"""`nextspeaker list`, `show` and `watch`, against a store or a server."""
+"""`nextspeaker list`, `show`, `watch` and `export`, against a store or a server."""
 
 import sys
 from collections.abc import AsyncIterator
-from pathlib import Path
+from contextlib import aclosing
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
-from nextspeaker import Conversation, Engine, InvalidInputError
+from nextspeaker import Conversation
+from nextspeaker.analysis import export
 from nextspeaker.text import printable
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service import wire
-from nextspeaker_service.cli.follower import Follower, Source
+from nextspeaker_service.cli.follower import Follower
+from nextspeaker_service.cli.stores import Source
+from nextspeaker_service.cli.tables import table
 from nextspeaker_service.cli.transcript import Display, display_for, failure_of
 
 _HEADINGS = ("ID", "GRAPH", "STATUS", "TURNS", "TOKENS", "UPDATED")
-
-
-def connect(store: str, server: str) -> Source:
-    if server:
-        from nextspeaker_service.client import Client
-
-        return Client(server)
-    require_store(store)
-    return Engine(store, drive=False)
-
-
-def require_store(store: str) -> None:
-    """A mistyped path should not leave an empty store behind."""
-    if not Path(store).exists():
-        raise InvalidInputError(f"there is no store at {store}; check --store", "NO_STORE")
 
 
 async def list_conversations(
@@ -94,6 +80,22 @@ async def watch_conversation(
         return _close(display, await source.get(conversation_id), viewer)
 
 
+async def export_conversation(
+    source: Source, conversation_id: str, viewer: str, format: str
+) -> int:
+    notation = export.as_markdown if format == "markdown" else export.as_json_line
+    async with source:
+        head = (await source.get(conversation_id)).last_seq
+        async with aclosing(
+            source.watch(conversation_id, viewer=viewer, skip_deltas=True)
+        ) as events:
+            async for event in events:
+                sys.stdout.buffer.write(notation(event).encode())
+                if event.seq >= head:
+                    break
+    return 0
+
+
 def _close(display: Display, conversation: Conversation, viewer: str) -> int:
     display.close(conversation)
     if not viewer and (failure := failure_of(conversation)):
@@ -127,10 +129,3 @@ def _row(conversation: Conversation) -> tuple[str, ...]:
         f"{conversation.usage.total_tokens:,}",
         f"{conversation.update_time.astimezone():%Y-%m-%d %H:%M:%S}",
     )
-
-
-def table(rows: list[tuple[str, ...]]) -> str:
-    """Never cut or folded, so that an id can be copied whatever the terminal's width."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)

@@ -1,7 +1,10 @@
 """`nextspeaker check`, and loading graph files for the other commands."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
+
+import msgspec
 
 from nextspeaker import Graph, GraphError, InvalidInputError, Problem
 from nextspeaker.config import load_config
@@ -9,21 +12,34 @@ from nextspeaker.input_limits import InputLimits
 from nextspeaker.text import counted, printable
 
 
-def check_files(paths: Iterable[str], config: str | None) -> int:
+def check_files(paths: Iterable[str], config: str | None, *, strict: bool, as_json: bool) -> int:
     limits, failed = load_config(config)[0].input_limits, False
-    for path in graph_files(paths, config):
+    if not (files := graph_files(paths, config)):
+        raise InvalidInputError("there is no .yaml or .yml file to check", "NO_GRAPHS")
+    for path in files:
         try:
             graph = Graph.from_file(path, limits)
         except GraphError as error:
-            print(printable(str(error)))
-            failed = True
-            continue
-        edges = sum(map(len, graph.edges.values()))
-        summary = (
-            f"{path}: ok ({counted(len(graph.speakers), 'speaker')}, {counted(edges, 'edge')})"
-        )
-        print(printable("\n".join([*map(str, graph.warnings), summary])))
+            problems, summary = error.problems, ""
+        else:
+            problems = tuple(it for one in graph.family for it in one.warnings)
+            summary = "" if strict and problems else f"{path}: ok ({_size(graph)})"
+        failed |= not summary
+        for problem in problems:
+            print(json.dumps(msgspec.to_builtins(problem)) if as_json else printable(str(problem)))
+        if summary and not as_json:
+            print(printable(summary))
     return int(failed)
+
+
+def _size(graph: Graph) -> str:
+    edges, rules = sum(map(len, graph.edges.values())), len(graph.spec.rules)
+    proved = f", {counted(rules, 'rule')} proved" if rules else ""
+    return f"{counted(len(graph.speakers), 'speaker')}, {counted(edges, 'edge')}{proved}"
+
+
+def load_graph(path: str, config: str | None) -> Graph:
+    return Graph.from_file(path, load_config(config)[0].input_limits)
 
 
 def load_graphs(paths: Iterable[str], config: str | None, limits: InputLimits) -> list[Graph]:

@@ -1,12 +1,15 @@
 """The examples that ship with the package, and `nextspeaker init`."""
 
+import json
 import re
 from pathlib import Path
 
 from nextspeaker import InvalidInputError
 from nextspeaker.documents.report import suggest
+from nextspeaker.graph.schema import graph_schema
 from nextspeaker.text import printable, quoted
 
+_SCHEMA_FILE = "graph.schema.json"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds them inside the package; a checkout keeps them at its top.
 EXAMPLES = (_PACKAGE if (_PACKAGE / "examples").is_dir() else _PACKAGE.parents[1]) / "examples"
@@ -21,12 +24,18 @@ def copy_example(name: str, destination: str) -> int:
     if target.suffix.lower() not in (".yaml", ".yml"):
         target /= "graph.yaml" if name == "starter" else known[name].name
     text = known[name].read_text(encoding="utf-8")
-    files = {target: text}
+    files = {target: f"# yaml-language-server: $schema={_SCHEMA_FILE}\n{text}"}
     for module in re.findall(r'call: "(\w+):', text):
         files[target.with_name(f"{module}.py")] = (EXAMPLES / f"{module}.py").read_text("utf-8")
+    if not (schema := target.with_name(_SCHEMA_FILE)).exists():
+        files[schema] = schema_text()
     _write_new(files)
     print(printable(f"Wrote {', '.join(map(str, files))}. Try: nextspeaker run {target}"))
     return 0
+
+
+def schema_text() -> str:
+    return json.dumps(graph_schema(), indent=2) + "\n"
 
 
 def _write_new(files: dict[Path, str]) -> None:

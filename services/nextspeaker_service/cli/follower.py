@@ -1,15 +1,10 @@
 """Putting a conversation on display, with its children's events where they belong."""
 
-from contextlib import aclosing
-from typing import TYPE_CHECKING, TypeAlias
+from contextlib import aclosing, suppress
 
-from nextspeaker import Engine, Event
+from nextspeaker import Event, NotFoundError
+from nextspeaker_service.cli.stores import Source
 from nextspeaker_service.cli.transcript import Display
-
-if TYPE_CHECKING:
-    from nextspeaker_service.client import Client
-
-Source: TypeAlias = "Engine | Client"
 
 
 class Follower:
@@ -66,4 +61,5 @@ class Follower:
 
     async def _show_child(self, parent: str) -> None:
         if child := self._children.get(parent):
-            await self.catch_up(child)
+            with suppress(NotFoundError):  # a fork outlives its origin's children
+                await self.catch_up(child)

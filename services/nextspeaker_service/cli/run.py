@@ -17,14 +17,14 @@ from nextspeaker import (
     Waiting,
     WaitReason,
 )
-from nextspeaker.config import load_config
 from nextspeaker.runtime.engine import DEFAULT_STORE
 from nextspeaker.text import printable
 from nextspeaker_service.cli import people
 from nextspeaker_service.cli.assignments import variables_from
-from nextspeaker_service.cli.browse import require_store
+from nextspeaker_service.cli.check import load_graph
 from nextspeaker_service.cli.follower import Follower
 from nextspeaker_service.cli.keyboard import keyboard
+from nextspeaker_service.cli.stores import existing
 from nextspeaker_service.cli.transcript import display_for, failure_of
 
 _INTERRUPTED = 130
@@ -62,7 +62,7 @@ async def run_conversation(
 
 def _graph_for(start: Start, store: str, config: str | None) -> Graph | None:
     if start.resume:
-        require_store(store)
+        existing(store)
         if start.task or start.opening or start.assignments:
             message = "--task, --opening and --var are for a new conversation, not --resume"
             raise InvalidInputError(message, "BAD_FLAGS")
@@ -70,7 +70,7 @@ def _graph_for(start: Start, store: str, config: str | None) -> Graph | None:
         raise InvalidInputError("give a graph file, or --resume ID", "BAD_FLAGS")
     if not start.graph:
         return None
-    graph = Graph.from_file(start.graph, load_config(config)[0].input_limits)
+    graph = load_graph(start.graph, config)
     for warning in graph.warnings:
         print(printable(str(warning)), file=sys.stderr)
     return graph

@@ -1,4 +1,4 @@
-"""`nextspeaker post`, `pause`, `resume` and `cancel`, against a store or a server."""
+"""`nextspeaker post`, `pause`, `resume`, `cancel` and `fork`, against a store or a server."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from typing import Any
 from nextspeaker import Conversation, Engine, Status
 from nextspeaker.text import printable
 from nextspeaker_service.cli.assignments import variables_from
-from nextspeaker_service.cli.follower import Source
+from nextspeaker_service.cli.stores import Source
 from nextspeaker_service.cli.transcript import standing
 
 
@@ -36,6 +36,12 @@ async def post(
 async def command(source: Source, name: str, conversation_id: str, **options: Any) -> int:
     async with source:
         print(_now(source, await getattr(source, name)(conversation_id, **options)))
+    return 0
+
+
+async def fork(source: Source, conversation_id: str, after_seq: int, fork_id: str) -> int:
+    async with source:
+        print((await source.fork(conversation_id, after_seq, fork_id=fork_id)).id)
     return 0
 
 

@@ -94,6 +94,8 @@ class Transcript:
             case Started() if not self._started:
                 self._started = True
                 self.note(f"{body.graph} · conversation {event.conversation_id}")
+                if body.forked_from:
+                    self.note(f"a fork of {body.forked_from} after event {body.forked_after_seq}")
                 if body.task:
                     self._heading("Task", "bold")
                     self._write(body.task.strip())

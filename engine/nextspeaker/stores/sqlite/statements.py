@@ -132,6 +132,11 @@ def list_conversations(db: Connection, tenant: str, query: ConversationQuery) ->
     return [Listed(key, state, participants(db, state.address)) for key, state in states]
 
 
+def count_conversations(db: Connection, tenant: str, graph: str) -> int:
+    sql = "SELECT count(*) FROM conversations WHERE tenant = ? AND graph = ?"
+    return int(db.execute(sql, (tenant, graph)).fetchone()[0])
+
+
 def delete(db: Connection, address: Address) -> list[Address]:
     """Its children's ids go on with a "/", and "0" is the character after that."""
     rows = db.execute(

@@ -59,6 +59,9 @@ class SqliteStore:
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
         return await self._reader.submit(lambda db: sql.list_conversations(db, tenant, query))
 
+    async def count_conversations(self, tenant: str, graph: str) -> int:
+        return await self._reader.submit(lambda db: sql.count_conversations(db, tenant, graph))
+
     async def running(self) -> list[State]:
         return await self._reader.submit(sql.running)
 

@@ -1,0 +1,1 @@
+"""Reading graphs and logs without running them: drawings, replay, statistics, exports. Pure."""

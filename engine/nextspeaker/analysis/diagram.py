@@ -1,0 +1,108 @@
+"""What a drawing of a graph holds, whatever its format. Names are labels, and never ids."""
+
+from typing import Literal, NamedTuple
+
+from nextspeaker.analysis.stats import Stats
+from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.names import END
+from nextspeaker.graph.spec import EdgeSpec
+from nextspeaker.text import excerpt
+
+Style = Literal["plain", "faint", "taken", "refused"]
+
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
+_MAX_REFUSALS = 30
+_START = "start"
+
+
+class Node(NamedTuple):
+    id: str
+    label: str
+    kind: str  # a speaker's kind, or "start", "end" or "stranger"
+    team: str = ""
+    current: bool = False
+
+
+class Arrow(NamedTuple):
+    source: str
+    target: str
+    label: str = ""
+    style: Style = "plain"
+    both_ways: bool = False
+
+
+class Diagram(NamedTuple):
+    nodes: list[Node]
+    arrows: list[Arrow]
+
+    @property
+    def teams(self) -> dict[str, list[Node]]:
+        """Those in no team are under ""."""
+        teams: dict[str, list[Node]] = {"": []}
+        for node in self.nodes:
+            teams.setdefault(node.team, []).append(node)
+        return teams
+
+
+def diagram_of(graph: Graph, path: Stats | None = None) -> Diagram:
+    """With the `path` of one conversation, it shows what was taken and what was refused."""
+    path = path or Stats()
+    ids = {name: f"n{index}" for index, name in enumerate([*graph.speakers, END])}
+    team_of: dict[str, str] = {}  # a drawing can put a speaker in only one
+    for team, members in (graph.spec.teams or {}).items():
+        team_of = dict.fromkeys(graph.audience_of(members), team) | team_of
+    on_floor = path.floor if not path.endings else ""
+    nodes = [
+        Node(_START, "", "start"),
+        *(
+            Node(ids[name], name, speaker.kind, team_of.get(name, ""), name == on_floor)
+            for name, speaker in graph.spec.speakers.items()
+        ),
+        Node(ids[END], END, "end"),
+    ]
+    arrows = [Arrow(_START, ids[graph.start]), *_paired(_edge_arrows(graph, ids, path))]
+    for (speaker, wanted, _), count in path.refusals.most_common(_MAX_REFUSALS):
+        for name in (speaker, wanted):
+            if name not in ids:
+                ids[name] = f"n{len(ids)}"
+                nodes.append(Node(ids[name], excerpt(name) or "?", "stranger"))
+        arrows.append(Arrow(ids[speaker], ids[wanted], f"refused ×{count}", "refused"))
+    return Diagram(nodes, arrows)
+
+
+def _edge_arrows(graph: Graph, ids: dict[str, str], path: Stats) -> list[Arrow]:
+    arrows = []
+    for source, targets in graph.edges.items():
+        speaker = graph.spec.speakers[source]
+        for target, ways in targets.items():
+            notes = [" or ".join(map(_condition, ways)) if all(map(_condition, ways)) else ""]
+            if speaker.timeout and graph.roster.find_target(speaker.on_timeout or "") == target:
+                notes.append(f"or after {_duration(speaker.timeout)}")
+            unwritten = target == END and len(targets) > 1 and ways[0].to == "*"
+            style: Style = "faint" if unwritten or path.conversations else "plain"
+            if count := path.edges[source, target]:
+                style = "taken"
+                notes.append(f"×{count}")
+            arrows.append(Arrow(ids[source], ids[target], ", ".join(filter(None, notes)), style))
+    return arrows
+
+
+def _paired(arrows: list[Arrow]) -> list[Arrow]:
+    """Two like arrows between a pair become one with two heads."""
+    kept: dict[Arrow, bool] = {}
+    for arrow in arrows:
+        opposite = arrow._replace(source=arrow.target, target=arrow.source)
+        if opposite in kept and not arrow.label:
+            kept[opposite] = True
+        else:
+            kept[arrow] = False
+    return [arrow._replace(both_ways=both_ways) for arrow, both_ways in kept.items()]
+
+
+def _condition(edge: EdgeSpec) -> str:
+    return ", ".join(filter(None, [excerpt(edge.when, 120), f"max {edge.max}" if edge.max else ""]))
+
+
+def _duration(seconds: float) -> str:
+    whole = (f"{seconds / size:g}{unit}" for unit, size in _UNITS if seconds % size == 0)
+    return next(whole, f"{seconds:g}s")

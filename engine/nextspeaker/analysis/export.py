@@ -1,0 +1,51 @@
+"""A transcript, an event at a time, as Markdown or JSON Lines."""
+
+import json
+import re
+
+import msgspec
+
+from nextspeaker.conversation.events import Ended, Event, HandoffRejected, Message, Passed, Started
+from nextspeaker.text import counted, printable
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?=\s|$)")
+
+
+def as_markdown(event: Event) -> str:
+    match body := event.body:
+        case Started():
+            task = f"\n**Task**\n\n{_quoted(body.task)}" if body.task else ""
+            return f"# {_plain(body.graph)}: {_plain(event.conversation_id)}\n{task}"
+        case Message():
+            author = f" ({_plain(body.author)})" if body.author else ""
+            notes = [f"{event.time:%Y-%m-%d %H:%M:%S} UTC", *["cut off"] * body.truncated]
+            notes += [f"only to {_plain(', '.join(body.audience))}"] * bool(body.audience)
+            heading = f"\n### {_plain(body.speaker)}{author}\n\n*{', '.join(notes)}*"
+            return f"{heading}\n\n{_quoted(body.text)}"
+        case Passed():
+            how = "timed out" if body.timed_out else "passed"
+            return f"\n*{_plain(body.speaker.strip())} {how}.*\n"
+        case HandoffRejected():
+            return f"\n*Refused: a handoff to {_plain(body.wanted)} ({_plain(body.reason)}).*\n"
+        case Ended():
+            return f"\n---\n\nEnded: {_plain(body.reason)}, after {counted(body.turns, 'turn')}.\n"
+    return ""
+
+
+def as_json_line(event: Event) -> str:
+    """Only messages, each with every field."""
+    if (message := event.message) is None:
+        return ""
+    fields = {"seq": event.seq, "time": event.time, **msgspec.structs.asdict(message)}
+    return json.dumps(msgspec.to_builtins(fields)) + "\n"
+
+
+def _plain(line: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(line))
+
+
+def _quoted(text: str) -> str:
+    """Leading spaces would start a code block, in which the escapes would show."""
+    lines = (line.expandtabs(4) for line in printable(text).splitlines())
+    shown = ("&nbsp;" * (len(it) - len(it.lstrip())) + _plain(it.strip()) for it in lines)
+    return "".join(f"> {line}  \n" if line else ">\n" for line in shown)

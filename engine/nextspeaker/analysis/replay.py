@@ -1,0 +1,244 @@
+"""Would an edited graph have decided a stored conversation otherwise?
+
+Up to the first difference the two histories are the same, so each turn is simply decided again from
+the recorded state, by the code that decides live ones.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nextspeaker.conversation import commands, openness, routing, timers
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import (
+    DecidedBy,
+    Ended,
+    EndReason,
+    Event,
+    Handoff,
+    Message,
+    Passed,
+    Role,
+    Started,
+)
+from nextspeaker.conversation.hints import Hint
+from nextspeaker.conversation.limits import budget_spent
+from nextspeaker.conversation.reply import reader_for
+from nextspeaker.conversation.state import State, apply, blank_state
+from nextspeaker.errors import RefusedError
+from nextspeaker.graph.graph import Graph
+from nextspeaker.graph.names import END
+
+_BUDGETS = (EndReason.MAX_TOTAL_TOKENS, EndReason.MAX_COST, EndReason.MAX_DURATION)
+_OPEN = "waits for a choice"
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    conversation_id: str
+    seq: int
+    turn: int
+    speaker: str
+    was: str
+    now: str
+
+
+@dataclass(slots=True)
+class _Turn:
+    """A recorded turn, and the events that followed it as far as its handoff or ending."""
+
+    before: State
+    event: Event
+    body: Message | Passed
+    after: list[Event] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Handoff | Ended | None:
+        """A cancellation is nobody's decision."""
+        last = self.after[-1].body if self.after else None
+        cancelled = isinstance(last, Ended) and last.reason is EndReason.CANCELLED
+        return last if isinstance(last, Handoff | Ended) and not cancelled else None
+
+    @property
+    def wanted(self) -> str | None:
+        """Whom the speaker itself named, as far as the log says."""
+        for event in self.after:
+            if event.handoff_rejected:
+                return event.handoff_rejected.wanted
+            if event.waiting:
+                return None
+        match self.outcome:
+            case Handoff(decided_by=DecidedBy.HINT | DecidedBy.CLIENT, next=name):
+                return name
+            case Ended(reason=EndReason.TERMINATED):
+                return END
+        return None
+
+
+class Replay:
+    """Feed it one conversation's events in order, until it gives a difference or they run out."""
+
+    def __init__(self, head: State, recorded: Graph, edited: Graph) -> None:
+        self._state = blank_state(head.address, head.create_time)
+        self._last_seq = head.last_seq
+        self._recorded = recorded
+        self._graph = edited
+        self._turn: _Turn | None = None
+        self._floor_time = head.create_time
+
+    def feed(self, event: Event) -> Difference | None:
+        before, body, found = self._state, event.body, None
+        if isinstance(body, Started):
+            event = replace(event, body=self._as_started_now(body, event.time))
+            if body.speaker != self._graph.start:
+                was, now = (f"starts with {name}" for name in (body.speaker, self._graph.start))
+                found = _difference(event, 0, body.speaker, was, now)
+        self._state = apply(before, event)
+        if isinstance(body, Message | Passed) and body.turn:
+            self._turn = _Turn(before, event, body)
+        elif self._turn:
+            self._turn.after.append(event)
+        elif isinstance(body, Ended) and body.reason in _BUDGETS:
+            found = self._check_budget(before, event, body)
+        if self._turn and (event.handoff or event.ended or event.seq == self._last_seq):
+            found, self._turn = self._check(self._turn), None
+        if event.handoff:
+            self._floor_time = event.time
+        return found
+
+    def _as_started_now(self, started: Started, time: datetime) -> Started:
+        """A variable that had its old default is taken not to have been set."""
+        old, graph = self._recorded.spec.variables, self._graph
+        chosen = {
+            name: value for name, value in started.variables.items() if value != old.get(name)
+        }
+        expire_time = commands.expire_time(Decision(graph, self._state, time))
+        return replace(started, variables=graph.spec.variables | chosen, expire_time=expire_time)
+
+    def _check_budget(self, before: State, event: Event, ended: Ended) -> Difference | None:
+        if before.parent_id or budget_spent(Decision(self._graph, before, event.time)):
+            return None
+        return _difference(event, before.turns + 1, before.speaker, _described(ended), "goes on")
+
+    def _check(self, turn: _Turn) -> Difference | None:
+        outcome = turn.outcome
+        cut_short = (
+            isinstance(outcome, Ended) and outcome.reason in _BUDGETS and turn.before.parent_id
+        )
+        if cut_short or (outcome is None and self._state.end_reason):
+            return None  # by a parent's budget or a client, neither of which is replayed
+        was = _described(outcome)
+        try:
+            now, why = self._obstacle(turn) or self._decide(turn)
+        except RefusedError as refusal:
+            now, why = "is refused", str(refusal)
+        if now == was:
+            return None
+        now = f"{now} ({why})" if why else now
+        return _difference(turn.event, turn.body.turn, turn.body.speaker, was, now)
+
+    def _obstacle(self, turn: _Turn) -> tuple[str, str] | None:
+        """Why a person's turn would not have been taken as it was."""
+        seat, body, waiting = (
+            self._graph.spec.speakers[turn.body.speaker],
+            turn.body,
+            turn.before.waiting,
+        )
+        if waiting is None or seat.kind != "human":
+            return None
+        if isinstance(body, Passed):
+            return None if seat.timeout else ("keeps waiting", "it has no timeout")
+        deadline = self._floor_time + timedelta(seconds=seat.timeout or 0)
+        shortened = seat.timeout != self._recorded.spec.speakers[body.speaker].timeout
+        if seat.timeout and shortened and deadline < turn.event.time:
+            return "times out", "the post came too late"
+        if self._graph.requires_next(body.speaker) and not (turn.wanted or waiting.require_next):
+            return "is refused", "the post has no `next`"
+        return None
+
+    def _decide(self, turn: _Turn) -> tuple[str, str]:
+        decision = self._decision(turn)
+        body, outcome = turn.body, turn.outcome
+        if isinstance(body, Passed) and body.timed_out:
+            timers.time_out(decision)
+        else:
+            by_person = isinstance(body, Message) and body.role is Role.HUMAN
+            decided_by = DecidedBy.CLIENT if by_person else DecidedBy.HINT
+            routing.take_turn(decision, body, self._hint(turn), decided_by)
+        self._repeat_choices(decision, turn)
+        made = next((it.body for it in decision.events if it.handoff or it.ended), None)
+        assert made is None or isinstance(made, Handoff | Ended)
+        if self._is_same_draw(turn, made):
+            made = outcome
+        refused = next((it.handoff_rejected for it in decision.events if it.handoff_rejected), None)
+        return _described(made), f"{refused.wanted} is refused: {refused.reason}" if refused else ""
+
+    def _decision(self, turn: _Turn) -> Decision:
+        return Decision(self._graph, replace(turn.before, pause_after_turn=0), turn.event.time)
+
+    def _hint(self, turn: _Turn) -> Hint | None:
+        """Text is read again, since the roster may differ. People and code also have `next`."""
+        body, wanted = turn.body, turn.wanted
+        kind = self._recorded.spec.speakers[body.speaker].kind
+        if wanted and kind in ("human", "function"):
+            return routing.as_hint(self._graph, wanted)
+        is_opening = body.turn == 1 and turn.before.opener and kind != "human"
+        if (
+            isinstance(body, Passed)
+            or body.truncated
+            or (kind in ("human", "graph") and not is_opening)
+        ):
+            return None
+        (reader := reader_for(self._graph, body.speaker)).feed(body.raw, last=True)
+        return reader.hint
+
+    def _repeat_choices(self, decision: Decision, turn: _Turn) -> None:
+        """What a model or a client chose stands, if it is asked again and is still legal."""
+        for event in turn.after:
+            state, decision.now = decision.state, event.time
+            if not state.open_turn:
+                return
+            chosen = event.handoff and event.handoff.next
+            legal = openness.allowed(self._graph, state)
+            if state.waiting:
+                if event.ended and event.ended.reason is EndReason.TERMINATED:
+                    chosen = END
+                if chosen in legal and any(it.waiting for it in turn.after):
+                    routing.hand_off(decision, chosen, DecidedBy.CLIENT)
+                elif event.ended:
+                    timers.move_on(decision)
+            elif failed := event.selection_failed:
+                routing.take_selection(decision, None, failed.usage, "")
+            elif event.handoff and event.handoff.decided_by is DecidedBy.SELECT and chosen in legal:
+                routing.take_selection(decision, chosen, event.handoff.usage, "")
+
+    def _is_same_draw(self, turn: _Turn, made: Handoff | Ended | None) -> bool:
+        """Chance stands too, or any change to the candidates would differ nearly everywhere."""
+        drawn = turn.outcome
+        if not (isinstance(made, Handoff) and isinstance(drawn, Handoff)):
+            return False
+        if not made.decided_by is drawn.decided_by is DecidedBy.RANDOM:
+            return False
+        return drawn.next in openness.candidates(self._graph, apply(turn.before, turn.event))
+
+
+def _described(outcome: Handoff | Ended | None) -> str:
+    if outcome is None:
+        return _OPEN
+    return (
+        f"hands off to {outcome.next}"
+        if isinstance(outcome, Handoff)
+        else f"ends: {outcome.reason}"
+    )
+
+
+def _difference(event: Event, turn: int, speaker: str, was: str, now: str) -> Difference:
+    return Difference(
+        conversation_id=event.conversation_id,
+        seq=event.seq,
+        turn=turn,
+        speaker=speaker,
+        was=was,
+        now=now,
+    )

@@ -1,0 +1,98 @@
+"""Where conversations go, which hints fail, and who spends the tokens."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from nextspeaker.conversation.events import (
+    NO_USAGE,
+    DecidedBy,
+    Ended,
+    EndReason,
+    Event,
+    Handoff,
+    HandoffRejected,
+    Message,
+    Passed,
+    Role,
+    SelectionFailed,
+    Started,
+    Usage,
+    Waiting,
+)
+from nextspeaker.graph.names import END
+
+_REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)
+
+
+@dataclass(slots=True)
+class SpeakerStats:
+    turns: int = 0
+    legal_hints: int = 0
+    refused_hints: int = 0
+    missing_hints: int = 0  # where one was needed, and a step had to choose
+    usage: Usage = NO_USAGE  # of all calls made while it had the floor
+    selection_tokens: int = 0  # the part of that which went on choosing for it
+
+
+@dataclass
+class Stats:
+    """Feed it whole conversations, one after another."""
+
+    conversations: int = 0
+    endings: Counter[str] = field(default_factory=Counter)
+    edges: Counter[tuple[str, str]] = field(default_factory=Counter)
+    refusals: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    speakers: defaultdict[str, SpeakerStats] = field(
+        default_factory=lambda: defaultdict(SpeakerStats)
+    )
+    floor: str = ""
+    count_copies: bool = False  # those of a fork, which its origin has too
+    _copied: int = 0
+    _unjudged: bool = False  # the turn could hold a hint, and nothing has said whether it did
+
+    def add(self, event: Event) -> None:
+        body = event.body
+        if isinstance(body, Started):
+            self.conversations += 1
+            self.floor, self._unjudged = body.speaker, False
+            self._copied = 0 if self.count_copies else body.forked_after_seq
+        elif event.seq > self._copied:
+            self._count(event)
+        if isinstance(body, Handoff):
+            self.floor = body.next
+
+    def _count(self, event: Event) -> None:
+        body, speaker = event.body, self.speakers[self.floor]
+        usage = NO_USAGE if event.ended else getattr(body, "usage", NO_USAGE)
+        speaker.usage += usage
+        if isinstance(body, Handoff | SelectionFailed):
+            speaker.selection_tokens += usage.total_tokens
+        match body:
+            case Message() | Passed() if body.turn:
+                speaker.turns += 1
+                self._unjudged = isinstance(body, Message) and body.role is Role.AI
+            case HandoffRejected():
+                self.refusals[body.speaker, body.wanted, body.reason] += 1
+                speaker.refused_hints += self._judge()
+            case Waiting():
+                speaker.missing_hints += self._judge()
+            case Handoff():
+                self.edges[body.speaker, body.next] += 1
+                judged = self._judge()
+                speaker.legal_hints += judged and body.decided_by is DecidedBy.HINT
+                speaker.missing_hints += judged and body.decided_by not in (
+                    DecidedBy.HINT,
+                    DecidedBy.ONLY,
+                )
+            case Ended():
+                self.endings[body.reason] += 1
+                if body.reason in _REACH_END:
+                    self.edges[self.floor, END] += 1
+                judged = self._judge()
+                speaker.legal_hints += judged and body.reason is EndReason.TERMINATED
+                speaker.missing_hints += judged and body.reason is EndReason.NO_HANDOFF
+
+    def _judge(self) -> bool:
+        """True once for each turn."""
+        unjudged, self._unjudged = self._unjudged, False
+        return unjudged

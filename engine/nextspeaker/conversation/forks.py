@@ -1,0 +1,49 @@
+"""A new conversation that starts with another's past."""
+
+from collections.abc import Sequence
+from itertools import accumulate, islice
+
+from msgspec.structs import replace
+
+from nextspeaker.conversation import commands, routing
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import Event, Paused, PauseReason, Started
+from nextspeaker.conversation.state import State, apply
+from nextspeaker.errors import OutOfRangeError, RefusedError
+
+
+def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
+    _check_point(decision.state, log, after_seq)
+    started = log[0].body
+    assert isinstance(started, Started)
+    origin = {"forked_from": log[0].conversation_id, "forked_after_seq": after_seq}
+    decision.add(
+        replace(started, parent_id="", expire_time=commands.expire_time(decision), **origin)
+    )
+    for event in log[1:after_seq]:
+        decision.copy(event.time, event.body)
+    waiting = decision.state.waiting
+    if waiting is None or waiting.deadline:  # a person gets the whole timeout again
+        routing.wait_if_human(decision)
+    decision.add(Paused(reason=PauseReason.REQUESTED))
+
+
+def _check_point(blank: State, log: Sequence[Event], after_seq: int) -> None:
+    states = islice(accumulate(log, apply, initial=blank), 1, None)
+    points = [state.last_seq for state in states if _is_between_turns(state)]
+    if after_seq in points:
+        return
+    nearest = min(points, key=lambda seq: abs(seq - after_seq), default=0)
+    advice = f"the nearest point between turns is {nearest}" if nearest else "it has no such point"
+    if after_seq > len(log):
+        message = f"after_seq is {after_seq}, but the last event is {len(log)}; {advice}"
+        raise OutOfRangeError(message, "CURSOR_PAST_HEAD", nearest=str(nearest))
+    message = f"after_seq {after_seq} is not between turns; {advice}"
+    raise RefusedError(message, "INSIDE_TURN", nearest=str(nearest))
+
+
+def _is_between_turns(state: State) -> bool:
+    opening_is_due = state.opener and not state.turns
+    return not (
+        state.open_turn or state.tool_calls or state.child_id or state.end_reason or opening_is_due
+    )

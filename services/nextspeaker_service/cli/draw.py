@@ -1,0 +1,37 @@
+"""`nextspeaker draw`."""
+
+import sys
+
+from nextspeaker import InvalidInputError
+from nextspeaker.analysis import notations
+from nextspeaker.analysis.diagram import Diagram, diagram_of
+from nextspeaker.analysis.stats import Stats
+from nextspeaker_service.cli.check import load_graph
+
+
+async def draw(path: str, format: str, conversation_id: str, store: str, config: str | None) -> int:
+    graph, stats = load_graph(path, config) if path else None, None
+    if conversation_id:
+        from nextspeaker_service.cli.stores import archive
+
+        async with archive(store) as source:
+            state, stats = await source.conversation(conversation_id), Stats(count_copies=True)
+            graph = graph or await source.graph(state)
+            async for event in source.log(state):
+                stats.add(event)
+    if graph is None:
+        raise InvalidInputError("give a graph file, or --conversation ID", "BAD_FLAGS")
+    notation = {"mermaid": notations.mermaid, "dot": notations.dot, "svg": svg}[format]
+    sys.stdout.buffer.write(notation(diagram_of(graph, stats)).encode())
+    return 0
+
+
+def svg(diagram: Diagram) -> str:
+    try:
+        import pygraphviz
+    except ImportError:
+        message = "SVG needs the `svg` extra; or pipe --format dot through Graphviz"
+        raise InvalidInputError(message, "MISSING_EXTRA", extra="svg") from None
+    return str(
+        pygraphviz.AGraph(string=notations.dot(diagram)).draw(format="svg", prog="dot").decode()
+    )
