@@ -3,10 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 from nextspeaker.conversation.events import Event, Message, PauseReason
-from nextspeaker.errors import NotFoundError, RefusedError, UnavailableError
+from nextspeaker.conversation.state import Status
+from nextspeaker.errors import (
+    AbortedError,
+    AlreadyExistsError,
+    NotFoundError,
+    RefusedError,
+    UnavailableError,
+)
 from nextspeaker.graph.graph import Graph
 from nextspeaker.text import quoted
 from nextspeaker.views import Conversation, GraphInfo
@@ -37,15 +45,17 @@ class Shortcuts(ABC, Generic[_Graph]):
         as_post = conversation is not None or await self._starts_with_person(graph)
         if conversation is None:
             task = "" if as_post else text
-            conversation = await self.create(
-                graph, task=task, variables=variables, conversation_id=conversation_id
-            )
-            variables = None
+            try:
+                conversation = await self.create(
+                    graph, task=task, variables=variables, conversation_id=conversation_id
+                )
+                variables = None
+            except AlreadyExistsError:
+                conversation, as_post = await self.get(conversation_id), True
         if as_post:
             if conversation.paused:  # asking again is asking to go on
-                await self.resume(conversation.id, turns=0)
-            await self._until_still(conversation.id, conversation.last_seq)
-            after_seq = await self.post(conversation.id, text, author=author, variables=variables)
+                conversation = await self.resume(conversation.id, turns=0)
+            after_seq = await self._take_turn(conversation, text, author, variables)
         events = await self._until_still(conversation.id, after_seq)
         return _answer(await self.get(conversation.id), events)
 
@@ -54,6 +64,23 @@ class Shortcuts(ABC, Generic[_Graph]):
         before = await self.get(conversation_id)
         await self.resume(conversation_id, turns=1)
         return await self._until_still(conversation_id, before.last_seq)
+
+    async def _take_turn(
+        self, conversation: Conversation, text: str, author: str, variables: _Variables
+    ) -> int:
+        """Waits its turn, so that of two questions asked at once each gets its own answer."""
+        while True:
+            if conversation.status is not Status.RUNNING:
+                with suppress(AbortedError):
+                    return await self.post(
+                        conversation.id,
+                        text,
+                        author=author,
+                        variables=variables,
+                        expected_turn=conversation.waiting.turn if conversation.waiting else 0,
+                    )
+            await self._until_still(conversation.id, conversation.last_seq)
+            conversation = await self.get(conversation.id)
 
     async def _starts_with_person(self, graph: Graph | str) -> bool:
         if isinstance(graph, Graph):
@@ -72,7 +99,13 @@ class Shortcuts(ABC, Generic[_Graph]):
 
     @abstractmethod
     async def post(
-        self, conversation_id: str, text: str, *, author: str, variables: _Variables
+        self,
+        conversation_id: str,
+        text: str,
+        *,
+        author: str,
+        variables: _Variables,
+        expected_turn: int,
     ) -> int: ...
 
     @abstractmethod
@@ -98,6 +131,7 @@ def _answer(conversation: Conversation, events: list[Event]) -> Message:
         )
         message = f"{which} paused: {paused.detail or paused.reason}"
         raise kind(message, paused.reason.name, conversation_id=conversation.id)
+    events = list(takewhile(lambda event: not event.waiting, events))  # the rest is another's
     turns = [event.message for event in events if event.message and event.message.turn]
     if not turns:
         message = f"{which} is {conversation.end_reason or conversation.status}, with no answer"

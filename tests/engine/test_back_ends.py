@@ -198,3 +198,11 @@ async def test_a_long_retry_after_is_stored_and_not_slept_through(engine, model)
 async def test_an_unknown_provider_is_refused_by_name(engine):
     with pytest.raises(RefusedError, match="unknown provider 'defualt'; did you mean 'default'"):
         await engine.create(graph_of(models("a"), model={"fallback": {"provider": "defualt"}}))
+
+
+async def test_one_bulky_request_does_not_shorten_everyone_elses(engine, model):
+    model.will(Refusal(413), "Ok.", "Ok.")
+    await long_history(engine)
+    await engine.post("c", "More.")
+    await settle(engine)
+    assert ["Number 0." in model.prompt(n) for n in range(3)] == [True, False, True]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextspeaker import Engine, Graph, GraphError, NotFoundError, RefusedError
+from nextspeaker import AbortedError, Engine, Graph, GraphError, NotFoundError, RefusedError
 from support.conversations import (
     bodies,
     first,
@@ -59,10 +59,11 @@ async def test_variables_go_down_by_name_and_come_up_by_sets(engine):
 async def test_a_wait_crosses_every_boundary_and_a_restart(store, address):
     async with Engine(store) as engine:
         waiting = (await play(engine, around(around(ASKS))))[-1].waiting
+        turn = (await engine.get(address)).waiting.turn
     assert (waiting.speaker, waiting.child_id) == ("boss", "c/2/2")
     async with Engine(store, recover=True) as engine:
         assert [it.id for it in await engine.list_conversations(awaiting="boss")] == ["c/2/2"]
-        post = {"speaker": "boss", "expected_turn": waiting.turn, "request_id": "r"}
+        post = {"speaker": "boss", "expected_turn": turn, "request_id": "r"}
         seq = await engine.post(address, "Yes.", **post)
         assert (await settle(engine))[-1].ended.reason == "completed"
         assert await engine.post(address, "Yes.", **post) == seq
@@ -155,3 +156,12 @@ def test_graphs_nest_eight_deep(tmp_path):
     Graph.load("8.yaml")
     with pytest.raises(GraphError, match=r"input_limits\.child_depth \(8\)"):
         Graph.load("9.yaml")
+
+
+async def test_a_late_answer_cannot_answer_the_next_childs_question(engine):
+    graph = graph_of({"ask": ["Pay?"], "gate": graph_of({"boss": human()})})
+    turn = (await play(engine, graph))[-1].waiting.turn
+    await engine.post("c", "Yes.", expected_turn=turn)
+    assert (await settle(engine))[-1].waiting.child_id == "c/4"
+    with pytest.raises(AbortedError):
+        await engine.post("c", "Yes from me too.", expected_turn=turn)

@@ -2,7 +2,7 @@ import pytest
 
 from nextspeaker import RefusedError
 from support.conversations import bodies, first, graph_of, human, models, outline, play, spoke
-from support.model_server import calls
+from support.model_server import CUT, Gate, calls, says
 
 
 async def test_a_capped_edge_sends_two_who_bounce_to_a_person(engine):
@@ -93,3 +93,15 @@ async def test_time_runs_out(engine, speaker):
     limits = {"max_duration": "50ms", "max_turns": 10**9}
     await play(engine, graph_of({"a": speaker, "b": speaker}, limits=limits))
     assert (await first(engine.watch("c", follow=True), "ended")).reason == "max_duration"
+
+
+async def test_time_runs_out_in_mid_turn(engine, model):
+    model.will(says(Gate()))
+    events = await play(engine, graph_of(models("a"), limits={"max_duration": "50ms"}))
+    assert outline(events) == ["ended (max_duration)"]
+
+
+async def test_failed_calls_spend_the_budget_too(engine, model):
+    model.otherwise = lambda body: ["Half", CUT]
+    events = await play(engine, graph_of(models("a"), limits={"max_total_tokens": 20}))
+    assert outline(events)[-1] == "ended (max_total_tokens)"

@@ -1,11 +1,12 @@
 """Human seats."""
 
 import asyncio
+from datetime import UTC, datetime
 
 import pytest
 
 from nextspeaker import AbortedError, Engine, InvalidInputError, RefusedError
-from support.conversations import bodies, first, graph_of, human, outline, play, settle
+from support.conversations import bodies, first, graph_of, human, outline, play, settle, until
 from support.model_server import Gate, says
 
 DESK = graph_of(
@@ -149,3 +150,39 @@ async def test_a_person_keeps_a_conversation_attended(engine):
 async def test_a_persons_opening_routes_nothing(engine):
     events = await play(engine, graph_of({"me": human(), "bot": ["x"]}), opening="TERMINATE")
     assert outline(events)[:2] == ["me: TERMINATE", "me -> bot (only)"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"on_timeout": "shut"}], ids=str)
+async def test_nobody_chooses_for_a_seat_that_must_choose(engine, keys):
+    speakers = {
+        "boss": human(require_next=True, timeout="1ms", **keys),
+        "pay": ["x"],
+        "shut": ["x"],
+    }
+    await play(
+        engine, graph_of(speakers, transitions={"boss": ["pay", {"to": "shut", "when": "false"}]})
+    )
+    assert (await first(engine.watch("c", follow=True), "ended")).reason == "no_handoff"
+
+
+async def test_a_seat_with_no_open_edge_can_still_answer(engine):
+    edges = {"me": {"to": "END", "when": "false"}}
+    await play(engine, graph_of({"me": human(require_next=True)}, transitions=edges))
+    await engine.post("c", "Hello?")
+    assert (await engine.get("c")).end_reason == "no_handoff"
+
+
+async def test_a_late_post_is_late_though_no_engine_kept_the_time(store):
+    graph = graph_of({"me": human(timeout="1ms", on_timeout="no"), "yes": ["x"], "no": human()})
+    async with Engine(store, drive=False) as engine:
+        deadline = (await engine.create(graph, conversation_id="c")).waiting.deadline
+        await until(lambda: datetime.now(UTC) > deadline)
+        with pytest.raises(RefusedError, match="does not have the floor"):
+            await engine.post("c", speaker="me", next="yes")
+
+
+async def test_one_request_id_may_serve_different_methods(engine):
+    await play(engine, DESK, request_id="r")
+    await engine.post("c", "Hi", keep_floor=True, request_id="r")
+    assert (await engine.pause("c", request_id="r")).paused
+    assert (await engine.list_messages("c"))[-1].text == "Hi"

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from nextspeaker import Graph, GraphError, InvalidInputError, UnavailableError
@@ -74,3 +76,9 @@ def test_python_and_yaml_say_the_same():
     assert graph_of(speakers, **keys).version == Graph.parse(yaml_of(speakers, **keys)).version
     with pytest.raises(GraphError, match="unknown key 'transition'; did you mean 'transitions'"):
         Graph(speakers=speakers, transition={})
+
+
+async def test_questions_asked_at_once_each_get_their_own_answer(engine):
+    echo = graph_of({"me": human(), "bot": lambda turn: turn.messages[-1].text})
+    answers = await asyncio.gather(*(engine.ask(echo, text, conversation_id="c") for text in "xyz"))
+    assert [answer.text for answer in answers] == list("xyz")

@@ -86,3 +86,11 @@ async def test_conversations_do_not_mix(engine):
     for n, events in enumerate(logs):
         assert {event.conversation_id for event in events} == {f"c{n}"}
         assert outline(events) == outline(logs[0])
+
+
+async def test_a_cancel_that_races_a_post_still_keeps_what_was_shown(engine, model):
+    model.will(says("So far.", Gate()))
+    graph = graph_of({"a": {}, "me": {"kind": "human"}})
+    await first(engine.run(graph, conversation_id="c"), "delta")
+    await asyncio.gather(engine.post("c", "Stop!"), engine.cancel("c"), return_exceptions=True)
+    assert outline(await settle(engine))[-2:] == ["a: So far.", "ended (cancelled)"]

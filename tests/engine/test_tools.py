@@ -48,9 +48,9 @@ async def test_the_schema_comes_from_the_signature(engine, model):
 
 async def test_results_are_stored_before_the_floor_moves_and_stay_private(engine, model):
     model.will(
-        calls(("add", {"a": 1}), ("add", {"a": 2, "b": 2}), text="Adding. NEXT: b"),
+        calls(("add", {"a": 1}), ("add", {"a": 2, "b": 2}), text="Adding. NEXT: c"),
         ["Half", CUT],
-        "2 and 4.",
+        "2 and 4. NEXT: b",
         calls(("add", {"a": 9})),
         "Oh. NEXT: a",
         "TERMINATE",
@@ -185,3 +185,16 @@ async def test_a_slow_tool_runs_once_though_another_engine_is_up_and_it_is_pause
         await other.resume("c")
         assert outline(await settle(other))[1:4] == ["paused (requested)", "slow = null", "resumed"]
     assert runs == [1]
+
+
+@pytest.mark.parametrize("early", ["NEXT: pay", "<think>Hm", "```"])
+async def test_only_the_last_reply_of_a_turn_routes(engine, model, early):
+    model.will(calls(("add", {"a": 1}), text=f"Looking.\n{early}"), "Nothing there.")
+    speakers = {"a": {"tools": add}, "pay": ["Paid."], "other": ["x"]}
+    events = await play(engine, graph_of(speakers, routing={"on_missing": "stop"}))
+    (message,) = bodies(events, "message")
+    assert (message.text.split()[0], message.text.splitlines()[-1]) == (
+        "Looking.",
+        "Nothing there.",
+    )
+    assert (shown(events), events[-1].ended.reason) == ([message.text], "no_handoff")

@@ -174,3 +174,13 @@ async def test_the_services_mount_on_a_hosts_own_server(store):
             with pytest.raises(AlreadyExistsError, match="cannot be replaced"):
                 await client.put_graph(yaml_of(PAIR))
         await server.stop(None)
+
+
+async def test_a_page_stays_within_a_plain_clients_limit(client, channel):
+    await client.put_graph(yaml_of({"me": {"kind": "human"}}, variables={"v": "x" * 60_000}))
+    for _ in range(75):
+        await client.create("test")
+    stub = stubs.ConversationServiceStub(channel)
+    page = await stub.ListConversations(pb.ListConversationsRequest())
+    assert page.conversations
+    assert page.next_page_token

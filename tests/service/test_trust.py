@@ -16,6 +16,7 @@ from support.model_server import calls
         ({"kind": "graph", "graph": "test"}, {}),
         ({"model": {"provider": "http://127.0.0.1:1/v1"}}, {}),
         ({"model": {"base_url": "http://127.0.0.1:1/v1"}}, {}),
+        ({}, {"transitions": {"a": {"to": "a", "when": "text.replace('a', text) == ''"}}}),
         ({"tools": "unoffered"}, {}),
         ({"tools": "t"}, {"tools": {"t": "planted:speak"}}),
         ({"tools": "t"}, {"tools": {"t": {"mcp": {"command": "true"}}}}),

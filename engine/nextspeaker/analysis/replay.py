@@ -22,10 +22,11 @@ from nextspeaker.conversation.events import (
     Passed,
     Role,
     Started,
+    ToolCalled,
 )
 from nextspeaker.conversation.hints import Hint
 from nextspeaker.conversation.limits import budget_spent
-from nextspeaker.conversation.reply import reader_for
+from nextspeaker.conversation.reply import BETWEEN_REPLIES, reader_for
 from nextspeaker.conversation.state import State, apply, blank_state
 from nextspeaker.errors import RefusedError
 from nextspeaker.graph.graph import Graph
@@ -51,6 +52,7 @@ class _Turn:
     before: State
     event: Event
     body: Message | Passed
+    last_reply: int  # where in `raw` it starts; earlier ones called tools
     after: list[Event] = field(default_factory=list)
 
     @property
@@ -85,6 +87,7 @@ class Replay:
         self._recorded = recorded
         self._graph = edited
         self._turn: _Turn | None = None
+        self._earlier_replies = 0
         self._floor_time = head.create_time
 
     def feed(self, event: Event) -> Difference | None:
@@ -96,7 +99,9 @@ class Replay:
                 found = _difference(event, 0, body.speaker, was, now)
         self._state = apply(before, event)
         if isinstance(body, Message | Passed) and body.turn:
-            self._turn = _Turn(before, event, body)
+            self._turn, self._earlier_replies = _Turn(before, event, body, self._earlier_replies), 0
+        elif isinstance(body, ToolCalled) and body.raw:
+            self._earlier_replies += len(body.raw + BETWEEN_REPLIES)
         elif self._turn:
             self._turn.after.append(event)
         elif isinstance(body, Ended) and body.reason in _BUDGETS:
@@ -153,7 +158,11 @@ class Replay:
         shortened = seat.timeout != self._recorded.spec.speakers[body.speaker].timeout
         if seat.timeout and shortened and deadline < turn.event.time:
             return "times out", "the post came too late"
-        if self._graph.requires_next(body.speaker) and not (turn.wanted or waiting.require_next):
+        if (
+            self._graph.requires_next(body.speaker)
+            and waiting.allowed
+            and not (turn.wanted or waiting.require_next)
+        ):
             return "is refused", "the post has no `next`"
         return None
 
@@ -190,7 +199,9 @@ class Replay:
             or (kind in ("human", "graph") and not is_opening)
         ):
             return None
-        (reader := reader_for(self._graph, body.speaker)).feed(body.raw, last=True)
+        (reader := reader_for(self._graph, body.speaker)).feed(
+            body.raw[turn.last_reply :], last=True
+        )
         return reader.hint
 
     def _repeat_choices(self, decision: Decision, turn: _Turn) -> None:

@@ -12,11 +12,13 @@ from nextspeaker.conversation.events import (
     EndReason,
     Resumed,
 )
-from nextspeaker.conversation.state import Address, State, blank_state
+from nextspeaker.conversation.state import Address, blank_state
 from nextspeaker.graph.variables import checked_values
 
 # Clients cannot choose an id that holds it.
 SEPARATOR = "/"
+# Every child counts its turns from 1, so the parent gives each question a number that none repeats.
+_CHILD_QUESTIONS = 1_000_000_000
 
 
 def start_child(decision: Decision, task: str) -> None:
@@ -37,12 +39,12 @@ def reconcile(decision: Decision) -> list[Decision]:
     family = decision.innermost.outward
     for level in family:
         if level.parent and level.events:
-            _follow(level.parent, level.state)
+            _follow(level.parent, level)
     return family
 
 
-def _follow(parent: Decision, child: State) -> None:
-    speaker = parent.state.speaker
+def _follow(parent: Decision, below: Decision) -> None:
+    speaker, child = parent.state.speaker, below.state
     if child.end_reason:
         parent.add(
             ChildEnded(
@@ -56,9 +58,11 @@ def _follow(parent: Decision, child: State) -> None:
         if child.end_reason is EndReason.CANCELLED:
             parent.end(EndReason.CANCELLED)
         return
-    waiting = child.waiting and replace(child.waiting, child_id=child.waiting.child_id or child.id)
-    if waiting != parent.state.waiting:
-        parent.add(waiting or ChildContinued(speaker=speaker, conversation_id=child.id))
+    if child.waiting and child.waiting != below.before.waiting:
+        turn = child.waiting.turn and _CHILD_QUESTIONS + parent.state.last_seq + 1
+        parent.add(replace(child.waiting, child_id=child.waiting.child_id or child.id, turn=turn))
+    elif parent.state.waiting and not child.waiting:
+        parent.add(ChildContinued(speaker=speaker, conversation_id=child.id))
     paused = child.paused and replace(child.paused, usage=NO_USAGE)  # counted when the child ends
     if paused != parent.state.paused:
         parent.add(paused or Resumed(turns=parent.state.turns_before_pause))

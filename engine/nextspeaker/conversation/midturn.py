@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Summarized, ToolCalled
+from nextspeaker.conversation.events import Paused, Summarized, ToolCalled
 from nextspeaker.conversation.limits import budget_spent
 
 
-def record(decision: Decision, bodies: Sequence[ToolCalled | Summarized]) -> None:
+def record(decision: Decision, bodies: Sequence[ToolCalled | Summarized | Paused]) -> None:
     """A turn may hold many of them, so budgets are checked here too."""
     for body in bodies:
         decision.add(body)

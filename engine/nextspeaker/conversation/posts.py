@@ -1,13 +1,14 @@
 """People's messages."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.commands import unfinished
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting, WaitReason
+from nextspeaker.conversation.state import State
 from nextspeaker.documents.report import listed
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
 from nextspeaker.graph.graph import Graph
@@ -19,23 +20,19 @@ from nextspeaker.text import quoted
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Post:
     text: str
-    speaker: str
-    author: str
-    next: str
-    keep_floor: bool
-    audience: Sequence[str]
-    variables: Mapping[str, Any]
-    expected_turn: int
+    speaker: str = ""
+    author: str = ""
+    next: str = ""
+    keep_floor: bool = False
+    audience: Sequence[str] = ()
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    expected_turn: int = 0
 
 
 def post(decision: Decision, post: Post, limits: InputLimits) -> None:
-    unfinished(decision)
+    _check_turn(unfinished(decision), post.expected_turn)
     decision, seat = _find_seat(decision, post.speaker)
     graph, state = decision.graph, decision.state
-    due = state.turns + 1
-    if post.expected_turn not in (0, due):
-        message = f"this post is for turn {post.expected_turn}, but turn {due} is due"
-        raise AbortedError(message, "WRONG_TURN", turn=str(due))
     awaited = _awaited(decision)
     turn = awaited if awaited and awaited.speaker == seat and not post.keep_floor else None
     _check_fits(post, seat, turn)
@@ -48,7 +45,7 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         role=Role.HUMAN,
         text=post.text.strip(),
         raw=post.text,
-        turn=due if turn else 0,
+        turn=turn.turn if turn else 0,
         audience=_audience(graph, seat, post.audience),
         variables=updates,
     )
@@ -57,6 +54,13 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         routing.take_turn(decision, said, hint, DecidedBy.CLIENT)
     else:
         decision.add(said)
+
+
+def _check_turn(state: State, expected: int) -> None:
+    due = state.turns + 1
+    if expected not in (0, due, state.waiting and state.waiting.turn):
+        message = f"this post is for turn {expected}, but turn {due} is due"
+        raise AbortedError(message, "WRONG_TURN", turn=str(due))
 
 
 def _audience(graph: Graph, seat: str, written: Sequence[str]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.names import Roster
 
 OPEN_QUOTE, CLOSE_QUOTE = "«", "»"
+BETWEEN_REPLIES = "\n\n"  # in the message of a turn that called tools
 
 _THINK, _THOUGHT = "<think>", "</think>"
 _THINK_TAG = re.compile("</?think>")

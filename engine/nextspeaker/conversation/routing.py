@@ -58,6 +58,8 @@ def take_turn(
         decision.end(limit)
     elif wanted:
         hand_off(decision, wanted, decided_by, own_word=True)
+    elif graph.spec.speakers[turn.speaker].require_next and isinstance(turn, Passed):
+        decision.end(EndReason.NO_HANDOFF)  # nobody may choose in its place
     elif not hint and len(only := candidates(graph, decision.state)) == 1:
         hand_off(decision, only[0], DecidedBy.ONLY)
     else:
@@ -103,14 +105,15 @@ def hand_off(
 def wait_if_human(decision: Decision) -> None:
     graph, state = decision.graph, decision.state
     if (seat := graph.spec.speakers[state.speaker]).kind == "human":
+        legal = allowed(graph, state)
         decision.add(
             Waiting(
                 speaker=state.speaker,
                 reason=WaitReason.POST,
-                allowed=allowed(graph, state),
+                allowed=legal,
                 deadline=decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None,
                 turn=state.turns + 1,
-                require_next=graph.requires_next(state.speaker),
+                require_next=bool(legal) and graph.requires_next(state.speaker),
             )
         )
 

@@ -1,5 +1,6 @@
 """What a graph that arrives over the wire may name."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -7,6 +8,12 @@ from nextspeaker.documents.report import Report, listed
 from nextspeaker.documents.tree import Where
 from nextspeaker.graph.spec import GraphSpec, ModelSpec, ToolSpec
 from nextspeaker.text import quoted
+
+# A few of these, chained, can take any amount of memory or time.
+_COSTLY_CEL = re.compile(
+    r"\b(?:map|filter|all|exists\w*|replace|join|format|split|quote)\s*(?:\(|//)"
+)
+_LONGEST_GUARD = 300
 
 
 class Offer(NamedTuple):
@@ -41,6 +48,14 @@ def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
             require("provider", provider, offer.providers, (*where, "fallback", "provider"))
 
     require_providers(spec.model, ("model",))
+    for source, edges in (spec.transitions or {}).items():
+        for index, edge in enumerate(edges):
+            if len(edge.when) > _LONGEST_GUARD or _COSTLY_CEL.search(edge.when):
+                message = "a guard that is sent to the server cannot be long, loop, or build text"
+                advice = f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches"
+                report.error(
+                    ("transitions", source, index, "when"), "costly_guard", message, advice
+                )
     for name, tool in spec.tools.items():
         require("tool", tool.call, offer.tools, ("tools", name, "call"))
         require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))

@@ -12,6 +12,8 @@ from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Re
 from nextspeaker.providers.directory import Providers
 
 _SHUN_SECONDS = 30
+_TRUST_SECONDS = 600
+_TOO_MANY_BYTES = 413
 _DEFAULT_REPLY_TOKENS = 1024
 # The model's own tokenizer and chat template are not ours, and usually take more.
 _MARGIN = 0.85
@@ -32,7 +34,7 @@ class Asker:
     def __init__(self, providers: Providers) -> None:
         self._providers = providers
         self._down_until: dict[str, float] = {}
-        self._learnt_limits: dict[tuple[str, int | None], int] = {}
+        self._learnt_limits: dict[tuple[str, int | None], tuple[int, float]] = {}
 
     async def ask(
         self, model: ModelSpec, compose: Compose, listener: Listener
@@ -60,7 +62,8 @@ class Asker:
 
     def _target(self, model: BackendSpec) -> Target:
         origin = self._providers.origin(model)
-        limit = self._learnt_limits.get((origin, model.max_output_tokens))
+        learnt, until = self._learnt_limits.get((origin, model.max_output_tokens), (0, 0))
+        limit = learnt if until > monotonic() else None
         stated = model.context_tokens and _prompt_share(model, model.context_tokens)
         return Target(model, origin, min(filter(None, (limit, stated)), default=None))
 
@@ -75,7 +78,11 @@ class Asker:
         if request.count_tokens() >= size:
             error.outage = False  # nothing is left to trim, and waiting will not help
             raise error
-        self._learnt_limits[target.origin, model.max_output_tokens] = limit
+        # One odd prompt, such as one of many bytes but few tokens, must not shorten everyone's.
+        if error.status != _TOO_MANY_BYTES:
+            shared = max(limit, _prompt_share(model, context or 0) // 2)
+            until = monotonic() + _TRUST_SECONDS
+            self._learnt_limits[target.origin, model.max_output_tokens] = shared, until
         logger().warning("prompt too long; shortening", model=target.origin, tokens=limit)
         return target, request
 

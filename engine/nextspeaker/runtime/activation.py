@@ -3,13 +3,15 @@
 import asyncio
 import traceback
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 import structlog
 
 from nextspeaker import code
+from nextspeaker.conversation import midturn
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Paused, PauseReason
+from nextspeaker.conversation.events import EndReason, Paused, PauseReason
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import NextspeakerError, NotFoundError, UnavailableError
 from nextspeaker.graph.spec import Kind
@@ -83,8 +85,7 @@ class Activation:
             raise
         except Exception as error:
             channel.close_draft()
-            paused = _pause_for(error)
-            await self._commit(state, Step(lambda decision: decision.add(paused)))
+            await self._commit(state, Step(partial(midturn.record, bodies=[_pause_for(error)])))
 
     async def _work(self, state: State, channel: Channel) -> Step | None:
         """The slow part of a step."""
@@ -94,8 +95,9 @@ class Activation:
             return None
         draft = channel.draft_for(graph, state)
         floor = self._floor = Floor(self._parts.resources, graph, state, self.history, draft)
+        take_step = selector.select if state.open_turn else _SPEAKERS[floor.spec.kind]
         try:
-            return await (selector.select if state.open_turn else _SPEAKERS[floor.spec.kind])(floor)
+            return await _before(state.expire_time, take_step(floor))
         finally:
             self._floor = None
 
@@ -122,6 +124,18 @@ class Activation:
             while self.state.paused:
                 self._changed.clear()
                 await self._changed.wait()
+
+
+async def _before(expire_time: datetime | None, work: Awaitable[Step]) -> Step:
+    if expire_time is None:
+        return await work
+    try:
+        async with asyncio.timeout((expire_time - now()).total_seconds()) as limit:
+            return await work
+    except TimeoutError:
+        if not limit.expired():
+            raise
+    return Step(lambda decision: decision.end(EndReason.MAX_DURATION))
 
 
 def _same_step(before: State, after: State) -> bool:

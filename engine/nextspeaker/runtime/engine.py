@@ -206,7 +206,8 @@ class Engine(Shortcuts[Graph | str]):
             expected_turn=arguments.not_negative("expected_turn", expected_turn),
         )
         decide = partial(posts.post, post=post, limits=limits)
-        return (await self._commit(conversation_id, decide, request_id)).seq
+        state = await self._parts.journal.meet_deadline(await self._load(conversation_id))
+        return (await self._commit(state, "post", decide, request_id)).seq
 
     async def get(self, conversation_id: str) -> Conversation:
         return await self._view(await self._load(conversation_id))
@@ -276,18 +277,19 @@ class Engine(Shortcuts[Graph | str]):
         decide = partial(
             commands.hand_off, wanted=self._config.input_limits.checked_text("next", next)
         )
-        return await self._command(conversation_id, decide, request_id)
+        return await self._command(conversation_id, "hand_off", decide, request_id)
 
     async def pause(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """Pause at once. A model call that is under way is dropped, and made again on resuming."""
-        return await self._command(conversation_id, commands.pause, request_id)
+        return await self._command(conversation_id, "pause", commands.pause, request_id)
 
     async def resume(
         self, conversation_id: str, *, turns: int = 0, request_id: str = ""
     ) -> Conversation:
         """Go on; with `turns`, pause again after so many."""
         decide = partial(commands.resume, turns=arguments.not_negative("turns", turns))
-        state = (await self._commit(conversation_id, decide, request_id)).state
+        state = await self._load(conversation_id)
+        state = (await self._commit(state, "resume", decide, request_id)).state
         await self._dispatcher.adopt(state)
         return await self._view(state)
 
@@ -296,9 +298,9 @@ class Engine(Shortcuts[Graph | str]):
 
         def decide(decision: Decision) -> None:
             draft = self._parts.hub.draft(decision.innermost.state.address)
-            commands.cancel(decision, draft.cut_off() if draft and not draft.closed else None)
+            commands.cancel(decision, draft.cut_off() if draft else None)
 
-        return await self._command(conversation_id, decide, request_id)
+        return await self._command(conversation_id, "cancel", decide, request_id)
 
     async def fork(
         self, conversation_id: str, after_seq: int, *, fork_id: str = "", request_id: str = ""
@@ -393,13 +395,18 @@ class Engine(Shortcuts[Graph | str]):
             self._parts.catalog.check_runnable(graph)
         return await self._parts.journal.create(address, graph, decide, request_id)
 
-    async def _commit(self, conversation_id: str, decide: Decide, request_id: str) -> Receipt:
+    async def _commit(self, state: State, method: str, decide: Decide, request_id: str) -> Receipt:
+        """One id may serve different methods, as when a caller passes on its own request's."""
         request_id = arguments.identifier("request_id", request_id, optional=True)
-        state = await self._load(conversation_id)
-        return await self._parts.journal.commit(state, decide, request_id)
+        return await self._parts.journal.commit(
+            state, decide, request_id and f"{method}\n{request_id}"
+        )
 
-    async def _command(self, conversation_id: str, decide: Decide, request_id: str) -> Conversation:
-        return await self._view((await self._commit(conversation_id, decide, request_id)).state)
+    async def _command(
+        self, conversation_id: str, method: str, decide: Decide, request_id: str
+    ) -> Conversation:
+        state = await self._load(conversation_id)
+        return await self._view((await self._commit(state, method, decide, request_id)).state)
 
     async def _view(self, state: State) -> Conversation:
         graph = await self._parts.catalog.of(state)

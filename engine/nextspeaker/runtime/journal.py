@@ -68,6 +68,14 @@ class Journal:
             if (state := await self.load(address)).create_time != created:
                 raise not_found(address)  # it was deleted, and its id used again
 
+    async def meet_deadline(self, state: State) -> State:
+        """A post that is late stays late, though no engine was there to notice the time."""
+        waiter = await self.innermost(state)
+        if waiter.paused or (due := timers.due_time(waiter)) is None or due > now():
+            return state
+        await self.commit(waiter, timers.move_on)
+        return await self.load(state.address)
+
     async def innermost(self, state: State) -> State:
         while state.has_live_child:
             state = await self.load(Address(state.tenant, state.child_id))

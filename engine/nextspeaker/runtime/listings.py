@@ -1,6 +1,9 @@
 """Pages of conversations, messages and graphs."""
 
 from dataclasses import replace
+from itertools import accumulate
+
+import msgspec
 
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import State, Status
@@ -34,6 +37,8 @@ async def conversations(
         or None,
     )
     found = await parts.store.list_conversations(tenant, query)
+    weights = accumulate(len(msgspec.json.encode(it.state.variables)) for it in found)
+    size = min(size, max(sum(weight <= _PAGE_BYTES for weight in weights), 1))
     views = [
         Conversation.of(await parts.catalog.of(state), state, participants)
         for _, state, participants in found[:size]

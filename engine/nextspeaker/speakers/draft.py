@@ -1,11 +1,15 @@
-"""A reply that is being written, and its deltas."""
+"""A turn's message while it is being written, and its deltas.
+
+A model that calls tools replies several times in one turn. Each reply is read on its own; their
+texts are joined, and only the last one's hint counts.
+"""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
 from nextspeaker.conversation.hints import Hint
-from nextspeaker.conversation.reply import ReplyReader, reader_for
+from nextspeaker.conversation.reply import BETWEEN_REPLIES, reader_for
 from nextspeaker.graph.graph import Graph
 
 # A gRPC message costs far more than a token, so tokens share one.
@@ -14,31 +18,21 @@ MERGE_SECONDS = 0.05
 
 class Draft:
     def __init__(
-        self,
-        graph: Graph,
-        speaker: str,
-        turn: int,
-        attempt: int,
-        publish: Callable[[Delta], None],
+        self, graph: Graph, speaker: str, turn: int, attempt: int, publish: Callable[[Delta], None]
     ) -> None:
         self.speaker = speaker
         self.turn = turn
-        self._first_attempt = attempt
-        self._graph = graph
-        model = graph.models.get(speaker)
-        self.starts_in_reasoning = bool(model and model.starts_in_reasoning)
-        self._publish = publish
-        self._reader = self._new_reader()
-        self._raw: list[str] = []
-        self._read = 0  # how many pieces of `_raw` the reader has had
-        self._kept = ""  # the stored start of the reply, which a restart does not void
-        self._shown = False
-        self._timer: asyncio.TimerHandle | None = None
+        self.attempt = attempt
         self.closed = False
-
-    @property
-    def attempt(self) -> int:
-        return self._first_attempt + self._reader.restarts
+        self._graph = graph
+        self._publish = publish
+        model = graph.models.get(speaker)
+        self._starts_in_reasoning = bool(model and model.starts_in_reasoning)
+        self._earlier_raw: list[str] = []
+        self._earlier_text = ""
+        self._timer: asyncio.TimerHandle | None = None
+        self._final: Message | None = None
+        self._start_reply()
 
     def write(self, piece: str) -> None:
         self._raw.append(piece)
@@ -48,34 +42,35 @@ class Draft:
             self._timer = asyncio.get_running_loop().call_later(MERGE_SECONDS, self._flush)
 
     def restart(self) -> None:
-        if "".join(self._raw) != self._kept:
-            self._stop_timer()
-            voids_deltas = self._shown
-            self._first_attempt = self.attempt + 1
-            self._reader, self._raw, self._read, self._shown = self._new_reader(), [], 0, False
-            if voids_deltas:
-                self._show("")
-            if self._kept:
-                self.write(self._kept)
+        """The reply that is being written is void."""
+        if self._shown:
+            self._void()
+        self._start_reply()
 
     def expect_reasoning(self, starts_in_reasoning: bool) -> None:
         """A fallback model may differ from the first."""
-        if not self._raw and starts_in_reasoning != self.starts_in_reasoning:
-            self.starts_in_reasoning = starts_in_reasoning
-            self._reader = self._new_reader()
-
-    def continue_from(self, stored: str) -> None:
-        if self._raw:
-            self._kept = stored
+        if starts_in_reasoning != self._starts_in_reasoning:
+            self._starts_in_reasoning = starts_in_reasoning
             self.restart()
-        elif stored:
-            self._kept = stored
-            self.write(stored)
 
-    def end_part(self, separator: str) -> None:
-        """Show all that there is, since nothing more will come for a while."""
-        self._raw.append(separator)
-        self._flush()
+    def end_reply(self) -> None:
+        """It called tools, so another will follow."""
+        self._flush(last=True)
+        self._earlier_text = self._text
+        self._earlier_raw += filter(None, ["".join(self._raw)])
+        self._start_reply()
+
+    def continue_from(self, stored: Sequence[str]) -> None:
+        """The turn's earlier replies, which after a crash or a lost race were not seen here."""
+        self.restart()
+        if list(stored) != self._earlier_raw:
+            if self._earlier_text:
+                self._earlier_text = ""
+                self._void()
+            self._earlier_raw = []
+            for raw in stored:
+                self.write(raw)
+                self.end_reply()
 
     def finish(
         self, *, truncated: bool = False, usage: Usage = NO_USAGE
@@ -84,33 +79,55 @@ class Draft:
             self._flush()
             self._reader.drop_unfinished_marker()
         self._flush(last=True)
-        return self._message(truncated, usage), None if truncated else self._reader.hint
+        self._final = self._message(truncated, usage)
+        return self._final, None if truncated else self._reader.hint
 
     def so_far(self) -> Delta | None:
         """All that has been shown, for a watcher who arrives late."""
-        return self._delta(self._reader.text) if self._shown and not self.closed else None
+        return self._delta(self._text) if self._text and not self.closed else None
 
     def cut_off(self) -> Message | None:
-        """Stop here, and keep what has been written."""
-        self._flush()
+        """Stop here, and keep what has been written. Asking again gives the same."""
+        if not (self.closed or self._final):
+            self._flush()
+            self._final = self._message(truncated=True, usage=NO_USAGE) if self._text else None
         self.close()
-        return self._message(truncated=True, usage=NO_USAGE) if self._shown else None
+        return self._final
 
     def close(self) -> None:
         self._stop_timer()
         self.closed = True
 
-    def _new_reader(self) -> ReplyReader:
-        return reader_for(self._graph, self.speaker, starts_in_reasoning=self.starts_in_reasoning)
+    @property
+    def _text(self) -> str:
+        return BETWEEN_REPLIES.join(filter(None, (self._earlier_text, self._reader.text)))
+
+    def _start_reply(self) -> None:
+        self._stop_timer()
+        self._reader = reader_for(
+            self._graph, self.speaker, starts_in_reasoning=self._starts_in_reasoning
+        )
+        self._raw: list[str] = []
+        self._read = 0  # how many pieces of `_raw` the reader has had
+        self._shown = False
 
     def _flush(self, *, last: bool = False) -> None:
         self._stop_timer()
         restarts = self._reader.restarts
         text = self._reader.feed("".join(self._raw[self._read :]), last=last)
         self._read = len(self._raw)
-        if text or self._reader.restarts != restarts:
+        if self._reader.restarts != restarts:  # by a lone </think>
+            self.attempt += 1
             self._shown = bool(text)
-            self._show(text)
+            self._show(self._text)
+        elif text:
+            lead = BETWEEN_REPLIES if self._earlier_text and not self._shown else ""
+            self._shown = True
+            self._show(lead + text)
+
+    def _void(self) -> None:
+        self.attempt += 1
+        self._show(self._earlier_text)
 
     def _show(self, text: str) -> None:
         if not self.closed:
@@ -122,8 +139,8 @@ class Draft:
     def _message(self, truncated: bool, usage: Usage) -> Message:
         return Message(
             speaker=self.speaker,
-            text=self._reader.text,
-            raw="".join(self._raw),
+            text=self._text,
+            raw=BETWEEN_REPLIES.join([*self._earlier_raw, "".join(self._raw)]),
             turn=self.turn,
             truncated=truncated,
             usage=usage,

@@ -92,6 +92,8 @@ class Floor:
 
     def checked_updates(self, values: Mapping[str, Any]) -> dict[str, Any]:
         state = self.state
+        if not values:
+            return {}
         updates = checked_updates(self.graph.spec.variables, state.speaker, self.spec.sets, values)
         self.resources.limits.check_variables(state.variables | updates)
         return updates

@@ -21,8 +21,8 @@ async def speak(floor: Floor) -> Step:
     calls = [use for use in floor.history.exchange if isinstance(use, ToolCalled)]
     tools = await floor.resources.toolbox.tools_of(floor.graph, state.speaker)
     # What the model writes along with its calls is the start of its message.
-    earlier = "".join(call.raw + _between_replies(floor) for call in calls if call.raw)
-    floor.draft.continue_from(earlier)
+    floor.draft.continue_from(replies := [call.raw for call in calls if call.raw])
+    earlier = "".join(replies)
     if state.tool_results < state.tool_calls:
         return await run_tool(floor, tools, calls[state.tool_results])
 
@@ -50,7 +50,7 @@ async def speak(floor: Floor) -> Step:
     if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
         raise CannotSpeakError(detail, usage)
-    floor.draft.end_part(_between_replies(floor) if completion.text else "")
+    floor.draft.end_reply()
     return Step(partial(midturn.record, bodies=_recorded(floor, completion, calls, origin)))
 
 
@@ -69,10 +69,6 @@ async def _request(floor: Floor, summary: str, target: Target, **keys: Any) -> R
     )
     recall = partial(history.recall, state.speaker, floor.memory)
     return await fitted_request(target, recall, prompt, **keys)
-
-
-def _between_replies(floor: Floor) -> str:
-    return "\n\n<think>" if floor.draft.starts_in_reasoning else "\n\n"
 
 
 def _recorded(

@@ -937,11 +937,13 @@ class Waiting(_message.Message):
     reason: Global___WaitReason.ValueType
     """Which call is awaited."""
     turn: _builtins.int
-    """For a post: the turn that is due. Give it as `expected_turn`."""
+    """For a post: the turn that is due. Give it as `expected_turn`. If a child waits, it is a number
+    above a billion that stands for this one question.
+    """
     require_next: _builtins.bool
     """Whether the post must give `next`."""
     child_id: _builtins.str
-    """Set if it is a child that waits. The other fields are then the child's."""
+    """Set if it is a child that waits. `speaker` and `allowed` are then the child's."""
     @_builtins.property
     def allowed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What that call may give as `next`, END included. It lists an edge whose guard reads the post's

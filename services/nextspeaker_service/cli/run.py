@@ -140,7 +140,7 @@ class _Runner:
             await self._engine.hand_off(asker.id, answer.next)
             return
         await self._engine.post(
-            asker.id,
+            self.id,
             answer.text,
             author=self._author,
             next=answer.next,

@@ -1,0 +1,56 @@
+import re
+from xml.etree import ElementTree
+
+import pygraphviz
+import pytest
+
+from nextspeaker import Graph
+from nextspeaker.analysis import notations
+from nextspeaker.analysis.diagram import diagram_of
+from nextspeaker_service.cli.draw import svg
+from support.conversations import EXAMPLES, graph_of, models
+
+AWKWARD = [
+    '"]; x -> y',
+    "<script>alert(1)</script>",
+    "a\\N&amp;b\\",
+    "`**end**`",
+    "%%{init}%%",
+    "审稿人",
+]
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_the_arrows_are_the_machines_edges(path):
+    graph = Graph.load(path)
+    drawn = pygraphviz.AGraph(string=notations.dot(diagram_of(graph)))
+    arrows = set()
+    for edge in drawn.edges():
+        pair = tuple(drawn.get_node(end).attr["label"] for end in edge)
+        arrows |= {pair, pair[::-1]} if edge.attr["dir"] == "both" else {pair}
+    edges = {(source, target) for source in graph.edges for target in graph.edges[source]}
+    assert arrows == edges | {("", graph.start)}
+    assert len(drawn.subgraphs()) == len(graph.spec.teams or ())
+
+
+def test_kinds_look_different_and_guards_label_their_edges():
+    text = notations.mermaid(diagram_of(Graph.load(EXAMPLES / "support_desk.yaml")))
+    for part in [
+        'n0(["customer"])',
+        'n1("triage")',
+        'n4[["refund"]]',
+        '|"vars.amount #62; 0, max 3"|',
+    ]:
+        assert part in text
+
+
+def test_any_name_stays_text():
+    diagram = diagram_of(graph_of(models(*AWKWARD), teams={AWKWARD[1]: AWKWARD}))
+    picture = ElementTree.fromstring(svg(diagram))
+    assert {it.text for it in picture.iterfind(".//{*}text")} == {*AWKWARD, "END"}
+    assert picture.find(".//{*}script") is None
+
+    labels = re.findall('"(.*)"', notations.mermaid(diagram))
+    assert not any(re.search(r'["<>`*%&\\]', label) for label in labels)
+    decoded = {re.sub(r"#(\d+);", lambda it: chr(int(it[1])), label) for label in labels}
+    assert decoded == {*AWKWARD, "END", " "}
