@@ -3,3 +3,6 @@
 from nextspeaker.stores.sqlite.store import SqliteStore as Store
 
 __all__ = ["Store"]
+
+
+open_store = Store.open

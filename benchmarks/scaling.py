@@ -1,0 +1,95 @@
+"""What must not grow: a prompt with the history, `check` with the graph, `replay` with the store.
+
+Run it with `python benchmarks/scaling.py`. Compare figures only within one run.
+"""
+
+import asyncio
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from nextspeaker import Engine, Graph
+from nextspeaker.conversation.state import DEFAULT_TENANT, Address
+from nextspeaker.memory.prompts import speaker_prompt
+from nextspeaker.speakers.history import History
+from nextspeaker.stores import open_store
+
+WORDS = "The quick brown fox jumps over the lazy dog. " * 6
+PAIR = {"speakers": {name: {"kind": "script", "replies": WORDS} for name in "ab"}}
+
+
+async def prompt_milliseconds(folder: Path, turns: int) -> tuple[float, float]:
+    """With the history in memory, as between turns, and read from the store, as after a post."""
+    graph, path = Graph(**PAIR, limits={"max_turns": turns}), str(folder / f"{turns}.db")
+    async with Engine(path) as engine:
+        await engine.ask(graph, "Talk.", conversation_id="c")
+    store = await open_store(path)
+    state = await store.load(Address(DEFAULT_TENANT, "c"))
+    assert state is not None
+    held = await History.of(store, state)
+
+    async def sample(history: History | None) -> float:
+        start = time.process_time()
+        history = history or await History.of(store, state)
+        window = await history.recall(state.speaker, graph.memory(state.speaker))
+        speaker_prompt(graph, state, window, task="", summary="", exchange=(), origin="")
+        return (time.process_time() - start) * 1000
+
+    warm = statistics.median([await sample(held) for _ in range(500)])
+    cold = statistics.median([await sample(None) for _ in range(500)])
+    await store.close()
+    return warm, cold
+
+
+def command(*args: object) -> tuple[float, float]:
+    """Its CPU seconds and peak megabytes, taken by a small parent, since a peak is inherited."""
+    script = (
+        "import os, subprocess, sys; child = subprocess.Popen(sys.argv[1:], stdout=-3);"
+        "_, status, used = os.wait4(child.pid, 0); assert status == 0;"
+        "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+    )
+    program = [sys.executable, "-m", "nextspeaker_service", *map(str, args)]
+    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", script, *program]).split()
+    return float(seconds), int(kilobytes) / 1024
+
+
+def check_seconds(folder: Path, speakers: int, rules: int) -> float:
+    names = [f"s{n}" for n in range(speakers)]
+    graph = {
+        "speakers": dict.fromkeys([*names, "gate", "pay"]),
+        "teams": {"all": [*names, "gate"]},
+        "transitions": {"gate": "pay"},
+        "rules": [{"from": name, "to": "pay", "through": "gate"} for name in names[:rules]],
+    }
+    (path := folder / "large.yaml").write_text(json.dumps(graph))
+    return statistics.median(command("check", path)[0] for _ in range(3))
+
+
+async def replay_cost(folder: Path, conversations: int) -> tuple[float, float]:
+    (path := folder / "pair.yaml").write_text(json.dumps({**PAIR, "limits": {"max_turns": 5}}))
+    graph, store = Graph.load(path), folder / f"replay-{conversations}.db"
+    async with Engine(store) as engine:
+        for _ in range(conversations // 200):
+            await asyncio.gather(*(engine.ask(graph, "Talk.") for _ in range(200)))
+    return command("replay", path, "--store", store)
+
+
+async def main(folder: Path) -> None:
+    for turns in (50, 2000):
+        warm, cold = await prompt_milliseconds(folder, turns)
+        print(f"prompt at turn {turns}: {warm:.3f} ms held, {cold:.3f} ms from the store")
+    for speakers, rules in ((100, 1), (200, 1), (200, 20)):
+        seconds = check_seconds(folder, speakers, rules)
+        print(f"check, {speakers} fully connected speakers, {rules} rules: {seconds:.2f} s")
+    for conversations in (1000, 10_000):
+        seconds, megabytes = await replay_cost(folder, conversations)
+        print(f"replay of {conversations} conversations: {seconds:.1f} s, {megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(Path(scratch)))
