@@ -1,15 +1,18 @@
 PYTHON ?= python3
+FAULTS ?= 110
+SEED ?= 1
 VENV := .venv
 BIN := $(VENV)/bin
 PROTO_VENV := .venv-protos
 PROTO_OUT := protos
+BUF := npx --yes @bufbuild/buf@1.76.0
 PIP_FLAGS := --quiet --disable-pip-version-check
 
 .DEFAULT_GOAL := help
-.PHONY: help run serve test test-live lint format protos check-protos pins clean
+.PHONY: help run serve test test-live chaos lint format protos check-protos check-breaking released-protos pins clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 run: $(VENV)/.runtime ## Install, and play the demo
 	@$(BIN)/nextspeaker demo
@@ -23,11 +26,14 @@ test: $(VENV)/.dev ## Install, and run the tests
 test-live: $(VENV)/.dev ## Run examples against the model at OPENAI_BASE_URL
 	$(BIN)/pytest -m live -s
 
+chaos: $(VENV)/.dev ## Kill, freeze and restart real servers and databases: FAULTS on each store
+	CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/chaos
+
 lint: $(VENV)/.dev ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy examples
+	$(BIN)/mypy examples benchmarks
 	$(BIN)/lint-imports --no-logo
 
 format: $(VENV)/.dev ## Format the code
@@ -43,6 +49,12 @@ protos: $(PROTO_VENV)/.installed ## Generate the stubs from the .proto files
 check-protos: ## Fail if the committed stubs differ from the .proto files
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(MAKE) -s protos PROTO_OUT="$$fresh" && \
 		diff -r -x '*.proto' -x '__*' protos/nextspeaker_protos/v1 "$$fresh/nextspeaker_protos/v1"
+
+check-breaking: ## Fail if the protos would break a client of the last release; needs Node.js
+	$(BUF) breaking protos --against protos/released.binpb
+
+released-protos: ## Record today's protos as the ones to stay compatible with
+	$(BUF) build protos --exclude-source-info -o protos/released.binpb
 
 pins: $(VENV)/.dev ## Pin the newest versions in constraints.txt
 	$(BIN)/pip install $(PIP_FLAGS) uv

@@ -10,6 +10,7 @@ from nextspeaker_service import Client
 from nextspeaker_service.server import serving
 from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
+from support.postgres import Cluster, find_binaries
 from support.processes import Servers
 
 settings.register_profile(
@@ -27,6 +28,7 @@ settings.load_profile("seeded")
 def offline(request, monkeypatch, tmp_path):
     """Unless a test starts a model server, the model is at a loopback port that refuses."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NEXTSPEAKER_STORE", raising=False)
     with socket.socket() as unused:
         if not request.node.get_closest_marker("live"):
             unused.bind(("127.0.0.1", 0))
@@ -44,9 +46,23 @@ async def model(offline, monkeypatch):
         yield server
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    if (binaries := find_binaries()) is None:
+        stop = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+        stop("PostgreSQL is not installed")
+    cluster = Cluster(binaries)
+    yield cluster
+    cluster.close()
+
+
 @pytest.fixture
-def store(tmp_path):
-    return str(tmp_path / "store.db")
+def store(request, tmp_path):
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return str(tmp_path / "store.db")
+    cluster = request.getfixturevalue("cluster")
+    cluster.ensure_running()
+    return cluster.new_database()
 
 
 @pytest.fixture

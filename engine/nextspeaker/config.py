@@ -34,11 +34,21 @@ class ProviderConfig(Section):
     max_concurrent: Count | None = None
 
 
+class ReplicaConfig(Section):
+    """For PostgreSQL."""
+
+    max_running: Count = 1000
+    stall_timeout: Duration = 8
+    connections: Count = 10
+
+
 class Config(Section):
     providers: dict[str, ProviderConfig] = {}
     functions: dict[str, str] = {}
     tools: Tools = {}
     input_limits: InputLimits = DEFAULT_LIMITS
+    retention: Duration | None = None
+    replica: ReplicaConfig = ReplicaConfig.model_construct()
 
 
 def load_config(source: ConfigSource) -> tuple[Config, str]:

@@ -22,9 +22,21 @@ from nextspeaker.runtime import arguments
 from nextspeaker.shortcuts import Shortcuts
 from nextspeaker.text import well_formed
 from nextspeaker_service import statuses, wire
-from nextspeaker_service.rpcs import RPCS, Rpc
+from nextspeaker_service.resuming import resuming
+from nextspeaker_service.rpcs import REACHED, RPCS, Rpc
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    # Without pings, a stream from a frozen or vanished server looks like a quiet one.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
 
 _Item = TypeVar("_Item")
 
@@ -33,10 +45,14 @@ class Client(Shortcuts[str]):
     """Talks to a nextspeaker server. Use it with `async with`.
 
     Its methods take, return and raise what Engine's do, but a graph is always given by name.
-    `target` is HOST:PORT, or a channel that you made and will close.
+    `target` is HOST:PORT, or a channel that you made and will close. A stream that breaks goes on
+    from its cursor, if a server is back within `reconnect_timeout` seconds.
     """
 
-    def __init__(self, target: str | grpc.aio.Channel = DEFAULT_ADDRESS) -> None:
+    def __init__(
+        self, target: str | grpc.aio.Channel = DEFAULT_ADDRESS, *, reconnect_timeout: float = 60
+    ) -> None:
+        self._reconnect_timeout = reconnect_timeout
         self._target = target
         self._own_channel: grpc.aio.Channel | None = None
 
@@ -185,8 +201,7 @@ class Client(Shortcuts[str]):
         if not isinstance(self._target, str):
             return self._target
         if self._own_channel is None:
-            options = [("grpc.max_receive_message_length", -1)]
-            self._own_channel = grpc.aio.insecure_channel(self._target, options)
+            self._own_channel = grpc.aio.insecure_channel(self._target, _CHANNEL_OPTIONS)
         return self._own_channel
 
     async def _call(self, name: str, fields: Mapping[str, Any]) -> Any:
@@ -208,15 +223,19 @@ class Client(Shortcuts[str]):
         token = getattr(response, "next_page_token", "")
         return Page((wire.from_message(item, kind) for item in items), token)
 
-    async def _stream(self, name: str, fields: Mapping[str, Any]) -> AsyncGenerator[Event, None]:
+    def _stream(self, name: str, fields: Mapping[str, Any]) -> AsyncGenerator[Event, None]:
+        return resuming(self._open_stream, name, dict(fields), self._reconnect_timeout)
+
+    async def _open_stream(self, name: str, fields: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
         rpc = RPCS[name]
         call: Any = self._channel.unary_stream(
             rpc.path, rpc.request_class.SerializeToString, rpc.response_class.FromString
         )(_request(rpc, fields))
         try:
+            if (await call.initial_metadata()).get(REACHED):
+                yield None
             async for message in call:
-                if event := wire.event_from_message(message):
-                    yield event
+                yield message
         except grpc.aio.AioRpcError as error:
             raise statuses.from_rpc_error(error, str(self._target)) from None
         finally:

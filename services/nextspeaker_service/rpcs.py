@@ -20,6 +20,8 @@ SERVICES = (
     graphs_pb2.DESCRIPTOR.services_by_name["GraphService"],
 )
 
+REACHED = "nextspeaker-watching"  # a header that opens each watch
+
 _ENGINE_METHODS = {
     "RunConversation": "run",
     "CreateConversation": "create",

@@ -5,18 +5,21 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from nextspeaker import Engine, InvalidInputError
+from nextspeaker import Engine, InvalidInputError, UnavailableError
+from nextspeaker.background import Background
 from nextspeaker.input_limits import InputLimits
 from nextspeaker.text import quoted
 from nextspeaker_service.rpcs import SERVICES
 from nextspeaker_service.servicer import add_to_server
 
 _HIGHEST_PORT = 65_535
+_HEALTH_SECONDS, _PING_SECONDS = 1, 5
 # Far above the input limits, so that it is the engine that refuses, and names the limit.
 _RECEIVE_FACTOR = 16
 
@@ -31,6 +34,7 @@ async def serving(
     server = grpc.aio.server(
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+            ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients ping idle streams
             ("grpc.max_receive_message_length", min(largest, 2**31 - 1)),
         ]
     )
@@ -46,15 +50,31 @@ async def serving(
     except RuntimeError:
         raise _cannot_listen(listen, "the address cannot be bound") from None
     async with engine:
-        for name in ("", *names):
-            await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        await _report_health(engine, checks, names)
+        monitor = Background()
+        monitor.repeat(lambda: _report_health(engine, checks, names, after=_HEALTH_SECONDS))
         await server.start()
         try:
             yield f"{host}:{port}"
         finally:
+            await monitor.stop()
             await checks.enter_graceful_shutdown()
             # New calls are refused at once; open streams see the last turns, then UNAVAILABLE.
             await asyncio.gather(server.stop(grace + 1), engine.close(grace=grace))
+
+
+async def _report_health(
+    engine: Engine, checks: health.aio.HealthServicer, names: list[str], after: float = 0
+) -> None:
+    await asyncio.sleep(after)
+    status: Any
+    try:
+        await asyncio.wait_for(engine.ping(), _PING_SECONDS)
+        status = health_pb2.HealthCheckResponse.SERVING
+    except (UnavailableError, TimeoutError):
+        status = health_pb2.HealthCheckResponse.NOT_SERVING
+    for name in ("", *names):
+        await checks.set(name, status)
 
 
 def _checked_host(listen: str) -> str:

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from nextspeaker import Engine, NextspeakerError
 from nextspeaker.log import logger
 from nextspeaker_service import statuses
-from nextspeaker_service.rpcs import RPCS, SERVICES, Rpc
+from nextspeaker_service.rpcs import REACHED, RPCS, SERVICES, Rpc
 
 
 def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
@@ -27,6 +27,8 @@ def _handler(rpc: Rpc, engine: Engine) -> "grpc.RpcMethodHandler[Any, Any]":
             return await rpc.call(engine, request)
 
     async def streaming(request: Message, context: Any) -> None:
+        if rpc.method == "watch":  # it may be silent for long, and a client must know it is there
+            await context.send_initial_metadata(((REACHED, "1"),))
         async with _as_status(rpc, context), aclosing(rpc.stream(engine, request)) as events:
             async for event in events:
                 await context.write(event)

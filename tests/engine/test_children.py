@@ -16,6 +16,9 @@ from support.conversations import (
     yaml_of,
 )
 from support.model_server import Gate, Refusal, says
+from support.stores import on_both_stores
+
+pytestmark = on_both_stores
 
 ASKS = graph_of(
     {"ask": ["Sure?"], "boss": human(), "sum": ["Settled."]},

@@ -8,6 +8,9 @@ import pytest
 from nextspeaker import AbortedError, Engine, InvalidInputError, RefusedError
 from support.conversations import bodies, first, graph_of, human, outline, play, settle, until
 from support.model_server import Gate, says
+from support.stores import on_both_stores
+
+pytestmark = on_both_stores
 
 DESK = graph_of(
     {
@@ -43,9 +46,9 @@ async def test_an_answer_goes_back_to_whoever_asked_even_after_a_restart(store):
 
 async def test_waiting_holds_no_task(engine):
     before = asyncio.all_tasks()
-    await play(engine, DESK)
-    await engine.get("c")
-    assert asyncio.all_tasks() == before
+    await asyncio.gather(*(play(engine, DESK, conversation_id=f"c{n}") for n in range(20)))
+    await until(lambda: asyncio.all_tasks() <= before)
+    assert len(await engine.list_conversations(status="waiting")) == 20
 
 
 async def test_several_authors_share_a_seat_and_asides_route_nothing(desk):

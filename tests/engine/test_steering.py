@@ -7,6 +7,9 @@ import pytest
 from nextspeaker import NotFoundError, RefusedError
 from support.conversations import bodies, collect, first, graph_of, models, outline, play, settle
 from support.model_server import Gate, says
+from support.stores import on_both_stores
+
+pytestmark = on_both_stores
 
 LOOP = {"a": ["NEXT: b"], "b": ["NEXT: a"]}
 

@@ -19,6 +19,9 @@ from nextspeaker_protos.v1 import events_pb2
 from nextspeaker_service import Client, add_to_server
 from support.conversations import collect, graph_of, models, outline, play, settle, shown, yaml_of
 from support.model_server import Gate, says
+from support.stores import on_both_stores
+
+pytestmark = on_both_stores
 
 PAIR = {"a": ["One. NEXT: z"], "b": ["Two. TERMINATE"]}
 

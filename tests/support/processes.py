@@ -6,6 +6,10 @@ import sys
 from asyncio.subprocess import PIPE
 from typing import NamedTuple
 
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
 from nextspeaker_service import Client
 
 
@@ -39,13 +43,19 @@ class Server:
     async def ready(self):
         await self._ready.wait()
         assert self.process.stderr.at_eof() is False, self.logs
-        self.client = Client(self.address)
+        self.client = Client(self.address, reconnect_timeout=0)
 
     async def stop(self, signal=9):
         if self.process.returncode is None:
             self.process.send_signal(signal)
         await self._reader
         return await self.process.wait()
+
+    async def health_becomes(self, name):
+        async with grpc.aio.insecure_channel(self.address) as channel:
+            async for health in HealthStub(channel).Watch(HealthCheckRequest()):
+                if health.ServingStatus.Name(health.status) == name:
+                    return
 
     async def _read_logs(self):
         async for line in self.process.stderr:

@@ -44,6 +44,7 @@ class PauseReason(StrEnum):
     REQUESTED = auto()
     PROVIDER_UNAVAILABLE = auto()
     SPEAKER_FAILED = auto()
+    CRASH_LOOP = auto()
 
 
 class EndReason(StrEnum):

@@ -9,6 +9,7 @@ from functools import partial
 import structlog
 
 from nextspeaker import code
+from nextspeaker.background import wait_for_store
 from nextspeaker.conversation import midturn
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import EndReason, Paused, PauseReason
@@ -17,7 +18,7 @@ from nextspeaker.errors import NextspeakerError, NotFoundError, UnavailableError
 from nextspeaker.graph.spec import Kind
 from nextspeaker.log import logger
 from nextspeaker.providers.calls import ModelCallError
-from nextspeaker.runtime.hub import Channel
+from nextspeaker.runtime.channel import Channel
 from nextspeaker.runtime.journal import now
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.speakers import child, function, llm, script, selector
@@ -31,7 +32,6 @@ _SPEAKERS: dict[Kind, Callable[[Floor], Awaitable[Step]]] = {
     "function": function.speak,
     "graph": child.speak,
 }
-_STORE_RETRY_SECONDS = 1
 
 
 class Activation:
@@ -72,7 +72,7 @@ class Activation:
                     except NotFoundError:
                         self.stopping = True  # deleted
                     except UnavailableError as error:
-                        await _wait_for_store(error)
+                        await wait_for_store(error)
             finally:
                 channel.close_draft()
 
@@ -116,7 +116,7 @@ class Activation:
             try:
                 receipt = await self._parts.journal.commit(self.state, decide_if_current)
             except UnavailableError as error:
-                await _wait_for_store(error)
+                await wait_for_store(error)
                 continue
             self.notice(receipt.state)
             if not held or self.stopping:
@@ -169,8 +169,3 @@ def _pause_for(error: Exception) -> Paused:
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger().error("turn failed", error=type(error).__name__, traceback=frames)
     return Paused(reason=PauseReason.SPEAKER_FAILED, detail=code.describe(error))
-
-
-async def _wait_for_store(error: UnavailableError) -> None:
-    logger().error("store unavailable", cause=str(error))
-    await asyncio.sleep(_STORE_RETRY_SECONDS)

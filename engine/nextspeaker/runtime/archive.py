@@ -7,7 +7,7 @@ from typing import Self
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.graph.graph import Graph
-from nextspeaker.stores import Store
+from nextspeaker.stores import open_store
 from nextspeaker.stores.reading import log_of, pinned_graph
 from nextspeaker.stores.records import ConversationQuery, not_found
 
@@ -21,7 +21,7 @@ class Archive:
         self._graphs: dict[str, Graph] = {}
 
     async def __aenter__(self) -> Self:
-        self._store = await Store.open(self._location)
+        self._store = await open_store(self._location)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -15,7 +15,7 @@ from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import pinned_graph
 from nextspeaker.stores.records import PinnedGraph
-from nextspeaker.text import quoted
+from nextspeaker.text import quoted, well_formed
 
 _CACHED_VERSIONS = 256
 
@@ -72,7 +72,7 @@ class Catalog:
         for one in graph.family:
             known, named = self._pinned.get((tenant, one.version)), name if one is graph else None
             if known is None or known.folder != one.folder or named is not None:
-                pinned = PinnedGraph(one.version, one.definition, one.yaml, one.folder)
+                pinned = PinnedGraph(one.version, one.definition, well_formed(one.yaml), one.folder)
                 await self._store.pin_graph(tenant, pinned, named)
             self._remember(tenant, one)
 

@@ -2,61 +2,53 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
+from nextspeaker.background import Background
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import Paused, PauseReason
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NotFoundError, UnavailableError
 from nextspeaker.log import logger
 from nextspeaker.runtime.activation import Activation
+from nextspeaker.runtime.hub import RENEW_SECONDS
 from nextspeaker.runtime.journal import now
 from nextspeaker.runtime.parts import Parts
+from nextspeaker.stores.link import Changed, Link, News
 
-_POLL_SECONDS = 0.2
 _DUE_AT_ONCE = 200
+_DEATHS_ALLOWED = 10
 
 
 class Dispatcher:
-    def __init__(self, parts: Parts, *, recovers: bool) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._recovers = recovers
         self._activations: dict[Address, Activation] = {}
+        self._stale: set[Address] = set()  # activations whose logs others have changed
+        self._has_stale = asyncio.Event()
         self._stopping = False
-        self._poller = asyncio.create_task(self._poll())
+        self._background = Background()
+        self._link: Link | None = None
 
-    async def recover(self) -> None:
-        for state in await self._parts.store.running():
-            logger().info("recovering", conversation=state.id, speaker=state.speaker)
-            self.activate(state)
+    @property
+    def is_shared(self) -> bool:
+        """Whether work reaches it as jobs, and news from other replicas."""
+        return self._link is not None and self._link.is_shared
 
-    def activate(self, state: State) -> None:
-        if activation := self._activations.get(state.address):
-            activation.notice(state)
-        elif state.runnable and self._parts.journal.drives and not self._stopping:
-            activation = self._activations[state.address] = Activation(self._parts, state)
-            activation.task.add_done_callback(lambda _: self._finished(activation))
-
-    async def adopt(self, state: State) -> None:
-        """Take over the work or the timer of a conversation that another process may have left."""
-        self.activate(state := await self._parts.journal.innermost(state))
-        if self._parts.journal.drives and timers.due_time(state):
-            await self._parts.store.own(state.address, self._parts.journal.owner)
-
-    def notice(self, decision: Decision) -> None:
-        address = decision.state.address
-        if decision.sets_running or address in self._activations:
-            self.activate(decision.state)
-        if activation := self._activations.get(address):
-            activation.history.absorb(decision.events)
-
-    def forget(self, address: Address) -> None:
-        if activation := self._activations.pop(address, None):
-            activation.abandon()
+    async def start(self) -> None:
+        parts = self._parts
+        self._link = await parts.store.link(parts.journal.duty, self)
+        parts.hub.tell = self._link.tell
+        self._background.repeat(self._poll, self._refresh)
+        if self.is_shared:
+            self._background.repeat(self._renew_interest)
 
     async def stop(self, grace: float) -> None:
         """Let turns that are under way finish for `grace` seconds. The rest are run again later."""
         self._stopping = True
-        self._poller.cancel()
+        if self._link:
+            self._link.drain()
         activations = list(self._activations.values())
         for activation in activations:
             activation.stopping = True
@@ -65,7 +57,56 @@ class Dispatcher:
             await asyncio.wait(tasks, timeout=grace)
         for activation in activations:
             activation.abandon()
-        await asyncio.gather(self._poller, *tasks, return_exceptions=True)
+        await asyncio.gather(self._background.stop(), *tasks, return_exceptions=True)
+        if self._link:
+            await self._link.close()
+
+    async def drive(self, state: State, deaths: int) -> None:
+        if deaths >= _DEATHS_ALLOWED and state.runnable:
+            with suppress(NotFoundError):
+                await self._parts.journal.commit(state, partial(_give_up, state.last_seq))
+            return
+        if deaths and state.runnable:
+            logger().info("recovering", conversation=state.id, speaker=state.speaker, deaths=deaths)
+        self._activate(state)
+        try:
+            while activation := self._activations.get(state.address):
+                await asyncio.wait([activation.task])
+        except asyncio.CancelledError:
+            self.forget(state.address)
+            raise
+
+    def hear(self, news: News, sender: str) -> None:
+        self._parts.hub.hear(news, sender)
+        if isinstance(news, Changed):
+            self._suspect(news.address)
+
+    def notice(self, decision: Decision) -> None:
+        address = decision.state.address
+        if (decision.sets_running and not self.is_shared) or address in self._activations:
+            self._activate(decision.state)
+        if activation := self._activations.get(address):
+            activation.history.absorb(decision.events)
+
+    async def adopt(self, state: State) -> None:
+        """Take over the work or the timer of a conversation that another process may have left."""
+        state = await self._parts.journal.innermost(state)
+        if self._link and self._parts.journal.duty.drives:
+            await self._link.adopt(state)
+        if not self.is_shared:
+            self._activate(state)
+            self._suspect(state.address)
+
+    def forget(self, address: Address) -> None:
+        if activation := self._activations.pop(address, None):
+            activation.abandon()
+
+    def _activate(self, state: State) -> None:
+        if activation := self._activations.get(state.address):
+            activation.notice(state)
+        elif state.runnable and self._parts.journal.duty.drives and not self._stopping:
+            activation = self._activations[state.address] = Activation(self._parts, state)
+            activation.task.add_done_callback(lambda _: self._finished(activation))
 
     def _finished(self, activation: Activation) -> None:
         state, task = activation.state, activation.task
@@ -75,40 +116,62 @@ class Dispatcher:
         if not task.cancelled() and (error := task.exception()):
             logger().error("activation failed", conversation=state.id, exc_info=error)
         elif not activation.stopping:
-            self.activate(state)  # it may have been resumed while it wound down
+            self._activate(state)  # it may have been resumed while it wound down
 
-    async def _poll(self) -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            try:
-                if await self._parts.store.changed_elsewhere():
-                    await self._refresh()
-                while self._parts.journal.drives and await self._take_due():
-                    pass
-            except UnavailableError as error:
-                logger().error("store unavailable", cause=str(error))
-            except Exception:
-                logger().exception("polling failed")
+    def _suspect(self, address: Address) -> None:
+        if address in self._activations:
+            self._stale.add(address)
+            self._has_stale.set()
 
     async def _refresh(self) -> None:
-        self._parts.hub.invalidate()
-        for address, activation in list(self._activations.items()):
-            state = await self._parts.store.load(address)
+        await self._has_stale.wait()
+        for address in list(self._stale):
+            self._stale.discard(address)
+            if (activation := self._activations.get(address)) is None:
+                continue
+            try:
+                state = await self._parts.store.load(address)
+            except UnavailableError:
+                self._stale.add(address)
+                raise
             if state and state.create_time == activation.state.create_time:
                 activation.notice(state)
             elif self._activations.get(address) is activation:
                 self.forget(address)
+        if not self._stale:
+            self._has_stale.clear()
+
+    async def _poll(self) -> None:
+        store, hub = self._parts.store, self._parts.hub
+        await asyncio.sleep(store.poll_seconds)
+        addresses = list(hub.channels)
+        if addresses and (heads := await store.heads(addresses)) is not None:
+            for address in addresses:
+                channel, head = hub.channels.get(address), heads.get(address, 0)
+                if channel and (not head or head > channel.last_seq):
+                    hub.invalidate(address, head)
+                    self._suspect(address)
+        while self._parts.journal.duty.drives and not self._stopping and await self._take_due():
+            pass
 
     async def _take_due(self) -> bool:
-        states = await self._parts.store.take_due(
-            now(), self._parts.journal.owner, anyones=self._recovers, limit=_DUE_AT_ONCE
-        )
+        states = await self._parts.store.take_due(now(), self._parts.journal.duty, _DUE_AT_ONCE)
         await asyncio.gather(*map(self._move_on, states))
         return len(states) == _DUE_AT_ONCE
 
     async def _move_on(self, state: State) -> None:
         if state.runnable:
-            self.activate(state)
+            self._activate(state)
         else:
             with suppress(NotFoundError):
                 await self._parts.journal.commit(state, timers.move_on)
+
+    async def _renew_interest(self) -> None:
+        await asyncio.sleep(RENEW_SECONDS)
+        self._parts.hub.renew_interest()
+
+
+def _give_up(last_seq: int, decision: Decision) -> None:
+    if decision.state.last_seq == last_seq:
+        detail = f"the engine stopped {_DEATHS_ALLOWED} times in a row while taking this turn"
+        decision.add(Paused(reason=PauseReason.CRASH_LOOP, detail=detail))

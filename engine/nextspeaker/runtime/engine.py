@@ -1,12 +1,13 @@
 """The engine's public face."""
 
+import asyncio
 import os
 import secrets
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
-from nextspeaker.code import Functions
 from nextspeaker.config import ConfigSource, load_config
 from nextspeaker.conversation import commands, forks, posts
 from nextspeaker.conversation.decision import Decision
@@ -15,32 +16,26 @@ from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State, Statu
 from nextspeaker.errors import GraphError, OutOfRangeError, Problem, RefusedError, UnavailableError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.memory.audience import event_for
-from nextspeaker.providers.asker import Asker
-from nextspeaker.providers.directory import Providers
 from nextspeaker.runtime import arguments, listings, recollection
-from nextspeaker.runtime.catalog import Catalog
-from nextspeaker.runtime.dispatcher import Dispatcher
-from nextspeaker.runtime.event_log import log_events
-from nextspeaker.runtime.hub import Hub
-from nextspeaker.runtime.journal import Decide, Journal, Receipt
+from nextspeaker.runtime.journal import Decide, Receipt
+from nextspeaker.runtime.lifetime import Runtime
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.runtime.watch import stream
 from nextspeaker.shortcuts import Shortcuts
-from nextspeaker.speakers.floor import Resources
-from nextspeaker.stores import Store
+from nextspeaker.stores.link import Duty
 from nextspeaker.stores.reading import log_of
 from nextspeaker.text import quoted
-from nextspeaker.tools.toolbox import Toolbox
 from nextspeaker.views import Conversation, GraphInfo, Page, Window
 
 DEFAULT_STORE = "nextspeaker.db"
+_PREVIEW_SECONDS = 0.5
 
 
 class Engine(Shortcuts[Graph | str]):
     """Runs conversations and keeps them in a store. Use it with `async with`.
 
     Args:
-        store: A SQLite path, or ":memory:".
+        store: A SQLite path, ":memory:", or a postgresql:// URL.
         graphs: Graphs that callers may start by name.
         config: A config file's path, or a mapping with the same keys.
         recover: Act as a server: carry on with whatever was running in the store, and resume
@@ -60,41 +55,15 @@ class Engine(Shortcuts[Graph | str]):
         self._location = os.fspath(store)
         self._graphs = list(graphs)
         self._config, self._config_folder = load_config(config)
-        self._recover = recover
-        self._drive = drive
-        self._running: tuple[Parts, Dispatcher] | None = None
+        self._duty = Duty.of(drives=drive, recovers=recover)
+        self._open: Runtime | None = None
 
     async def __aenter__(self) -> Self:
-        if self._running:
+        if self._open:
             raise RuntimeError("the engine is already open")
-        functions = Functions(self._config.functions, self._config_folder)
-        providers = Providers(self._config.providers)
-        resources = Resources(
-            providers,
-            Asker(providers),
-            functions,
-            Toolbox(self._config.tools, functions),
-            self._config.input_limits,
+        self._open = await Runtime.open(
+            self._location, self._graphs, self._config, self._config_folder, self._duty
         )
-        store = await Store.open(self._location)
-        try:
-            catalog = Catalog(store, resources, self._graphs)
-            for graph in self._graphs if self._drive else ():
-                catalog.load_code(graph)
-            journal = Journal(store, catalog, drives=self._drive)
-            parts = Parts(store, resources, catalog, journal, Hub())
-            self._running = parts, Dispatcher(parts, recovers=self._recover)
-            journal.listeners += [
-                catalog.notice,
-                parts.hub.announce,
-                self._dispatcher.notice,
-                log_events,
-            ]
-            if self._recover:
-                await self._dispatcher.recover()
-        except BaseException:
-            await (self.close() if self._running else store.close())
-            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -102,17 +71,16 @@ class Engine(Shortcuts[Graph | str]):
 
     async def close(self, *, grace: float = 0) -> None:
         """Give turns that are under way `grace` seconds to finish. Nothing stored is lost."""
-        if not self._running:
-            return
-        parts, dispatcher = self._running
-        try:
-            await dispatcher.stop(grace)
-        finally:
-            self._running = None
-            parts.hub.close()
-            await parts.resources.providers.close()
-            await parts.resources.toolbox.close()
-            await parts.store.close()
+        if runtime := self._open:
+            try:
+                await runtime.drain(grace)
+            finally:
+                self._open = None
+                await runtime.close()
+
+    async def ping(self) -> None:
+        """Raise UnavailableError unless the store can take writes. For a health check."""
+        await self._parts.store.ping()
 
     async def run(
         self,
@@ -290,17 +258,23 @@ class Engine(Shortcuts[Graph | str]):
         decide = partial(commands.resume, turns=arguments.not_negative("turns", turns))
         state = await self._load(conversation_id)
         state = (await self._commit(state, "resume", decide, request_id)).state
-        await self._dispatcher.adopt(state)
+        await self._runtime.dispatcher.adopt(state)
         return await self._view(state)
 
     async def cancel(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """End it now. The part of a reply that was already shown is kept, marked `truncated`."""
+        state, hub = await self._load(conversation_id), self._parts.hub
+        speaking = await self._parts.journal.innermost(state)
+        with hub.inbox(speaking.address, wants_deltas=True) as inbox:
+            if speaking.runnable and self._runtime.dispatcher.is_shared:
+                with suppress(TimeoutError):  # for the text so far, from whichever replica has it
+                    await asyncio.wait_for(inbox.take(), _PREVIEW_SECONDS)
 
-        def decide(decision: Decision) -> None:
-            draft = self._parts.hub.draft(decision.innermost.state.address)
-            commands.cancel(decision, draft.cut_off() if draft else None)
+            def decide(decision: Decision) -> None:
+                channel = hub.channels.get(decision.innermost.state.address)
+                commands.cancel(decision, channel.cut_off() if channel else None)
 
-        return await self._command(conversation_id, "cancel", decide, request_id)
+            return await self._view((await self._commit(state, "cancel", decide, request_id)).state)
 
     async def fork(
         self, conversation_id: str, after_seq: int, *, fork_id: str = "", request_id: str = ""
@@ -320,10 +294,7 @@ class Engine(Shortcuts[Graph | str]):
         if state.parent_id:
             message = f"{quoted(state.id)} is part of {quoted(state.parent_id)}; delete that"
             raise RefusedError(message, "CONVERSATION_IS_CHILD", parent_id=state.parent_id)
-        for address in await self._parts.store.delete(state.address):
-            self._dispatcher.forget(address)
-            self._parts.catalog.forget(address)
-            self._parts.hub.invalidate(address)
+        await self._runtime.delete(state.address)
 
     async def put_graph(self, yaml: str) -> GraphInfo:
         """Store a graph under its `name`. It is not trusted: it names only what `config` offers."""
@@ -344,18 +315,15 @@ class Engine(Shortcuts[Graph | str]):
         return await listings.graphs(self._parts, DEFAULT_TENANT, page_size, page_token)
 
     @property
-    def _parts(self) -> Parts:
-        return self._opened()[0]
-
-    @property
-    def _dispatcher(self) -> Dispatcher:
-        return self._opened()[1]
-
-    def _opened(self) -> tuple[Parts, Dispatcher]:
-        if not self._running:
+    def _runtime(self) -> Runtime:
+        if self._open is None:
             message = "the engine is not open: it has stopped, or `async with` is missing"
             raise UnavailableError(message, "ENGINE_STOPPED")
-        return self._running
+        return self._open
+
+    @property
+    def _parts(self) -> Parts:
+        return self._runtime.parts
 
     def _address(self, conversation_id: str) -> Address:
         return Address(DEFAULT_TENANT, arguments.conversation_id(conversation_id))
@@ -391,7 +359,7 @@ class Engine(Shortcuts[Graph | str]):
             paused=paused,
             seed=secrets.randbits(31),
         )
-        if self._drive:
+        if self._duty.drives:
             self._parts.catalog.check_runnable(graph)
         return await self._parts.journal.create(address, graph, decide, request_id)
 

@@ -1,7 +1,6 @@
 """The one way that events get into a log: decide, append, and only then tell anyone."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from nextspeaker.errors import AlreadyExistsError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.stores import Store
+from nextspeaker.stores.link import Duty
 from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
 from nextspeaker.text import quoted
 
@@ -29,11 +29,10 @@ def now() -> datetime:
 
 
 class Journal:
-    def __init__(self, store: Store, catalog: Catalog, *, drives: bool) -> None:
+    def __init__(self, store: Store, catalog: Catalog, duty: Duty) -> None:
         self._store = store
         self._catalog = catalog
-        self.drives = drives
-        self.owner = secrets.token_hex(8)
+        self.duty = duty
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -125,7 +124,6 @@ class Journal:
         state = decision.state
         if not decision.events or (state.runnable and not decision.sets_running):
             return None
-        owner = self.owner if self.drives else ""
         if state.runnable:
-            return Schedule(None if self.drives else decision.now, owner)
-        return Schedule(timers.due_time(state), owner)
+            return Schedule(None if self.duty.drives else decision.now, self.duty.owner)
+        return Schedule(timers.due_time(state), self.duty.owner)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.runtime.hub import Inbox
+from nextspeaker.runtime.inbox import Inbox
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import log_of
 from nextspeaker.stores.records import not_found

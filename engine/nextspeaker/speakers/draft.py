@@ -82,10 +82,6 @@ class Draft:
         self._final = self._message(truncated, usage)
         return self._final, None if truncated else self._reader.hint
 
-    def so_far(self) -> Delta | None:
-        """All that has been shown, for a watcher who arrives late."""
-        return self._delta(self._text) if self._text and not self.closed else None
-
     def cut_off(self) -> Message | None:
         """Stop here, and keep what has been written. Asking again gives the same."""
         if not (self.closed or self._final):

@@ -1,8 +1,30 @@
 """Where logs are kept."""
 
-from nextspeaker.stores.sqlite.store import SqliteStore as Store
+import asyncio
+import importlib
 
-__all__ = ["Store"]
+from nextspeaker.config import ReplicaConfig
+from nextspeaker.errors import InvalidInputError
+from nextspeaker.stores.protocol import Store
+from nextspeaker.stores.sqlite.store import SqliteStore
+
+__all__ = ["Store", "is_url", "open_store"]
 
 
-open_store = Store.open
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+async def open_store(location: str, config: ReplicaConfig | None = None) -> Store:
+    if not is_url(location):
+        return await SqliteStore.open(location)
+    if not location.startswith(("postgresql://", "postgres://")):
+        message = "a store is a SQLite file's path, or a URL that starts with postgresql://"
+        raise InvalidInputError(message, "UNUSABLE_STORE")
+    try:
+        module = await asyncio.to_thread(importlib.import_module, f"{__name__}.postgres.store")
+    except ImportError:
+        message = "PostgreSQL needs the `postgres` extra"
+        raise InvalidInputError(message, "MISSING_EXTRA", extra="postgres") from None
+    store: Store = await module.PostgresStore.open(location, config or ReplicaConfig())
+    return store

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from nextspeaker.conversation.events import Event, WaitReason
@@ -11,6 +11,10 @@ from nextspeaker.errors import NotFoundError
 from nextspeaker.graph.names import name_key
 from nextspeaker.text import quoted
 from nextspeaker.views import Participant
+
+# Should the engine that took a due conversation fail to act on it, it falls due again.
+RETAKE_AFTER = timedelta(seconds=10)
+PAGE_BYTES = 1024 * 1024
 
 
 class ConflictError(Exception):
@@ -46,6 +50,12 @@ class Change:
     def seq(self) -> int:
         """What answers the request: its first event, or the head if a child took them all."""
         return self.head + bool(self.events)
+
+    @property
+    def end_time(self) -> datetime | None:
+        """For retention, which leaves children to their parents."""
+        state = self.state
+        return state.update_time if state.end_reason and not state.parent_id else None
 
     @property
     def awaiting(self) -> str | None:

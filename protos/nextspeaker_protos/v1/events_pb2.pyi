@@ -171,6 +171,8 @@ class _PauseReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PauseReas
     """The model's server failed every try. A server resumes it by itself, with backoff."""
     PAUSE_REASON_SPEAKER_FAILED: _PauseReason.ValueType  # 3
     """A function raised, or a model refused or kept giving nothing. It needs `ResumeConversation`."""
+    PAUSE_REASON_CRASH_LOOP: _PauseReason.ValueType  # 4
+    """Its last 10 activations all died before storing an event. It needs `ResumeConversation`."""
 
 class PauseReason(_PauseReason, metaclass=_PauseReasonEnumTypeWrapper):
     """Why a conversation paused."""
@@ -183,6 +185,8 @@ PAUSE_REASON_PROVIDER_UNAVAILABLE: PauseReason.ValueType  # 2
 """The model's server failed every try. A server resumes it by itself, with backoff."""
 PAUSE_REASON_SPEAKER_FAILED: PauseReason.ValueType  # 3
 """A function raised, or a model refused or kept giving nothing. It needs `ResumeConversation`."""
+PAUSE_REASON_CRASH_LOOP: PauseReason.ValueType  # 4
+"""Its last 10 activations all died before storing an event. It needs `ResumeConversation`."""
 Global___PauseReason: _TypeAlias = PauseReason  # noqa: Y015
 
 class _EndReason:

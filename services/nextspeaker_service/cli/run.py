@@ -18,6 +18,7 @@ from nextspeaker import (
     WaitReason,
 )
 from nextspeaker.runtime.engine import DEFAULT_STORE
+from nextspeaker.stores import is_url
 from nextspeaker.text import printable
 from nextspeaker_service.cli import people
 from nextspeaker_service.cli.assignments import variables_from
@@ -128,7 +129,8 @@ class _Runner:
         conversation = await self._engine.get(self.id)
         self._display.close(conversation)
         if conversation.status is not Status.ENDED:
-            flags = ["--resume", self.id, *(["--store", store] if store != DEFAULT_STORE else [])]
+            shown = "URL" if is_url(store) else store  # it may hold a password
+            flags = ["--resume", self.id, *(["--store", shown] if store != DEFAULT_STORE else [])]
             self._display.note(f"Go on with: nextspeaker run {shlex.join(flags)}")
         if failure := failure_of(conversation):
             print(f"nextspeaker: {failure}", file=sys.stderr)

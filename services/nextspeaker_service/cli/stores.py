@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from nextspeaker import Engine, InvalidInputError
 from nextspeaker.conversation.state import DEFAULT_TENANT
 from nextspeaker.runtime.archive import Archive
+from nextspeaker.stores import is_url
 
 if TYPE_CHECKING:
     from nextspeaker_service.client import Client
@@ -27,6 +28,6 @@ def archive(store: str) -> Archive:
 
 def existing(store: str) -> str:
     """A mistyped path should not leave an empty store behind."""
-    if not (Path(store).exists() and Path(store).stat().st_size):
+    if not (is_url(store) or (Path(store).exists() and Path(store).stat().st_size)):
         raise InvalidInputError(f"there is no store at {store}; check --store", "NO_STORE")
     return store

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
-from nextspeaker.errors import InvalidInputError
+from nextspeaker.errors import InvalidInputError, RefusedError
 
 FORMAT_VERSION = 1
 IN_MEMORY = ":memory:"
@@ -44,6 +44,24 @@ def open_store(path: str) -> sqlite3.Connection:
             raise _unusable(path, str(error)) from None
         raise
     return db
+
+
+def lock_for_serving(path: str) -> sqlite3.Connection:
+    """Held until it is closed or the process dies. SQLite's locks work on every platform."""
+    lock = None
+    try:
+        name = path if path == IN_MEMORY else f"{os.path.realpath(path)}-server"
+        lock = sqlite3.connect(name, timeout=1, isolation_level=None, check_same_thread=False)
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        if lock:
+            lock.close()
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise _unusable(path, str(error)) from None
+        message = f"another server is using {path}; for several, use PostgreSQL"
+        raise RefusedError(message, "STORE_IN_USE") from None
+    return lock
 
 
 def _obstacle(path: Path) -> str | None:

@@ -1,7 +1,7 @@
 """The SQL. Each function runs on a worker's thread, inside its transaction."""
 
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from collections.abc import Collection, Sequence
+from datetime import datetime
 from sqlite3 import Connection
 
 from nextspeaker.conversation.events import Event, Message, Role
@@ -14,6 +14,8 @@ from nextspeaker.stores.codec import (
     to_microseconds,
 )
 from nextspeaker.stores.records import (
+    PAGE_BYTES,
+    RETAKE_AFTER,
     Change,
     ConflictError,
     ConversationQuery,
@@ -23,10 +25,7 @@ from nextspeaker.stores.records import (
 )
 from nextspeaker.views import Participant
 
-_PAGE_BYTES = 1024 * 1024
 _KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
-# Should the engine that took a due conversation fail to act on it, it falls due again.
-_RETAKE_AFTER = timedelta(seconds=30)
 
 
 def append(db: Connection, changes: Sequence[Change]) -> None:
@@ -51,7 +50,7 @@ def _advance(db: Connection, change: Change) -> int:
         ).fetchall()
     else:
         found = db.execute(
-            "UPDATE conversations SET last_seq = ?, state = ?"
+            "UPDATE conversations SET last_seq = ?, state = ?, deaths = 0"
             " WHERE tenant = ? AND id = ? AND create_time = ? AND last_seq = ? RETURNING key",
             (state.last_seq, encode(state), *identity, head),
         ).fetchall()
@@ -60,10 +59,11 @@ def _advance(db: Connection, change: Change) -> int:
     key: int = found[0][0]
     if change.schedule:
         due, owner = change.schedule
+        times = (time and to_microseconds(time) for time in (due, change.end_time))
         db.execute(
-            "UPDATE conversations SET status = ?, awaiting = ?, due_time = ?,"
+            "UPDATE conversations SET status = ?, awaiting = ?, due_time = ?, end_time = ?,"
             " owner = coalesce(nullif(?, ''), owner) WHERE key = ?",
-            (state.status, change.awaiting, due and to_microseconds(due), owner, key),
+            (state.status, change.awaiting, *times, owner, key),
         )
     return key
 
@@ -100,7 +100,7 @@ def read(db: Connection, address: Address, query: EventQuery) -> list[Event]:
     size = 0
     for seq, time, body in rows:
         size += len(body)
-        if events and size > _PAGE_BYTES:
+        if events and size > PAGE_BYTES:
             break
         events.append(Event(address.id, seq, from_microseconds(time), decode_body(body)))
     rows.close()
@@ -150,9 +150,28 @@ def delete(db: Connection, address: Address) -> list[Address]:
     return [Address(address.tenant, conversation_id) for _, conversation_id in rows]
 
 
-def running(db: Connection) -> list[State]:
-    rows = db.execute("SELECT state FROM conversations WHERE status = 'running'")
-    return [decode_state(state) for (state,) in rows]
+def ended_before(db: Connection, time: datetime, limit: int) -> list[Address]:
+    sql = "SELECT tenant, id FROM conversations WHERE end_time < ? LIMIT ?"
+    return [Address(*row) for row in db.execute(sql, (to_microseconds(time), limit))]
+
+
+def heads(db: Connection, addresses: Collection[Address]) -> dict[Address, int]:
+    sql = "SELECT last_seq FROM conversations WHERE tenant = ? AND id = ?"
+    return {address: row[0] for address in addresses for row in db.execute(sql, address)}
+
+
+def recover(db: Connection) -> list[tuple[State, int]]:
+    """What was running when the last server stopped has lost an activation."""
+    rows = db.execute(
+        "UPDATE conversations SET deaths = deaths + 1 WHERE status = 'running'"
+        " RETURNING state, deaths"
+    )
+    return [(decode_state(state), deaths) for state, deaths in rows]
+
+
+def touch(db: Connection) -> None:
+    """A write that changes nothing."""
+    db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]:d}")
 
 
 def due(db: Connection, now: datetime, owner: str | None, limit: int) -> list[int]:
@@ -167,7 +186,7 @@ def due(db: Connection, now: datetime, owner: str | None, limit: int) -> list[in
 
 
 def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list[State]:
-    retake, taken = to_microseconds(now + _RETAKE_AFTER), []
+    retake, taken = to_microseconds(now + RETAKE_AFTER), []
     for key in keys:
         taken += db.execute(
             "UPDATE conversations SET owner = ?, due_time = iif(status = 'running', NULL, ?)"

@@ -27,6 +27,7 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
+        self.last_write_failed = False
         self._thread = threading.Thread(target=self._serve, name="nextspeaker-store", daemon=True)
         self._thread.start()
 
@@ -59,12 +60,16 @@ class Worker:
         self._db.close()
 
     def _transaction(self, jobs: list[_Job]) -> list[Any]:
+        writes = any(job.writes for job in jobs)
         try:
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE" if any(j.writes for j in jobs) else "BEGIN")
-                return [self._run(job) for job in jobs]
+                self._db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                outcomes = [self._run(job) for job in jobs]
         except sqlite3.Error as error:
+            self.last_write_failed |= writes
             return [UnavailableError(f"the store failed: {error}", "STORE_FAILED") for _ in jobs]
+        self.last_write_failed &= not writes
+        return outcomes
 
     def _run(self, job: _Job) -> Any:
         if job.writes:

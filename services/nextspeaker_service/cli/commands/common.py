@@ -20,7 +20,12 @@ class LogLevel(StrEnum):
 
 
 Store = Annotated[
-    str, Option(metavar="PATH", help="The SQLite file that conversations are kept in.")
+    str,
+    Option(
+        metavar="PATH|URL",
+        envvar="NEXTSPEAKER_STORE",
+        help="A SQLite file, or a postgresql:// URL.",
+    ),
 ]
 Server = Annotated[str, Option(metavar="HOST:PORT", help="Ask this server instead of a store.")]
 Config = Annotated[

@@ -30,6 +30,8 @@ CREATE TABLE conversations (
     awaiting    TEXT,                     -- the seat whose post it waits for
     owner       TEXT NOT NULL DEFAULT '', -- the engine that last set it running
     due_time    INTEGER,                  -- when an engine must next look at it
+    end_time    INTEGER,                  -- unless it is a child
+    deaths      INTEGER NOT NULL DEFAULT 0, -- activations lost since its last event
     state       BLOB NOT NULL,
     UNIQUE (tenant, id)
 );
@@ -38,6 +40,7 @@ CREATE INDEX conversations_by_status ON conversations (status, tenant, key);
 CREATE INDEX conversations_by_graph ON conversations (tenant, graph, key);
 CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, key)
     WHERE awaiting IS NOT NULL;
+CREATE INDEX conversations_ended ON conversations (end_time) WHERE end_time IS NOT NULL;
 CREATE INDEX conversations_due ON conversations (due_time) WHERE due_time IS NOT NULL;
 
 CREATE TABLE events (

@@ -1,4 +1,4 @@
-"""What is stored, and what survives."""
+"""What is particular to SQLite."""
 
 import shutil
 import sqlite3
@@ -7,15 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from nextspeaker import Engine, InvalidInputError
+from nextspeaker import Engine, InvalidInputError, RefusedError
 from nextspeaker.stores.sqlite.store import SqliteStore
-from support.conversations import first, graph_of, models, outline, play, settle
+from support.conversations import graph_of, models, outline, play, settle
 from support.model_server import Gate, says
-
-
-def query(path, sql):
-    with closing(sqlite3.connect(path)) as db, db:
-        return db.execute(sql).fetchall()
+from support.stores import query
 
 
 def copy_store(source, target):
@@ -48,22 +44,6 @@ async def test_a_restart_after_any_commit_gives_the_same_transcript(model, store
             assert outline(await settle(engine)) == expected
 
 
-async def test_an_event_is_stored_before_it_is_published(engine, store):
-    async for event in engine.run(graph_of({"a": ["x"], "b": ["y"]}), skip_deltas=True):
-        assert query(store, f"SELECT kind FROM events WHERE seq = {event.seq}") == [(event.kind,)]
-
-
-async def test_an_embedded_engine_drives_only_what_it_starts_or_resumes(model, store):
-    model.will(says("Half", Gate()), "Whole.")
-    async with Engine(store) as engine:
-        await first(engine.run(graph_of(models("a")), conversation_id="c"), "delta")
-    async with Engine(store) as engine:
-        await play(engine, graph_of({"a": ["x"]}), conversation_id="other")
-        assert len(model.requests) == 1
-        await engine.resume("c")
-        assert outline(await settle(engine)) == ["a: Whole.", "ended (completed)"]
-
-
 async def test_two_engines_that_race_store_each_turn_once(model, store):
     slow, fast = Gate(), Gate()
     model.will(says(slow, "Stale."), says(fast, "Fresh."))
@@ -75,24 +55,6 @@ async def test_two_engines_that_race_store_each_turn_once(model, store):
             await settle(fresh)
         slow.open()
         assert outline(await settle(stale)) == ["a: Fresh.", "ended (completed)"]
-
-
-async def test_the_owner_notices_another_processs_command(engine, model, store):
-    model.will(says(gate := Gate()))
-    await engine.create(graph_of(models("a")), conversation_id="c")
-    await gate.reached.wait()
-    async with Engine(store, drive=False) as other:
-        await other.cancel("c")
-    await gate.abandoned.wait()
-    assert outline(await settle(engine)) == ["ended (cancelled)"]
-
-
-async def test_deleting_removes_every_row(engine, store):
-    await play(engine, graph_of({"a": ["x"]}), request_id="once")
-    await engine.delete("c")
-    tables = query(store, "SELECT name FROM sqlite_master WHERE type = 'table'")
-    left = [name for (name,) in tables if query(store, f"SELECT 1 FROM {name}")]
-    assert sorted(left) == ["graph_versions", "sqlite_sequence"]
 
 
 @pytest.mark.parametrize(
@@ -112,3 +74,12 @@ async def test_a_file_that_is_not_our_store_is_refused_and_left_alone(store, spo
     with pytest.raises(InvalidInputError, match=cause):
         await Engine(store).__aenter__()
     assert contents() == before
+
+
+async def test_a_second_server_is_refused_until_the_first_has_gone(store, tmp_path):
+    (tmp_path / "alias.db").symlink_to(store)
+    async with Engine(store, recover=True):
+        with pytest.raises(RefusedError, match="another server is using"):
+            await Engine("alias.db", recover=True).__aenter__()
+    async with Engine(store, recover=True) as engine:
+        assert await engine.list_conversations() == []

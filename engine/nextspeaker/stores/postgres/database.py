@@ -1,0 +1,145 @@
+"""Connections to PostgreSQL, and bringing its format up to date."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib import resources
+from typing import Any, LiteralString
+
+import procrastinate.exceptions
+import psycopg
+from procrastinate.schema import SchemaManager
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import AsyncConnectionPool
+
+from nextspeaker.errors import InvalidInputError, UnavailableError
+from nextspeaker.stores.records import ConflictError
+from nextspeaker.text import excerpt
+
+FORMAT_VERSION = 1
+
+Connection = psycopg.AsyncConnection[Any]
+
+_WAIT_SECONDS = 3
+# So that a server which vanishes is noticed. The URL may set others.
+_DEFAULTS = {
+    "application_name": "nextspeaker",
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "15000",
+}
+_SESSION = """
+    SET search_path = nextspeaker;
+    SET client_encoding = 'UTF8';
+    SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '10s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class Database:
+    def __init__(self, url: str, connections: int) -> None:
+        try:
+            given = conninfo_to_dict(url)
+        except psycopg.Error:  # whose message may quote the password
+            raise InvalidInputError("the store's URL is malformed", "UNUSABLE_STORE") from None
+        self._settings: dict[str, Any] = {**_DEFAULTS, **given, "autocommit": True}
+        self._name = f"database {given.get('dbname', '')} on {given.get('host', 'this machine')}"
+        self.pool = AsyncConnectionPool(
+            kwargs=self._settings,
+            configure=_configure,
+            min_size=1,
+            max_size=connections,
+            timeout=_WAIT_SECONDS,
+            reconnect_timeout=_WAIT_SECONDS,  # or its backoff would outlast an outage
+            open=False,
+        )
+
+    async def open(self) -> None:
+        try:
+            async with await self.connect() as connection:
+                await self._migrate(connection)
+        except psycopg.OperationalError as error:
+            message = f"cannot reach {self._name}: {_cause(error)}"
+            raise UnavailableError(message, "STORE_FAILED") from None
+        except psycopg.Error as error:
+            raise self._unusable(_cause(error)) from None
+        await self.pool.open()
+
+    async def connect(self) -> Connection:
+        """One of its own, outside the pool."""
+        await _configure(connection := await psycopg.AsyncConnection.connect(**self._settings))
+        return connection
+
+    async def rows(
+        self, sql: LiteralString, values: Sequence[Any] | Mapping[str, Any] = ()
+    ) -> list[tuple[Any, ...]]:
+        async with self.failures(), self.pool.connection() as connection:
+            cursor = await connection.execute(sql, values)
+            return await cursor.fetchall() if cursor.description else []
+
+    @asynccontextmanager
+    async def failures(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except psycopg.errors.SerializationFailure:
+            raise ConflictError from None
+        except (psycopg.Error, procrastinate.exceptions.ConnectorException) as error:
+            cause = error if isinstance(error, psycopg.Error) else error.__cause__ or error
+            if isinstance(cause, psycopg.errors.AdminShutdown | psycopg.errors.CrashShutdown) or (
+                type(cause) is psycopg.OperationalError
+            ):
+                await self.pool.drain()  # its other connections are dead too
+            raise UnavailableError(f"the store failed: {_cause(cause)}", "STORE_FAILED") from None
+
+    async def _migrate(self, connection: Connection) -> None:
+        """Nothing is written until the schema is known to be empty or ours."""
+        if await self._format(connection) == FORMAT_VERSION:
+            return
+        async with connection.transaction():
+            await connection.execute(
+                "SELECT pg_advisory_xact_lock(hashtext('nextspeaker.migrate'))"
+            )
+            found = await self._format(connection)  # another replica may have just done this
+            if not found:
+                if await _value(connection, "SELECT to_regnamespace('nextspeaker')") is None:
+                    await connection.execute("CREATE SCHEMA nextspeaker")
+                await connection.execute(SchemaManager.get_schema())
+            for version in range(found + 1, FORMAT_VERSION + 1):
+                script = resources.files(__package__) / "migrations" / f"{version}.sql"
+                await connection.execute(script.read_bytes())
+            await connection.execute("UPDATE format SET version = %s", [FORMAT_VERSION])
+
+    async def _format(self, connection: Connection) -> int:
+        if await _value(connection, "SHOW server_encoding") != "UTF8":
+            raise self._unusable("its encoding is not UTF8")
+        sql = "SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'nextspeaker'"
+        if not (tables := await _value(connection, sql)):
+            return 0
+        if not {"format", "conversations"} <= {*tables}:
+            raise self._unusable("its schema `nextspeaker` holds another program's tables")
+        if (
+            version := int(await _value(connection, "SELECT version FROM format"))
+        ) > FORMAT_VERSION:
+            raise self._unusable(
+                f"a newer nextspeaker wrote it (format {version}; this one reads {FORMAT_VERSION})"
+            )
+        return version
+
+    def _unusable(self, cause: str) -> InvalidInputError:
+        return InvalidInputError(f"cannot use {self._name} as a store: {cause}", "UNUSABLE_STORE")
+
+
+async def _configure(connection: Connection) -> None:
+    await connection.execute(_SESSION)
+
+
+async def _value(connection: Connection, sql: str) -> Any:
+    return (await (await connection.execute(sql)).fetchall())[0][0]
+
+
+def _cause(error: BaseException) -> str:
+    """Later lines may quote a row."""
+    return excerpt(str(error).partition("\n")[0], 300)

@@ -1,0 +1,122 @@
+"""Running activations as Procrastinate's jobs.
+
+Its queue, locks and heartbeats are used, but not its worker loop: that stops its heartbeat at the
+first database error, and leaves a job's lock held if it cannot record the job's end.
+"""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+from procrastinate import PsycopgConnector
+from procrastinate.jobs import Status
+from procrastinate.manager import JobManager
+
+from nextspeaker.config import ReplicaConfig
+from nextspeaker.errors import UnavailableError
+from nextspeaker.stores.codec import decode_state
+from nextspeaker.stores.link import Driver, Duty
+from nextspeaker.stores.postgres.database import Database
+
+_POLL_SECONDS = 1
+_BEATS_PER_STALL = 5
+
+
+class Jobs:
+    def __init__(
+        self, database: Database, config: ReplicaConfig, duty: Duty, driver: Driver
+    ) -> None:
+        self._database = database
+        self._config = config
+        self._duty = duty
+        self._driver = driver
+        self._connector = PsycopgConnector()
+        self._manager = JobManager(self._connector)
+        self._running: dict[int, asyncio.Task[None]] = {}
+        self._worker = 0
+        self._fetching = asyncio.Lock()
+        self.wake = asyncio.Event()
+        self.draining = False
+
+    async def start(self) -> None:
+        await self._connector.open_async(self._database.pool)
+        await self._register()
+
+    async def fetch(self) -> None:
+        """Start every job that there is room for, then wait for a reason to look again."""
+        self.wake.clear()
+        while len(self._running) < self._config.max_running and not self.draining:
+            async with self._fetching, self._database.failures():
+                if (job := await self._manager.fetch_job([self._duty.owner], self._worker)) is None:
+                    break
+                assert job.id
+                self._running[job.id] = asyncio.create_task(self._run(job.id, int(job.lock or 0)))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await self.wake.wait()
+
+    async def beat(self) -> None:
+        async with self._database.failures():
+            await self._manager.update_heartbeat(self._worker)
+        await self._agree_with_database()
+        stall = self._config.stall_timeout
+        await self._database.rows("SELECT sweep(%s)", [timedelta(seconds=stall)])
+        self.wake.set()
+        await asyncio.sleep(stall / _BEATS_PER_STALL)
+
+    async def close(self) -> None:
+        """Hand back what is unfinished, so that nobody waits for it to stall."""
+        tasks = list(self._running.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        with suppress(UnavailableError):
+            await self._database.rows(
+                """
+                WITH jobs AS (DELETE FROM procrastinate_jobs WHERE worker_id = %s RETURNING lock)
+                SELECT enqueue(key, 'servers') FROM conversations
+                WHERE runnable AND key IN (SELECT lock::bigint FROM jobs)
+                """,
+                [self._worker],
+            )
+            async with self._database.failures():
+                await self._manager.unregister_worker(self._worker)
+
+    async def _register(self) -> None:
+        async with self._database.failures():
+            self._worker = await self._manager.register_worker()
+
+    async def _run(self, job_id: int, key: int) -> None:
+        """If this fails, `_agree_with_database` removes the job, and the sweep makes another."""
+        try:
+            with suppress(UnavailableError):
+                sql = "SELECT state, deaths FROM conversations WHERE key = %s"
+                for state, deaths in await self._database.rows(sql, [key]):
+                    await self._driver.drive(decode_state(state), deaths)
+                if not self.draining:
+                    await self._finish(job_id)
+        finally:
+            del self._running[job_id]
+            self.wake.set()
+
+    async def _finish(self, job_id: int) -> None:
+        async with self._database.failures():
+            await self._manager.finish_job_by_id_async(job_id, Status.SUCCEEDED, delete_job=True)
+
+    async def _agree_with_database(self) -> None:
+        """Stop what was taken from us while we stalled, and release what we no longer run."""
+        async with self._fetching:
+            running = dict(self._running)
+            rows = await self._database.rows(
+                "SELECT job.id FROM procrastinate_workers AS worker"
+                " LEFT JOIN procrastinate_jobs AS job ON worker_id = worker.id"
+                " WHERE worker.id = %s",
+                [self._worker],
+            )
+        ours = {job_id for (job_id,) in rows if job_id}
+        for job_id in running.keys() - ours:
+            running[job_id].cancel()
+        for job_id in () if self.draining else ours - running.keys():
+            await self._finish(job_id)
+        if not rows:
+            await self._register()

@@ -1,0 +1,223 @@
+"""The PostgreSQL store. Every operation is one statement."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import Any, LiteralString, Self
+
+from nextspeaker.config import ReplicaConfig
+from nextspeaker.conversation.events import Event, Role
+from nextspeaker.conversation.state import Address, State
+from nextspeaker.errors import UnavailableError
+from nextspeaker.stores.codec import decode_body, decode_state, encode
+from nextspeaker.stores.link import Driver, Duty, Link
+from nextspeaker.stores.postgres.database import Database
+from nextspeaker.stores.postgres.link import PostgresLink
+from nextspeaker.stores.records import (
+    PAGE_BYTES,
+    RETAKE_AFTER,
+    Change,
+    ConversationQuery,
+    EventQuery,
+    Listed,
+    PinnedGraph,
+    Schedule,
+)
+from nextspeaker.views import Participant
+
+_KEY: LiteralString = "(SELECT key FROM conversations WHERE tenant = %s AND id = %s)"
+_PARTICIPANTS: LiteralString = """(
+    SELECT array_agg(ARRAY[speaker, author, role] ORDER BY first_seq)
+    FROM participants WHERE conversation = key
+)"""
+
+
+class PostgresStore:
+    poll_seconds = 0.5
+
+    def __init__(self, database: Database, config: ReplicaConfig) -> None:
+        self._database = database
+        self._config = config
+        self._rows = database.rows
+
+    @classmethod
+    async def open(cls, url: str, config: ReplicaConfig) -> Self:
+        await (database := Database(url, config.connections)).open()
+        return cls(database, config)
+
+    async def close(self) -> None:
+        await self._database.pool.close()
+
+    async def ping(self) -> None:
+        if await self._rows("SELECT WHERE current_setting('transaction_read_only') = 'on'"):
+            raise UnavailableError("the database is read-only", "STORE_FAILED")
+
+    async def link(self, duty: Duty, driver: Driver) -> Link:
+        await (link := PostgresLink(self._database, self._config, duty, driver)).start()
+        return link
+
+    async def append(self, changes: Sequence[Change]) -> None:
+        await self._rows("SELECT append(%s::jsonb)", [encode(list(map(_record, changes))).decode()])
+
+    async def delete(self, address: Address) -> list[Address]:
+        # Its children's ids go on with a "/", and "0" is the character after that.
+        rows = await self._rows(
+            """
+            WITH gone AS (
+                DELETE FROM conversations
+                WHERE tenant = %(tenant)s AND id >= %(id)s AND id < %(id)s::text || '0'
+                    AND (id = %(id)s OR id > %(id)s::text || '/')
+                RETURNING key, tenant, id
+            ), jobs AS (DELETE FROM procrastinate_jobs WHERE lock IN (SELECT key::text FROM gone))
+            SELECT tenant, id FROM gone
+            """,
+            address._asdict(),
+        )
+        return [Address(*row) for row in rows]
+
+    async def ended_before(self, time: datetime, limit: int) -> list[Address]:
+        sql = "SELECT tenant, id FROM conversations WHERE end_time < %s LIMIT %s"
+        return [Address(*row) for row in await self._rows(sql, (time, limit))]
+
+    async def load(self, address: Address) -> State | None:
+        sql = "SELECT state FROM conversations WHERE tenant = %s AND id = %s"
+        return decode_state(rows[0][0]) if (rows := await self._rows(sql, address)) else None
+
+    async def heads(self, addresses: Collection[Address]) -> dict[Address, int]:
+        rows = await self._rows(
+            "SELECT tenant, id, last_seq FROM jsonb_array_elements(%s::jsonb) AS address"
+            " JOIN conversations ON tenant = address ->> 0 AND id = address ->> 1",
+            [encode(list(addresses)).decode()],
+        )
+        return {Address(tenant, name): last_seq for tenant, name, last_seq in rows}
+
+    async def read(self, address: Address, query: EventQuery) -> list[Event]:
+        equal, values = _equal(kind=query.kind, speaker=query.speaker, author=query.author)
+        beyond, order = ("<", "DESC") if query.before_seq else (">", "ASC")
+        rows = await self._rows(
+            f"""
+            SELECT seq, time, body FROM (
+                SELECT *, sum(octet_length(body)) OVER w AS bytes, row_number() OVER w AS number
+                FROM events WHERE conversation = {_KEY} AND seq {beyond} %s{equal}
+                WINDOW w AS (ORDER BY seq {order} ROWS UNBOUNDED PRECEDING)
+                ORDER BY seq {order} LIMIT %s
+            ) AS page WHERE number = 1 OR bytes <= %s ORDER BY number
+            """,
+            (*address, query.before_seq or query.after_seq, *values, query.limit, PAGE_BYTES),
+        )
+        return [
+            Event(address.id, seq, time.astimezone(UTC), decode_body(body))
+            for seq, time, body in rows
+        ]
+
+    async def participants(self, address: Address) -> list[Participant]:
+        sql = f"SELECT {_PARTICIPANTS} FROM conversations WHERE tenant = %s AND id = %s"
+        return _participants(rows[0][0]) if (rows := await self._rows(sql, address)) else []
+
+    async def request_seq(self, address: Address, request_id: str) -> int | None:
+        sql = f"SELECT seq FROM requests WHERE conversation = {_KEY} AND request_id = %s"
+        return rows[0][0] if (rows := await self._rows(sql, (*address, request_id))) else None
+
+    async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
+        status = query.status and query.status.value
+        equal, values = _equal(
+            tenant=tenant, status=status, graph=query.graph, awaiting=query.awaiting
+        )
+        rows = await self._rows(
+            f"SELECT key, state, {_PARTICIPANTS} FROM conversations WHERE key < %s{equal}"
+            " ORDER BY key DESC LIMIT %s",
+            (query.cursor or 2**62, *values, query.limit),
+        )
+        return [Listed(key, decode_state(state), _participants(who)) for key, state, who in rows]
+
+    async def count_conversations(self, tenant: str, graph: str) -> int:
+        sql = "SELECT count(*) FROM conversations WHERE tenant = %s AND graph = %s"
+        return int((await self._rows(sql, (tenant, graph)))[0][0])
+
+    async def take_due(self, now: datetime, duty: Duty, limit: int) -> list[State]:
+        rows = await self._rows(
+            """
+            UPDATE conversations SET due_time = %(retake)s WHERE key IN (
+                SELECT key FROM conversations
+                WHERE due_time <= %(now)s
+                    AND (%(recovers)s OR (owner = %(owner)s AND status <> 'paused'))
+                ORDER BY due_time LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED
+            ) RETURNING state
+            """,
+            {
+                "now": now,
+                "retake": now + RETAKE_AFTER,
+                "recovers": duty.recovers,
+                "owner": duty.owner,
+                "limit": limit,
+            },
+        )
+        return [decode_state(state) for (state,) in rows]
+
+    async def pin_graph(self, tenant: str, graph: PinnedGraph, name: str | None = None) -> None:
+        await self._rows(
+            """
+            WITH pinned AS (
+                INSERT INTO graph_versions AS old
+                VALUES (%(tenant)s, %(version)s, %(definition)s, %(yaml)s, %(folder)s)
+                ON CONFLICT (tenant, version) DO UPDATE
+                SET yaml = excluded.yaml, folder = coalesce(nullif(excluded.folder, ''), old.folder)
+            )
+            INSERT INTO graph_names
+            SELECT %(tenant)s, %(name)s::text, %(version)s WHERE %(name)s::text IS NOT NULL
+            ON CONFLICT (tenant, name) DO UPDATE SET version = excluded.version
+            """,
+            {**graph._asdict(), "yaml": graph.yaml.encode(), "tenant": tenant, "name": name},
+        )
+
+    async def pinned_graph(self, tenant: str, version: str) -> PinnedGraph | None:
+        sql = (
+            "SELECT definition, yaml, folder FROM graph_versions WHERE tenant = %s AND version = %s"
+        )
+        for definition, yaml, folder in await self._rows(sql, (tenant, version)):
+            return PinnedGraph(version, definition, yaml.decode(), folder)
+        return None
+
+    async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
+        equal, values = _equal(name=name)
+        sql = f"SELECT name, version FROM graph_names WHERE tenant = %s{equal}"
+        return dict(await self._rows(sql, (tenant, *values)))
+
+
+def _record(change: Change) -> dict[str, Any]:
+    """What the `append` function takes."""
+    state, (due, owner) = change.state, change.schedule or Schedule(None)
+    return {
+        "tenant": state.tenant,
+        "id": state.id,
+        "graph": state.graph,
+        "create_time": state.create_time,
+        "head": change.head,
+        "last_seq": state.last_seq,
+        "state": encode(state).decode(),
+        "status": state.status,
+        "runnable": state.runnable,
+        "awaiting": change.awaiting,
+        "rescheduled": change.schedule is not None,
+        "owner": owner,
+        "due_time": None if state.runnable else due,  # it gets a job instead
+        "end_time": change.end_time,
+        "request_id": change.request_id,
+        "request_seq": change.seq,
+        "events": [_event_record(event) for event in change.events],
+    }
+
+
+def _event_record(event: Event) -> dict[str, Any]:
+    record = {"seq": event.seq, "time": event.time, "kind": event.kind}
+    if message := event.message:
+        record |= {"speaker": message.speaker, "author": message.author, "role": message.role}
+    return record | {"body": encode(event.body).decode()}
+
+
+def _participants(rows: list[list[str]] | None) -> list[Participant]:
+    return [Participant(speaker=name, author=by, role=Role(role)) for name, by, role in rows or ()]
+
+
+def _equal(**filters: str | None) -> tuple[str, list[str]]:
+    given = {column: value for column, value in filters.items() if value is not None}
+    return "".join(f" AND {column} = %s" for column in given), list(given.values())

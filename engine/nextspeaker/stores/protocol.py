@@ -1,0 +1,59 @@
+"""What the runtime needs of a store. Any method raises UnavailableError if the database fails."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.state import Address, State
+from nextspeaker.stores.link import Driver, Duty, Link
+from nextspeaker.stores.records import Change, ConversationQuery, EventQuery, Listed, PinnedGraph
+from nextspeaker.views import Participant
+
+
+class Store(Protocol):
+    poll_seconds: float
+
+    async def close(self) -> None: ...
+
+    async def ping(self) -> None:
+        """Raise unless it could take a write now."""
+
+    async def link(self, duty: Duty, driver: Driver) -> Link:
+        """Join the other engines on this store. Work goes to `driver` from now on."""
+
+    async def append(self, changes: Sequence[Change]) -> None:
+        """Store all of the changes durably, or raise ConflictError and store none."""
+
+    async def delete(self, address: Address) -> list[Address]:
+        """Remove a conversation and all that descend from it, and say which those were."""
+
+    async def ended_before(self, time: datetime, limit: int) -> list[Address]:
+        """Other than children, which go with their parents."""
+
+    async def load(self, address: Address) -> State | None: ...
+
+    async def heads(self, addresses: Collection[Address]) -> Mapping[Address, int] | None:
+        """The last seq of each that exists, or None if no other process can have changed any."""
+
+    async def read(self, address: Address, query: EventQuery) -> list[Event]: ...
+
+    async def participants(self, address: Address) -> list[Participant]: ...
+
+    async def request_seq(self, address: Address, request_id: str) -> int | None:
+        """The first event that this request stored, if it has been seen before."""
+
+    async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]: ...
+
+    async def count_conversations(self, tenant: str, graph: str) -> int: ...
+
+    async def take_due(self, now: datetime, duty: Duty, limit: int) -> list[State]:
+        """Conversations that need an engine now. No other engine is given the same ones."""
+
+    async def pin_graph(self, tenant: str, graph: PinnedGraph, name: str | None = None) -> None:
+        """Keep this version, and with a `name`, make it the one that the name stands for."""
+
+    async def pinned_graph(self, tenant: str, version: str) -> PinnedGraph | None: ...
+
+    async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
+        """The version that each name, or just `name`, stands for."""

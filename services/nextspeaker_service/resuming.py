@@ -1,0 +1,67 @@
+"""A stream of events that outlives its connections."""
+
+import asyncio
+import random
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from time import monotonic
+from typing import Any
+
+from nextspeaker import Event, UnavailableError
+from nextspeaker_protos.v1 import events_pb2
+from nextspeaker_service import wire
+
+# Gives None once a watch has reached its server, and then events.
+Open = Callable[[str, dict[str, Any]], AsyncGenerator[events_pb2.Event | None, None]]
+
+_LONGEST_DELAY = 2
+
+
+async def resuming(
+    open_stream: Open, rpc: str, fields: dict[str, Any], patience: float
+) -> AsyncGenerator[Event, None]:
+    """If no server was ever reached it fails at once; otherwise it tries for `patience` seconds."""
+    attempts, reached, lost_at = _Attempts(), False, None
+    while True:
+        try:
+            async with aclosing(open_stream(rpc, fields)) as messages:
+                opened_at = monotonic()
+                async for message in messages:
+                    reached = True
+                    if message is None:
+                        continue
+                    lost_at = None
+                    if message.seq:
+                        rpc = "WatchConversation"
+                        fields |= {
+                            "conversation_id": message.conversation_id,
+                            "after_seq": message.seq,
+                        }
+                    elif message.HasField("delta"):
+                        attempts.renumber(message.delta)
+                    if event := wire.event_from_message(message):
+                        yield event
+            return
+        except UnavailableError:
+            if lost_at is None or monotonic() - opened_at > patience / 2:
+                lost_at = monotonic()
+            if not reached or (waited := monotonic() - lost_at) >= patience:
+                raise
+            attempts.reconnected = True
+            await asyncio.sleep(min(0.05 + waited / 2, _LONGEST_DELAY) * random.uniform(0.5, 1))
+
+
+class _Attempts:
+    """A new stream starts a turn's preview again, so it must void the old one."""
+
+    def __init__(self) -> None:
+        self.reconnected = False
+        self._turn = self._attempt = self._shift = 0
+
+    def renumber(self, delta: events_pb2.Delta) -> None:
+        if delta.turn != self._turn:
+            self._shift = 0
+        elif self.reconnected:
+            self._shift = self._attempt + 1 - delta.attempt
+        delta.attempt += self._shift
+        self._turn, self._attempt, self.reconnected = delta.turn, delta.attempt, False

@@ -1,0 +1,93 @@
+"""Write today's store format into this folder: `PYTHONPATH=tests python tests/formats/record.py`.
+
+Run it once for each new format. The files of a released one are never written again.
+"""
+
+import asyncio
+import gzip
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from nextspeaker import Engine
+from nextspeaker.stores.sqlite.database import FORMAT_VERSION
+from support.contents import contents
+from support.conversations import QUICK_RETRIES, human, play, settle, yaml_of
+from support.model_server import ModelServer, Refusal, calls
+from support.postgres import Cluster, find_binaries
+from support.stores import query
+
+HERE = Path(__file__).parent
+CONFIG = {**QUICK_RETRIES, "tools": {"name": "string:capwords"}}
+TEAM = yaml_of({"boss": human()}, name="team")
+SOLO = yaml_of({"a": ["Recovered."]}, name="solo")
+CHAT = yaml_of({"me": human(), "a": ["x"]}, name="chat")
+OUTER = yaml_of({"a": {"kind": "graph", "graph": "chat"}}, name="outer")
+DESK = yaml_of(
+    {
+        "me": human(sets="n"),
+        "bot": {"tools": "name", "memory": {"kind": "summary", "max_tokens": 48}},
+        "team": {"kind": "graph", "graph": "team"},
+        "审稿人": ["Checked."],
+        "late": human(timeout="1ms", on_timeout="END"),
+    },
+    transitions={
+        "me": "bot",
+        "bot": ["me", "team", {"to": "late", "when": "1 / vars.zero > 0"}],
+        "team": "审稿人",
+        "审稿人": {"to": "late", "max": 1},
+        "late": "END",
+    },
+    variables={"n": 0, "zero": 0},
+    routing={"on_illegal": ["select", "back"]},
+    name="desk",
+)
+
+
+async def fill(store, model):
+    """Every kind of event, and a conversation in each status."""
+    async with Engine(store, config=CONFIG) as engine:
+        for graph in (TEAM, DESK, SOLO, CHAT, OUTER):
+            await engine.put_graph(graph)
+        model.will(
+            calls(("name", {"s": "ada"})), "NEXT: nobody", Refusal(404), "Summary.", "NEXT: team"
+        )
+        await play(engine, "desk", conversation_id="ended", task="Help.", request_id="r")
+        await engine.post("ended", "Hello " * 30, author="Ada", variables={"n": 1}, request_id="p")
+        await settle(engine, "ended")
+        await engine.post("ended", "Psst \0🧠 " * 9, audience="bot")
+        await settle(engine, "ended")
+        await engine.post("ended", "Fine.")
+        await settle(engine, "ended", follow=True)
+        await engine.fork("ended", 2, fork_id="paused")
+        await engine.fork("ended", 2, fork_id="waiting")
+        await engine.resume("waiting")
+        await play(engine, "outer", conversation_id="nested")
+        await engine.post("nested", "Hi")
+        await settle(engine, "nested")
+    async with Engine(store, drive=False) as engine:
+        await engine.create("solo", conversation_id="running")
+        return await contents(engine)
+
+
+async def main(scratch, cluster):
+    def save(name, data):
+        (HERE / f"{FORMAT_VERSION}.{name}.gz").write_bytes(gzip.compress(data, mtime=0))
+
+    async with ModelServer() as model:
+        os.environ.update(OPENAI_BASE_URL=model.url, NEXTSPEAKER_MODEL="mock")
+        save("sqlite.json", json.dumps(await fill(path := scratch / "store.db", model)).encode())
+        query(path, "VACUUM")
+        save("sqlite", path.read_bytes())
+        save("postgres.json", json.dumps(await fill(url := cluster.new_database(), model)).encode())
+        save("postgres", cluster.run("pg_dump", "--schema=nextspeaker", "--format=tar", url))
+
+
+if __name__ == "__main__":
+    cluster = Cluster(find_binaries())
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            asyncio.run(main(Path(scratch), cluster))
+    finally:
+        cluster.close()

@@ -1,0 +1,59 @@
+"""A store written by any format opens whole, and its conversations carry on."""
+
+import gzip
+import json
+import typing
+from pathlib import Path
+
+import pytest
+
+from nextspeaker import Engine
+from nextspeaker.conversation.events import Stored
+from nextspeaker.stores.postgres import database as postgres
+from nextspeaker.stores.sqlite import database as sqlite
+from support.contents import contents
+from support.conversations import outline, settle
+from support.stores import is_postgres, on_both_stores
+
+pytestmark = on_both_stores
+
+assert sqlite.FORMAT_VERSION == postgres.FORMAT_VERSION
+
+
+def recorded(version, store, suffix=""):
+    name = f"{version}.{'postgres' if is_postgres(store) else 'sqlite'}{suffix}.gz"
+    return gzip.decompress(Path(__file__).with_name(name).read_bytes())
+
+
+def as_far_as(found, known):
+    """`found`, without the fields that later versions have added."""
+    if isinstance(known, dict):
+        return {key: as_far_as(found[key], value) for key, value in known.items()}
+    if isinstance(known, list):
+        return [as_far_as(*pair) for pair in zip(found, known, strict=True)]
+    return found
+
+
+@pytest.mark.parametrize("version", range(1, sqlite.FORMAT_VERSION + 1))
+async def test_it_opens_whole_and_carries_on(request, store, version):
+    if is_postgres(store):
+        cluster = request.getfixturevalue("cluster")
+        cluster.run("pg_restore", "--no-owner", "--dbname", store, input=recorded(version, store))
+    else:
+        Path(store).write_bytes(recorded(version, store))
+    known = json.loads(recorded(version, store, ".json"))
+    async with Engine(store, drive=False) as engine:
+        assert as_far_as(await contents(engine), known) == known
+        assert (await engine.get_memory("ended", viewer="bot")).summary == "Summary."
+        assert await engine.post("ended", "Again", request_id="p") == 3
+
+    async with Engine(store, recover=True) as engine:
+        assert outline(await settle(engine, "running")) == ["a: Recovered.", "ended (completed)"]
+        await engine.post("nested", "Bye", next="END")
+        assert (await settle(engine, "nested"))[-1].ended.reason == "completed"
+
+
+def test_the_newest_holds_every_kind_of_event(store):
+    known = json.loads(recorded(sqlite.FORMAT_VERSION, store, ".json"))
+    kinds = {it["body"]["kind"] for name in known.keys() - {"graphs"} for it in known[name][1]}
+    assert kinds == {kind.__struct_config__.tag for kind in typing.get_args(Stored)}

@@ -1,0 +1,36 @@
+"""Running a test on each store, and looking inside one."""
+
+import sqlite3
+from contextlib import closing
+
+import psycopg
+import pytest
+
+on_both_stores = [
+    pytest.mark.usefixtures("store"),
+    pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True),
+]
+on_postgres = pytest.mark.parametrize("store", ["postgres"], indirect=True)
+
+
+def is_postgres(store):
+    return str(store).startswith("postgresql://")
+
+
+def query(store, sql):
+    if is_postgres(store):
+        with psycopg.connect(store, autocommit=True, options="-c search_path=nextspeaker") as db:
+            cursor = db.execute(sql)
+            return cursor.fetchall() if cursor.description else []
+    with closing(sqlite3.connect(store)) as db, db:
+        return db.execute(sql).fetchall()
+
+
+def tables_with_rows(store):
+    """Other than graphs and bookkeeping, which belong to no conversation."""
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    if is_postgres(store):
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'nextspeaker'"
+    shared = {"graph_versions", "graph_names", "sqlite_sequence", "format", "procrastinate_workers"}
+    names = {name for (name,) in query(store, sql)} - shared
+    return sorted(name for name in names if query(store, f"SELECT 1 FROM {name} LIMIT 1"))
