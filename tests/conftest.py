@@ -5,7 +5,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from nextspeaker import Engine
-from nextspeaker.input_limits import DEFAULT_LIMITS
 from nextspeaker_service import Client
 from nextspeaker_service.server import serving
 from support.conversations import QUICK_RETRIES
@@ -75,7 +74,7 @@ async def engine(model, store):
 async def address(model, store):
     """A server in this process."""
     engine = Engine(store, config=QUICK_RETRIES, recover=True)
-    async with serving(engine, "127.0.0.1:0", DEFAULT_LIMITS) as address:
+    async with serving(engine, "127.0.0.1:0") as address:
         yield address
 
 

@@ -39,6 +39,23 @@ class OutOfRangeError(NextspeakerError):
     """The cursor is past the last event."""
 
 
+class UnauthenticatedError(NextspeakerError):
+    """The token is missing, expired or not one of the server's."""
+
+
+class PermissionDeniedError(NextspeakerError):
+    """The token does not allow this."""
+
+
+class ExhaustedError(NextspeakerError):
+    """The tenant is at one of its caps."""
+
+    @property
+    def retry_after(self) -> float:
+        """In seconds."""
+        return float(self.details.get("retry_after", 0))
+
+
 class UnavailableError(NextspeakerError):
     """The store or the server cannot be used at the moment. Trying again may work."""
 

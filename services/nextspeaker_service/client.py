@@ -1,5 +1,6 @@
 """Engine's methods, over the wire."""
 
+import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -22,11 +23,13 @@ from nextspeaker.runtime import arguments
 from nextspeaker.shortcuts import Shortcuts
 from nextspeaker.text import well_formed
 from nextspeaker_service import statuses, wire
+from nextspeaker_service.network import read_pem
 from nextspeaker_service.resuming import resuming
 from nextspeaker_service.rpcs import REACHED, RPCS, Rpc
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 
+_TLS = "https://"
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 200),
@@ -45,13 +48,26 @@ class Client(Shortcuts[str]):
     """Talks to a nextspeaker server. Use it with `async with`.
 
     Its methods take, return and raise what Engine's do, but a graph is always given by name.
-    `target` is HOST:PORT, or a channel that you made and will close. A stream that breaks goes on
-    from its cursor, if a server is back within `reconnect_timeout` seconds.
+
+    Args:
+        target: HOST:PORT, https://HOST:PORT for TLS, or a channel that you made and will close.
+        token: An API key or a JWT.
+        ca_file: Use TLS, and trust these certificates instead of the usual ones.
+        reconnect_timeout: A broken stream goes on from its cursor if a server is back this soon.
     """
 
     def __init__(
-        self, target: str | grpc.aio.Channel = DEFAULT_ADDRESS, *, reconnect_timeout: float = 60
+        self,
+        target: str | grpc.aio.Channel = DEFAULT_ADDRESS,
+        *,
+        token: str = "",
+        ca_file: str | os.PathLike[str] = "",
+        reconnect_timeout: float = 60,
     ) -> None:
+        if not (token.isascii() and token.strip().isprintable()):
+            raise InvalidInputError("the token holds a character that no token has", "BAD_TOKEN")
+        self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
+        self._roots = read_pem("ca_file", ca_file) if ca_file else None
         self._reconnect_timeout = reconnect_timeout
         self._target = target
         self._own_channel: grpc.aio.Channel | None = None
@@ -76,6 +92,7 @@ class Client(Shortcuts[str]):
         variables: Mapping[str, Any] | None = None,
         conversation_id: str = "",
         request_id: str = "",
+        viewer: str = "",
         skip_deltas: bool = False,
     ) -> AsyncGenerator[Event, None]:
         return self._stream("RunConversation", locals())
@@ -201,7 +218,12 @@ class Client(Shortcuts[str]):
         if not isinstance(self._target, str):
             return self._target
         if self._own_channel is None:
-            self._own_channel = grpc.aio.insecure_channel(self._target, _CHANNEL_OPTIONS)
+            address = self._target.removeprefix(_TLS)
+            if self._roots or self._target.startswith(_TLS):
+                credentials = grpc.ssl_channel_credentials(self._roots)
+                self._own_channel = grpc.aio.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+            else:
+                self._own_channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         return self._own_channel
 
     async def _call(self, name: str, fields: Mapping[str, Any]) -> Any:
@@ -210,7 +232,7 @@ class Client(Shortcuts[str]):
             rpc.path, rpc.request_class.SerializeToString, rpc.response_class.FromString
         )
         try:
-            return await method(_request(rpc, fields))
+            return await method(_request(rpc, fields), metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
             raise statuses.from_rpc_error(error, str(self._target)) from None
 
@@ -230,7 +252,7 @@ class Client(Shortcuts[str]):
         rpc = RPCS[name]
         call: Any = self._channel.unary_stream(
             rpc.path, rpc.request_class.SerializeToString, rpc.response_class.FromString
-        )(_request(rpc, fields))
+        )(_request(rpc, fields), metadata=self._metadata)
         try:
             if (await call.initial_metadata()).get(REACHED):
                 yield None

@@ -1,8 +1,6 @@
 """Each RPC is one Engine method: its request's fields are the method's arguments."""
 
 import inspect
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,8 +61,11 @@ class Rpc:
     def response_class(self) -> type[Message]:
         return message_factory.GetMessageClass(self.descriptor.output_type)
 
-    async def call(self, engine: Engine, request: Message) -> Message:
-        result = await self._invoke(engine, request)
+    def arguments(self, request: Message) -> dict[str, Any]:
+        given = {k: v for k, v in wire.fields_of(request).items() if k in self.parameters}
+        return {name: getattr(request, name) for name in self.required} | given
+
+    def response(self, result: Any) -> Message:
         response = self.descriptor.output_type
         if isinstance(result, msgspec.Struct):
             return wire.to_message(response, result)
@@ -73,17 +74,6 @@ class Rpc:
         if isinstance(result, Page):
             fields["next_page_token"] = result.next_page_token
         return wire.to_message(response, fields)
-
-    async def stream(self, engine: Engine, request: Message) -> AsyncGenerator[Message, None]:
-        async with aclosing(self._invoke(engine, request)) as events:
-            async for event in events:
-                yield wire.event_to_message(event)
-
-    def _invoke(self, engine: Engine, request: Message) -> Any:
-        given = {k: v for k, v in wire.fields_of(request).items() if k in self.parameters}
-        return getattr(engine, self.method)(
-            **{name: getattr(request, name) for name in self.required} | given
-        )
 
 
 def _rpc(descriptor: MethodDescriptor) -> Rpc:

@@ -1,8 +1,6 @@
 """A whole server: the services, health, reflection and a graceful stop."""
 
 import asyncio
-import os
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -11,14 +9,16 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from nextspeaker import Engine, InvalidInputError, UnavailableError
+from nextspeaker import Engine, UnavailableError
 from nextspeaker.background import Background
-from nextspeaker.input_limits import InputLimits
-from nextspeaker.text import quoted
+from nextspeaker.log import logger
+from nextspeaker.runtime.engine import settings_of
+from nextspeaker_service.exporters import exporting
+from nextspeaker_service.network import cannot_listen, free_endpoint, key_and_chain
 from nextspeaker_service.rpcs import SERVICES
 from nextspeaker_service.servicer import add_to_server
 
-_HIGHEST_PORT = 65_535
+_MOST_CALLS = 50_000
 _HEALTH_SECONDS, _PING_SECONDS = 1, 5
 # Far above the input limits, so that it is the engine that refuses, and names the limit.
 _RECEIVE_FACTOR = 16
@@ -26,17 +26,24 @@ _RECEIVE_FACTOR = 16
 
 @asynccontextmanager
 async def serving(
-    engine: Engine, listen: str, limits: InputLimits, *, grace: float = 0
+    engine: Engine, listen: str, *, grace: float = 0, allow_unauthenticated: bool = False
 ) -> AsyncIterator[str]:
     """Open the engine and serve it. Gives the address, with the port that was really bound."""
-    host = _checked_host(listen)
+    (config, folder), endpoint = settings_of(engine), free_endpoint(listen)
+    limits, tls = config.input_limits, config.server.tls
+    if not (endpoint.is_loopback or config.auth.is_on or allow_unauthenticated):
+        cause = "anyone could use it; set `auth` in the config, or pass --allow-unauthenticated"
+        raise cannot_listen(listen, cause)
+    if not (endpoint.is_loopback or tls):
+        logger().warning("no TLS: tokens and text are readable unless a proxy in front has it")
     largest = _RECEIVE_FACTOR * max(limits.message_bytes, limits.graph_bytes, 2**20)
     server = grpc.aio.server(
+        maximum_concurrent_rpcs=_MOST_CALLS,  # which also bounds what is queued for the store
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients ping idle streams
             ("grpc.max_receive_message_length", min(largest, 2**31 - 1)),
-        ]
+        ],
     )
     add_to_server(server, engine)
     names = [service.full_name for service in SERVICES]
@@ -46,16 +53,20 @@ async def serving(
         [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     try:
-        port = server.add_insecure_port(listen)
+        if tls:
+            credentials = grpc.ssl_server_credentials([key_and_chain(tls, folder)])
+            port = server.add_secure_port(listen, credentials)
+        else:
+            port = server.add_insecure_port(listen)
     except RuntimeError:
-        raise _cannot_listen(listen, "the address cannot be bound") from None
-    async with engine:
+        raise cannot_listen(listen, "the address cannot be bound") from None
+    async with engine, exporting(engine):
         await _report_health(engine, checks, names)
         monitor = Background()
         monitor.repeat(lambda: _report_health(engine, checks, names, after=_HEALTH_SECONDS))
         await server.start()
         try:
-            yield f"{host}:{port}"
+            yield f"{endpoint.host}:{port}"
         finally:
             await monitor.stop()
             await checks.enter_graceful_shutdown()
@@ -75,22 +86,3 @@ async def _report_health(
         status = health_pb2.HealthCheckResponse.NOT_SERVING
     for name in ("", *names):
         await checks.set(name, status)
-
-
-def _checked_host(listen: str) -> str:
-    """gRPC says only that it failed to bind, so the address is tried here first."""
-    host, _, port = listen.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > _HIGHEST_PORT:
-        raise _cannot_listen(listen, "write HOST:PORT, such as 127.0.0.1:50051")
-    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-    try:
-        socket.create_server((host.strip("[]"), int(port)), family=family).close()
-    except (OSError, ValueError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number).lower() if number > 0 else "the host is unknown"
-        raise _cannot_listen(listen, cause) from None
-    return host
-
-
-def _cannot_listen(listen: str, cause: str) -> InvalidInputError:
-    return InvalidInputError(f"cannot listen on {quoted(listen)}: {cause}", "CANNOT_LISTEN")

@@ -9,29 +9,37 @@ from google.protobuf.message import Message
 
 from nextspeaker import Engine, NextspeakerError
 from nextspeaker.log import logger
-from nextspeaker_service import statuses
+from nextspeaker_service import statuses, wire
+from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.rpcs import REACHED, RPCS, SERVICES, Rpc
 
 
 def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
-    """Mount ConversationService and GraphService. Health and reflection are left to the host."""
+    """Mount ConversationService and GraphService, with the engine's `auth` and `tenants` config.
+
+    Health, reflection and TLS are left to the host.
+    """
+    gate = Gate(engine)
     for service in SERVICES:
-        handlers = {method.name: _handler(RPCS[method.name], engine) for method in service.methods}
+        handlers = {method.name: _handler(RPCS[method.name], gate) for method in service.methods}
         generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
         server.add_generic_rpc_handlers([generic])
 
 
-def _handler(rpc: Rpc, engine: Engine) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(rpc: Rpc, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
     async def unary(request: Message, context: Any) -> Message:
         async with _as_status(rpc, context):
-            return await rpc.call(engine, request)
+            headers = dict(context.invocation_metadata())
+            return rpc.response(await gate.call(rpc.method, rpc.arguments(request), headers))
 
     async def streaming(request: Message, context: Any) -> None:
         if rpc.method == "watch":  # it may be silent for long, and a client must know it is there
             await context.send_initial_metadata(((REACHED, "1"),))
-        async with _as_status(rpc, context), aclosing(rpc.stream(engine, request)) as events:
-            async for event in events:
-                await context.write(event)
+        async with _as_status(rpc, context):
+            headers = dict(context.invocation_metadata())
+            async with aclosing(gate.stream(rpc.method, rpc.arguments(request), headers)) as events:
+                async for event in events:
+                    await context.write(wire.event_to_message(event))
 
     parse, serialize = rpc.request_class.FromString, rpc.response_class.SerializeToString
     if rpc.descriptor.server_streaming:

@@ -1,5 +1,7 @@
 """The engine's errors as gRPC statuses, and back."""
 
+from datetime import timedelta
+
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
@@ -7,13 +9,16 @@ from grpc_status import rpc_status
 from nextspeaker import (
     AbortedError,
     AlreadyExistsError,
+    ExhaustedError,
     GraphError,
     InvalidInputError,
     NextspeakerError,
     NotFoundError,
     OutOfRangeError,
+    PermissionDeniedError,
     Problem,
     RefusedError,
+    UnauthenticatedError,
     UnavailableError,
 )
 from nextspeaker_protos.v1 import graphs_pb2
@@ -26,6 +31,9 @@ _CODES: dict[type[NextspeakerError], grpc.StatusCode] = {
     RefusedError: grpc.StatusCode.FAILED_PRECONDITION,
     AbortedError: grpc.StatusCode.ABORTED,
     OutOfRangeError: grpc.StatusCode.OUT_OF_RANGE,
+    UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
+    PermissionDeniedError: grpc.StatusCode.PERMISSION_DENIED,
+    ExhaustedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
 }
 _ERRORS = {code: error for error, code in _CODES.items()}
@@ -47,6 +55,9 @@ def to_status(error: NextspeakerError) -> grpc.Status:
     status.details.add().Pack(
         error_details_pb2.ErrorInfo(reason=error.reason, domain="nextspeaker", metadata=metadata)
     )
+    if isinstance(error, ExhaustedError):
+        delay = timedelta(seconds=error.retry_after)
+        status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay=delay))
     if isinstance(error, GraphError):
         found = graphs_pb2.CheckGraphResponse()
         for problem in sorted(error.problems, key=lambda problem: problem.severity):

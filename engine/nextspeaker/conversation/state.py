@@ -99,6 +99,9 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outages: int = 0  # pauses for the provider since the last message
     end_reason: EndReason | None = None
 
+    # Not from the log: the span of whoever set it running, for whichever replica does the work.
+    traceparent: str = ""
+
     @property
     def address(self) -> Address:
         return Address(self.tenant, self.id)

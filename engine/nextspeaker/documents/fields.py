@@ -41,6 +41,16 @@ class Section(BaseModel):
         return {} if data is None else data
 
 
+_Layer = TypeVar("_Layer", bound=Section)
+
+
+def layered(base: _Layer, *layers: _Layer | None) -> _Layer:
+    """Each layer's keys over those before it."""
+    for layer in filter(None, layers):
+        base = base.model_copy(update={key: value for key, value in layer if value is not None})
+    return base
+
+
 @dataclass(frozen=True)
 class Lenient:
     """Takes other spellings of a value. `spellings` gives their JSON Schemas from the value's."""

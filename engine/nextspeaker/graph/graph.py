@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
-from nextspeaker.documents.fields import Section
+from nextspeaker.documents.fields import layered
 from nextspeaker.documents.report import Report, suggest
 from nextspeaker.documents.validation import validate
 from nextspeaker.documents.yaml_reader import read_yaml
@@ -27,8 +27,6 @@ from nextspeaker.graph.spec import GraphSpec, ModelSpec, RoutingSpec
 from nextspeaker.graph.trust import Offer, check_trust, with_offered_tools
 from nextspeaker.input_limits import DEFAULT_LIMITS, InputLimits
 from nextspeaker.text import quoted
-
-_Layer = TypeVar("_Layer", bound=Section)
 
 _DEFAULT_ROUTING = RoutingSpec.model_construct(
     hints=True,
@@ -225,7 +223,7 @@ class Graph:
     def routing(self) -> dict[str, RoutingSpec]:
         """Each speaker's routing, with the graph's and the defaults filled in."""
         return {
-            name: _layered(
+            name: layered(
                 _HUMAN_ROUTING if speaker.kind == "human" else _DEFAULT_ROUTING,
                 self.spec.routing,
                 speaker.routing,
@@ -237,7 +235,7 @@ class Graph:
     def models(self) -> dict[str, ModelSpec]:
         """Each llm speaker's model, with the graph's filled in."""
         return {
-            name: _layered(ModelSpec(), self.spec.model, speaker.model)
+            name: layered(ModelSpec(), self.spec.model, speaker.model)
             for name, speaker in self.spec.speakers.items()
             if speaker.kind == "llm"
         }
@@ -326,9 +324,3 @@ def child_versions(definition: bytes) -> dict[str, str]:
 
 def _version_of(definition: bytes) -> str:
     return hashlib.sha256(definition).hexdigest()[:32]
-
-
-def _layered(base: _Layer, *layers: _Layer | None) -> _Layer:
-    for layer in filter(None, layers):
-        base = base.model_copy(update={key: value for key, value in layer if value is not None})
-    return base

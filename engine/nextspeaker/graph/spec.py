@@ -16,6 +16,8 @@ from nextspeaker.documents.fields import (
 )
 from nextspeaker.documents.report import suggest
 
+DEFAULT_PROVIDER = "default"
+
 Kind = Literal["llm", "script", "function", "human", "graph"]
 
 _PLAIN_STEPS = ("toward", "select", "back", "round_robin", "random", "manual", "stop")

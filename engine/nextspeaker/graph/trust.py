@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nextspeaker.documents.report import Report, listed
 from nextspeaker.documents.tree import Where
-from nextspeaker.graph.spec import GraphSpec, ModelSpec, ToolSpec
+from nextspeaker.graph.spec import DEFAULT_PROVIDER, GraphSpec, ModelSpec, ToolSpec
 from nextspeaker.text import quoted
 
 # A few of these, chained, can take any amount of memory or time.
@@ -48,6 +48,11 @@ def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
             require("provider", provider, offer.providers, (*where, "fallback", "provider"))
 
     require_providers(spec.model, ("model",))
+    own = [it.model for it in spec.speakers.values() if it.kind == "llm"]
+    if (spec.model and not spec.model.provider) or not (
+        spec.model or all(model and model.provider for model in own)
+    ):
+        require("provider", DEFAULT_PROVIDER, offer.providers, ("model",))
     for source, edges in (spec.transitions or {}).items():
         for index, edge in enumerate(edges):
             if len(edge.when) > _LONGEST_GUARD or _COSTLY_CEL.search(edge.when):

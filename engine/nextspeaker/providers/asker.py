@@ -6,10 +6,11 @@ from time import monotonic
 from typing import NamedTuple
 
 from nextspeaker.conversation.events import NO_USAGE
-from nextspeaker.graph.spec import BackendSpec, ModelSpec
+from nextspeaker.graph.spec import DEFAULT_PROVIDER, BackendSpec, ModelSpec
 from nextspeaker.log import logger
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
 from nextspeaker.providers.directory import Providers
+from nextspeaker.telemetry.tracing import NoTracing
 
 _SHUN_SECONDS = 30
 _TRUST_SECONDS = 600
@@ -31,7 +32,11 @@ Compose = Callable[[Target], Awaitable[Request]]
 class Asker:
     """Remembers which models are down, and how long a prompt each has refused."""
 
-    def __init__(self, providers: Providers) -> None:
+    def __init__(
+        self, providers: Providers, tracing: NoTracing, on_first_token: Callable[[float], None]
+    ) -> None:
+        self._tracing = tracing
+        self._on_first_token = on_first_token
         self._providers = providers
         self._down_until: dict[str, float] = {}
         self._learnt_limits: dict[tuple[str, int | None], tuple[int, float]] = {}
@@ -42,11 +47,11 @@ class Asker:
         """Gives the reply and its origin. Its usage, or the error's, covers every try."""
         targets = [self._target(backend) for backend in model.backends]
         targets.sort(key=lambda target: self._down_until.get(target.origin, 0) > monotonic())
-        spent, target = NO_USAGE, targets.pop(0)
+        asked, spent, target = monotonic(), NO_USAGE, targets.pop(0)
         request = await compose(target)
         while True:
             try:
-                completion = await self._providers.complete(request, listener)
+                completion = await self._call(target, request, listener)
             except ModelCallError as error:
                 spent = error.usage = spent + error.usage
                 if error.overflow:
@@ -58,7 +63,24 @@ class Asker:
                 else:
                     raise
             else:
+                if completion.first_text_time:
+                    self._on_first_token(completion.first_text_time - asked)
                 return replace(completion, usage=spent + completion.usage), target.origin
+
+    async def _call(self, target: Target, request: Request, listener: Listener) -> Completion:
+        provider = target.model.provider or DEFAULT_PROVIDER
+        model = target.origin[len(provider) + 1 :]
+        about = {"gen_ai.provider.name": "openai", "gen_ai.request.model": model}
+        with self._tracing.span("chat", model, {**about, "nextspeaker.provider": provider}) as note:
+            completion = await self._providers.complete(request, listener)
+            usage = completion.usage
+            note(
+                {
+                    "gen_ai.usage.input_tokens": usage.input_tokens,
+                    "gen_ai.usage.output_tokens": usage.output_tokens,
+                }
+            )
+            return completion
 
     def _target(self, model: BackendSpec) -> Target:
         origin = self._providers.origin(model)

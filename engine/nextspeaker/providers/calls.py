@@ -47,6 +47,7 @@ class Completion:
     usage: Usage
     tool_calls: Sequence[ToolCall] = ()
     extras: dict[str, Any] = field(default_factory=dict)  # such as the reasoning behind the calls
+    first_text_time: float = 0  # by the monotonic clock
 
 
 class Listener(Protocol):

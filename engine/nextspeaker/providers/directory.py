@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from nextspeaker.config import DEFAULT_PROVIDER, ProviderConfig
+from nextspeaker.config import ProviderConfig
 from nextspeaker.documents.report import suggest
 from nextspeaker.errors import RefusedError
 from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.spec import BackendSpec
+from nextspeaker.graph.spec import DEFAULT_PROVIDER, BackendSpec
 from nextspeaker.providers.calls import Completion, Listener, Request
 from nextspeaker.text import quoted
 

@@ -151,7 +151,9 @@ def _completion(reader: StreamReader, request: Request) -> Completion:
         why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""
         raise ModelCallError(f"its reply was empty{why}", retry=True, outage=False)
     usage = usage_of(reader, request)
-    return Completion(reader.text, reader.truncated, usage, calls, reader.tools.extras)
+    return Completion(
+        reader.text, reader.truncated, usage, calls, reader.tools.extras, reader.first_text_time
+    )
 
 
 def _status_error(error: openai.APIStatusError) -> ModelCallError:

@@ -4,6 +4,7 @@ The openai package's typed stream costs several times as much as reading the few
 """
 
 import json
+from time import monotonic
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from nextspeaker.text import byte_size, excerpt, well_formed
 
 # JSON spends up to six bytes on one byte of text; the rest is for the fields around it.
 _ESCAPED_BYTES, _CHUNK_OVERHEAD = 6, 65_536
+_AROUND_ARGUMENTS = len(str({"index": 0, "function": {"arguments": ""}}))
 _EXTRAS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _CUT_SHORT = frozenset({"length", "max_tokens", "model_length", "content_filter"})
 
@@ -74,6 +76,7 @@ class StreamReader:
         self._usage: _Usage | None = None
         self.finish_reason: str | None = None
         self.overflowed = False
+        self.first_text_time = 0.0
 
     @property
     def text(self) -> str:
@@ -147,8 +150,7 @@ class StreamReader:
 
     def _read_tools(self, delta: _Delta) -> None:
         for part in delta.tool_calls or ():
-            function = part.get("function")
-            self._room -= len(str(isinstance(function, dict) and function.get("arguments"))) or 1
+            self._room -= max(len(str(part)) - _AROUND_ARGUMENTS, 1)
             self.tools.add(part)
         for key in _EXTRAS:
             if (piece := getattr(delta, key)) is not None:  # DeepSeek wants even "" back
@@ -166,6 +168,7 @@ class StreamReader:
             text, self.overflowed = text.encode()[: self._room].decode(errors="ignore"), True
         self._room -= size
         if text:
+            self.first_text_time = self.first_text_time or monotonic()
             self._pieces.append(text)
         return text
 

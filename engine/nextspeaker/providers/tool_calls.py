@@ -6,12 +6,14 @@ from typing import Any
 from nextspeaker.providers.calls import ToolCall
 
 _KNOWN_KEYS = ("index", "id", "type", "function")
+_MOST_PIECES_TRIED = 1000  # or a server that repeats the name could make this quadratic
 
 
 class ToolCallReader:
     def __init__(self) -> None:
         self._calls: list[tuple[ToolCall, list[str]]] = []
         self._by_index: dict[object, tuple[ToolCall, list[str]]] = {}
+        self._by_id: dict[str, tuple[ToolCall, list[str]]] = {}
         self._extras: dict[str, list[Any]] = {}
 
     @property
@@ -38,8 +40,7 @@ class ToolCallReader:
 
     def _call_for(self, index: str, call_id: str, name: str) -> tuple[ToolCall, list[str]]:
         """Some servers give no index, or 0 for every call. A name then starts a new one."""
-        same_id = (it for it in reversed(self._calls) if call_id and it[0].id == call_id)
-        found = next(same_id, None) if index == "None" else None
+        found = self._by_id.get(call_id) if index == "None" else None
         if found := found or self._by_index.get(index):
             call, pieces = found
             other_id = call_id and call.id and call_id != call.id
@@ -47,11 +48,13 @@ class ToolCallReader:
                 return found
         self._calls.append(found := (ToolCall(), []))
         self._by_index[index] = found
+        if call_id:
+            self._by_id[call_id] = found
         return found
 
 
 def _is_whole(pieces: list[str]) -> bool:
-    if not (pieces and pieces[-1].rstrip().endswith("}")):
+    if not (0 < len(pieces) <= _MOST_PIECES_TRIED and pieces[-1].rstrip().endswith("}")):
         return False
     try:
         json.loads("".join(pieces))

@@ -61,7 +61,8 @@ class Activation:
 
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
-        with self._parts.hub.channel(self.state.address) as channel:
+        caller = self._parts.resources.tracing.within(self.state.traceparent)
+        with caller, self._parts.hub.channel(self.state.address) as channel:
             try:
                 while self.state.runnable and not self.stopping:
                     structlog.contextvars.bind_contextvars(
@@ -96,8 +97,10 @@ class Activation:
         draft = channel.draft_for(graph, state)
         floor = self._floor = Floor(self._parts.resources, graph, state, self.history, draft)
         take_step = selector.select if state.open_turn else _SPEAKERS[floor.spec.kind]
+        about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
         try:
-            return await _before(state.expire_time, take_step(floor))
+            with self._parts.resources.tracing.span("invoke_agent", state.speaker, about):
+                return await _before(state.expire_time, take_step(floor))
         finally:
             self._floor = None
 

@@ -35,7 +35,7 @@ class Archive:
         while page := await self._store.list_conversations(self._tenant, query):
             for listed in page:
                 yield listed.state
-            query = replace(query, cursor=page[-1].cursor)
+            query = replace(query, before=(page[-1].state.create_time, page[-1].state.id))
 
     async def conversation(self, conversation_id: str) -> State:
         if (

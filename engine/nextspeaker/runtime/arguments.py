@@ -4,6 +4,7 @@ import base64
 import hashlib
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,7 +19,7 @@ from nextspeaker.input_limits import InputLimits
 from nextspeaker.memory.audience import OPERATOR
 from nextspeaker.text import quoted
 
-_Cursor = TypeVar("_Cursor", int, str)
+_Cursor = TypeVar("_Cursor")
 
 _MAX_ID_LENGTH = 128
 _ID_BYTES = 10
@@ -92,18 +93,18 @@ def page_size(size: int) -> int:
     return min(not_negative("page_size", size) or _DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE)
 
 
-def page_token(listing: str, cursor: int | str) -> str:
+def page_token(listing: str, cursor: object) -> str:
     return base64.urlsafe_b64encode(msgspec.json.encode((listing, cursor))).decode()
 
 
-def page_cursor(listing: str, token: str, start: _Cursor) -> _Cursor:
+def page_cursor(listing: str, token: str, start: _Cursor, kind: Any) -> _Cursor:
     if not token:
         return start
-    try:
-        issued_for, cursor = msgspec.json.decode(base64.urlsafe_b64decode(token))
-    except (ValueError, TypeError):
-        issued_for = cursor = None
-    in_range = not isinstance(cursor, int) or 0 <= cursor < 2**63
-    if issued_for != listing or not isinstance(cursor, type(start)) or not in_range:
-        raise InvalidInputError("page_token did not come from this listing", "BAD_PAGE_TOKEN")
-    return cursor
+    cursor: _Cursor
+    with suppress(ValueError, TypeError):
+        issued_for, cursor = msgspec.json.decode(
+            base64.urlsafe_b64decode(token), type=tuple[str, kind]
+        )
+        if issued_for == listing:
+            return cursor
+    raise InvalidInputError("page_token did not come from this listing", "BAD_PAGE_TOKEN")

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from nextspeaker.config import Config
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.documents.report import Report, suggest
@@ -21,7 +22,10 @@ _CACHED_VERSIONS = 256
 
 
 class Catalog:
-    def __init__(self, store: Store, resources: Resources, graphs: Iterable[Graph]) -> None:
+    def __init__(
+        self, store: Store, resources: Resources, config: Config, graphs: Iterable[Graph]
+    ) -> None:
+        self._config = config
         self._store = store
         self._resources = resources
         self._operators: dict[str, Graph] = {}
@@ -38,7 +42,7 @@ class Catalog:
         self._pinned: OrderedDict[tuple[str, str], Graph] = OrderedDict()
 
     async def named(self, tenant: str, name: str) -> Graph:
-        if name in self._operators:
+        if name in self._on_disk(tenant):
             return self._operators[name]
         if version := (await self._store.graph_names(tenant, name)).get(name):
             return await self._version(tenant, version)
@@ -48,7 +52,7 @@ class Catalog:
         )
 
     async def names(self, tenant: str) -> list[str]:
-        return sorted({*self._operators, *await self._store.graph_names(tenant)})
+        return sorted({*self._on_disk(tenant), *await self._store.graph_names(tenant)})
 
     async def of(self, state: State) -> Graph:
         """The graph that a conversation started with, whatever its file says now."""
@@ -79,8 +83,11 @@ class Catalog:
     async def from_wire(self, tenant: str, yaml: str) -> Graph:
         """Load text that anyone may have written. It can name only what is offered by name."""
         resources, report, loop = self._resources, Report("graph"), asyncio.get_running_loop()
+        settings = self._config.tenant(tenant)
         offer = Offer(
-            resources.providers.names, resources.functions.offered, resources.toolbox.offered
+            _offered(resources.providers.names, settings.providers),
+            _offered(resources.functions.offered, settings.functions),
+            _offered(resources.toolbox.offered, settings.tools),
         )
 
         def find_child(_speaker: str, name: str) -> Graph:
@@ -97,7 +104,7 @@ class Catalog:
 
     async def put(self, tenant: str, yaml: str) -> Graph:
         graph = await self.from_wire(tenant, yaml)
-        if graph.name in self._operators:
+        if graph.name in self._on_disk(tenant):
             message = f"graph {quoted(graph.name)} is the operator's, and cannot be replaced"
             raise AlreadyExistsError(message, "GRAPH_FROM_DISK", graph=graph.name)
         await self.pin(tenant, graph, graph.name)
@@ -114,6 +121,9 @@ class Catalog:
             for speaker in one.spec.speakers.values():
                 if speaker.call:
                     self._resources.functions.find(one, speaker.call)
+
+    def _on_disk(self, tenant: str) -> Collection[str]:
+        return _offered(self._operators, self._config.tenant(tenant).graphs)
 
     async def _version(self, tenant: str, version: str) -> Graph:
         if own := self._own_versions.get(version):
@@ -135,3 +145,7 @@ class Catalog:
         self._pinned.move_to_end((tenant, graph.version))
         if len(self._pinned) > _CACHED_VERSIONS:
             self._pinned.popitem(last=False)
+
+
+def _offered(names: Collection[str], only: Collection[str] | None) -> Collection[str]:
+    return names if only is None else [name for name in names if name in only]

@@ -1,6 +1,7 @@
 """The engine's public face."""
 
 import asyncio
+import copy
 import os
 import secrets
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
@@ -8,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
-from nextspeaker.config import ConfigSource, load_config
+from nextspeaker.config import Config, ConfigSource, load_config
 from nextspeaker.conversation import commands, forks, posts
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Message
@@ -57,11 +58,13 @@ class Engine(Shortcuts[Graph | str]):
         self._config, self._config_folder = load_config(config)
         self._duty = Duty.of(drives=drive, recovers=recover)
         self._open: Runtime | None = None
+        self._tenant = DEFAULT_TENANT
+        self._root = self
 
     async def __aenter__(self) -> Self:
-        if self._open:
+        if self._root._open:
             raise RuntimeError("the engine is already open")
-        self._open = await Runtime.open(
+        self._root._open = await Runtime.open(
             self._location, self._graphs, self._config, self._config_folder, self._duty
         )
         return self
@@ -71,12 +74,18 @@ class Engine(Shortcuts[Graph | str]):
 
     async def close(self, *, grace: float = 0) -> None:
         """Give turns that are under way `grace` seconds to finish. Nothing stored is lost."""
-        if runtime := self._open:
+        if runtime := self._root._open:
             try:
                 await runtime.drain(grace)
             finally:
-                self._open = None
+                self._root._open = None
                 await runtime.close()
+
+    def for_tenant(self, tenant: str) -> Self:
+        """The same engine, as one tenant sees it: only its own conversations and graphs."""
+        view = copy.copy(self)
+        view._tenant = arguments.identifier("tenant", tenant)
+        return view
 
     async def ping(self) -> None:
         """Raise UnavailableError unless the store can take writes. For a health check."""
@@ -91,17 +100,21 @@ class Engine(Shortcuts[Graph | str]):
         variables: Mapping[str, Any] | None = None,
         conversation_id: str = "",
         request_id: str = "",
+        viewer: str = "",
         skip_deltas: bool = False,
     ) -> AsyncGenerator[Event, None]:
         """Start a conversation, and stream it until it waits, pauses or ends.
 
         Leaving the loop early stops the stream, not the conversation.
         """
-        address = self._new_address(conversation_id, request_id)
+        address, graph = self._new_address(conversation_id, request_id), await self._graph(graph)
+        viewer = arguments.viewer(graph, viewer)
         with self._parts.hub.inbox(address, wants_deltas=not skip_deltas) as inbox:
             state = await self._create(address, graph, task, opening, variables, request_id)
+            graph = await self._parts.catalog.of(state)  # for a repeat, that of the first request
             async for event in stream(self._parts.store, inbox, state, 0, follow=False):
-                yield event
+                if heard := event_for(graph, viewer, event):
+                    yield heard
 
     async def create(
         self,
@@ -192,7 +205,7 @@ class Engine(Shortcuts[Graph | str]):
         """Newest first. With `awaiting`, that seat's inbox."""
         return await listings.conversations(
             self._parts,
-            DEFAULT_TENANT,
+            self._tenant,
             arguments.status(status),
             graph,
             awaiting,
@@ -298,12 +311,12 @@ class Engine(Shortcuts[Graph | str]):
 
     async def put_graph(self, yaml: str) -> GraphInfo:
         """Store a graph under its `name`. It is not trusted: it names only what `config` offers."""
-        return GraphInfo.of(await self._parts.catalog.put(DEFAULT_TENANT, yaml))
+        return GraphInfo.of(await self._parts.catalog.put(self._tenant, yaml))
 
     async def check_graph(self, yaml: str) -> list[Problem]:
         """Every problem that `put_graph` would find in the text."""
         try:
-            return list((await self._parts.catalog.from_wire(DEFAULT_TENANT, yaml)).warnings)
+            return list((await self._parts.catalog.from_wire(self._tenant, yaml)).warnings)
         except GraphError as error:
             return list(error.problems)
 
@@ -312,21 +325,21 @@ class Engine(Shortcuts[Graph | str]):
 
     async def list_graphs(self, *, page_size: int = 0, page_token: str = "") -> Page[GraphInfo]:
         """By name, and without `speakers`, `yaml` or `warnings`."""
-        return await listings.graphs(self._parts, DEFAULT_TENANT, page_size, page_token)
+        return await listings.graphs(self._parts, self._tenant, page_size, page_token)
 
     @property
     def _runtime(self) -> Runtime:
-        if self._open is None:
+        if self._root._open is None:
             message = "the engine is not open: it has stopped, or `async with` is missing"
             raise UnavailableError(message, "ENGINE_STOPPED")
-        return self._open
+        return self._root._open
 
     @property
     def _parts(self) -> Parts:
         return self._runtime.parts
 
     def _address(self, conversation_id: str) -> Address:
-        return Address(DEFAULT_TENANT, arguments.conversation_id(conversation_id))
+        return Address(self._tenant, arguments.conversation_id(conversation_id))
 
     def _new_address(self, conversation_id: str, request_id: str) -> Address:
         request_id = arguments.identifier("request_id", request_id, optional=True)
@@ -338,7 +351,7 @@ class Engine(Shortcuts[Graph | str]):
     async def _graph(self, graph: Graph | str) -> Graph:
         if isinstance(graph, Graph):
             return graph
-        return await self._parts.catalog.named(DEFAULT_TENANT, arguments.identifier("graph", graph))
+        return await self._parts.catalog.named(self._tenant, arguments.identifier("graph", graph))
 
     async def _create(
         self,
@@ -379,3 +392,13 @@ class Engine(Shortcuts[Graph | str]):
     async def _view(self, state: State) -> Conversation:
         graph = await self._parts.catalog.of(state)
         return Conversation.of(graph, state, await self._parts.store.participants(state.address))
+
+
+def settings_of(engine: Engine) -> tuple[Config, str]:
+    """For the server around an engine: the config and its folder."""
+    return engine._config, engine._config_folder
+
+
+def runtime_of(engine: Engine) -> Runtime:
+    """For the server around an open engine."""
+    return engine._runtime

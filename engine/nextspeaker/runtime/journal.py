@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, State, blank_state
@@ -14,6 +16,7 @@ from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.stores import Store
 from nextspeaker.stores.link import Duty
 from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
+from nextspeaker.telemetry.tracing import NoTracing
 from nextspeaker.text import quoted
 
 Decide = Callable[[Decision], None]
@@ -29,7 +32,8 @@ def now() -> datetime:
 
 
 class Journal:
-    def __init__(self, store: Store, catalog: Catalog, duty: Duty) -> None:
+    def __init__(self, store: Store, catalog: Catalog, duty: Duty, tracing: NoTracing) -> None:
+        self._tracing = tracing
         self._store = store
         self._catalog = catalog
         self.duty = duty
@@ -102,6 +106,12 @@ class Journal:
         levels = family.reconcile(decision)
         if not (changed := [level for level in levels if level.events]):
             return True
+        for level in changed:
+            if (
+                level.sets_running
+                and (span := self._tracing.traceparent()) != level.state.traceparent
+            ):
+                level.state = replace(level.state, traceparent=span)
         changes = [
             Change(it.events, it.state, self._schedule(it), request_id if it is decision else "")
             for it in levels

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from nextspeaker.background import Background
 from nextspeaker.code import Functions
-from nextspeaker.config import Config
+from nextspeaker.config import Config, TelemetryConfig
 from nextspeaker.conversation.state import Address
+from nextspeaker.extras import needing
 from nextspeaker.graph.graph import Graph
 from nextspeaker.log import logger
 from nextspeaker.providers.asker import Asker
@@ -22,19 +23,24 @@ from nextspeaker.runtime.parts import Parts
 from nextspeaker.speakers.floor import Resources
 from nextspeaker.stores import open_store
 from nextspeaker.stores.link import Duty
+from nextspeaker.telemetry.tracing import NoTracing, Tracing
 from nextspeaker.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from nextspeaker.telemetry.metrics import Metrics
 
 _EXPIRE_AT_ONCE = 100
 _EXPIRE_SECONDS = 60
 
 
 class Runtime:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, metrics: "Metrics | None") -> None:
+        self.metrics = metrics
         self.parts = parts
         self.dispatcher = Dispatcher(parts)
         self._chores = Background()
         listeners = (parts.catalog.notice, parts.hub.announce, self.dispatcher.notice, log_events)
-        parts.journal.listeners += listeners
+        parts.journal.listeners += [*listeners, *([metrics.count] if metrics else [])]
 
     @classmethod
     async def open(
@@ -44,14 +50,19 @@ class Runtime:
             Functions(config.functions, config_folder),
             Providers(config.providers),
         )
+        tracing, metrics = _telemetry(config.telemetry if duty.drives else TelemetryConfig())
+        asker = Asker(
+            providers, tracing, metrics.first_token.observe if metrics else lambda _: None
+        )
         toolbox = Toolbox(config.tools, functions)
-        resources = Resources(providers, Asker(providers), functions, toolbox, config.input_limits)
+        resources = Resources(providers, asker, functions, toolbox, config.input_limits, tracing)
         store = await open_store(location, config.replica)
         try:
-            catalog = Catalog(store, resources, graphs)
+            catalog = Catalog(store, resources, config, graphs)
             for graph in graphs if duty.drives else ():
                 catalog.load_code(graph)
-            runtime = cls(Parts(store, resources, catalog, Journal(store, catalog, duty), Hub()))
+            journal = Journal(store, catalog, duty, tracing)
+            runtime = cls(Parts(store, resources, catalog, journal, Hub()), metrics)
             await runtime.dispatcher.start()
         except BaseException:
             await store.close()
@@ -84,3 +95,13 @@ class Runtime:
             logger().info("expired", conversation=address.id)
         if len(old) < _EXPIRE_AT_ONCE:
             await asyncio.sleep(min(retention, _EXPIRE_SECONDS))
+
+
+def _telemetry(config: TelemetryConfig) -> tuple[NoTracing, "Metrics | None"]:
+    with needing("otel", "Telemetry"):
+        tracing = Tracing() if config.traces else NoTracing()
+        if not config.metrics:
+            return tracing, None
+        from nextspeaker.telemetry.metrics import Metrics
+
+        return tracing, Metrics()

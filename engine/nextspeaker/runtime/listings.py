@@ -1,7 +1,9 @@
 """Pages of conversations, messages and graphs."""
 
 from dataclasses import replace
+from datetime import datetime
 from itertools import accumulate
+from typing import Annotated
 
 import msgspec
 
@@ -15,6 +17,9 @@ from nextspeaker.stores.records import ConversationQuery, EventQuery
 from nextspeaker.text import byte_size
 from nextspeaker.views import Conversation, GraphInfo, Page
 
+_Aware = Annotated[datetime, msgspec.Meta(tz=True)]
+_Id = Annotated[str, msgspec.Meta(pattern="^[^\\x00]*$")]
+_Seq = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 _PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
 
 
@@ -30,23 +35,28 @@ async def conversations(
     size = arguments.page_size(page_size)
     query = ConversationQuery(
         limit=size + 1,
-        cursor=arguments.page_cursor("conversations", page_token, 0),
         status=status,
         graph=arguments.identifier("graph", graph, optional=True) or None,
         awaiting=name_key(arguments.identifier("awaiting", awaiting, optional=True).strip())
         or None,
     )
+    if page_token:  # a row's number would tell one tenant how busy the others are
+        query = replace(
+            query,
+            before=arguments.page_cursor(
+                "conversations", page_token, query.before, tuple[_Aware, _Id]
+            ),
+        )
     found = await parts.store.list_conversations(tenant, query)
     weights = accumulate(len(msgspec.json.encode(it.state.variables)) for it in found)
     size = min(size, max(sum(weight <= _PAGE_BYTES for weight in weights), 1))
     views = [
         Conversation.of(await parts.catalog.of(state), state, participants)
-        for _, state, participants in found[:size]
+        for state, participants in found[:size]
     ]
-    more = len(found) > size
-    return Page(
-        views, arguments.page_token("conversations", found[size - 1].cursor) if more else ""
-    )
+    if len(found) <= size:
+        return Page(views)
+    return Page(views, arguments.page_token("conversations", (views[-1].create_time, views[-1].id)))
 
 
 async def messages(
@@ -61,7 +71,7 @@ async def messages(
     graph, size = await parts.catalog.of(state), arguments.page_size(page_size)
     viewer = arguments.viewer(graph, viewer)
     query = EventQuery(
-        after_seq=arguments.page_cursor("messages", page_token, 0),
+        after_seq=arguments.page_cursor("messages", page_token, 0, _Seq),
         limit=size + 1,
         kind="message",
         speaker=graph.speaker_named(speaker) if speaker else None,
@@ -82,7 +92,10 @@ async def messages(
 
 
 async def graphs(parts: Parts, tenant: str, page_size: int, page_token: str) -> Page[GraphInfo]:
-    after, size = arguments.page_cursor("graphs", page_token, ""), arguments.page_size(page_size)
+    after, size = (
+        arguments.page_cursor("graphs", page_token, "", str),
+        arguments.page_size(page_size),
+    )
     names = [name for name in await parts.catalog.names(tenant) if name > after]
     found = [GraphInfo.summary_of(await parts.catalog.named(tenant, name)) for name in names[:size]]
     return Page(found, arguments.page_token("graphs", names[size - 1]) if names[size:] else "")

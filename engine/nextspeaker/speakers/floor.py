@@ -23,6 +23,7 @@ from nextspeaker.providers.asker import Asker
 from nextspeaker.providers.directory import Providers
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
+from nextspeaker.telemetry.tracing import NoTracing
 from nextspeaker.tools.toolbox import Toolbox
 from nextspeaker.turn import Turn
 
@@ -49,6 +50,7 @@ class Resources:
     functions: Functions
     toolbox: Toolbox
     limits: InputLimits
+    tracing: NoTracing
 
 
 @dataclass(slots=True)

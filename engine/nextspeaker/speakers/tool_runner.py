@@ -22,7 +22,10 @@ async def run_tool(floor: Floor, tools: Mapping[str, Tool], call: ToolCalled) ->
     view = await floor.view(floor.state.tool_results)
     floor.running_code = True
     try:
-        reply = await _reply_to(call, tools, view)
+        name = call.tool if call.tool in tools else "unknown"  # or it is just the model's text
+        about = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call.call_id}
+        with floor.resources.tracing.span("execute_tool", name, about):
+            reply = await _reply_to(call, tools, view)
         returned = replace(
             blank,
             result=floor.resources.limits.checked_text("the result", reply.text),

@@ -5,6 +5,7 @@ import importlib
 
 from nextspeaker.config import ReplicaConfig
 from nextspeaker.errors import InvalidInputError
+from nextspeaker.extras import needing
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.sqlite.store import SqliteStore
 
@@ -21,10 +22,7 @@ async def open_store(location: str, config: ReplicaConfig | None = None) -> Stor
     if not location.startswith(("postgresql://", "postgres://")):
         message = "a store is a SQLite file's path, or a URL that starts with postgresql://"
         raise InvalidInputError(message, "UNUSABLE_STORE")
-    try:
+    with needing("postgres", "PostgreSQL"):
         module = await asyncio.to_thread(importlib.import_module, f"{__name__}.postgres.store")
-    except ImportError:
-        message = "PostgreSQL needs the `postgres` extra"
-        raise InvalidInputError(message, "MISSING_EXTRA", extra="postgres") from None
     store: Store = await module.PostgresStore.open(location, config or ReplicaConfig())
     return store

@@ -7,7 +7,15 @@ from typing import Protocol
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.stores.link import Driver, Duty, Link
-from nextspeaker.stores.records import Change, ConversationQuery, EventQuery, Listed, PinnedGraph
+from nextspeaker.stores.records import (
+    ApiKey,
+    Census,
+    Change,
+    ConversationQuery,
+    EventQuery,
+    Listed,
+    PinnedGraph,
+)
 from nextspeaker.views import Participant
 
 
@@ -47,6 +55,11 @@ class Store(Protocol):
 
     async def count_conversations(self, tenant: str, graph: str) -> int: ...
 
+    async def count_running(self, tenant: str) -> int:
+        """Other than children."""
+
+    async def census(self, now: datetime) -> Census: ...
+
     async def take_due(self, now: datetime, duty: Duty, limit: int) -> list[State]:
         """Conversations that need an engine now. No other engine is given the same ones."""
 
@@ -57,3 +70,9 @@ class Store(Protocol):
 
     async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
         """The version that each name, or just `name`, stands for."""
+
+    async def add_key(self, key: ApiKey) -> None: ...
+
+    async def keys(self, key_id: str | None = None) -> list[ApiKey]: ...
+
+    async def remove_key(self, key_id: str) -> bool: ...

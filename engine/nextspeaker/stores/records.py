@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from nextspeaker.conversation.events import Event, WaitReason
@@ -89,16 +89,32 @@ class EventQuery:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ConversationQuery:
-    """Conversations, newest first, from the one before `cursor`."""
+    """Conversations, newest first, from the one before that `create_time` and id."""
 
     limit: int
-    cursor: int | None = None
+    before: tuple[datetime, str] = (datetime(9999, 1, 1, tzinfo=UTC), "")
     status: Status | None = None
     graph: str | None = None
     awaiting: str | None = None
 
 
 class Listed(NamedTuple):
-    cursor: int
     state: State
     participants: list[Participant]
+
+
+class ApiKey(NamedTuple):
+    """`digest` is the key's SHA-256, which is enough for a secret that is random and long."""
+
+    id: str
+    digest: str
+    tenant: str
+    name: str
+    admin: bool
+
+
+class Census(NamedTuple):
+    running: int
+    waiting: int
+    paused: int
+    queued: int  # conversations that are due, and that no engine has taken yet

@@ -28,55 +28,55 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from nextspeaker_protos.v1 import events_pb2 as nextspeaker__protos_dot_v1_dot_events__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)nextspeaker_protos/v1/conversations.proto\x12\x0enextspeaker.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\"nextspeaker_protos/v1/events.proto\"\xb8\x04\n\x0c\x43onversation\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x15\n\rgraph_version\x18\x03 \x01(\t\x12&\n\x06status\x18\x04 \x01(\x0e\x32\x16.nextspeaker.v1.Status\x12\x0f\n\x07speaker\x18\x05 \x01(\t\x12\x0f\n\x07\x61llowed\x18\x06 \x03(\t\x12\r\n\x05turns\x18\x07 \x01(\x05\x12\x10\n\x08last_seq\x18\x08 \x01(\x03\x12\x31\n\x0cparticipants\x18\t \x03(\x0b\x32\x1b.nextspeaker.v1.Participant\x12$\n\x05usage\x18\n \x01(\x0b\x32\x15.nextspeaker.v1.Usage\x12*\n\tvariables\x18\x0b \x01(\x0b\x32\x17.google.protobuf.Struct\x12(\n\x07waiting\x18\x0c \x01(\x0b\x32\x17.nextspeaker.v1.Waiting\x12&\n\x06paused\x18\r \x01(\x0b\x32\x16.nextspeaker.v1.Paused\x12-\n\nend_reason\x18\x0e \x01(\x0e\x32\x19.nextspeaker.v1.EndReason\x12/\n\x0b\x63reate_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x10 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tparent_id\x18\x11 \x01(\t\x12\x10\n\x08\x63hild_id\x18\x12 \x01(\t\"R\n\x0bParticipant\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\t\x12\"\n\x04role\x18\x03 \x01(\x0e\x32\x14.nextspeaker.v1.Role\"\xb4\x01\n\x16RunConversationRequest\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\x12\x0f\n\x07opening\x18\x04 \x01(\t\x12*\n\tvariables\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x13\n\x0bskip_deltas\x18\x07 \x01(\x08\"\xc7\x01\n\x19\x43reateConversationRequest\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\x12\x0f\n\x07opening\x18\x04 \x01(\t\x12*\n\tvariables\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x13\n\x0bskip_deltas\x18\x07 \x01(\x08\x12\x0e\n\x06paused\x18\x08 \x01(\x08\"{\n\x18WatchConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x11\n\tafter_seq\x18\x02 \x01(\x03\x12\x0e\n\x06\x66ollow\x18\x03 \x01(\x08\x12\x13\n\x0bskip_deltas\x18\x04 \x01(\x08\x12\x0e\n\x06viewer\x18\x05 \x01(\t\"\xe7\x01\n\x12PostMessageRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04next\x18\x05 \x01(\t\x12\x12\n\nkeep_floor\x18\x06 \x01(\x08\x12*\n\tvariables\x18\x07 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\rexpected_turn\x18\x08 \x01(\x05\x12\x12\n\nrequest_id\x18\t \x01(\t\x12\x10\n\x08\x61udience\x18\n \x03(\t\"\"\n\x13PostMessageResponse\x12\x0b\n\x03seq\x18\x01 \x01(\x03\"1\n\x16GetConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\"\x8a\x01\n\x18ListConversationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12&\n\x06status\x18\x03 \x01(\x0e\x32\x16.nextspeaker.v1.Status\x12\r\n\x05graph\x18\x04 \x01(\t\x12\x10\n\x08\x61waiting\x18\x05 \x01(\t\"i\n\x19ListConversationsResponse\x12\x33\n\rconversations\x18\x01 \x03(\x0b\x32\x1c.nextspeaker.v1.Conversation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x86\x01\n\x13ListMessagesRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0f\n\x07speaker\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12\x0e\n\x06viewer\x18\x06 \x01(\t\"Z\n\x14ListMessagesResponse\x12)\n\x08messages\x18\x01 \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x83\x01\n\x10GetMemoryRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0e\n\x06viewer\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x14\n\x0cmax_messages\x18\x05 \x01(\x05\x12\x12\n\nmax_tokens\x18\x06 \x01(\x05\"b\n\x06Window\x12)\n\x08messages\x18\x01 \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0e\n\x06tokens\x18\x04 \x01(\x05\"K\n\x0eHandOffRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0c\n\x04next\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"G\n\x18PauseConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"W\n\x19ResumeConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\r\n\x05turns\x18\x02 \x01(\x05\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"H\n\x19\x43\x61ncelConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"j\n\x17\x46orkConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x11\n\tafter_seq\x18\x02 \x01(\x03\x12\x0f\n\x07\x66ork_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"4\n\x19\x44\x65leteConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t*m\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x12\n\x0eSTATUS_RUNNING\x10\x01\x12\x12\n\x0eSTATUS_WAITING\x10\x02\x12\x11\n\rSTATUS_PAUSED\x10\x03\x12\x10\n\x0cSTATUS_ENDED\x10\x04\x32\xf5\t\n\x13\x43onversationService\x12R\n\x0fRunConversation\x12&.nextspeaker.v1.RunConversationRequest\x1a\x15.nextspeaker.v1.Event0\x01\x12]\n\x12\x43reateConversation\x12).nextspeaker.v1.CreateConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12V\n\x11WatchConversation\x12(.nextspeaker.v1.WatchConversationRequest\x1a\x15.nextspeaker.v1.Event0\x01\x12V\n\x0bPostMessage\x12\".nextspeaker.v1.PostMessageRequest\x1a#.nextspeaker.v1.PostMessageResponse\x12W\n\x0fGetConversation\x12&.nextspeaker.v1.GetConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12h\n\x11ListConversations\x12(.nextspeaker.v1.ListConversationsRequest\x1a).nextspeaker.v1.ListConversationsResponse\x12Y\n\x0cListMessages\x12#.nextspeaker.v1.ListMessagesRequest\x1a$.nextspeaker.v1.ListMessagesResponse\x12\x45\n\tGetMemory\x12 .nextspeaker.v1.GetMemoryRequest\x1a\x16.nextspeaker.v1.Window\x12G\n\x07HandOff\x12\x1e.nextspeaker.v1.HandOffRequest\x1a\x1c.nextspeaker.v1.Conversation\x12[\n\x11PauseConversation\x12(.nextspeaker.v1.PauseConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12]\n\x12ResumeConversation\x12).nextspeaker.v1.ResumeConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12]\n\x12\x43\x61ncelConversation\x12).nextspeaker.v1.CancelConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12Y\n\x10\x46orkConversation\x12\'.nextspeaker.v1.ForkConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12W\n\x12\x44\x65leteConversation\x12).nextspeaker.v1.DeleteConversationRequest\x1a\x16.google.protobuf.Emptyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)nextspeaker_protos/v1/conversations.proto\x12\x0enextspeaker.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\"nextspeaker_protos/v1/events.proto\"\xb8\x04\n\x0c\x43onversation\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05graph\x18\x02 \x01(\t\x12\x15\n\rgraph_version\x18\x03 \x01(\t\x12&\n\x06status\x18\x04 \x01(\x0e\x32\x16.nextspeaker.v1.Status\x12\x0f\n\x07speaker\x18\x05 \x01(\t\x12\x0f\n\x07\x61llowed\x18\x06 \x03(\t\x12\r\n\x05turns\x18\x07 \x01(\x05\x12\x10\n\x08last_seq\x18\x08 \x01(\x03\x12\x31\n\x0cparticipants\x18\t \x03(\x0b\x32\x1b.nextspeaker.v1.Participant\x12$\n\x05usage\x18\n \x01(\x0b\x32\x15.nextspeaker.v1.Usage\x12*\n\tvariables\x18\x0b \x01(\x0b\x32\x17.google.protobuf.Struct\x12(\n\x07waiting\x18\x0c \x01(\x0b\x32\x17.nextspeaker.v1.Waiting\x12&\n\x06paused\x18\r \x01(\x0b\x32\x16.nextspeaker.v1.Paused\x12-\n\nend_reason\x18\x0e \x01(\x0e\x32\x19.nextspeaker.v1.EndReason\x12/\n\x0b\x63reate_time\x18\x0f \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x10 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tparent_id\x18\x11 \x01(\t\x12\x10\n\x08\x63hild_id\x18\x12 \x01(\t\"R\n\x0bParticipant\x12\x0f\n\x07speaker\x18\x01 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\t\x12\"\n\x04role\x18\x03 \x01(\x0e\x32\x14.nextspeaker.v1.Role\"\xc4\x01\n\x16RunConversationRequest\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\x12\x0f\n\x07opening\x18\x04 \x01(\t\x12*\n\tvariables\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x13\n\x0bskip_deltas\x18\x07 \x01(\x08\x12\x0e\n\x06viewer\x18\t \x01(\t\"\xc7\x01\n\x19\x43reateConversationRequest\x12\r\n\x05graph\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\x12\x0f\n\x07opening\x18\x04 \x01(\t\x12*\n\tvariables\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x13\n\x0bskip_deltas\x18\x07 \x01(\x08\x12\x0e\n\x06paused\x18\x08 \x01(\x08\"{\n\x18WatchConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x11\n\tafter_seq\x18\x02 \x01(\x03\x12\x0e\n\x06\x66ollow\x18\x03 \x01(\x08\x12\x13\n\x0bskip_deltas\x18\x04 \x01(\x08\x12\x0e\n\x06viewer\x18\x05 \x01(\t\"\xe7\x01\n\x12PostMessageRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04next\x18\x05 \x01(\t\x12\x12\n\nkeep_floor\x18\x06 \x01(\x08\x12*\n\tvariables\x18\x07 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\rexpected_turn\x18\x08 \x01(\x05\x12\x12\n\nrequest_id\x18\t \x01(\t\x12\x10\n\x08\x61udience\x18\n \x03(\t\"\"\n\x13PostMessageResponse\x12\x0b\n\x03seq\x18\x01 \x01(\x03\"1\n\x16GetConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\"\x8a\x01\n\x18ListConversationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12&\n\x06status\x18\x03 \x01(\x0e\x32\x16.nextspeaker.v1.Status\x12\r\n\x05graph\x18\x04 \x01(\t\x12\x10\n\x08\x61waiting\x18\x05 \x01(\t\"i\n\x19ListConversationsResponse\x12\x33\n\rconversations\x18\x01 \x03(\x0b\x32\x1c.nextspeaker.v1.Conversation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x86\x01\n\x13ListMessagesRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0f\n\x07speaker\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12\x0e\n\x06viewer\x18\x06 \x01(\t\"Z\n\x14ListMessagesResponse\x12)\n\x08messages\x18\x01 \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x83\x01\n\x10GetMemoryRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0e\n\x06viewer\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x14\n\x0cmax_messages\x18\x05 \x01(\x05\x12\x12\n\nmax_tokens\x18\x06 \x01(\x05\"b\n\x06Window\x12)\n\x08messages\x18\x01 \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0e\n\x06tokens\x18\x04 \x01(\x05\"K\n\x0eHandOffRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0c\n\x04next\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"G\n\x18PauseConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"W\n\x19ResumeConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\r\n\x05turns\x18\x02 \x01(\x05\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"H\n\x19\x43\x61ncelConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"j\n\x17\x46orkConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x11\n\tafter_seq\x18\x02 \x01(\x03\x12\x0f\n\x07\x66ork_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"4\n\x19\x44\x65leteConversationRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t*m\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x12\n\x0eSTATUS_RUNNING\x10\x01\x12\x12\n\x0eSTATUS_WAITING\x10\x02\x12\x11\n\rSTATUS_PAUSED\x10\x03\x12\x10\n\x0cSTATUS_ENDED\x10\x04\x32\xf5\t\n\x13\x43onversationService\x12R\n\x0fRunConversation\x12&.nextspeaker.v1.RunConversationRequest\x1a\x15.nextspeaker.v1.Event0\x01\x12]\n\x12\x43reateConversation\x12).nextspeaker.v1.CreateConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12V\n\x11WatchConversation\x12(.nextspeaker.v1.WatchConversationRequest\x1a\x15.nextspeaker.v1.Event0\x01\x12V\n\x0bPostMessage\x12\".nextspeaker.v1.PostMessageRequest\x1a#.nextspeaker.v1.PostMessageResponse\x12W\n\x0fGetConversation\x12&.nextspeaker.v1.GetConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12h\n\x11ListConversations\x12(.nextspeaker.v1.ListConversationsRequest\x1a).nextspeaker.v1.ListConversationsResponse\x12Y\n\x0cListMessages\x12#.nextspeaker.v1.ListMessagesRequest\x1a$.nextspeaker.v1.ListMessagesResponse\x12\x45\n\tGetMemory\x12 .nextspeaker.v1.GetMemoryRequest\x1a\x16.nextspeaker.v1.Window\x12G\n\x07HandOff\x12\x1e.nextspeaker.v1.HandOffRequest\x1a\x1c.nextspeaker.v1.Conversation\x12[\n\x11PauseConversation\x12(.nextspeaker.v1.PauseConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12]\n\x12ResumeConversation\x12).nextspeaker.v1.ResumeConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12]\n\x12\x43\x61ncelConversation\x12).nextspeaker.v1.CancelConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12Y\n\x10\x46orkConversation\x12\'.nextspeaker.v1.ForkConversationRequest\x1a\x1c.nextspeaker.v1.Conversation\x12W\n\x12\x44\x65leteConversation\x12).nextspeaker.v1.DeleteConversationRequest\x1a\x16.google.protobuf.Emptyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextspeaker_protos.v1.conversations_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATUS']._serialized_start=2861
-  _globals['_STATUS']._serialized_end=2970
+  _globals['_STATUS']._serialized_start=2877
+  _globals['_STATUS']._serialized_end=2986
   _globals['_CONVERSATION']._serialized_start=190
   _globals['_CONVERSATION']._serialized_end=758
   _globals['_PARTICIPANT']._serialized_start=760
   _globals['_PARTICIPANT']._serialized_end=842
   _globals['_RUNCONVERSATIONREQUEST']._serialized_start=845
-  _globals['_RUNCONVERSATIONREQUEST']._serialized_end=1025
-  _globals['_CREATECONVERSATIONREQUEST']._serialized_start=1028
-  _globals['_CREATECONVERSATIONREQUEST']._serialized_end=1227
-  _globals['_WATCHCONVERSATIONREQUEST']._serialized_start=1229
-  _globals['_WATCHCONVERSATIONREQUEST']._serialized_end=1352
-  _globals['_POSTMESSAGEREQUEST']._serialized_start=1355
-  _globals['_POSTMESSAGEREQUEST']._serialized_end=1586
-  _globals['_POSTMESSAGERESPONSE']._serialized_start=1588
-  _globals['_POSTMESSAGERESPONSE']._serialized_end=1622
-  _globals['_GETCONVERSATIONREQUEST']._serialized_start=1624
-  _globals['_GETCONVERSATIONREQUEST']._serialized_end=1673
-  _globals['_LISTCONVERSATIONSREQUEST']._serialized_start=1676
-  _globals['_LISTCONVERSATIONSREQUEST']._serialized_end=1814
-  _globals['_LISTCONVERSATIONSRESPONSE']._serialized_start=1816
-  _globals['_LISTCONVERSATIONSRESPONSE']._serialized_end=1921
-  _globals['_LISTMESSAGESREQUEST']._serialized_start=1924
-  _globals['_LISTMESSAGESREQUEST']._serialized_end=2058
-  _globals['_LISTMESSAGESRESPONSE']._serialized_start=2060
-  _globals['_LISTMESSAGESRESPONSE']._serialized_end=2150
-  _globals['_GETMEMORYREQUEST']._serialized_start=2153
-  _globals['_GETMEMORYREQUEST']._serialized_end=2284
-  _globals['_WINDOW']._serialized_start=2286
-  _globals['_WINDOW']._serialized_end=2384
-  _globals['_HANDOFFREQUEST']._serialized_start=2386
-  _globals['_HANDOFFREQUEST']._serialized_end=2461
-  _globals['_PAUSECONVERSATIONREQUEST']._serialized_start=2463
-  _globals['_PAUSECONVERSATIONREQUEST']._serialized_end=2534
-  _globals['_RESUMECONVERSATIONREQUEST']._serialized_start=2536
-  _globals['_RESUMECONVERSATIONREQUEST']._serialized_end=2623
-  _globals['_CANCELCONVERSATIONREQUEST']._serialized_start=2625
-  _globals['_CANCELCONVERSATIONREQUEST']._serialized_end=2697
-  _globals['_FORKCONVERSATIONREQUEST']._serialized_start=2699
-  _globals['_FORKCONVERSATIONREQUEST']._serialized_end=2805
-  _globals['_DELETECONVERSATIONREQUEST']._serialized_start=2807
-  _globals['_DELETECONVERSATIONREQUEST']._serialized_end=2859
-  _globals['_CONVERSATIONSERVICE']._serialized_start=2973
-  _globals['_CONVERSATIONSERVICE']._serialized_end=4242
+  _globals['_RUNCONVERSATIONREQUEST']._serialized_end=1041
+  _globals['_CREATECONVERSATIONREQUEST']._serialized_start=1044
+  _globals['_CREATECONVERSATIONREQUEST']._serialized_end=1243
+  _globals['_WATCHCONVERSATIONREQUEST']._serialized_start=1245
+  _globals['_WATCHCONVERSATIONREQUEST']._serialized_end=1368
+  _globals['_POSTMESSAGEREQUEST']._serialized_start=1371
+  _globals['_POSTMESSAGEREQUEST']._serialized_end=1602
+  _globals['_POSTMESSAGERESPONSE']._serialized_start=1604
+  _globals['_POSTMESSAGERESPONSE']._serialized_end=1638
+  _globals['_GETCONVERSATIONREQUEST']._serialized_start=1640
+  _globals['_GETCONVERSATIONREQUEST']._serialized_end=1689
+  _globals['_LISTCONVERSATIONSREQUEST']._serialized_start=1692
+  _globals['_LISTCONVERSATIONSREQUEST']._serialized_end=1830
+  _globals['_LISTCONVERSATIONSRESPONSE']._serialized_start=1832
+  _globals['_LISTCONVERSATIONSRESPONSE']._serialized_end=1937
+  _globals['_LISTMESSAGESREQUEST']._serialized_start=1940
+  _globals['_LISTMESSAGESREQUEST']._serialized_end=2074
+  _globals['_LISTMESSAGESRESPONSE']._serialized_start=2076
+  _globals['_LISTMESSAGESRESPONSE']._serialized_end=2166
+  _globals['_GETMEMORYREQUEST']._serialized_start=2169
+  _globals['_GETMEMORYREQUEST']._serialized_end=2300
+  _globals['_WINDOW']._serialized_start=2302
+  _globals['_WINDOW']._serialized_end=2400
+  _globals['_HANDOFFREQUEST']._serialized_start=2402
+  _globals['_HANDOFFREQUEST']._serialized_end=2477
+  _globals['_PAUSECONVERSATIONREQUEST']._serialized_start=2479
+  _globals['_PAUSECONVERSATIONREQUEST']._serialized_end=2550
+  _globals['_RESUMECONVERSATIONREQUEST']._serialized_start=2552
+  _globals['_RESUMECONVERSATIONREQUEST']._serialized_end=2639
+  _globals['_CANCELCONVERSATIONREQUEST']._serialized_start=2641
+  _globals['_CANCELCONVERSATIONREQUEST']._serialized_end=2713
+  _globals['_FORKCONVERSATIONREQUEST']._serialized_start=2715
+  _globals['_FORKCONVERSATIONREQUEST']._serialized_end=2821
+  _globals['_DELETECONVERSATIONREQUEST']._serialized_start=2823
+  _globals['_DELETECONVERSATIONREQUEST']._serialized_end=2875
+  _globals['_CONVERSATIONSERVICE']._serialized_start=2989
+  _globals['_CONVERSATIONSERVICE']._serialized_end=4258
 # @@protoc_insertion_point(module_scope)

@@ -203,6 +203,7 @@ class RunConversationRequest(_message.Message):
     VARIABLES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SKIP_DELTAS_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """Required. The graph's name."""
     conversation_id: _builtins.str
@@ -215,6 +216,8 @@ class RunConversationRequest(_message.Message):
     """Up to 128 printable characters. A repeat streams the first call's conversation from its start."""
     skip_deltas: _builtins.bool
     """Send stored events only."""
+    viewer: _builtins.str
+    """As in WatchConversationRequest."""
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """Values for variables that the graph declares, each with the type of its default."""
@@ -229,10 +232,11 @@ class RunConversationRequest(_message.Message):
         variables: _struct_pb2.Struct | None = ...,
         request_id: _builtins.str = ...,
         skip_deltas: _builtins.bool = ...,
+        viewer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

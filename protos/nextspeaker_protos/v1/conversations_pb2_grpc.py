@@ -34,6 +34,10 @@ class ConversationServiceStub(object):
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
 
+    A server with authentication takes `authorization: Bearer TOKEN`, and may also answer
+    UNAUTHENTICATED, PERMISSION_DENIED, or RESOURCE_EXHAUSTED with a `google.rpc.RetryInfo`. Another
+    tenant's conversation is NOT_FOUND.
+
     While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
     asked of the parent or of the child, to the same effect.
     """
@@ -122,6 +126,10 @@ class ConversationServiceServicer(object):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    A server with authentication takes `authorization: Bearer TOKEN`, and may also answer
+    UNAUTHENTICATED, PERMISSION_DENIED, or RESOURCE_EXHAUSTED with a `google.rpc.RetryInfo`. Another
+    tenant's conversation is NOT_FOUND.
 
     While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
     asked of the parent or of the child, to the same effect.
@@ -324,6 +332,10 @@ class ConversationService(object):
     Every error carries a `google.rpc.ErrorInfo` with a stable `reason`. Any call may fail with
     INVALID_ARGUMENT (malformed or too large), NOT_FOUND (no such conversation or graph) or
     UNAVAILABLE (try again). A call that is refused stores nothing.
+
+    A server with authentication takes `authorization: Bearer TOKEN`, and may also answer
+    UNAUTHENTICATED, PERMISSION_DENIED, or RESOURCE_EXHAUSTED with a `google.rpc.RetryInfo`. Another
+    tenant's conversation is NOT_FOUND.
 
     While a graph speaker has the floor, posting, handing off, pausing, resuming and cancelling may be
     asked of the parent or of the child, to the same effect.

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nextspeaker_service.cli.commands import conversations, graphs, running
+from nextspeaker_service.cli.commands import conversations, graphs, keys, running
 
 app = typer.Typer(
     help="Run conversations between models, people and code that never leave their graph.",
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (running, graphs, conversations):
+for group in (running, graphs, conversations, keys):
     app.add_typer(group.app)
 
 

@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 from nextspeaker import Engine, Graph
-from nextspeaker.input_limits import DEFAULT_LIMITS
 from nextspeaker_service.cli.examples import EXAMPLES
 from nextspeaker_service.cli.transcript import display_for, failure_of
 from nextspeaker_service.client import Client
@@ -31,7 +30,7 @@ async def play(*, as_json: bool) -> int:
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(Path(folder, "demo.db"), graphs=[graph])
         async with (
-            serving(engine, "127.0.0.1:0", DEFAULT_LIMITS) as address,
+            serving(engine, "127.0.0.1:0") as address,
             Client(address) as client,
         ):
             display.note(f"Streaming over gRPC from {address}.")

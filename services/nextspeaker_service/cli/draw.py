@@ -6,6 +6,7 @@ from nextspeaker import InvalidInputError
 from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import Diagram, diagram_of
 from nextspeaker.analysis.stats import Stats
+from nextspeaker.extras import needing
 from nextspeaker_service.cli.check import load_graph
 
 
@@ -27,11 +28,8 @@ async def draw(path: str, format: str, conversation_id: str, store: str, config:
 
 
 def svg(diagram: Diagram) -> str:
-    try:
+    with needing("svg", "SVG"):
         import pygraphviz
-    except ImportError:
-        message = "SVG needs the `svg` extra; or pipe --format dot through Graphviz"
-        raise InvalidInputError(message, "MISSING_EXTRA", extra="svg") from None
     return str(
         pygraphviz.AGraph(string=notations.dot(diagram)).draw(format="svg", prog="dot").decode()
     )

@@ -25,7 +25,7 @@ from nextspeaker_service.cli.assignments import variables_from
 from nextspeaker_service.cli.check import load_graph
 from nextspeaker_service.cli.follower import Follower
 from nextspeaker_service.cli.keyboard import keyboard
-from nextspeaker_service.cli.stores import existing
+from nextspeaker_service.cli.stores import existing, tenant
 from nextspeaker_service.cli.transcript import display_for, failure_of
 
 _INTERRUPTED = 130
@@ -43,7 +43,9 @@ async def run_conversation(
     start: Start, store: str, config: str | None, author: str, *, as_json: bool
 ) -> int:
     graph = _graph_for(start, store, config)
-    async with Engine(store, graphs=[graph] if graph else [], config=config) as engine:
+    async with Engine(store, graphs=[graph] if graph else [], config=config).for_tenant(
+        tenant()
+    ) as engine:
         runner = _Runner(engine, start.resume, author, as_json=as_json)
         try:
             if start.resume:

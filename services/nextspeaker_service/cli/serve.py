@@ -9,13 +9,23 @@ from nextspeaker.config import load_config
 from nextspeaker.log import logger
 from nextspeaker.providers.directory import Providers
 from nextspeaker_service.cli.check import load_graphs
+from nextspeaker_service.cli.stores import configured_store
+from nextspeaker_service.client import DEFAULT_ADDRESS
 from nextspeaker_service.server import serving
 
 
 async def serve_until_stopped(
-    paths: list[str], store: str, listen: str, config: str | None, grace: float
+    paths: list[str],
+    store: str,
+    listen: str,
+    config: str | None,
+    grace: float,
+    *,
+    open_to_all: bool,
 ) -> int:
-    settings, _ = load_config(config)
+    settings, folder = load_config(config)
+    paths = paths or [os.path.join(folder, path) for path in settings.server.graphs]
+    store, listen = store or configured_store(settings, folder), listen or settings.server.listen
     graphs = load_graphs(paths, config, settings.input_limits)
     providers = Providers(settings.providers)
     for graph in graphs:
@@ -30,7 +40,9 @@ async def serve_until_stopped(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     engine = Engine(store, graphs=graphs, config=config, recover=True)
-    async with serving(engine, listen, settings.input_limits, grace=grace) as address:
+    async with serving(
+        engine, listen or DEFAULT_ADDRESS, grace=grace, allow_unauthenticated=open_to_all
+    ) as address:
         logger().info("serving", address=address, graphs=[graph.name for graph in graphs])
         await stop.wait()
         logger().info("stopping", grace=grace)

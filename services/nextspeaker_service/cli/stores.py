@@ -1,11 +1,14 @@
 """Finding what a command reads from: a store, or a server."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from nextspeaker import Engine, InvalidInputError
+from nextspeaker.config import Config
 from nextspeaker.conversation.state import DEFAULT_TENANT
 from nextspeaker.runtime.archive import Archive
+from nextspeaker.runtime.engine import DEFAULT_STORE
 from nextspeaker.stores import is_url
 
 if TYPE_CHECKING:
@@ -18,12 +21,26 @@ def connect(store: str, server: str) -> Source:
     if server:
         from nextspeaker_service.client import Client
 
-        return Client(server)
-    return Engine(existing(store), drive=False)
+        token, ca_file = (os.environ.get(f"NEXTSPEAKER_{it}", "") for it in ("TOKEN", "CA_FILE"))
+        return Client(server, token=token, ca_file=ca_file)
+    return Engine(existing(store), drive=False).for_tenant(tenant())
 
 
 def archive(store: str) -> Archive:
-    return Archive(existing(store), DEFAULT_TENANT)
+    return Archive(existing(store), tenant())
+
+
+def tenant() -> str:
+    return os.environ.get("NEXTSPEAKER_TENANT") or DEFAULT_TENANT
+
+
+def configured_store(config: Config, folder: str) -> str:
+    written = config.server.store
+    return (
+        (written if is_url(written) else os.path.join(folder, written))
+        if written
+        else DEFAULT_STORE
+    )
 
 
 def existing(store: str) -> str:

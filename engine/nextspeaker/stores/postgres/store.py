@@ -15,6 +15,8 @@ from nextspeaker.stores.postgres.link import PostgresLink
 from nextspeaker.stores.records import (
     PAGE_BYTES,
     RETAKE_AFTER,
+    ApiKey,
+    Census,
     Change,
     ConversationQuery,
     EventQuery,
@@ -123,11 +125,26 @@ class PostgresStore:
             tenant=tenant, status=status, graph=query.graph, awaiting=query.awaiting
         )
         rows = await self._rows(
-            f"SELECT key, state, {_PARTICIPANTS} FROM conversations WHERE key < %s{equal}"
-            " ORDER BY key DESC LIMIT %s",
-            (query.cursor or 2**62, *values, query.limit),
+            f"SELECT state, {_PARTICIPANTS} FROM conversations"
+            f" WHERE (create_time, id) < (%s, %s){equal}"
+            " ORDER BY create_time DESC, id DESC LIMIT %s",
+            (*query.before, *values, query.limit),
         )
-        return [Listed(key, decode_state(state), _participants(who)) for key, state, who in rows]
+        return [Listed(decode_state(state), _participants(who)) for state, who in rows]
+
+    async def count_running(self, tenant: str) -> int:
+        rows = await self._rows(
+            "SELECT count(*) FROM conversations"
+            " WHERE status = 'running' AND tenant = %s AND strpos(id, '/') = 0",
+            [tenant],
+        )
+        return int(rows[0][0])
+
+    async def census(self, now: datetime) -> Census:
+        count = "(SELECT count(*) FROM conversations WHERE status = %s)"
+        queued = "(SELECT count(*) FROM procrastinate_jobs WHERE status = 'todo')"
+        sql = f"SELECT {count}, {count}, {count}, {queued}"
+        return Census(*(await self._rows(sql, Census._fields[:3]))[0])
 
     async def count_conversations(self, tenant: str, graph: str) -> int:
         sql = "SELECT count(*) FROM conversations WHERE tenant = %s AND graph = %s"
@@ -181,6 +198,17 @@ class PostgresStore:
         equal, values = _equal(name=name)
         sql = f"SELECT name, version FROM graph_names WHERE tenant = %s{equal}"
         return dict(await self._rows(sql, (tenant, *values)))
+
+    async def add_key(self, key: ApiKey) -> None:
+        await self._rows("INSERT INTO api_keys VALUES (%s, %s, %s, %s, %s)", key)
+
+    async def keys(self, key_id: str | None = None) -> list[ApiKey]:
+        equal, values = _equal(id=key_id)
+        rows = await self._rows(f"SELECT * FROM api_keys WHERE true{equal}", values)
+        return [ApiKey(*row) for row in rows]
+
+    async def remove_key(self, key_id: str) -> bool:
+        return bool(await self._rows("DELETE FROM api_keys WHERE id = %s RETURNING id", [key_id]))
 
 
 def _record(change: Change) -> dict[str, Any]:

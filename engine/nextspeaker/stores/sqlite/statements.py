@@ -16,6 +16,8 @@ from nextspeaker.stores.codec import (
 from nextspeaker.stores.records import (
     PAGE_BYTES,
     RETAKE_AFTER,
+    ApiKey,
+    Census,
     Change,
     ConflictError,
     ConversationQuery,
@@ -124,12 +126,26 @@ def request_seq(db: Connection, address: Address, request_id: str) -> int | None
 def list_conversations(db: Connection, tenant: str, query: ConversationQuery) -> list[Listed]:
     filters = _given(tenant=tenant, status=query.status, graph=query.graph, awaiting=query.awaiting)
     rows = db.execute(
-        f"SELECT key, state FROM conversations WHERE key < ?{_equal(filters)}"
-        " ORDER BY key DESC LIMIT ?",
-        (query.cursor or 2**62, *filters.values(), query.limit),
+        f"SELECT state FROM conversations WHERE (create_time, id) < (?, ?){_equal(filters)}"
+        " ORDER BY create_time DESC, id DESC LIMIT ?",
+        (to_microseconds(query.before[0]), query.before[1], *filters.values(), query.limit),
     ).fetchall()
-    states = ((key, decode_state(state)) for key, state in rows)
-    return [Listed(key, state, participants(db, state.address)) for key, state in states]
+    states = (decode_state(state) for (state,) in rows)
+    return [Listed(state, participants(db, state.address)) for state in states]
+
+
+def count_running(db: Connection, tenant: str) -> int:
+    sql = (
+        "SELECT count(*) FROM conversations"
+        " WHERE status = 'running' AND tenant = ? AND id NOT LIKE '%/%'"
+    )
+    return int(db.execute(sql, (tenant,)).fetchone()[0])
+
+
+def census(db: Connection, now: datetime) -> Census:
+    count = "(SELECT count(*) FROM conversations WHERE status = ?)"
+    sql = f"SELECT {count}, {count}, {count}, count(*) FROM conversations WHERE due_time <= ?"
+    return Census(*db.execute(sql, (*Census._fields[:3], to_microseconds(now))).fetchone())
 
 
 def count_conversations(db: Connection, tenant: str, graph: str) -> int:
@@ -224,6 +240,20 @@ def graph_names(db: Connection, tenant: str, name: str | None) -> dict[str, str]
     filters = _given(name=name)
     sql = f"SELECT name, version FROM graph_names WHERE tenant = ?{_equal(filters)}"
     return dict(db.execute(sql, (tenant, *filters.values())))
+
+
+def add_key(db: Connection, key: ApiKey) -> None:
+    db.execute("INSERT INTO api_keys VALUES (?, ?, ?, ?, ?)", key)
+
+
+def keys(db: Connection, key_id: str | None) -> list[ApiKey]:
+    filters = _given(id=key_id)
+    rows = db.execute(f"SELECT * FROM api_keys WHERE true{_equal(filters)}", [*filters.values()])
+    return [ApiKey(*row)._replace(admin=bool(row[-1])) for row in rows]
+
+
+def remove_key(db: Connection, key_id: str) -> bool:
+    return bool(db.execute("DELETE FROM api_keys WHERE id = ?", (key_id,)).rowcount)
 
 
 def data_version(db: Connection) -> int:

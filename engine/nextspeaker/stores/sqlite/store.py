@@ -8,7 +8,15 @@ from typing import Self
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.stores.link import Driver, Duty, Link
-from nextspeaker.stores.records import Change, ConversationQuery, EventQuery, Listed, PinnedGraph
+from nextspeaker.stores.records import (
+    ApiKey,
+    Census,
+    Change,
+    ConversationQuery,
+    EventQuery,
+    Listed,
+    PinnedGraph,
+)
 from nextspeaker.stores.sqlite import database
 from nextspeaker.stores.sqlite import statements as sql
 from nextspeaker.stores.sqlite.link import SqliteLink
@@ -93,3 +101,18 @@ class SqliteStore:
 
     async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
         return await self._reader.submit(lambda db: sql.graph_names(db, tenant, name))
+
+    async def count_running(self, tenant: str) -> int:
+        return await self._reader.submit(lambda db: sql.count_running(db, tenant))
+
+    async def census(self, now: datetime) -> Census:
+        return await self._reader.submit(lambda db: sql.census(db, now))
+
+    async def add_key(self, key: ApiKey) -> None:
+        await self._writer.submit(lambda db: sql.add_key(db, key), writes=True)
+
+    async def keys(self, key_id: str | None = None) -> list[ApiKey]:
+        return await self._reader.submit(lambda db: sql.keys(db, key_id))
+
+    async def remove_key(self, key_id: str) -> bool:
+        return await self._writer.submit(lambda db: sql.remove_key(db, key_id), writes=True)

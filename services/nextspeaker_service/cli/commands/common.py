@@ -29,7 +29,7 @@ Store = Annotated[
 ]
 Server = Annotated[str, Option(metavar="HOST:PORT", help="Ask this server instead of a store.")]
 Config = Annotated[
-    str | None, Option(metavar="FILE", help="Providers, offered names and input limits.")
+    str | None, Option(metavar="FILE", envvar="NEXTSPEAKER_CONFIG", help="The config file.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Logs = Annotated[LogLevel | None, Option(case_sensitive=False, help="What to log to stderr.")]

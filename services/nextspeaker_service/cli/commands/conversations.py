@@ -164,7 +164,10 @@ def fork(
     store: Store = STORE,
     server: Server = "",
 ) -> None:
-    """Copy a conversation up to a point between turns, and print the paused copy's id."""
+    """Copy a conversation up to a point between turns.
+
+    Prints the id of the copy, which starts paused.
+    """
     from nextspeaker_service.cli import steer
     from nextspeaker_service.cli.stores import connect
 

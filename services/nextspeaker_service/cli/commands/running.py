@@ -60,15 +60,26 @@ def serve(
     graphs: Annotated[
         list[str] | None, Option(metavar="DIR", help="A folder of graph files, or one. Repeatable.")
     ] = None,
-    store: Store = STORE,
-    listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = ADDRESS,
+    store: Store = "",
+    listen: Annotated[str, Option(metavar="HOST:PORT", help=f"By default, {ADDRESS}.")] = "",
+    open_to_all: Annotated[
+        bool, Option("--allow-unauthenticated", help="Listen beyond loopback with no `auth`.")
+    ] = False,
     config: Config = None,
     grace: Annotated[
         float, Option(min=0, metavar="SECONDS", help="How long turns may take to finish on a stop.")
     ] = 10,
     log_level: Logs = LogLevel.INFO,
 ) -> None:
-    """Serve graphs over gRPC, and carry on with whatever was running in the store."""
+    """Serve graphs over gRPC.
+
+    It carries on with whatever was running in the store. Its flags win over the config.
+    """
     from nextspeaker_service.cli.serve import serve_until_stopped
 
-    run_async(lambda: serve_until_stopped(graphs or [], store, listen, config, grace), log_level)
+    run_async(
+        lambda: serve_until_stopped(
+            graphs or [], store, listen, config, grace, open_to_all=open_to_all
+        ),
+        log_level,
+    )

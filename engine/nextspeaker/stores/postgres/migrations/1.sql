@@ -40,10 +40,10 @@ CREATE TABLE conversations (
     state       text NOT NULL,
     UNIQUE (tenant, id)
 ) WITH (fillfactor = 80); -- room to update a row without touching its indexes
-CREATE INDEX conversations_by_age ON conversations (tenant, key);
-CREATE INDEX conversations_by_status ON conversations (tenant, status, key);
-CREATE INDEX conversations_by_graph ON conversations (tenant, graph, key);
-CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, key) WHERE awaiting IS NOT NULL;
+CREATE INDEX conversations_by_age ON conversations (tenant, create_time, id);
+CREATE INDEX conversations_by_status ON conversations (status, tenant, create_time, id);
+CREATE INDEX conversations_by_graph ON conversations (tenant, graph, create_time, id);
+CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, create_time, id) WHERE awaiting IS NOT NULL;
 CREATE INDEX conversations_runnable ON conversations (key) WHERE runnable;
 CREATE INDEX conversations_due ON conversations (due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX conversations_ended ON conversations (end_time) WHERE end_time IS NOT NULL;
@@ -79,6 +79,15 @@ CREATE TABLE requests (
     request_id   text NOT NULL,
     seq          bigint NOT NULL,
     PRIMARY KEY (conversation, request_id)
+);
+
+-- Keys of back ends, by their digests.
+CREATE TABLE api_keys (
+    id     text PRIMARY KEY,
+    digest text NOT NULL,
+    tenant text NOT NULL,
+    name   text NOT NULL,
+    admin  boolean NOT NULL
 );
 
 CREATE INDEX jobs_by_conversation ON procrastinate_jobs (lock);

@@ -35,10 +35,10 @@ CREATE TABLE conversations (
     state       BLOB NOT NULL,
     UNIQUE (tenant, id)
 );
-CREATE INDEX conversations_by_age ON conversations (tenant, key);
-CREATE INDEX conversations_by_status ON conversations (status, tenant, key);
-CREATE INDEX conversations_by_graph ON conversations (tenant, graph, key);
-CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, key)
+CREATE INDEX conversations_by_age ON conversations (tenant, create_time, id);
+CREATE INDEX conversations_by_status ON conversations (status, tenant, create_time, id);
+CREATE INDEX conversations_by_graph ON conversations (tenant, graph, create_time, id);
+CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, create_time, id)
     WHERE awaiting IS NOT NULL;
 CREATE INDEX conversations_ended ON conversations (end_time) WHERE end_time IS NOT NULL;
 CREATE INDEX conversations_due ON conversations (due_time) WHERE due_time IS NOT NULL;
@@ -75,3 +75,12 @@ CREATE TABLE requests (
     seq          INTEGER NOT NULL,
     PRIMARY KEY (conversation, request_id)
 ) WITHOUT ROWID;
+
+-- Keys of back ends, by their digests.
+CREATE TABLE api_keys (
+    id     TEXT PRIMARY KEY,
+    digest TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    name   TEXT NOT NULL,
+    admin  INTEGER NOT NULL
+);

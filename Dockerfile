@@ -1,0 +1,18 @@
+FROM python:3.13-slim AS build
+WORKDIR /src
+COPY . .
+RUN python -m venv /opt/nextspeaker \
+    && /opt/nextspeaker/bin/pip install --no-cache-dir -c constraints.txt ".[mcp,otel,postgres]"
+
+FROM python:3.13-slim
+COPY --from=build /opt/nextspeaker /opt/nextspeaker
+RUN useradd --system --create-home --home-dir /data nextspeaker
+USER nextspeaker
+WORKDIR /data
+# Beyond loopback the server refuses to start without `auth`, so the image turns keys on.
+ENV PATH=/opt/nextspeaker/bin:$PATH \
+    NEXTSPEAKER__SERVER__LISTEN=0.0.0.0:50051 \
+    NEXTSPEAKER__AUTH__API_KEYS=true
+EXPOSE 50051
+ENTRYPOINT ["nextspeaker"]
+CMD ["serve"]

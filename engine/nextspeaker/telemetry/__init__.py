@@ -1,0 +1,1 @@
+"""Metrics and traces. Both are off unless configured, and neither holds anyone's text."""

@@ -1,0 +1,66 @@
+"""Prometheus metrics. Labels are few and bounded, since tenants choose their graphs' names."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import (
+    NO_USAGE,
+    Ended,
+    HandoffRejected,
+    Message,
+    Passed,
+    Paused,
+)
+from nextspeaker.stores.records import Census
+
+_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, about: str, *labels: str) -> Counter:
+            return Counter(f"nextspeaker_{name}", about, ["tenant", *labels], registry=registry)
+
+        self._turns = counter("turns", "Turns taken")
+        self._refusals = counter("refusals", "Hints that were refused", "reason")
+        self._tokens = counter("tokens", "Tokens of model calls", "direction")
+        self._pauses = counter("pauses", "Conversations paused", "reason")
+        self._endings = counter("endings", "Conversations ended", "reason")
+        self.first_token = Histogram(
+            "nextspeaker_first_token_seconds",
+            "From asking a model to its first text, retries included",
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._conversations = Gauge(
+            "nextspeaker_conversations", "In the whole store", ["status"], registry=registry
+        )
+        self._queue = Gauge(
+            "nextspeaker_queue_depth", "Work that no engine has taken yet", registry=registry
+        )
+
+    def count(self, decision: Decision) -> None:
+        tenant, events = decision.state.tenant, decision.events
+        copied = started.forked_after_seq if (started := events[0].started) else 0
+        for event in events[copied:]:
+            match body := event.body:
+                case Message() | Passed() if body.turn:
+                    self._turns.labels(tenant).inc()
+                case HandoffRejected():
+                    self._refusals.labels(tenant, body.reason).inc()
+                case Paused():
+                    self._pauses.labels(tenant, body.reason).inc()
+                case Ended():
+                    self._endings.labels(tenant, body.reason).inc()
+            usage = getattr(body, "usage", NO_USAGE)
+            if usage.total_tokens and not (event.ended or event.child_ended):  # those are totals
+                self._tokens.labels(tenant, "input").inc(usage.input_tokens)
+                self._tokens.labels(tenant, "output").inc(usage.output_tokens)
+
+    def record(self, census: Census) -> None:
+        for status in ("running", "waiting", "paused"):
+            self._conversations.labels(status).set(getattr(census, status))
+        self._queue.set(census.queued)
