@@ -1,13 +1,14 @@
 """A stream of events that outlives its connections."""
 
 import asyncio
+import math
 import random
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from time import monotonic
 from typing import Any
 
-from nextspeaker import Event, UnavailableError
+from nextspeaker import Event, ExhaustedError, UnavailableError
 from nextspeaker_protos.v1 import events_pb2
 from nextspeaker_service import wire
 
@@ -15,6 +16,7 @@ from nextspeaker_service import wire
 Open = Callable[[str, dict[str, Any]], AsyncGenerator[events_pb2.Event | None, None]]
 
 _LONGEST_DELAY = 2
+_HEALTHY_SECONDS = 10  # a watch that lasted so long was working, though it had nothing to say
 
 
 async def resuming(
@@ -23,12 +25,13 @@ async def resuming(
     """If no server was ever reached it fails at once; otherwise it tries for `patience` seconds."""
     attempts, reached, lost_at = _Attempts(), False, None
     while True:
+        watching_since = math.inf
         try:
             async with aclosing(open_stream(rpc, fields)) as messages:
-                opened_at = monotonic()
                 async for message in messages:
                     reached = True
                     if message is None:
+                        watching_since = monotonic()
                         continue
                     lost_at = None
                     if message.seq:
@@ -42,13 +45,18 @@ async def resuming(
                     if event := wire.event_from_message(message):
                         yield event
             return
-        except UnavailableError:
-            if lost_at is None or monotonic() - opened_at > patience / 2:
+        except (UnavailableError, ExhaustedError) as error:
+            # All of a tenant's streams come back at once, which may be more than its rate.
+            throttled = isinstance(error, ExhaustedError)
+            if throttled and lost_at is None:
+                raise
+            if lost_at is None or monotonic() - watching_since > _HEALTHY_SECONDS:
                 lost_at = monotonic()
             if not reached or (waited := monotonic() - lost_at) >= patience:
                 raise
             attempts.reconnected = True
-            await asyncio.sleep(min(0.05 + waited / 2, _LONGEST_DELAY) * random.uniform(0.5, 1))
+            delay = _LONGEST_DELAY if throttled else min(0.05 + waited / 2, _LONGEST_DELAY)
+            await asyncio.sleep(delay * random.uniform(0.1 if throttled else 0.5, 1))
 
 
 class _Attempts:

@@ -1,12 +1,13 @@
 """Rules, against a brute-force search and against random conversations."""
 
+import json
 from itertools import pairwise
 
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from nextspeaker import GraphError
+from nextspeaker import Graph, GraphError
 from nextspeaker.analysis.replay import Replay
 from support.conversations import graph_of, human, models
 from support.random_play import NAMES, edge_lists, edges_of, play_randomly, speakers, steps, targets
@@ -147,3 +148,10 @@ RULE = {"to": "y", "through": "z"}
 def test_what_is_wrong_with_a_rule(keys, code, words):
     found = {problem.code: problem.message for problem in problems(**{"rules": RULE, **keys})}
     assert words in found[code]
+
+
+def test_a_flood_of_warnings_hides_no_broken_rule():
+    vacuous = [{"from": "y", "to": "a", "through": "z"}] * 300
+    text = "\n- ".join(["rules:", *map(json.dumps, [*vacuous, RULE])])
+    with pytest.raises(GraphError, match="a -> y"):
+        Graph.parse("speakers: {a: , z: , y: }\ntransitions: {a: [z, y]}\n" + text)

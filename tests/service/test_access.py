@@ -295,3 +295,16 @@ async def test_the_command_line_takes_a_token_and_a_certificate(connect, admin, 
     assert (await nextspeaker("list", "--store", store)).out == "No conversations.\n"
     monkeypatch.setenv("NEXTSPEAKER_TENANT", "acme")
     assert "waiting (me)" in (await nextspeaker("list", "--store", store)).out
+
+
+async def test_at_the_cap_only_what_would_set_one_running_is_refused(serve, store, model):
+    model.otherwise = lambda body: says(Gate())
+    graphs = [graph_of(models("a")), graph_of({"me": human(), "a": {}}, name="chat")]
+    acme = (await serve(graphs, tenants={"*": {"max_running": 1}}))(await api_key(store))
+    first = await acme.create("test", request_id="r")
+    assert (await acme.create("test", request_id="r")).id == first.id
+    await acme.create("chat", conversation_id="c")
+    await acme.post("c", "Just saying.", keep_floor=True)
+    with pytest.raises(ExhaustedError):
+        await acme.post("c", "Go.")
+    assert (await acme.get("c")).turns == 0

@@ -1,13 +1,16 @@
 """`check`, `replay`, `stats`, `draw` and `export`."""
 
 import json
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
-from nextspeaker import Engine
+from nextspeaker import Engine, Reply
+from nextspeaker.analysis.replay import Replay
+from nextspeaker.conversation.state import Address, apply, blank_state
 from support.conversations import graph_of, human, play, settle, yaml_of
-from support.model_server import calls
+from support.model_server import Gate, calls, says
 from support.processes import nextspeaker
 
 SPEAKERS = {"a": {"tools": "t"}, "b": ["Bee."], "c": ["Sea."], "me": human(timeout="1h")}
@@ -120,3 +123,21 @@ async def test_init_points_editors_at_the_schema():
     modeline = Path("graph.yaml").read_text().splitlines()[0]
     assert modeline == "# yaml-language-server: $schema=graph.schema.json"
     assert Path("graph.schema.json").read_text() == (await nextspeaker("schema")).out
+
+
+@pytest.mark.parametrize(
+    ("speaker", "replies", "limits"),
+    [
+        ({}, ["Hm.", says(Gate())], {"max_duration": "2s"}),
+        ({"model": {"starts_in_reasoning": True}}, ["NEXT: c. In <think>.</think>Hi", "b"], {}),
+        (lambda _: Reply("TERMINATE", next="b"), [], {"max_turns": 1}),
+    ],
+    ids=["time runs out in a selection", "reasoning", "a next that is not logged"],
+)
+async def test_odd_endings_are_no_difference(engine, model, speaker, replies, limits):
+    model.will(*replies)
+    graph = graph_of({"a": speaker, "b": ["TERMINATE"], "c": ["x"]}, limits=limits)
+    events = await play(engine, graph, skip_deltas=True)
+    start = blank_state(Address("default", "c"), events[0].time)
+    replay = Replay(reduce(apply, events, start), graph, graph)
+    assert list(filter(None, map(replay.feed, events))) == []

@@ -95,3 +95,18 @@ async def test_a_backup_taken_while_serving_restores(servers, store):
     original = await settle(server.client)
     async with Engine(Path("backup.db"), recover=True) as engine:
         assert outline(await settle(engine)) == outline(original)
+
+
+async def test_streams_that_come_back_together_wait_out_a_rate_cap(servers):
+    Path("c.yaml").write_text("tenants: {default: {requests_per_second: 3}}")
+    listen = ("--listen", f"127.0.0.1:{free_port()}")
+    server = await servers.start(*listen)
+    await server.client.put_graph(yaml_of({"me": {"kind": "human", "timeout": "1h"}}))
+    await server.client.create("test", conversation_id="c")
+    async with Client(server.address) as client, Engine(servers.store) as engine:
+        streams = [client.watch("c", after_seq=1, follow=True) for _ in range(8)]
+        await asyncio.gather(*map(anext, streams))
+        await server.stop()
+        await engine.cancel("c")
+        await servers.start(*listen, "--config", "c.yaml")
+        assert all(event.ended for event in await asyncio.gather(*map(anext, streams)))

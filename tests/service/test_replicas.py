@@ -233,3 +233,28 @@ async def test_a_backup_restores_and_carries_on(store, cluster):
         assert await settle(engine) == before
         await engine.post("c", "Hi")
         assert (await settle(engine))[-1].waiting.turn == 4
+
+
+async def test_a_delete_that_races_a_childs_start_leaves_no_orphan(store):
+    graph = graph_of({"team": graph_of({"me": human()})})
+    async with Engine(store) as engine:
+        for n in range(40):
+            await engine.create(graph, conversation_id=f"c{n}")
+            for _ in range(n % 5):
+                await engine.get(f"c{n}")
+            await engine.delete(f"c{n}")
+        assert query(store, "SELECT id FROM conversations") == []
+
+
+async def test_a_busy_embedded_engine_keeps_its_queued_work(model, store):
+    model.will(says(gate := Gate(), "One."), "Two.")
+    config = {"replica": {"max_running": 1, "stall_timeout": "1s"}}
+    async with Engine(store, config=config) as engine:
+        answers = asyncio.gather(*(engine.ask(graph_of(models("a")), "Go") for _ in range(2)))
+        await until(
+            lambda: query(
+                store, "SELECT 1 FROM procrastinate_events WHERE at < now() - interval '2s'"
+            )
+        )
+        gate.open()
+        assert sorted(answer.text for answer in await answers) == ["One.", "Two."]

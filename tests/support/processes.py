@@ -68,11 +68,11 @@ class Server:
 
 class Servers:
     def __init__(self, store):
-        self._store = store
+        self.store = store
         self._started = []
 
     async def start(self, *flags):
-        process = await spawn("serve", "--store", self._store, "--listen", "127.0.0.1:0", *flags)
+        process = await spawn("serve", "--store", self.store, "--listen", "127.0.0.1:0", *flags)
         self._started.append(server := Server(process))
         await server.ready()
         return server

@@ -31,6 +31,13 @@ def tables_with_rows(store):
     sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
     if is_postgres(store):
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'nextspeaker'"
-    shared = {"graph_versions", "graph_names", "sqlite_sequence", "format", "procrastinate_workers"}
+    shared = {
+        "graph_versions",
+        "graph_names",
+        "sqlite_sequence",
+        "format",
+        "procrastinate_workers",
+        "worker_queues",
+    }
     names = {name for (name,) in query(store, sql)} - shared
     return sorted(name for name in names if query(store, f"SELECT 1 FROM {name} LIMIT 1"))

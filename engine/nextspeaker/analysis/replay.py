@@ -192,6 +192,8 @@ class Replay:
         kind = self._recorded.spec.speakers[body.speaker].kind
         if wanted and kind in ("human", "function"):
             return routing.as_hint(self._graph, wanted)
+        if kind == "function" and isinstance(turn.outcome, Ended):
+            return None  # a limit ended it, so the log does not say whom it named
         is_opening = body.turn == 1 and turn.before.opener and kind != "human"
         if (
             isinstance(body, Passed)
@@ -199,7 +201,13 @@ class Replay:
             or (kind in ("human", "graph") and not is_opening)
         ):
             return None
-        (reader := reader_for(self._graph, body.speaker)).feed(
+        model = self._recorded.models.get(body.speaker)
+        may_think = (
+            model and not is_opening and any(it.starts_in_reasoning for it in model.backends)
+        )
+        # If it did start in reasoning, and never stopped, nothing was left of the text.
+        thinks = bool(may_think and ("</think>" in body.raw or not body.text))
+        (reader := reader_for(self._graph, body.speaker, starts_in_reasoning=thinks)).feed(
             body.raw[turn.last_reply :], last=True
         )
         return reader.hint
@@ -219,6 +227,8 @@ class Replay:
                     routing.hand_off(decision, chosen, DecidedBy.CLIENT)
                 elif event.ended:
                     timers.move_on(decision)
+            elif event.ended and (spent := budget_spent(decision)):
+                decision.end(spent)
             elif failed := event.selection_failed:
                 routing.take_selection(decision, None, failed.usage, "")
             elif event.handoff and event.handoff.decided_by is DecidedBy.SELECT and chosen in legal:

@@ -26,11 +26,16 @@ class Report:
         return sorted(self._problems, key=lambda it: (it.file != self.file, it.file, it.line))
 
     @property
-    def full(self) -> bool:
+    def gave_up(self) -> bool:
+        """Only then may a check be skipped: warnings alone must never hide an error."""
+        return self.failed and self._full
+
+    @property
+    def _full(self) -> bool:
         return len(self._problems) >= MAX_PROBLEMS
 
     def error(self, at: Where | int, code: str, message: str, suggestion: str = "") -> None:
-        if not (self.full and self.failed):
+        if not self.gave_up:
             self._add("error", at, code, message, suggestion)
             self._places.add(at)
         self.failed = True
@@ -44,11 +49,11 @@ class Report:
         return where in self._places
 
     def warn(self, at: Where | int, code: str, message: str, suggestion: str = "") -> None:
-        if not self.full:
+        if not self._full:
             self._add("warning", at, code, message, suggestion)
 
     def unknown(self, at: Where, kind: str, name: str, known: Iterable[str]) -> None:
-        if not (self.full and self.failed):
+        if not self.gave_up:
             code = "unknown_" + kind.replace(" ", "_")
             self.error(at, code, f"unknown {kind} {quoted(name)}", suggest(name, known))
 

@@ -43,9 +43,9 @@ def validate(schema: type[_Schema], document: dict[str, Any], report: Report) ->
         misspelt_in = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
         for error in errors:
             echo = error["type"] == "missing" and (round_ or error["loc"][:-1] in misspelt_in)
-            if not echo and not (report.full and report.failed):
+            if not echo and not report.gave_up:
                 _report(schema, error, report)
-        if report.full:
+        if report.gave_up:
             break
         # Last first, so that removing an item moves no index that is still to be used.
         for error in reversed(errors):

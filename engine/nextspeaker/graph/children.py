@@ -20,7 +20,7 @@ FindChild = Callable[[str, str], "Graph"]
 def find_children(spec: GraphSpec, find: FindChild, report: Report) -> dict[str, "Graph"]:
     children = {}
     for name, speaker in spec.speakers.items():
-        if speaker.kind != "graph" or not speaker.graph or report.full:
+        if speaker.kind != "graph" or not speaker.graph or report.gave_up:
             continue
         where = ("speakers", name, "graph")
         try:

@@ -31,7 +31,7 @@ def prove_rules(
     consents: Consents = {}
     for index, written in enumerate(spec.rules):
         where = ("rules", index)
-        if report.full or (rule := _resolved(written, roster, where, report)) is None:
+        if report.gave_up or (rule := _resolved(written, roster, where, report)) is None:
             continue
         timeout = roster.find_target(spec.speakers[rule.gate].on_timeout or "")
         bypass: Targets = {**edges, rule.gate: [timeout] if timeout else []}

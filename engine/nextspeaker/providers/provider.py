@@ -4,10 +4,7 @@ import asyncio
 import random
 import sys
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
-from email.utils import parsedate_to_datetime
-from time import time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,15 +18,14 @@ from nextspeaker.conversation.events import NO_USAGE, Usage
 from nextspeaker.log import logger
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
 from nextspeaker.providers.dialect import Dialect
-from nextspeaker.providers.stream import StreamReader, error_message
+from nextspeaker.providers.failures import network_cause, refusal_in
+from nextspeaker.providers.stream import StreamReader
 from nextspeaker.providers.usage import priced, usage_of
-from nextspeaker.text import excerpt
 
 _MAX_RETRY_DELAY = 60
-_LONGEST_RETRY_AFTER = 86_400
 _SURELY_CUT_TOKENS = 256
 _SHORTEST_SECRET = 4
-_NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
+_NETWORK_ERRORS = (httpx2.HTTPError, aiohttp.ClientError, OSError)
 
 
 class Provider:
@@ -39,18 +35,25 @@ class Provider:
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._dialects: defaultdict[str, Dialect] = defaultdict(Dialect)
         self._slots = asyncio.Semaphore(config.max_concurrent or sys.maxsize)
-        self._client = openai.AsyncOpenAI(
+        self._http = openai.DefaultAioHttpClient(
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=15)
+        )
+        # The package's address, headers and HTTP client are used, but each request is put together
+        # here: its own way takes a fifth of a turn's CPU, and cannot retry a stream that is cut.
+        client = openai.AsyncOpenAI(
             base_url=base_url,
             api_key=api_key or "none",  # local servers need no key, but the client insists
-            timeout=httpx2.Timeout(config.read_timeout, connect=config.connect_timeout, pool=None),
-            max_retries=0,  # its retries would not cover a stream that is cut
-            http_client=openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=15)
-            ),
+            http_client=self._http,
         )
+        base = client.base_url
+        self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
+        headers = {**client.default_headers, **client.auth_headers}
+        self._headers = httpx2.Headers({k: v for k, v in headers.items() if isinstance(v, str)})
+        timeout = httpx2.Timeout(config.read_timeout, connect=config.connect_timeout, pool=None)
+        self._extensions = {"timeout": timeout.as_dict()}
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._http.aclose()
 
     async def complete(self, model: str, request: Request, listener: Listener) -> Completion:
         """Call until there is a whole reply or the retries run out. Every call is counted."""
@@ -111,23 +114,22 @@ class Provider:
         try:
             async with self._slots, asyncio.timeout(self._config.call_timeout):
                 await self._stream(body, reader, listener)
-        except openai.APIStatusError as error:
-            raise _status_error(error) from None
         except _NETWORK_ERRORS as error:
             # A connection that drops after the finish reason has cost us the usage at most.
             if not reader.finish_reason:
-                raise ModelCallError(_network_cause(error), retry=True, outage=True) from None
+                raise ModelCallError(network_cause(error), retry=True, outage=True) from None
         if reader.finish_reason in (None, "error") and not reader.overflowed:
             raise ModelCallError("its reply stopped before the end", retry=True, outage=True)
 
     async def _stream(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
-        response = await self._client.post(
-            "/chat/completions",
-            cast_to=httpx2.Response,
-            content=msgspec.json.encode(body),
-            stream=True,
+        content = msgspec.json.encode(body)
+        request = httpx2.Request(
+            "POST", self._url, headers=self._headers, content=content, extensions=self._extensions
         )
+        response = await self._http.send(request, stream=True)
         try:
+            if not response.is_success:
+                raise await refusal_in(response)
             async for data in response.aiter_bytes():
                 if text := reader.feed(data):
                     listener.write(text)
@@ -154,39 +156,3 @@ def _completion(reader: StreamReader, request: Request) -> Completion:
     return Completion(
         reader.text, reader.truncated, usage, calls, reader.tools.extras, reader.first_text_time
     )
-
-
-def _status_error(error: openai.APIStatusError) -> ModelCallError:
-    status = error.status_code
-    passing = status in (408, 409, 425, 429) or status >= httpx2.codes.INTERNAL_SERVER_ERROR
-    failure = ModelCallError(
-        f"HTTP {status}: {error_message(error.body or error.response.reason_phrase)}",
-        retry=passing,
-        outage=passing or status in (401, 402, 403),
-        retry_after=min(max(0.0, _retry_after(error.response.headers)), _LONGEST_RETRY_AFTER),
-        status=status,
-    )
-    failure.body = str(error.body).lower()
-    return failure
-
-
-def _retry_after(headers: httpx2.Headers) -> float:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError, OverflowError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time()
-    return 0.0
-
-
-def _network_cause(error: BaseException) -> str:
-    """The client wraps every network error as a time-out or a "connection error"."""
-    while error.__cause__ and not isinstance(error, aiohttp.ClientError | TimeoutError):
-        error = error.__cause__
-    if isinstance(error, TimeoutError):
-        return "it timed out"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        refused = isinstance(error.os_error, ConnectionRefusedError)
-        return f"cannot connect: {'connection refused' if refused else excerpt(str(error), 200)}"
-    return f"the connection broke ({type(error).__name__})"

@@ -19,7 +19,7 @@ from nextspeaker.graph.spec import Kind
 from nextspeaker.log import logger
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.runtime.channel import Channel
-from nextspeaker.runtime.journal import now
+from nextspeaker.runtime.journal import NO_ROOM, now
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.speakers import child, function, llm, script, selector
 from nextspeaker.speakers.floor import CannotSpeakError, Floor, Step
@@ -61,6 +61,7 @@ class Activation:
 
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
+        NO_ROOM.set(None)
         caller = self._parts.resources.tracing.within(self.state.traceparent)
         with caller, self._parts.hub.channel(self.state.address) as channel:
             try:

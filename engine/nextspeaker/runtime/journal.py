@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, State, blank_state
-from nextspeaker.errors import AlreadyExistsError
+from nextspeaker.errors import AlreadyExistsError, ExhaustedError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.stores import Store
@@ -20,6 +21,9 @@ from nextspeaker.telemetry.tracing import NoTracing
 from nextspeaker.text import quoted
 
 Decide = Callable[[Decision], None]
+
+# Set around a call whose tenant has no room for another running conversation.
+NO_ROOM: ContextVar[ExhaustedError | None] = ContextVar("no_room", default=None)
 
 
 class Receipt(NamedTuple):
@@ -51,7 +55,8 @@ class Journal:
         time = now()
         decision = Decision(graph, blank_state(address, time), time)
         decide(decision)
-        if await self._append(decision, request_id):
+        is_known = NO_ROOM.get() and await self._store.load(address)  # a repeat needs no room
+        if not is_known and await self._append(decision, request_id):
             return decision.state
         if request_id and await self._store.request_seq(address, request_id) == 1:
             return await self.load(address)
@@ -106,6 +111,8 @@ class Journal:
         levels = family.reconcile(decision)
         if not (changed := [level for level in levels if level.events]):
             return True
+        if (refusal := NO_ROOM.get()) and any(level.sets_running for level in changed):
+            raise refusal
         for level in changed:
             if (
                 level.sets_running

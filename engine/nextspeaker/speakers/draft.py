@@ -39,7 +39,9 @@ class Draft:
         if not self._shown:
             self._flush()
         elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(MERGE_SECONDS, self._flush)
+            # On a beat that all drafts share, so that the process wakes once for them all.
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(MERGE_SECONDS - loop.time() % MERGE_SECONDS, self._flush)
 
     def restart(self) -> None:
         """The reply that is being written is void."""

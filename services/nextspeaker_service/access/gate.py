@@ -5,14 +5,13 @@ from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from time import monotonic
 from typing import Any
 
-from nextspeaker import Engine, Event, Status
+from nextspeaker import Engine, Event
 from nextspeaker.runtime.engine import runtime_of, settings_of
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.callers import Authenticator, Caller
 from nextspeaker_service.access.quotas import Quota
 
-_START = ("run", "create")
-_SET_RUNNING = ("post", "hand_off", "resume")
+_MAY_SET_RUNNING = ("run", "create", "post", "hand_off", "resume")
 _RECHECK_SECONDS = 2
 
 
@@ -26,7 +25,7 @@ class Gate:
     async def call(self, method: str, arguments: dict[str, Any], headers: Mapping[str, str]) -> Any:
         caller, engine, quota = await self._admit(headers)
         arguments = policy.permitted(caller, method, arguments)
-        async with await self._room_to_run(engine, quota, method, arguments):
+        async with self._room_to_run(quota, method):
             with self._callers_trace(headers):
                 return policy.shown_to(caller, await getattr(engine, method)(**arguments))
 
@@ -37,7 +36,7 @@ class Gate:
         arguments, checked = policy.permitted(caller, method, arguments), monotonic()
         with quota.watching():
             async with aclosing(getattr(engine, method)(**arguments)) as events:
-                async with await self._room_to_run(engine, quota, method, arguments):
+                async with self._room_to_run(quota, method):
                     with self._callers_trace(headers):
                         event = await anext(events, None)
                 while event:
@@ -61,17 +60,9 @@ class Gate:
         quota.take_request()
         return caller, engine, quota
 
-    async def _room_to_run(
-        self, engine: Engine, quota: Quota, method: str, arguments: dict[str, Any]
-    ) -> AbstractAsyncContextManager[None]:
-        if quota.config.max_running and (
-            method in _START
-            or (
-                method in _SET_RUNNING
-                and (await engine.get(arguments["conversation_id"])).status is not Status.RUNNING
-            )
-        ):
-            return quota.starting(runtime_of(engine).parts.store)
+    def _room_to_run(self, quota: Quota, method: str) -> AbstractAsyncContextManager[None]:
+        if quota.config.max_running and method in _MAY_SET_RUNNING:
+            return quota.starting(runtime_of(self._engine).parts.store)
         return nullcontext()
 
     def _callers_trace(self, headers: Mapping[str, str]) -> Any:

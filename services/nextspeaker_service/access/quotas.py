@@ -6,6 +6,7 @@ from time import monotonic
 
 from nextspeaker import ExhaustedError
 from nextspeaker.config import TenantConfig
+from nextspeaker.runtime.journal import NO_ROOM
 from nextspeaker.stores import Store
 
 _RETRY_SECONDS = 1
@@ -46,7 +47,12 @@ class Quota:
         started = self._started
         running = await store.count_running(self._tenant)
         if running + self._starting + self._started - started >= (self.config.max_running or 0):
-            raise self._exhausted("max_running")
+            token = NO_ROOM.set(self._exhausted("max_running"))
+            try:
+                yield
+            finally:
+                NO_ROOM.reset(token)
+            return
         self._starting += 1
         try:
             yield

@@ -7,6 +7,7 @@ first database error, and leaves a job's lock held if it cannot record the job's
 import asyncio
 from contextlib import suppress
 from datetime import timedelta
+from time import monotonic
 
 from procrastinate import PsycopgConnector
 from procrastinate.jobs import Status
@@ -34,6 +35,7 @@ class Jobs:
         self._manager = JobManager(self._connector)
         self._running: dict[int, asyncio.Task[None]] = {}
         self._worker = 0
+        self._last_beat = self._sweep_from = monotonic()
         self._fetching = asyncio.Lock()
         self.wake = asyncio.Event()
         self.draining = False
@@ -59,8 +61,12 @@ class Jobs:
         async with self._database.failures():
             await self._manager.update_heartbeat(self._worker)
         await self._agree_with_database()
-        stall = self._config.stall_timeout
-        await self._database.rows("SELECT sweep(%s)", [timedelta(seconds=stall)])
+        stall, time = self._config.stall_timeout, monotonic()
+        if time - self._last_beat > stall / 2:  # an outage, which the others need time to get over
+            self._sweep_from = time + stall
+        self._last_beat = time
+        if time >= self._sweep_from:
+            await self._database.rows("SELECT sweep(%s)", [timedelta(seconds=stall)])
         self.wake.set()
         await asyncio.sleep(stall / _BEATS_PER_STALL)
 
@@ -84,7 +90,11 @@ class Jobs:
 
     async def _register(self) -> None:
         async with self._database.failures():
-            self._worker = await self._manager.register_worker()
+            worker = await self._manager.register_worker()
+        await self._database.rows(
+            "INSERT INTO worker_queues VALUES (%s, %s)", (worker, self._duty.owner)
+        )
+        self._worker = worker
 
     async def _run(self, job_id: int, key: int) -> None:
         """If this fails, `_agree_with_database` removes the job, and the sweep makes another."""

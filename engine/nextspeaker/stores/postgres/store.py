@@ -217,6 +217,7 @@ def _record(change: Change) -> dict[str, Any]:
     return {
         "tenant": state.tenant,
         "id": state.id,
+        "parent_id": state.parent_id,
         "graph": state.graph,
         "create_time": state.create_time,
         "head": change.head,

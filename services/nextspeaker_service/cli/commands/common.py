@@ -42,13 +42,20 @@ ConversationId = Annotated[str, Argument(metavar="ID", help="The conversation.")
 
 
 def run_async(
-    command: Callable[[], Coroutine[Any, Any, int]], level: LogLevel | None = None
+    command: Callable[[], Coroutine[Any, Any, int]],
+    level: LogLevel | None = None,
+    *,
+    long_lived: bool = False,
 ) -> NoReturn:
     import asyncio
 
     from nextspeaker_service.cli.logs import configure_logs
 
     configure_logs(level or LogLevel.ERROR)
+    if long_lived:
+        from nextspeaker_service.cli.tuning import run_tuned
+
+        exit_with(lambda: run_tuned(command()))
     exit_with(lambda: asyncio.run(command()))
 
 

@@ -82,4 +82,5 @@ def serve(
             graphs or [], store, listen, config, grace, open_to_all=open_to_all
         ),
         log_level,
+        long_lived=True,
     )

@@ -27,6 +27,7 @@ CREATE TABLE conversations (
     key         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     tenant      text NOT NULL,
     id          text COLLATE "C" NOT NULL,
+    parent      bigint REFERENCES conversations ON DELETE CASCADE, -- for a child that races a delete
     graph       text NOT NULL,
     create_time timestamptz NOT NULL,
     last_seq    bigint NOT NULL,
@@ -44,6 +45,7 @@ CREATE INDEX conversations_by_age ON conversations (tenant, create_time, id);
 CREATE INDEX conversations_by_status ON conversations (status, tenant, create_time, id);
 CREATE INDEX conversations_by_graph ON conversations (tenant, graph, create_time, id);
 CREATE INDEX conversations_awaiting ON conversations (tenant, awaiting, create_time, id) WHERE awaiting IS NOT NULL;
+CREATE INDEX conversations_by_parent ON conversations (parent) WHERE parent IS NOT NULL;
 CREATE INDEX conversations_runnable ON conversations (key) WHERE runnable;
 CREATE INDEX conversations_due ON conversations (due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX conversations_ended ON conversations (end_time) WHERE end_time IS NOT NULL;
@@ -90,6 +92,12 @@ CREATE TABLE api_keys (
     admin  boolean NOT NULL
 );
 
+-- The queue that each live worker takes jobs from.
+CREATE TABLE worker_queues (
+    worker bigint PRIMARY KEY REFERENCES procrastinate_workers ON DELETE CASCADE,
+    queue  text NOT NULL
+);
+
 CREATE INDEX jobs_by_conversation ON procrastinate_jobs (lock);
 
 -- A job's lock is its conversation's key, so that one activation runs at a time.
@@ -109,13 +117,16 @@ BEGIN
     FOR change IN SELECT * FROM jsonb_to_recordset(changes) AS (
         tenant text, id text, graph text, create_time timestamptz, head bigint, last_seq bigint,
         state text, status text, runnable boolean, awaiting text, owner text, due_time timestamptz,
-        end_time timestamptz, rescheduled boolean, request_id text, request_seq bigint, events jsonb
+        end_time timestamptz, rescheduled boolean, request_id text, request_seq bigint, events jsonb,
+        parent_id text
     ) LOOP
         -- Compare and set the head of the log. This is the only lock that there is.
         IF change.head = 0 THEN
-            INSERT INTO conversations (tenant, id, graph, create_time, last_seq, state, status)
+            INSERT INTO conversations (tenant, id, graph, create_time, last_seq, state, status, parent)
             VALUES (change.tenant, change.id, change.graph, change.create_time, change.last_seq,
-                    change.state, change.status)
+                    change.state, change.status,
+                    (SELECT key FROM conversations WHERE tenant = change.tenant AND id = change.parent_id
+                     FOR KEY SHARE))
             ON CONFLICT DO NOTHING RETURNING key INTO found_key;
         ELSE
             UPDATE conversations SET last_seq = change.last_seq, state = change.state, deaths = 0
@@ -175,11 +186,10 @@ BEGIN
         FOR NO KEY UPDATE SKIP LOCKED
     );
 
-    -- An embedded engine that does not take its own job is gone, so the servers take it.
-    UPDATE procrastinate_jobs AS job SET queue_name = 'servers'
+    -- The servers take the jobs of an embedded engine that has gone.
+    UPDATE procrastinate_jobs SET queue_name = 'servers'
     WHERE status = 'todo' AND queue_name <> 'servers'
-        AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE lock = job.lock AND status = 'doing')
-        AND NOT EXISTS (SELECT FROM procrastinate_events WHERE job_id = job.id AND at > now() - stall / 2);
+        AND queue_name NOT IN (SELECT queue FROM worker_queues);
 
     PERFORM enqueue(key, owner) FROM conversations
     WHERE runnable AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE lock = key::text);
