@@ -9,7 +9,7 @@ BUF := npx --yes @bufbuild/buf@1.76.0
 PIP_FLAGS := --quiet --disable-pip-version-check
 
 .DEFAULT_GOAL := help
-.PHONY: help run serve test test-live chaos lint format protos check-protos check-breaking released-protos pins clean
+.PHONY: help run serve test test-live chaos bench lint format protos check-protos check-breaking released-protos pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,11 +29,14 @@ test-live: $(VENV)/.dev ## Run examples against the model at OPENAI_BASE_URL
 chaos: $(VENV)/.dev ## Kill, freeze and restart real servers and databases: FAULTS on each store
 	CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/chaos
 
+bench: $(VENV)/.dev ## Measure everything in docs/performance.md, or just PARTS="peers long"
+	PYTHONPATH=tests $(BIN)/python -u benchmarks/run.py $(PARTS)
+
 lint: $(VENV)/.dev ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy examples benchmarks
+	$(BIN)/mypy examples benchmarks/*.py
 	$(BIN)/lint-imports --no-logo
 
 format: $(VENV)/.dev ## Format the code
@@ -62,7 +65,7 @@ pins: $(VENV)/.dev ## Pin the newest versions in constraints.txt
 		--no-header --no-annotate pyproject.toml -o constraints.txt
 
 clean: ## Remove the environments and caches
-	rm -rf $(VENV) $(PROTO_VENV) dist .*_cache .hypothesis
+	rm -rf $(VENV) $(PROTO_VENV) dist .bench .*_cache .hypothesis
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nextspeaker needs Python 3.11+: make PYTHON=python3.12")'

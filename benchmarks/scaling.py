@@ -1,20 +1,23 @@
-"""What must not grow: a prompt with the history, `check` with the graph, `replay` with the store.
-
-Run it with `python benchmarks/scaling.py`. Compare figures only within one run.
-"""
+"""What must not grow: a prompt with the history, a reader with awkward text, and so on."""
 
 import asyncio
 import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from nextspeaker import Engine, Graph
+from rig import HERE, scratch
+
+from nextspeaker import Engine, Graph, GraphError
+from nextspeaker.conversation.reply import ReplyReader
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address
+from nextspeaker.graph.names import Roster
 from nextspeaker.memory.prompts import speaker_prompt
+from nextspeaker.providers.stream import StreamReader
 from nextspeaker.speakers.history import History
 from nextspeaker.stores import open_store
 
@@ -24,7 +27,10 @@ PAIR = {"speakers": {name: {"kind": "script", "replies": WORDS} for name in "ab"
 
 async def prompt_milliseconds(folder: Path, turns: int) -> tuple[float, float]:
     """With the history in memory, as between turns, and read from the store, as after a post."""
-    graph, path = Graph(**PAIR, limits={"max_turns": turns}), str(folder / f"{turns}.db")
+    graph, path = (
+        Graph(speakers=PAIR["speakers"], limits={"max_turns": turns}),
+        str(folder / f"{turns}.db"),
+    )
     async with Engine(path) as engine:
         await engine.ask(graph, "Talk.", conversation_id="c")
     store = await open_store(path)
@@ -78,18 +84,60 @@ async def replay_cost(folder: Path, conversations: int) -> tuple[float, float]:
     return command("replay", path, "--store", store)
 
 
-async def main(folder: Path) -> None:
-    for turns in (50, 2000):
-        warm, cold = await prompt_milliseconds(folder, turns)
-        print(f"prompt at turn {turns}: {warm:.3f} ms held, {cold:.3f} ms from the store")
-    for speakers, rules in ((100, 1), (200, 1), (200, 20)):
-        seconds = check_seconds(folder, speakers, rules)
-        print(f"check, {speakers} fully connected speakers, {rules} rules: {seconds:.2f} s")
-    for conversations in (1000, 10_000):
-        seconds, megabytes = await replay_cost(folder, conversations)
-        print(f"replay of {conversations} conversations: {seconds:.1f} s, {megabytes:.0f} MB")
+def read_reply(text: str) -> None:
+    reader = ReplyReader("a", Roster("ab"))
+    for start in range(0, len(text), 1024):
+        reader.feed(text[start : start + 1024])
+    reader.finish()
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(scratch)))
+def read_stream(text: str) -> None:
+    reader, data = StreamReader(2**21, wants_tools=True), text.encode()
+    for start in range(0, len(data), 1024):
+        reader.feed(data[start : start + 1024])
+
+
+def load_graph(text: str) -> None:
+    with suppress(GraphError):
+        Graph.parse("speakers:\n  a:\n    instructions: >-\n      x" + text)
+
+
+PART = {"tool_calls": [{"function": {"name": "f", "arguments": "}"}}]}
+CALL = f"data: {json.dumps({'choices': [{'delta': PART}]})}\n"
+AWKWARD: dict[Callable[[str], None], list[str]] = {
+    read_reply: ["NEXT:\n", "NEXT: ", "*", " ", "<think>", "```\n", "TERMINATE ", "a: ", "ｎ"],
+    read_stream: ["x", "\n", CALL],
+    load_graph: ["NEXT: ", "{{", " ", "\n\t", "\n    k: 1", "\n  b: *", "\xa0"],
+}
+
+
+def seconds(read: Callable[[str], None], unit: str, size: int) -> float:
+    text, start = unit * (size // len(unit.encode())), time.process_time()
+    read(text)
+    return time.process_time() - start
+
+
+def wall_seconds(*args: object) -> float:
+    start = time.perf_counter()
+    program = [sys.executable, "-m", "nextspeaker_service", *map(str, args)]
+    subprocess.run(program, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+async def measure() -> None:
+    for args in (["--help"], ["check", HERE.parent / "examples" / "support_desk.yaml"]):
+        print(f"{args[0]}: {statistics.median(wall_seconds(*args) for _ in range(9)):.2f} s")
+    for read, units in AWKWARD.items():
+        whole, worst = max((seconds(read, unit, 1_000_000), unit) for unit in units)
+        ratio = whole / seconds(read, worst, 250_000)
+        print(f"{read.__name__}, worst 1 MB: {whole:.2f} s, {ratio:.1f}x a quarter of it")
+    with scratch() as folder:
+        for turns in (50, 2000):
+            warm, cold = await prompt_milliseconds(folder, turns)
+            print(f"prompt at turn {turns}: {warm:.3f} ms held, {cold:.3f} ms from the store")
+        for speakers, rules in ((200, 1), (200, 20)):
+            cpu = check_seconds(folder, speakers, rules)
+            print(f"check, {speakers} fully connected speakers, {rules} rules: {cpu:.2f} s")
+        for conversations in (1000, 10_000):
+            cpu, megabytes = await replay_cost(folder, conversations)
+            print(f"replay of {conversations} conversations: {cpu:.1f} s, {megabytes:.0f} MB")

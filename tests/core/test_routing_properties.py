@@ -29,6 +29,6 @@ def test_every_handoff_is_an_edge(written, on_illegal, on_missing, data):
     assert len(path) <= 12
 
     for event in decision.events:
-        assert codec.decode_body(codec.encode(event.body)) == event.body
+        assert codec.decode_body(codec.encode_body(event.body)) == event.body
     stored = codec.decode_state(codec.encode(decision.state))
     assert reduce(apply, decision.events, BLANK) == stored

@@ -8,7 +8,7 @@ from nextspeaker.config import ReplicaConfig
 from nextspeaker.conversation.events import Event, Role
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import UnavailableError
-from nextspeaker.stores.codec import decode_body, decode_state, encode
+from nextspeaker.stores.codec import decode_body, decode_state, encode, encode_body
 from nextspeaker.stores.link import Driver, Duty, Link
 from nextspeaker.stores.postgres.database import Database
 from nextspeaker.stores.postgres.link import PostgresLink
@@ -240,7 +240,7 @@ def _event_record(event: Event) -> dict[str, Any]:
     record = {"seq": event.seq, "time": event.time, "kind": event.kind}
     if message := event.message:
         record |= {"speaker": message.speaker, "author": message.author, "role": message.role}
-    return record | {"body": encode(event.body).decode()}
+    return record | {"body": encode_body(event.body).decode()}
 
 
 def _participants(rows: list[list[str]] | None) -> list[Participant]:

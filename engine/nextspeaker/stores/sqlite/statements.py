@@ -10,6 +10,7 @@ from nextspeaker.stores.codec import (
     decode_body,
     decode_state,
     encode,
+    encode_body,
     from_microseconds,
     to_microseconds,
 )
@@ -81,7 +82,7 @@ def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
     time = to_microseconds(event.time)
     db.execute(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (tenant, key, event.seq, time, event.kind, speaker, author or None, encode(body)),
+        (tenant, key, event.seq, time, event.kind, speaker, author or None, encode_body(body)),
     )
 
 

@@ -1,0 +1,184 @@
+"""What a server costs as conversations grow long, many or watched, and on PostgreSQL."""
+
+import asyncio
+import json
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from statistics import median, quantiles
+
+import aiohttp
+import game
+import grpc
+from rig import Mock, Server, game_graph, scratch, serving
+
+from nextspeaker import Engine, Graph
+from nextspeaker_protos.v1 import conversations_pb2 as pb
+from nextspeaker_protos.v1 import conversations_pb2_grpc as stubs
+
+CHAT = json.dumps(
+    {"name": "chat", "speakers": {"me": {"kind": "human"}, "A0": {}, "A1": {"kind": "human"}}}
+)
+
+
+async def long_conversations(mock: Mock) -> None:
+    names = [f"c{n}" for n in range(5)]
+
+    async def advance(name: str, turns: int) -> None:
+        head = await server.stub.ResumeConversation(
+            pb.ResumeConversationRequest(conversation_id=name, turns=turns)
+        )
+        request = pb.WatchConversationRequest(conversation_id=name, after_seq=head.last_seq)
+        async for _ in server.stub.WatchConversation(request):
+            pass
+
+    async def milliseconds(turns: int) -> float:
+        start = server.cpu_ms
+        await asyncio.gather(*(advance(name, turns) for name in names))
+        return (server.cpu_ms - start) / turns / len(names)
+
+    async with serving(mock.url(), game_graph("game", 9999)) as server:
+        for name in names:
+            request = pb.CreateConversationRequest(graph="game", conversation_id=name, paused=True)
+            await server.stub.CreateConversation(request)
+        empty = _kilobytes(server.store)
+        await milliseconds(50)
+        early = median([await milliseconds(50) for _ in range(3)])
+        at_200 = (_kilobytes(server.store) - empty) / len(names)
+        await milliseconds(1800)
+        at_2000 = (_kilobytes(server.store) - empty) / len(names)
+        late = median([await milliseconds(50) for _ in range(3)])
+    print(f"CPU a turn: {early:.2f} ms from turn 50, {late:.2f} from 2,000 ({late / early:.2f}x)")
+    print(f"Disk a conversation: {at_200:.0f} KB after 200 turns, {at_2000:.0f} after 2,000")
+
+
+async def waiting(mock: Mock) -> None:
+    async def figures(conversations: int) -> tuple[float, float, float]:
+        with scratch() as folder:
+            async with Engine(store := str(folder / "waiting.db"), drive=False) as engine:
+                for _ in range(conversations // 100):
+                    await asyncio.gather(*(engine.create(graph) for _ in range(100)))
+            async with serving(mock.url(), store=store) as server:
+                inbox = pb.ListConversationsRequest(awaiting="me")
+                times = await _times(50, lambda: server.stub.ListConversations(inbox))
+                return server.megabytes(), server.start_seconds, median(times)
+
+    graph = Graph.parse(CHAT)
+    for count in (100, 100_000):  # the fewest that fill a page
+        megabytes, start, listing = await figures(count)
+        print(
+            f"{count} waiting: {megabytes:.0f} MB, up in {start:.2f} s, a page in {listing:.1f} ms"
+        )
+
+
+async def streaming(mock: Mock) -> None:
+    async with serving(mock.url(0, 200), game_graph("game", 2)) as server:
+        turns = await asyncio.gather(*(server.play("game") for _ in range(1000)))
+        print(f"1,000 at once: {turns.count(2)} complete, peak {server.megabytes('VmHWM'):.0f} MB")
+
+
+async def first_token(mock: Mock) -> None:
+    url = mock.url(20)
+    body = {"messages": [{"role": "system", "content": game.system_prompt("A0")}]}
+
+    async def direct() -> float:
+        start = time.perf_counter()
+        async with http.post(f"{url}/chat/completions", json=body) as response:
+            await response.content.readline()
+            return (time.perf_counter() - start) * 1000
+
+    async def served() -> float:
+        start, times = time.perf_counter(), []
+        async for event in server.stub.RunConversation(pb.RunConversationRequest(graph="warm-up")):
+            times += [time.perf_counter()] * event.HasField("delta")
+        return (times[0] - start) * 1000
+
+    async with serving(url) as server, aiohttp.ClientSession() as http:
+        pairs = [(await direct(), await served()) for _ in range(500)]
+    theirs, ours = (quantiles(column, n=100) for column in zip(*pairs, strict=True))
+    added = f"p50 {ours[49] - theirs[49]:.1f} ms, p99 {ours[98] - theirs[98]:.1f} ms"
+    print(f"Added to the first token, with the commit that starts the conversation: {added}")
+
+
+async def watchers(mock: Mock) -> None:
+    async def seconds(name: str, readers: int, *, one_stalls: bool) -> float:
+        await server.stub.CreateConversation(
+            pb.CreateConversationRequest(graph="game", conversation_id=name, paused=True)
+        )
+        watch = pb.WatchConversationRequest(conversation_id=name, follow=True)
+        # A small window, or the connection's buffers would take the whole conversation.
+        small = [("grpc.http2.lookahead_bytes", 1024), ("grpc.http2.bdp_probe", 0)]
+        async with grpc.aio.insecure_channel(server.address, small) as channel:
+            stalled: object = (
+                stubs.ConversationServiceStub(channel).WatchConversation(watch)
+                if one_stalls
+                else None
+            )
+            start = time.perf_counter()
+            await server.stub.ResumeConversation(pb.ResumeConversationRequest(conversation_id=name))
+            await asyncio.gather(*(read(watch) for _ in range(readers)))
+            del stalled
+            return time.perf_counter() - start
+
+    async def read(watch: pb.WatchConversationRequest) -> None:
+        async for _ in server.stub.WatchConversation(watch):
+            pass
+
+    async with serving(mock.url(300, 20), game_graph("game", 5)) as server:
+        alone = await seconds("alone", 1, one_stalls=False)
+        crowd = await seconds("crowd", 99, one_stalls=True)
+    print(f"Five paced turns: {alone:.2f} s with one watcher, {crowd:.2f} s with 100, one stalled")
+
+
+async def stores(mock: Mock, postgres: str) -> None:
+    for name, store in (("SQLite", ""), ("PostgreSQL", postgres)):
+        async with serving(
+            mock.url(), game_graph("game", 20, memory="full"), CHAT, store=store
+        ) as server:
+            cpu = median([await server.milliseconds_a_turn("game", 50) for _ in range(5)])
+            delays = quantiles([await _post_to_first_token(server, n) for n in range(200)], n=100)
+        post = f"p50 {delays[49]:.1f} ms, p99 {delays[98]:.1f} ms"
+        print(f"{name}: {cpu:.2f} ms of CPU a turn; from a post to its first token, {post}")
+
+
+async def _post_to_first_token(server: Server, number: int) -> float:
+    name = f"chat-{number}"
+    await server.stub.CreateConversation(
+        pb.CreateConversationRequest(graph="chat", conversation_id=name)
+    )
+    events = server.stub.WatchConversation(
+        pb.WatchConversationRequest(conversation_id=name, follow=True)
+    )
+    while not (await events.read()).HasField("waiting"):
+        pass
+    start = time.perf_counter()
+    post = server.stub.PostMessage(
+        pb.PostMessageRequest(conversation_id=name, text="Hi", next="A0")
+    )
+    while not (await events.read()).HasField("delta"):
+        pass
+    delay = (time.perf_counter() - start) * 1000
+    while not (await events.read()).HasField("waiting"):
+        pass
+    events.cancel()
+    await post
+    return delay
+
+
+async def _times(count: int, call: Callable[[], Awaitable[object]]) -> list[float]:
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        await call()
+        times.append((time.perf_counter() - start) * 1000)
+    return times
+
+
+def _kilobytes(path: str) -> float:
+    with closing(sqlite3.connect(path)) as db:
+        return float(
+            db.execute(
+                "SELECT page_count * page_size / 1000.0 FROM pragma_page_count, pragma_page_size"
+            ).fetchone()[0]
+        )
