@@ -2,7 +2,7 @@ FROM python:3.13-slim AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/nextspeaker \
-    && /opt/nextspeaker/bin/pip install --no-cache-dir -c constraints.txt ".[mcp,otel,postgres]"
+    && /opt/nextspeaker/bin/pip install --no-cache-dir -c constraints.txt ".[all]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/nextspeaker /opt/nextspeaker

@@ -10,7 +10,7 @@ from nextspeaker_service.server import serving
 from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
 from support.postgres import Cluster, find_binaries
-from support.processes import Servers
+from support.processes import Servers, missing
 
 settings.register_profile(
     "seeded",
@@ -48,8 +48,7 @@ async def model(offline, monkeypatch):
 @pytest.fixture(scope="session")
 def cluster():
     if (binaries := find_binaries()) is None:
-        stop = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
-        stop("PostgreSQL is not installed")
+        missing("PostgreSQL")
     cluster = Cluster(binaries)
     yield cluster
     cluster.close()
@@ -74,8 +73,8 @@ async def engine(model, store):
 async def address(model, store):
     """A server in this process."""
     engine = Engine(store, config=QUICK_RETRIES, recover=True)
-    async with serving(engine, "127.0.0.1:0") as address:
-        yield address
+    async with serving(engine, "127.0.0.1:0") as addresses:
+        yield addresses.grpc
 
 
 @pytest.fixture

@@ -93,6 +93,9 @@ class ServerConfig(Section):
     store: str = ""
     graphs: OneOrMany[str] = ()
     tls: TlsConfig | None = None
+    http: str = ""
+    hosts: OneOrMany[str] = ()
+    origins: OneOrMany[str] = ()
 
 
 class TelemetryConfig(Section):

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, NamedTuple
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -11,12 +11,15 @@ from grpc_reflection.v1alpha import reflection
 
 from nextspeaker import Engine, UnavailableError
 from nextspeaker.background import Background
+from nextspeaker.config import Config
+from nextspeaker.extras import needing
 from nextspeaker.log import logger
 from nextspeaker.runtime.engine import settings_of
+from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.exporters import exporting
 from nextspeaker_service.network import cannot_listen, free_endpoint, key_and_chain
 from nextspeaker_service.rpcs import SERVICES
-from nextspeaker_service.servicer import add_to_server
+from nextspeaker_service.servicer import mount
 
 _MOST_CALLS = 50_000
 _HEALTH_SECONDS, _PING_SECONDS = 1, 5
@@ -24,18 +27,26 @@ _HEALTH_SECONDS, _PING_SECONDS = 1, 5
 _RECEIVE_FACTOR = 16
 
 
+class Addresses(NamedTuple):
+    grpc: str
+    http: str  # a URL, or ""
+
+
 @asynccontextmanager
 async def serving(
-    engine: Engine, listen: str, *, grace: float = 0, allow_unauthenticated: bool = False
-) -> AsyncIterator[str]:
-    """Open the engine and serve it. Gives the address, with the port that was really bound."""
+    engine: Engine,
+    listen: str,
+    *,
+    grace: float = 0,
+    http: str = "",
+    allow_unauthenticated: bool = False,
+) -> AsyncIterator[Addresses]:
+    """Open the engine and serve it. Gives the addresses, with the ports that were really bound."""
     (config, folder), endpoint = settings_of(engine), free_endpoint(listen)
     limits, tls = config.input_limits, config.server.tls
-    if not (endpoint.is_loopback or config.auth.is_on or allow_unauthenticated):
-        cause = "anyone could use it; set `auth` in the config, or pass --allow-unauthenticated"
-        raise cannot_listen(listen, cause)
-    if not (endpoint.is_loopback or tls):
-        logger().warning("no TLS: tokens and text are readable unless a proxy in front has it")
+    http = http or config.server.http
+    for address in filter(None, (listen, http)):
+        _check_exposure(address, config, allow_unauthenticated)
     largest = _RECEIVE_FACTOR * max(limits.message_bytes, limits.graph_bytes, 2**20)
     server = grpc.aio.server(
         maximum_concurrent_rpcs=_MOST_CALLS,  # which also bounds what is queued for the store
@@ -45,7 +56,7 @@ async def serving(
             ("grpc.max_receive_message_length", min(largest, 2**31 - 1)),
         ],
     )
-    add_to_server(server, engine)
+    mount(server, gate := Gate(engine))
     names = [service.full_name for service in SERVICES]
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -60,18 +71,33 @@ async def serving(
             port = server.add_insecure_port(listen)
     except RuntimeError:
         raise cannot_listen(listen, "the address cannot be bound") from None
-    async with engine, exporting(engine):
+    async with engine, exporting(engine), AsyncExitStack() as stack:
+        url = ""
+        if http:
+            with needing("console", "--http"):
+                from nextspeaker_service.http.server import serving_http
+            url = await stack.enter_async_context(serving_http(gate, http, config, folder))
         await _report_health(engine, checks, names)
         monitor = Background()
         monitor.repeat(lambda: _report_health(engine, checks, names, after=_HEALTH_SECONDS))
         await server.start()
         try:
-            yield f"{endpoint.host}:{port}"
+            yield Addresses(f"{endpoint.host}:{port}", url)
         finally:
             await monitor.stop()
             await checks.enter_graceful_shutdown()
             # New calls are refused at once; open streams see the last turns, then UNAVAILABLE.
             await asyncio.gather(server.stop(grace + 1), engine.close(grace=grace))
+
+
+def _check_exposure(address: str, config: Config, allow_unauthenticated: bool) -> None:
+    if free_endpoint(address).is_loopback:
+        return
+    if not (config.auth.is_on or allow_unauthenticated):
+        cause = "anyone could use it; set `auth` in the config, or pass --allow-unauthenticated"
+        raise cannot_listen(address, cause)
+    if not config.server.tls:
+        logger().warning("no TLS: tokens and text are readable unless a proxy in front has it")
 
 
 async def _report_health(

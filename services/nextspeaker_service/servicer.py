@@ -19,7 +19,10 @@ def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
 
     Health, reflection and TLS are left to the host.
     """
-    gate = Gate(engine)
+    mount(server, Gate(engine))
+
+
+def mount(server: grpc.aio.Server, gate: Gate) -> None:
     for service in SERVICES:
         handlers = {method.name: _handler(RPCS[method.name], gate) for method in service.methods}
         generic = grpc.method_handlers_generic_handler(service.full_name, handlers)

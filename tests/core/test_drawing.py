@@ -7,7 +7,7 @@ import pytest
 from nextspeaker import Graph
 from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
-from nextspeaker_service.cli.draw import svg
+from nextspeaker_service.svg import svg
 from support.conversations import EXAMPLES, graph_of, models
 
 AWKWARD = [

@@ -44,7 +44,7 @@ async def serve(model, store, monkeypatch):
 
         async def start(graphs=(), **config):
             engine = Engine(store, graphs=graphs, config=usual | config, recover=True)
-            address = await stack.enter_async_context(serving(engine, "127.0.0.1:0"))
+            address, _ = await stack.enter_async_context(serving(engine, "127.0.0.1:0"))
 
             def connect(token=""):
                 stack.push_async_callback(

@@ -1,15 +1,21 @@
 """The examples that a team could adopt, played whole."""
 
+import asyncio
 import shutil
+import socket
 import sqlite3
+import sys
+from asyncio.subprocess import PIPE
 from contextlib import closing
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from nextspeaker import AbortedError, Graph
 from support.conversations import EXAMPLES, outline, play, settle, spoke, until
 from support.model_server import calls
+from support.processes import finish, missing
 
 # The first payment hangs after the money has gone, which is the worst moment for a crash.
 HANGS_ONCE = """
@@ -86,3 +92,54 @@ async def test_review_goes_to_a_person_after_three_revisions(engine, model):
     assert events[-1].waiting.speaker == "approver"
     await engine.post("c", "Good enough.", next="END")
     assert (await engine.get("c")).end_reason == "terminated"
+
+
+async def output_of(*command, **options):
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, **options
+    )
+    result = await finish(process)
+    assert result.code == 0, result.err
+    return result.out
+
+
+async def test_the_node_client(servers):
+    npm, root = shutil.which("npm") or missing("Node.js"), EXAMPLES.parent
+    shutil.copytree(
+        root / "clients" / "node", "node", ignore=shutil.ignore_patterns("node_modules")
+    )
+    await output_of(npm, "install", "--no-audit", "--no-fund", cwd="node")
+    server = await servers.start("--graphs", EXAMPLES)
+    lines = (
+        await output_of("node", "node/client.js", server.address, "starter", root / "protos")
+    ).splitlines()
+    assert lines[:2] == ["writer: Bread. It is food.", "refused: writer -> publisher"]
+    assert lines[-1] == "ended: END_REASON_COMPLETED"
+
+
+async def test_the_web_back_end(model):
+    model.will("On its way.")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [
+            "-m",
+            "uvicorn",
+            "--app-dir",
+            EXAMPLES,
+            "--fd",
+            str(listener.fileno()),
+            "web_backend:app",
+        ]
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, *command, pass_fds=[listener.fileno()]
+        )
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/users/ada/chat"
+    try:
+        async with aiohttp.ClientSession() as http:
+            assert await (await http.post(url, data="My order?")).json() == {
+                "answer": "On its way."
+            }
+            assert [it["from"] for it in await (await http.get(url)).json()] == ["ada", "assistant"]
+            assert (await http.post(url, data=" ")).status == 400
+    finally:
+        process.terminate()
+        await process.wait()

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import os
 import sys
 from asyncio.subprocess import PIPE
 from typing import NamedTuple
 
 import grpc
+import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
@@ -17,6 +19,11 @@ class Result(NamedTuple):
     code: int
     out: str
     err: str
+
+
+def missing(program):
+    """A skip, unless this is CI, which installs everything."""
+    (pytest.fail if os.environ.get("REQUIRE_ALL") else pytest.skip)(f"{program} is not installed")
 
 
 async def spawn(*args):
@@ -61,7 +68,7 @@ class Server:
         async for line in self.process.stderr:
             self.logs.append(json.loads(line) if line.startswith(b"{") else line.decode())
             if b'"event": "serving"' in line:
-                self.address = self.logs[-1]["address"]
+                self.address, self.url = self.logs[-1]["address"], self.logs[-1].get("console")
                 self._ready.set()
         self._ready.set()
 

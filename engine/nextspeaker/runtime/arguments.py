@@ -12,7 +12,7 @@ import msgspec
 from nextspeaker.conversation.family import SEPARATOR
 from nextspeaker.conversation.state import Status
 from nextspeaker.documents.report import suggest
-from nextspeaker.errors import InvalidInputError
+from nextspeaker.errors import InvalidInputError, OutOfRangeError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.graph.variables import checked_values
 from nextspeaker.input_limits import InputLimits
@@ -57,6 +57,12 @@ def not_negative(what: str, value: int) -> int:
     if not isinstance(value, int) or value < 0:
         raise InvalidInputError(f"{what} must be 0 or more, not {quoted(value)}", "BAD_NUMBER")
     return value
+
+
+def check_cursor(after_seq: int, last_seq: int) -> None:
+    if not_negative("after_seq", after_seq) > last_seq:
+        message = f"after_seq is {after_seq}, but the last event is {last_seq}"
+        raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(last_seq))
 
 
 def variables(graph: Graph, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from nextspeaker.conversation import commands, forks, posts
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Message
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State, Status
-from nextspeaker.errors import GraphError, OutOfRangeError, Problem, RefusedError, UnavailableError
+from nextspeaker.errors import GraphError, Problem, RefusedError, UnavailableError
 from nextspeaker.graph.graph import Graph
 from nextspeaker.memory.audience import event_for
 from nextspeaker.runtime import arguments, listings, recollection
@@ -148,9 +148,7 @@ class Engine(Shortcuts[Graph | str]):
         address, parts = self._address(conversation_id), self._parts
         with parts.hub.inbox(address, wants_deltas=not skip_deltas) as inbox:
             head = await parts.journal.load(address)
-            if arguments.not_negative("after_seq", after_seq) > head.last_seq:
-                message = f"after_seq is {after_seq}, but the last event is {head.last_seq}"
-                raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(head.last_seq))
+            arguments.check_cursor(after_seq, head.last_seq)
             graph = await parts.catalog.of(head)
             viewer = arguments.viewer(graph, viewer)
             async for event in stream(parts.store, inbox, head, after_seq, follow=follow):
@@ -402,3 +400,7 @@ def settings_of(engine: Engine) -> tuple[Config, str]:
 def runtime_of(engine: Engine) -> Runtime:
     """For the server around an open engine."""
     return engine._runtime
+
+
+async def pinned_graph_of(engine: Engine, conversation_id: str) -> Graph:
+    return await engine._parts.catalog.of(await engine._load(conversation_id))

@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from time import monotonic
 from typing import Any
 
-from nextspeaker import Engine, Event
-from nextspeaker.runtime.engine import runtime_of, settings_of
+from nextspeaker import Engine, Event, Graph
+from nextspeaker.runtime.engine import pinned_graph_of, runtime_of, settings_of
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.callers import Authenticator, Caller
 from nextspeaker_service.access.quotas import Quota
@@ -46,6 +46,12 @@ class Gate:
                     if shown := policy.shown_to(caller, event):
                         yield shown
                     event = await anext(events, None)
+
+    async def graph_of(self, conversation_id: str, headers: Mapping[str, str]) -> Graph:
+        """The version that a conversation runs on, for those who may read graphs."""
+        caller, engine, _ = await self._admit(headers)
+        policy.permitted(caller, "get_graph", {})
+        return await pinned_graph_of(engine, conversation_id)
 
     async def _identify(self, headers: Mapping[str, str]) -> Caller:
         store = runtime_of(self._engine).parts.store

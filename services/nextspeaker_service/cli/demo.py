@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nextspeaker import Engine, Graph
 from nextspeaker_service.cli.examples import EXAMPLES
+from nextspeaker_service.cli.serve import stop_signal
 from nextspeaker_service.cli.transcript import display_for, failure_of
 from nextspeaker_service.client import Client
 from nextspeaker_service.server import serving
@@ -22,15 +23,13 @@ _NO_MODEL = (
 
 async def play(*, as_json: bool) -> int:
     display = display_for(as_json=as_json)
-    model = os.environ.get("NEXTSPEAKER_MODEL", "").strip()
-    graph = Graph.load(EXAMPLES / ("chocolate.yaml" if model else "chocolate_rules.yaml"))
-    secrets = {name: random.randint(1, 5) for name in graph.speakers}
-    display.note(f"Models play: {model}." if model else _NO_MODEL, "")
+    graph, secrets, who_plays = _new_game()
+    display.note(who_plays, "")
 
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(Path(folder, "demo.db"), graphs=[graph])
         async with (
-            serving(engine, "127.0.0.1:0") as address,
+            serving(engine, "127.0.0.1:0") as (address, _),
             Client(address) as client,
         ):
             display.note(f"Streaming over gRPC from {address}.")
@@ -51,6 +50,26 @@ async def play(*, as_json: bool) -> int:
         return 1
     display.note(*_verdict(last_words, list(secrets.values())))
     return 0
+
+
+async def play_in_console() -> int:
+    (game, secrets, who_plays), stop = _new_game(), stop_signal()
+    graphs = [Graph.load(path) for path in sorted(EXAMPLES.glob("*.yaml"))]
+    with tempfile.TemporaryDirectory() as folder:
+        engine = Engine(Path(folder, "demo.db"), graphs=graphs, recover=True)
+        async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as addresses:
+            await engine.create(game.name, conversation_id="demo", variables=secrets)
+            print(f"{who_plays}\nOpen {addresses.http}/#/c/demo (Ctrl-C stops)", flush=True)
+            await stop.wait()
+    return 0
+
+
+def _new_game() -> tuple[Graph, dict[str, int], str]:
+    """The graph, each player's secret, and a line on who plays."""
+    model = os.environ.get("NEXTSPEAKER_MODEL", "").strip()
+    graph = Graph.load(EXAMPLES / ("chocolate.yaml" if model else "chocolate_rules.yaml"))
+    secrets = {name: random.randint(1, 5) for name in graph.speakers}
+    return graph, secrets, f"Models play: {model}." if model else _NO_MODEL
 
 
 def _verdict(last_words: str, secrets: list[int]) -> tuple[str, str]:

@@ -4,10 +4,10 @@ import sys
 
 from nextspeaker import InvalidInputError
 from nextspeaker.analysis import notations
-from nextspeaker.analysis.diagram import Diagram, diagram_of
+from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.analysis.stats import Stats
-from nextspeaker.extras import needing
 from nextspeaker_service.cli.check import load_graph
+from nextspeaker_service.svg import svg
 
 
 async def draw(path: str, format: str, conversation_id: str, store: str, config: str | None) -> int:
@@ -25,11 +25,3 @@ async def draw(path: str, format: str, conversation_id: str, store: str, config:
     notation = {"mermaid": notations.mermaid, "dot": notations.dot, "svg": svg}[format]
     sys.stdout.buffer.write(notation(diagram_of(graph, stats)).encode())
     return 0
-
-
-def svg(diagram: Diagram) -> str:
-    with needing("svg", "SVG"):
-        import pygraphviz
-    return str(
-        pygraphviz.AGraph(string=notations.dot(diagram)).draw(format="svg", prog="dot").decode()
-    )

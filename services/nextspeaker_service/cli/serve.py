@@ -21,6 +21,7 @@ async def serve_until_stopped(
     config: str | None,
     grace: float,
     *,
+    http: str,
     open_to_all: bool,
 ) -> int:
     settings, folder = load_config(config)
@@ -30,6 +31,21 @@ async def serve_until_stopped(
     providers = Providers(settings.providers)
     for graph in graphs:
         _warn_about(graph, providers)
+    stop = stop_signal()
+    engine = Engine(store, graphs=graphs, config=config, recover=True)
+    async with serving(
+        engine, listen or DEFAULT_ADDRESS, grace=grace, http=http, allow_unauthenticated=open_to_all
+    ) as addresses:
+        console = {"console": addresses.http} if addresses.http else {}
+        logger().info(
+            "serving", address=addresses.grpc, **console, graphs=[graph.name for graph in graphs]
+        )
+        await stop.wait()
+        logger().info("stopping", grace=grace)
+    return 0
+
+
+def stop_signal() -> asyncio.Event:
     stop = asyncio.Event()
 
     def on_signal(number: int) -> None:
@@ -39,14 +55,7 @@ async def serve_until_stopped(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    engine = Engine(store, graphs=graphs, config=config, recover=True)
-    async with serving(
-        engine, listen or DEFAULT_ADDRESS, grace=grace, allow_unauthenticated=open_to_all
-    ) as address:
-        logger().info("serving", address=address, graphs=[graph.name for graph in graphs])
-        await stop.wait()
-        logger().info("stopping", grace=grace)
-    return 0
+    return stop
 
 
 def _warn_about(graph: Graph, providers: Providers) -> None:

@@ -22,11 +22,17 @@ app = typer.Typer()
 
 
 @app.command()
-def demo(json: Json = False, log_level: Logs = None) -> None:
+def demo(
+    web: Annotated[
+        bool, Option("--web", help="Play it in the console, and serve every example.")
+    ] = False,
+    json: Json = False,
+    log_level: Logs = None,
+) -> None:
     """Play the chocolate game through a real server and client."""
-    from nextspeaker_service.cli.demo import play
+    from nextspeaker_service.cli.demo import play, play_in_console
 
-    run_async(lambda: play(as_json=json), log_level)
+    run_async(lambda: play_in_console() if web else play(as_json=json), log_level)
 
 
 @app.command()
@@ -62,6 +68,7 @@ def serve(
     ] = None,
     store: Store = "",
     listen: Annotated[str, Option(metavar="HOST:PORT", help=f"By default, {ADDRESS}.")] = "",
+    http: Annotated[str, Option(metavar="HOST:PORT", help="Also serve HTTP and the console.")] = "",
     open_to_all: Annotated[
         bool, Option("--allow-unauthenticated", help="Listen beyond loopback with no `auth`.")
     ] = False,
@@ -79,7 +86,7 @@ def serve(
 
     run_async(
         lambda: serve_until_stopped(
-            graphs or [], store, listen, config, grace, open_to_all=open_to_all
+            graphs or [], store, listen, config, grace, http=http, open_to_all=open_to_all
         ),
         log_level,
         long_lived=True,

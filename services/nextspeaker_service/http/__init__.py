@@ -1,0 +1,1 @@
+"""The HTTP side, for browsers: the same gate, errors and JSON as everywhere else."""

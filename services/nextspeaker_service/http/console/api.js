@@ -1,0 +1,85 @@
+// Calls and streams.
+
+export const TOKEN = "nextspeaker.token";
+
+export class ApiError extends Error {
+  constructor({ code, reason, message }) {
+    super(message);
+    Object.assign(this, { code, reason });
+  }
+}
+
+async function request(path, options = {}) {
+  const token = sessionStorage.getItem(TOKEN);
+  const headers = { ...options.headers, ...(token && { authorization: `Bearer ${token}` }) };
+  let response;
+  try {
+    response = await fetch(path, { ...options, headers });
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new ApiError({ code: "UNAVAILABLE", message: "The server cannot be reached." });
+  }
+  if (response.ok) return response;
+  const fromProxy = { code: "UNAVAILABLE", message: `The server answered ${response.status}.` };
+  throw new ApiError(await response.json().catch(() => fromProxy));
+}
+
+export async function call(method, body = {}) {
+  const service = method.includes("Graph") ? "GraphService" : "ConversationService";
+  const options = { method: "POST", body: JSON.stringify(body) };
+  return (await request(`nextspeaker.v1.${service}/${method}`, options)).json();
+}
+
+export const graphOf = async (conversation_id) =>
+  (await request(`console/graph?${new URLSearchParams({ conversation_id })}`)).json();
+
+/** Every event once and in order, across broken connections. EventSource cannot send a token. */
+export async function follow(id, viewer, signal, { onEvent, onConnection }) {
+  for (let after_seq = 0; !signal.aborted; await pause(1000)) {
+    try {
+      const query = new URLSearchParams({ follow: true, viewer, after_seq });
+      const response = await request(`v1/conversations/${encodeURIComponent(id)}/events?${query}`, { signal });
+      onConnection(true);
+      for await (const event of eventsIn(response.body)) {
+        after_seq = event.seq ?? after_seq;
+        onEvent(event);
+        if (event.ended) return;
+      }
+    } catch (error) {
+      if (error instanceof ApiError && !["UNAVAILABLE", "RESOURCE_EXHAUSTED"].includes(error.code)) throw error;
+    }
+    onConnection(false);
+  }
+}
+
+async function* eventsIn(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = "", part; !(part = await reader.read()).done; ) {
+    const frames = (rest + part.value).split("\n\n");
+    rest = frames.pop();
+    for (const frame of frames) {
+      const data = frame.split("\n").find((line) => line.startsWith("data: "))?.slice(6);
+      if (frame.startsWith("event: error")) throw new ApiError(JSON.parse(data));
+      if (data) yield JSON.parse(data);
+    }
+  }
+}
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** END_REASON_MAX_TURNS is "max turns". */
+export const word = (value = "") =>
+  value.replace(/^(\w+?_REASON|DECIDED_BY|STATUS|ROLE)_/, "").toLowerCase().replaceAll("_", " ");
+
+export const tokensOf = (usage = {}) => Number(usage.input_tokens ?? 0) + Number(usage.output_tokens ?? 0);
+
+export function standing(conversation) {
+  const { end_reason, paused, waiting, speaker } = conversation;
+  if (end_reason) return `Ended: ${word(end_reason)}`;
+  if (paused) return `Paused: ${word(paused.reason)}`;
+  if (!waiting) return `${speaker} is speaking`;
+  return word(waiting.reason) === "post" ? `Waiting for ${waiting.speaker}` : "Waiting for a handoff";
+}
+
+export const linkTo = (id, viewer = "") =>
+  `#/c/${encodeURIComponent(id)}${viewer && `?${new URLSearchParams({ viewer })}`}`;

@@ -1,0 +1,73 @@
+// The graph. The server lays it out once, and this lights it, so nothing moves as it plays.
+
+import { h } from "./dom.js";
+
+const SVG = "http://www.w3.org/2000/svg";
+
+export class Drawing {
+  element = h("section.card.drawing", { "aria-label": "Graph" });
+  #ids;
+  #parts = new Map(); // by Graphviz's title: "n0", or "n0->n1"
+  #floor = "";
+  #repairing = false;
+
+  constructor({ svg, nodes }) {
+    this.#ids = new Map(nodes.map((it) => [it.name, it.id]));
+    if (!svg) {
+      this.element.append(h("p.empty", {}, "This graph has too many edges to draw."));
+      return;
+    }
+    const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
+    for (const title of picture.querySelectorAll("title")) {
+      this.#parts.set(title.textContent, title.parentNode);
+      title.remove();
+    }
+    for (const { id, kind } of nodes) this.#parts.get(id).classList.add(`is-${kind}`);
+    picture.style.maxWidth = `${parseFloat(picture.getAttribute("width")) * 1.9}px`;
+    picture.setAttribute("role", "img");
+    picture.setAttribute("aria-label", "The speakers and their edges");
+    const keys = { now: "has the floor", taken: "taken", refused: "refused", repair: "repair" };
+    const legend = Object.entries(keys).map(([key, label]) => h(`span.key.${key}`, {}, label));
+    this.element.append(picture, h("div.row.legend", {}, legend));
+  }
+
+  add({ started, handoff, handoff_rejected, ended }) {
+    if (started) this.#floor = started.speaker;
+    if (handoff_rejected) this.#refuse(handoff_rejected.speaker, handoff_rejected.wanted);
+    if (handoff) this.#take(handoff.next);
+    if (/TERMINATED|COMPLETED/.test(ended?.reason)) this.#take("END");
+  }
+
+  light({ speaker, end_reason }) {
+    for (const lit of this.element.querySelectorAll("svg .now")) lit.classList.remove("now");
+    this.#node(/TERMINATED|COMPLETED/.test(end_reason) ? "END" : speaker)?.classList.add("now");
+  }
+
+  #node = (name) => this.#parts.get(this.#ids.get(name));
+
+  #take(next) {
+    const [from, to] = [this.#ids.get(this.#floor), this.#ids.get(next)];
+    const edge = this.#parts.get(`${from}->${to}`) ?? this.#parts.get(`${to}->${from}`); // two heads
+    edge?.classList.add(this.#repairing ? "repair" : "taken");
+    [this.#floor, this.#repairing] = [next, false];
+  }
+
+  #refuse(speaker, wanted) {
+    this.#repairing = true;
+    const [from, to, key] = [this.#node(speaker), this.#node(wanted), `${speaker}\n${wanted}`];
+    if (!from || !to || from === to || this.#parts.has(key)) return;
+    const [[x1, y1], [x2, y2]] = [from, to].map((node) => {
+      const { x, y, width, height } = node.getBBox();
+      return [x + width / 2, y + height / 2];
+    });
+    const [bendX, bendY] = [(x1 + x2) / 2 - (y2 - y1) / 4, (y1 + y2) / 2 + (x2 - x1) / 4];
+    const [crossX, crossY] = [(x1 + 2 * bendX + x2) / 4, (y1 + 2 * bendY + y2) / 4];
+    const group = document.createElementNS(SVG, "g");
+    group.classList.add("refused");
+    for (const d of [`M${x1} ${y1}Q${bendX} ${bendY} ${x2} ${y2}`, `M${crossX - 6} ${crossY - 6}l12 12m0-12l-12 12`]) {
+      group.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", d);
+    }
+    this.element.querySelector("svg .node").before(group); // under the speakers
+    this.#parts.set(key, group);
+  }
+}

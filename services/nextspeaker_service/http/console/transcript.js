@@ -1,0 +1,128 @@
+// What was said, as it is said.
+
+import { linkTo, tokensOf, word } from "./api.js";
+import { counted, h } from "./dom.js";
+
+const UNREMARKABLE = ["hint", "only", "client", "back"];
+
+export class Transcript {
+  element = h("div.transcript", { role: "log", tabIndex: 0, "aria-label": "Transcript" });
+  #kinds;
+  #fork;
+  #preview = null;
+  #lastTurn = null;
+  #refusal = null;
+  #calls = new Map();
+  #scrollDue = false;
+
+  constructor(speakers, fork) {
+    this.#kinds = new Map(speakers.map((it) => [it.name, it.kind]));
+    this.#fork = fork;
+  }
+
+  add(event) {
+    const { conversation_id, seq, time, ...rest } = event;
+    const [[kind, body] = []] = Object.entries(rest);
+    this.keepingPlace(() => this.#show[kind]?.(body, event));
+  }
+
+  /** Follows the end, unless the reader has scrolled away from it. */
+  keepingPlace(change) {
+    const log = this.element;
+    if (!this.#scrollDue && log.scrollHeight - log.scrollTop - log.clientHeight < 60) {
+      this.#scrollDue = true;
+      requestAnimationFrame(() => ((log.scrollTop = log.scrollHeight), (this.#scrollDue = false)));
+    }
+    change();
+  }
+
+  dropPreview() {
+    this.#preview?.element.remove();
+    this.#preview = null;
+  }
+
+  #show = {
+    started: ({ task, forked_from }) => {
+      if (forked_from) this.#note("", "A fork of ", h("a", { href: linkTo(forked_from) }, forked_from));
+      if (task) this.#append(h("div.task", {}, h("strong", {}, "Task"), h("p.text", {}, task)));
+    },
+    delta: ({ speaker, turn, attempt, text = "" }) => {
+      if (this.#preview?.key !== `${turn} ${attempt}`) {
+        this.dropPreview();
+        const element = this.#bubble({ speaker }, "");
+        element.classList.add("live");
+        element.ariaHidden = true; // a screen reader gets the finished message
+        this.element.append(element);
+        this.#preview = { key: `${turn} ${attempt}`, element };
+      }
+      this.#preview.element.querySelector(".text").append(text);
+    },
+    message: (message) => {
+      if (message.turn) this.dropPreview();
+      const bubble = this.#append(this.#bubble(message, message.text ?? "…"));
+      if (message.turn) this.#lastTurn = bubble;
+      this.#variables(message.variables);
+    },
+    handoff: ({ next, decided_by }, { seq }) => {
+      const how = word(decided_by);
+      if (this.#refusal) this.#refusal.append(h("span.repair", {}, `Repaired by ${how}: ${next} speaks next.`));
+      else if (!UNREMARKABLE.includes(how)) this.#note("", `${next} is next, by ${how}.`);
+      const fork = h("button.link", { onclick: () => this.#fork(seq), title: "Copy it up to here" }, "Fork");
+      this.#lastTurn?.querySelector("header").append(fork);
+      this.#lastTurn = this.#refusal = null;
+    },
+    handoff_rejected: ({ speaker, wanted = "", reason, allowed = [] }) => {
+      const choices = `Allowed: ${allowed.join(", ") || "nobody"}.`;
+      this.#refusal = this.#note(".refused", `Refused: ${speaker} → ${wanted} (${word(reason)}). ${choices}`);
+    },
+    tool_called: ({ speaker, tool = "", call_id, arguments: given = "" }) => {
+      const summary = h("summary", {}, `${speaker} called `, h("code", {}, tool));
+      this.#calls.set(call_id, this.#append(h("details.tool", {}, summary, h("pre", {}, given))));
+    },
+    tool_returned: ({ call_id, result = "", is_error, variables }) => {
+      const call = this.#calls.get(call_id);
+      call?.firstChild.append(h(is_error ? "span.failed" : "span.quiet", {}, ` → ${result.slice(0, 60)}`));
+      call?.append(h("pre", {}, result));
+      this.#variables(variables);
+    },
+    passed: ({ speaker, timed_out }) => this.#note("", `${speaker} ${timed_out ? "timed out" : "passed"}.`),
+    child_started: ({ speaker, conversation_id }) =>
+      this.#note("", `${speaker} is a graph: `, h("a", { href: linkTo(conversation_id) }, "see its conversation")),
+    guard_failed: ({ speaker, target, detail = "" }) =>
+      this.#note(".refused", `The guard on ${speaker} → ${target} failed. ${detail}`),
+    selection_failed: ({ detail = "" }) => this.#note("", `The model chose nobody. ${detail}`),
+    paused: ({ reason, detail = "" }) => {
+      this.dropPreview();
+      if (word(reason) !== "requested") this.#note(".refused", `Paused: ${word(reason)}. ${detail}`);
+    },
+    ended: ({ reason, turns = 0 }) => {
+      this.dropPreview();
+      this.#note(".end", `Ended: ${word(reason)}, after ${counted(turns, "turn")}`);
+    },
+  };
+
+  #bubble({ speaker, author, audience, truncated, usage }, text) {
+    const facts = [
+      audience && `only to ${audience.join(", ")}`,
+      truncated && "cut off",
+      tokensOf(usage) && counted(tokensOf(usage), "token"),
+    ];
+    return h(`article.message.is-${this.#kinds.get(speaker)}`, {},
+      h("header", {}, h("strong", {}, speaker), author && h("span", {}, author),
+        h("span.quiet", {}, facts.filter(Boolean).join(" · "))),
+      h("p.text", { dir: "auto" }, text));
+  }
+
+  #variables(values) {
+    const set = Object.entries(values ?? {}).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
+    if (set.length) this.#note("", `Set ${set.sort().join(", ")}`);
+  }
+
+  #note(classes, ...content) {
+    return this.#append(h(`p.note${classes}`, {}, content));
+  }
+
+  #append(element) {
+    return this.element.insertBefore(element, this.#preview?.element ?? null);
+  }
+}

@@ -1,0 +1,49 @@
+"""Running the HTTP side beside the gRPC server, on the same loop."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from nextspeaker.config import Config
+from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.http.app import application
+from nextspeaker_service.network import free_endpoint
+
+_MOST_CONNECTIONS = 20_000
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # `serve` has its own handlers
+
+
+@asynccontextmanager
+async def serving_http(gate: Gate, listen: str, config: Config, folder: str) -> AsyncIterator[str]:
+    """Gives the console's URL."""
+    (host, port), tls = free_endpoint(listen), config.server.tls
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    settings = uvicorn.Config(
+        application(gate, config, host),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        limit_concurrency=_MOST_CONNECTIONS,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=Path(folder, tls.cert_file) if tls else None,
+        ssl_keyfile=Path(folder, tls.key_file) if tls else None,
+    )
+    with socket.create_server((host.strip("[]"), port), family=family) as listener:
+        url = f"http{'s' if tls else ''}://{host}:{listener.getsockname()[1]}"
+        running = asyncio.create_task((server := _Server(settings)).serve([listener]))
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            await running

@@ -1,0 +1,175 @@
+"""The console, in a real browser."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from support.conversations import EXAMPLES, human, models, play, yaml_of
+from support.credentials import api_key
+from support.model_server import Gate, calls, says
+from support.postgres import free_port
+from support.processes import missing, spawn
+
+MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+async def page():
+    programs = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
+    program = next(filter(None, programs), None) or missing("Chromium")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program)
+        page, errors, hosts = await browser.new_page(), [], set()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: hosts.add(request.url.split("/")[2].split(":")[0]))
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
+        await browser.close()
+    assert (errors, hosts) == ([], {"127.0.0.1"})
+
+
+@pytest.fixture
+async def server(servers, model):
+    return await servers.start("--graphs", EXAMPLES, "--http", "127.0.0.1:0")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def said(page):
+    return page.locator(".message .text")
+
+
+async def answer(page, seat, text, next=""):
+    await page.get_by_placeholder(f"Answer as {seat}").fill(text)
+    await page.get_by_role("combobox", name="Next").select_option(next)
+    await page.get_by_label("Message").press("Enter")
+
+
+async def test_the_support_desk_as_customer_and_approver(page, server, model):
+    model.will(
+        calls(("find_order", {"number": "77"})),
+        "Paying now. NEXT: refund",
+    )
+    await page.goto(server.url)
+    await expect(page.get_by_text("Nothing is waiting for anyone.")).to_be_visible()
+    await page.get_by_role("combobox", name="Graph").select_option("support_desk")
+    await button(page, "Start").click()
+    await page.get_by_label("Your name").fill("Ada")
+    await answer(page, "customer", "Order 77 is broken.", "billing")
+
+    await expect(page.locator(".note.refused")).to_contain_text(
+        "Repaired by toward: approver speaks next"
+    )
+    await expect(page.locator(".tool")).to_contain_text("Espresso machine")
+    await expect(page.locator("svg .now")).to_have_text("approver")
+    for part in ("g.refused", ".edge.repair", ".edge.taken"):
+        await expect(page.locator(f"svg {part}")).to_have_count(1)
+
+    await page.get_by_role("link", name="nextspeaker").click()
+    await page.locator(".inbox").get_by_role("link", name="Waiting for approver").click()
+    choices = page.get_by_role("combobox", name="Next").locator("option")
+    await expect(choices).to_have_text(["Choose…", "billing", "refund"])
+    await answer(page, "approver", "Fine.", "refund")
+    await expect(said(page).last).to_have_text("We have refunded 129.00 euros for order 77.")
+    await expect(page.get_by_role("status")).to_contain_text("Ended: completed")
+    await expect(page.locator(".message header").first).to_contain_text("Ada")
+
+
+async def test_a_reload_and_a_restart_in_mid_stream_leave_no_gap_or_repeat(page, servers, model):
+    flags = ("--http", f"127.0.0.1:{free_port()}")
+    model.will("One.", says("Lost", Gate()), says("Two and", gate := Gate(), " more. TERMINATE"))
+    server = await servers.start(*flags)
+    await server.client.put_graph(yaml_of(models("a", "b")))
+    await server.client.create("test", conversation_id="c")
+    await page.goto(f"{server.url}/#/c/c")
+    await expect(said(page)).to_have_text(["One.", "Lost"])
+    await page.reload()
+    await expect(said(page)).to_have_text(["One.", "Lost"])
+    await server.stop()
+    await expect(page.get_by_text("Reconnecting")).to_be_visible()
+    await servers.start(*flags)
+    await expect(said(page)).to_have_text(["One.", "Two and"])
+    gate.open()
+    await expect(said(page)).to_have_text(["One.", "Two and more."])
+
+
+async def test_markup_runs_nothing(page, server):
+    speakers = {MARKUP: [f"{MARKUP}\nNEXT: <b>x</b>"], "me": human()}
+    await server.client.put_graph(yaml_of(speakers, name=MARKUP, teams={MARKUP: [MARKUP, "me"]}))
+    await play(server.client, MARKUP, task=MARKUP, conversation_id="<i>&?#")
+    await server.client.post("<i>&?#", MARKUP, author=MARKUP, keep_floor=True)
+    await page.goto(server.url)
+    await page.locator(".inbox a").click()
+    await expect(said(page)).to_have_text([MARKUP, MARKUP])
+    await expect(page.locator("svg .node").filter(has_text=MARKUP)).to_have_count(1)
+    await expect(page.locator("main :is(img, script, b, i)")).to_have_count(0)
+    assert await page.evaluate("() => window.ran") is None
+
+
+async def test_stepping_forking_viewing_as_and_cancelling(page, server):
+    shy = {"kind": "script", "replies": "Psst.", "audience": "a"}
+    speakers = {"a": ["One."], "b": shy, "me": human()}
+    await server.client.put_graph(yaml_of(speakers, transitions={"a": "b", "b": "me"}))
+    await server.client.create("test", conversation_id="c", paused=True)
+    await page.goto(f"{server.url}/#/c/c")
+    await button(page, "Step").click()
+    await expect(page.get_by_role("status")).to_contain_text("Paused: requested1 turn")
+    await button(page, "Resume").click()
+    await expect(said(page)).to_have_text(["One.", "Psst."])
+    await button(page, "Pause").click()
+    await expect(button(page, "Resume")).to_be_visible()
+
+    await page.get_by_role("combobox", name="View as").select_option("me")
+    await expect(page).to_have_url(re.compile("viewer=me"))
+    await page.reload()
+    await expect(said(page)).to_have_text(["One."])
+    await button(page, "Fork").first.click()
+    await expect(page.get_by_text("A fork of")).to_be_visible()
+    await button(page, "Cancel").click()
+    await expect(page.get_by_role("status")).to_contain_text("Ended: cancelled")
+    assert (await server.client.get("c")).status == "paused"
+
+
+async def test_an_error_is_shown_and_what_was_typed_is_kept(page, server):
+    await server.client.put_graph(yaml_of({"me": human()}, transitions={"me": "me"}))
+    await play(server.client, "test")
+    await page.goto(f"{server.url}/#/c/c")
+    await page.get_by_placeholder("Answer as me").fill("Yes, to the first question.")
+    await server.client.post("c", "Someone was quicker.")
+    await expect(page.get_by_role("status")).to_contain_text("1 turn")
+    await button(page, "Send").click()
+    await expect(page.locator(".composer .error")).to_contain_text("turn 2 is due")
+    await page.reload()
+    await expect(page.get_by_label("Message")).to_have_value("Yes, to the first question.")
+    await page.goto(f"{server.url}/#/c/nope")
+    await expect(page.get_by_role("alert")).to_have_text("there is no conversation 'nope'")
+
+
+async def test_signing_in(page, servers, store):
+    Path("c.yaml").write_text("auth: {api_keys: true}")
+    server = await servers.start("--config", "c.yaml", "--http", "127.0.0.1:0")
+    await page.goto(server.url)
+    await page.get_by_label("Admin key").fill(await api_key(store, admin=True))
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("There are no graphs.")).to_be_visible()
+
+
+async def test_the_web_demo_fits_a_narrow_screen(page):
+    demo = await spawn("demo", "--web")
+    try:
+        await demo.stdout.readline()
+        await page.set_viewport_size({"width": 360, "height": 700})
+        await page.goto((await demo.stdout.readline()).split()[1].decode())
+        await expect(said(page).last).to_contain_text("The total is")
+        assert await page.evaluate("() => document.documentElement.scrollWidth") == 360
+    finally:
+        demo.send_signal(signal.SIGINT)
+    assert await demo.wait() == 0
