@@ -9,7 +9,7 @@ BUF := npx --yes @bufbuild/buf@1.76.0
 PIP_FLAGS := --quiet --disable-pip-version-check
 
 .DEFAULT_GOAL := help
-.PHONY: help run serve test test-live chaos bench lint format protos check-protos check-breaking released-protos pins clean
+.PHONY: help run serve web test test-live chaos bench lint format protos check-protos check-breaking released-protos pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ run: $(VENV)/.runtime ## Install, and play the demo
 
 serve: $(VENV)/.runtime ## Serve the examples on 127.0.0.1:50051
 	$(BIN)/nextspeaker serve --graphs examples
+
+web: $(VENV)/.runtime ## Play the demo in the console
+	@$(BIN)/nextspeaker demo --web
 
 test: $(VENV)/.dev ## Install, and run the tests
 	$(BIN)/pytest -q -n 3
@@ -72,7 +75,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install $(PIP_FLAGS) -c constraints.txt -e .
+	$(BIN)/pip install $(PIP_FLAGS) -c constraints.txt -e '.[console]'
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python

@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 
 const SVG = "http://www.w3.org/2000/svg";
+const BENDS = [0.12, -0.12, 0.25, -0.25, 0.4, -0.4, 0.55, -0.55]; // of a refusal's arc, to go round speakers
 
 export class Drawing {
   element = h("section.card.drawing", { "aria-label": "Graph" });
@@ -52,6 +53,12 @@ export class Drawing {
     [this.#floor, this.#repairing] = [next, false];
   }
 
+  #isClear([x, y]) {
+    const boxes = [...this.element.querySelectorAll("svg .node")].map((node) => node.getBBox());
+    const covers = (it) => x > it.x - 12 && x < it.x + it.width + 12 && y > it.y - 12 && y < it.y + it.height + 12;
+    return !boxes.some(covers);
+  }
+
   #refuse(speaker, wanted) {
     this.#repairing = true;
     const [from, to, key] = [this.#node(speaker), this.#node(wanted), `${speaker}\n${wanted}`];
@@ -60,8 +67,9 @@ export class Drawing {
       const { x, y, width, height } = node.getBBox();
       return [x + width / 2, y + height / 2];
     });
-    const [bendX, bendY] = [(x1 + x2) / 2 - (y2 - y1) / 4, (y1 + y2) / 2 + (x2 - x1) / 4];
-    const [crossX, crossY] = [(x1 + 2 * bendX + x2) / 4, (y1 + 2 * bendY + y2) / 4];
+    const aside = (by) => [(x1 + x2) / 2 - (y2 - y1) * by, (y1 + y2) / 2 + (x2 - x1) * by];
+    const bend = BENDS.find((by) => this.#isClear(aside(by))) ?? BENDS[0];
+    const [[crossX, crossY], [bendX, bendY]] = [aside(bend), aside(2 * bend)];
     const group = document.createElementNS(SVG, "g");
     group.classList.add("refused");
     for (const d of [`M${x1} ${y1}Q${bendX} ${bendY} ${x2} ${y2}`, `M${crossX - 6} ${crossY - 6}l12 12m0-12l-12 12`]) {
