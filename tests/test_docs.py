@@ -92,7 +92,8 @@ async def test_the_tutorial(monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)]+)\)", BLOCK.sub("", page.read_text())):
         path, _, anchor = target.partition("#")
-        assert (file := page.parent / path if path else page).exists(), target
+        file = page.parent / path if path else page
+        assert file.exists(), target
         if anchor:
             headings = re.findall("^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [
