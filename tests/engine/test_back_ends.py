@@ -170,6 +170,28 @@ async def test_a_fallback_stands_in_with_its_own_key(model, other, store, monkey
     assert "hm" not in str(bodies(events, "delta"))
 
 
+@pytest.mark.parametrize(
+    ("variable", "value", "header"),
+    [
+        ("OPENAI_ORG_ID", "ours", "openai-organization"),
+        ("OPENAI_PROJECT_ID", "ours", "openai-project"),
+        ("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: ours", "x-gateway-key"),
+        ("OPENAI_CUSTOM_HEADERS", "authorization: ours", "authorization"),
+    ],
+)
+async def test_the_environments_headers_reach_only_the_default_provider(
+    model, other, store, monkeypatch, variable, value, header
+):
+    monkeypatch.setenv(variable, value)
+    model.will("One.")
+    other.will("TERMINATE")
+    graph = graph_of({"a": {}, "b": {"model": {"provider": "other"}}})
+    async with Engine(store, config=with_other(other)) as engine:
+        await play(engine, graph)
+    assert model.headers[0][header] == "ours"
+    assert "ours" not in str(other.headers[0])
+
+
 async def test_a_provider_takes_only_so_many_calls_at_once(model, other, store):
     gate = Gate()
     other.otherwise = lambda body: says(gate, "Ok.")

@@ -93,7 +93,9 @@ class Providers:
         module = await asyncio.to_thread(importlib.import_module, "nextspeaker.providers.provider")
         if name not in self._open:
             config, base_url, api_key, *_ = self._endpoints[name]
-            self._open[name] = module.Provider(config, base_url, api_key)
+            self._open[name] = module.Provider(
+                config, base_url, api_key, is_default=name == DEFAULT_PROVIDER
+            )
         return self._open[name]
 
 

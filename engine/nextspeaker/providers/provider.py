@@ -29,7 +29,9 @@ _NETWORK_ERRORS = (httpx2.HTTPError, aiohttp.ClientError, OSError)
 
 
 class Provider:
-    def __init__(self, config: ProviderConfig, base_url: str, api_key: str) -> None:
+    def __init__(
+        self, config: ProviderConfig, base_url: str, api_key: str, *, is_default: bool
+    ) -> None:
         self._config = config
         self._api_key = api_key
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
@@ -47,8 +49,7 @@ class Provider:
         )
         base = client.base_url
         self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
-        headers = {**client.default_headers, **client.auth_headers}
-        self._headers = httpx2.Headers({k: v for k, v in headers.items() if isinstance(v, str)})
+        self._headers = _headers(client, is_default=is_default)
         timeout = httpx2.Timeout(config.read_timeout, connect=config.connect_timeout, pool=None)
         self._extensions = {"timeout": timeout.as_dict()}
 
@@ -145,6 +146,15 @@ class Provider:
         """Some servers quote the key that they refuse."""
         secret = len(self._api_key) >= _SHORTEST_SECRET
         return text.replace(self._api_key, "[key]") if secret else text
+
+
+def _headers(client: openai.AsyncOpenAI, *, is_default: bool) -> httpx2.Headers:
+    """The package adds some from OPENAI_* variables, which are no other server's business."""
+    headers = httpx2.Headers({"authorization": f"Bearer {client.api_key}"})
+    headers.update({"content-type": "application/json", "user-agent": client.user_agent})
+    if is_default:
+        headers.update({k: v for k, v in client.default_headers.items() if isinstance(v, str)})
+    return headers
 
 
 def _completion(reader: StreamReader, request: Request) -> Completion:
