@@ -1,10 +1,12 @@
 """Windows, formats, summaries and authorship."""
 
+import gc
 import json
 
 import pytest
 
-from nextspeaker import Engine, Graph, InvalidInputError, tokens
+from nextspeaker import Engine, Graph, InvalidInputError, Reply, tokens
+from nextspeaker.memory.window import Entry
 from nextspeaker.stores.sqlite.store import SqliteStore
 from support.conversations import EXAMPLES, bodies, graph_of, human, models, outline, play, settle
 from support.model_server import calls
@@ -142,6 +144,30 @@ async def test_a_long_conversation_is_not_reread_or_recounted(engine, model, mon
     assert ("Number 59" in model.prompt(), "Number 40" in model.prompt()) == (True, False)
     roles = "".join(it["role"][0] for it in model.requests[-1]["messages"])
     assert roles.count("uata") == model.prompt().count("Ok.")
+
+
+async def test_a_long_run_lets_go_of_old_messages_and_finds_them_again(engine):
+    held, heard = [], []
+
+    async def count(turn):
+        numbers = [int(message.text) for message in turn.messages]
+        assert numbers == list(range(1, turn.number))[-5:]
+        if turn.number < 1500:
+            return Reply(str(turn.number), next="count")
+        held.append(sum(isinstance(it, Entry) for it in gc.get_objects()) - before)
+        return Reply(str(turn.number), next="audit")
+
+    def audit(turn):
+        heard.extend(int(message.text) for message in turn.messages)
+
+    window = {"kind": "message_buffer", "max_messages": 5}
+    speakers = {"count": {"kind": "function", "call": count, "memory": window}, "audit": audit}
+    gc.collect()
+    before = sum(isinstance(it, Entry) for it in gc.get_objects())
+    edges = {"count": ["count", "audit"]}
+    await play(engine, Graph(speakers=speakers, transitions=edges, limits={"max_turns": 2000}))
+    assert held[0] < 600
+    assert heard == list(range(1, 1501))
 
 
 def summarizing(body):

@@ -1,6 +1,7 @@
 """A conversation's messages, read from its end and no further back than someone remembers."""
 
-from bisect import bisect_right
+import sys
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from nextspeaker.conversation.events import (
@@ -19,6 +20,7 @@ from nextspeaker.stores import Store
 from nextspeaker.stores.records import EventQuery, not_found
 
 _FIRST_PAGE = 64
+_EVENTS_BETWEEN_LOOKS = 512
 _LAST_MESSAGE = Memory("message_buffer", max_messages=1)
 
 
@@ -39,7 +41,7 @@ class _Stretch:
 
 
 class History:
-    """Holds the events from `_first` to `_last`. Each is read from the store at most once."""
+    """Holds the events from `_first` to `_last`, and lets go of those that nobody recalls."""
 
     def __init__(self, store: Store, address: Address) -> None:
         self._store = store
@@ -47,6 +49,8 @@ class History:
         self._first, self._last = 1, 0
         self._held = _Stretch()
         self._summary: dict[str, Event] = {}
+        self._oldest_recalled = sys.maxsize  # since the last look for what to let go
+        self._looked_at = 0
         self.task = ""
 
     @classmethod
@@ -74,18 +78,21 @@ class History:
             self._last, self.task = last_seq, started.task if started else ""
         while self._last < last_seq:
             self.absorb(await self._read(EventQuery(after_seq=self._last)))
+        if self._last - self._looked_at >= _EVENTS_BETWEEN_LOOKS:
+            self._let_go()
 
     async def recall(self, viewer: str, memory: Memory, room: int | None = None) -> Recollection:
         while True:
             window = recall(reversed(self._held.entries), viewer, memory, room)
             if window.cut or self._first == 1:
+                self._recalled(window.entries[0].seq if window.cut and window.entries else 1)
                 return window
             await self._reach_back(2 * self._first - self._last - 1)  # twice as far
 
     async def after(self, seq: int) -> list[Entry]:
         await self._reach_back(seq + 1)
-        entries = self._held.entries
-        return entries[bisect_right(entries, seq, key=lambda entry: entry.seq) :]
+        self._recalled(seq)
+        return self._held.entries[self._index_of(seq + 1) :]
 
     async def last_words(self, viewer: str) -> Message | None:
         entries = (await self.recall(viewer, _LAST_MESSAGE)).entries
@@ -96,9 +103,8 @@ class History:
         key = viewer if viewer in state.confidants else ""
         seq, known = state.summaries.get(key), self._summary.get(key)
         if seq and not (known and known.seq == seq):
-            known = self._summary[key] = (await self._read(EventQuery(after_seq=seq - 1, limit=1)))[
-                0
-            ]
+            [known] = await self._read(EventQuery(after_seq=seq - 1, limit=1))
+            self._summary[key] = known
         return (known and known.summarized) or Summarized(viewer=key, through_seq=0)
 
     async def of_child(self, child_id: str) -> tuple[State, "History"]:
@@ -106,6 +112,21 @@ class History:
         if (state := await self._store.load(address)) is None:
             raise not_found(address)
         return state, await History.of(self._store, state)
+
+    def _recalled(self, seq: int) -> None:
+        self._oldest_recalled = min(self._oldest_recalled, seq)
+
+    def _let_go(self) -> None:
+        """Or an unattended conversation would grow in memory for as long as it runs."""
+        entries = self._held.entries
+        # One more stays, which tells a window that it is full.
+        if (unused := self._index_of(self._oldest_recalled) - 1) > 0 and self._looked_at:
+            del entries[:unused]
+            self._first = entries[0].seq
+        self._oldest_recalled, self._looked_at = sys.maxsize, self._last
+
+    def _index_of(self, seq: int) -> int:
+        return bisect_left(self._held.entries, seq, key=lambda entry: entry.seq)
 
     async def _reach_back(self, seq: int) -> None:
         while self._first > max(seq, 1):
