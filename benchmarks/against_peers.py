@@ -1,6 +1,7 @@
 """CPU for a turn of the game: our server beside the peers, in turn, and the median of several."""
 
 import asyncio
+import sys
 from pathlib import Path
 from statistics import median
 
@@ -10,16 +11,20 @@ ROUNDS = 5
 OURS = "nextspeaker: SQLite, gRPC"
 PEERS = {
     "bare_openai": "A bare openai loop: no store",
+    "with_autogen_classic": "AutoGen 0.2: no store",
+    "with_openai_agents": "OpenAI Agents: SQLite",
     "with_langgraph": "LangGraph: SQLite",
-    "with_autogen": "AutoGen: no store",
+    "with_agent_framework": "Agent Framework: no store",
+    "with_autogen": "AutoGen 0.7: no store",
 }
 # Conversations, turns, and the mock's milliseconds to the first chunk and between chunks.
 LOADS = {"50 at once": (50, 20, 0, 0), "Paced": (20, 5, 300, 20)}
 
 
 async def measure(mock: Mock, chart: Path) -> None:
-    results = {load: await _medians(mock, *LOADS[load]) for load in LOADS}
-    for load, medians in results.items():
+    results: dict[str, dict[str, float]] = {}
+    for load, shape in LOADS.items():
+        medians = results[load] = await _medians(mock, *shape)
         for name, ms in medians.items():
             print(f"{load}, {name}: {ms:.2f} ms of CPU a turn ({ms / medians[OURS]:.1f}x ours)")
     await asyncio.to_thread(chart.write_text, _chart(results))
@@ -28,7 +33,8 @@ async def measure(mock: Mock, chart: Path) -> None:
 async def _medians(mock: Mock, conversations: int, turns: int, *pace: int) -> dict[str, float]:
     url, graph = mock.url(*pace), game_graph("game", turns, memory="full")
     samples: dict[str, list[float]] = {name: [] for name in [OURS, *PEERS.values()]}
-    for _ in range(ROUNDS):
+    for number in range(1, ROUNDS + 1):
+        print(f"round {number} of {ROUNDS}", file=sys.stderr)
         async with serving(url, graph) as server:
             calls = mock.calls
             samples[OURS].append(await server.milliseconds_a_turn("game", conversations))

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,9 @@ _ENVIRONMENT = {
     "OTEL_SDK_DISABLED": "true",
     "AUTOGEN_DISABLE_RUNTIME_TRACING": "true",
 }
+CHAT = json.dumps(
+    {"name": "chat", "speakers": {"me": {"kind": "human"}, "A0": {}, "A1": {"kind": "human"}}}
+)
 
 
 @contextmanager
@@ -69,20 +73,22 @@ def peer_milliseconds(name: str, url: str, conversations: int, turns: int) -> fl
     """Each peer is installed into an environment of its own, the first time."""
     home, script = SCRATCH / name, HERE / "peers" / f"{name}.py"
     if not (home / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        install = [
-            str(home / "bin" / "pip"),
-            "install",
-            "-q",
-            "-r",
-            str(script.with_suffix(".txt")),
-        ]
-        subprocess.run(install, check=True, capture_output=True)
+        _output_of(sys.executable, "-m", "venv", home)
+        _output_of(home / "bin" / "pip", "install", "-r", script.with_suffix(".txt"))
         (home / "ready").touch()
     environment = {**os.environ, **_ENVIRONMENT, "OPENAI_BASE_URL": url, "PYTHONPATH": str(HERE)}
     with scratch() as folder:
         command = [home / "bin" / "python", script, url, conversations, turns, folder]
-        return float(subprocess.check_output(list(map(str, command)), env=environment))
+        return float(_output_of(*command, environment=environment))
+
+
+def _output_of(*command: object, environment: dict[str, str] | None = None) -> str:
+    """What it says on stderr is shown only if it fails."""
+    done = subprocess.run(
+        list(map(str, command)), env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def game_graph(name: str, turns: int, **keys: Any) -> str:
@@ -145,17 +151,15 @@ async def serving(url: str, *graphs: str, store: str = "") -> AsyncIterator[Serv
             stderr=stderr,
         )
         try:
-            while not (
-                lines := [it for it in log.read_text().split("\n")[:-1] if '"serving"' in it]
-            ):
+            while not (line := re.search(r'.*"serving".*\n', log.read_text())):
                 assert process.returncode is None, log.read_text()
                 await asyncio.sleep(0.005)
-            address, seconds = json.loads(lines[0])["address"], time.monotonic() - started
+            address, seconds = json.loads(line[0])["address"], time.monotonic() - started
             async with grpc.aio.insecure_channel(address) as channel:
-                await (server := Server(process.pid, address, store, seconds, channel)).play(
-                    "warm-up"
-                )
+                server = Server(process.pid, address, store, seconds, channel)
+                await server.play("warm-up")
                 yield server
         finally:
-            process.terminate()
+            with suppress(ProcessLookupError):
+                process.terminate()
             await process.wait()

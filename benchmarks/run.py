@@ -2,35 +2,22 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 
 import against_peers
+import on_postgres
 import scaling
 import under_load
 from rig import HERE, Mock, mock_model
 
-from support.postgres import Cluster, find_binaries
-
-
-async def stores(mock: Mock) -> None:
-    if (binaries := find_binaries()) is None:
-        print("Stores: skipped, as PostgreSQL is not installed")
-        return
-    cluster = Cluster(binaries)
-    try:
-        await under_load.stores(mock, cluster.new_database())
-    finally:
-        cluster.close()
-
-
-PARTS: dict[str, Callable[[Mock], Awaitable[None]]] = {
+PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "peers": lambda mock: against_peers.measure(mock, HERE.parent / "docs" / "cpu.svg"),
     "long": under_load.long_conversations,
     "waiting": under_load.waiting,
     "streaming": under_load.streaming,
     "first-token": under_load.first_token,
     "watchers": under_load.watchers,
-    "stores": stores,
+    "stores": on_postgres.measure,
     "scaling": lambda _: scaling.measure(),
 }
 
@@ -39,5 +26,4 @@ if __name__ == "__main__":
         sys.exit(f"unknown part {min(unknown)}; choose from {', '.join(PARTS)}")
     with mock_model() as model:
         for part in sys.argv[1:] or PARTS:
-            with asyncio.Runner() as runner:
-                runner.get_loop().run_until_complete(PARTS[part](model))
+            asyncio.run(PARTS[part](model))

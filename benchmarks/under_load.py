@@ -1,7 +1,6 @@
-"""What a server costs as conversations grow long, many or watched, and on PostgreSQL."""
+"""What a server costs as conversations grow long, many or watched."""
 
 import asyncio
-import json
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
@@ -11,15 +10,11 @@ from statistics import median, quantiles
 import aiohttp
 import game
 import grpc
-from rig import Mock, Server, game_graph, scratch, serving
+from rig import CHAT, Mock, game_graph, scratch, serving
 
 from nextspeaker import Engine, Graph
 from nextspeaker_protos.v1 import conversations_pb2 as pb
 from nextspeaker_protos.v1 import conversations_pb2_grpc as stubs
-
-CHAT = json.dumps(
-    {"name": "chat", "speakers": {"me": {"kind": "human"}, "A0": {}, "A1": {"kind": "human"}}}
-)
 
 
 async def long_conversations(mock: Mock) -> None:
@@ -129,41 +124,6 @@ async def watchers(mock: Mock) -> None:
         alone = await seconds("alone", 1, one_stalls=False)
         crowd = await seconds("crowd", 99, one_stalls=True)
     print(f"Five paced turns: {alone:.2f} s with one watcher, {crowd:.2f} s with 100, one stalled")
-
-
-async def stores(mock: Mock, postgres: str) -> None:
-    for name, store in (("SQLite", ""), ("PostgreSQL", postgres)):
-        async with serving(
-            mock.url(), game_graph("game", 20, memory="full"), CHAT, store=store
-        ) as server:
-            cpu = median([await server.milliseconds_a_turn("game", 50) for _ in range(5)])
-            delays = quantiles([await _post_to_first_token(server, n) for n in range(200)], n=100)
-        post = f"p50 {delays[49]:.1f} ms, p99 {delays[98]:.1f} ms"
-        print(f"{name}: {cpu:.2f} ms of CPU a turn; from a post to its first token, {post}")
-
-
-async def _post_to_first_token(server: Server, number: int) -> float:
-    name = f"chat-{number}"
-    await server.stub.CreateConversation(
-        pb.CreateConversationRequest(graph="chat", conversation_id=name)
-    )
-    events = server.stub.WatchConversation(
-        pb.WatchConversationRequest(conversation_id=name, follow=True)
-    )
-    while not (await events.read()).HasField("waiting"):
-        pass
-    start = time.perf_counter()
-    post = server.stub.PostMessage(
-        pb.PostMessageRequest(conversation_id=name, text="Hi", next="A0")
-    )
-    while not (await events.read()).HasField("delta"):
-        pass
-    delay = (time.perf_counter() - start) * 1000
-    while not (await events.read()).HasField("waiting"):
-        pass
-    events.cancel()
-    await post
-    return delay
 
 
 async def _times(count: int, call: Callable[[], Awaitable[object]]) -> list[float]:
