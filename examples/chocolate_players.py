@@ -1,6 +1,7 @@
 """A rule-based player for the chocolate game. It knows its own count and what it has heard."""
 
 import re
+import time
 
 from nextspeaker import Turn
 
@@ -8,6 +9,7 @@ NEXT_LEADER = {"A": "B0", "B": "C0"}
 
 
 def play(turn: Turn) -> str:
+    time.sleep(turn.variables["seconds_to_think"])
     team, seat = turn.speaker[0], turn.speaker[1]
     mine = turn.variables[turn.speaker]
     counts = {**heard(turn, r"I hold (\d+)"), turn.speaker: mine}

@@ -3,8 +3,9 @@ task: >-
   Nine players in teams A, B and C each hold 1 to 5 chocolates. Find the total. Members talk only
   within their team; the leaders A0, B0 and C0 also talk to each other.
 
-# Each player's secret. `nextspeaker demo` draws new ones.
-variables: {A0: 2, A1: 5, A2: 1, B0: 4, B1: 3, B2: 3, C0: 1, C1: 2, C2: 4}
+# Each player's secret, which `nextspeaker demo` draws anew, and the game's pace.
+variables:
+  {A0: 2, A1: 5, A2: 1, B0: 4, B1: 3, B2: 3, C0: 1, C1: 2, C2: 4, seconds_to_think: 0.0}
 
 speakers:
   A0: &player {kind: function, call: "chocolate_players:play"}

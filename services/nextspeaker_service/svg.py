@@ -1,24 +1,23 @@
-"""A diagram, laid out by Graphviz."""
+"""DOT, laid out by Graphviz. As a program, it turns stdin into the more compact of two layouts."""
 
 import re
+import sys
 
-from nextspeaker.analysis import notations
-from nextspeaker.analysis.diagram import Diagram
 from nextspeaker.extras import needing
 
 
-def svg(diagram: Diagram, direction: str = "LR") -> str:
+def svg(dot: str, direction: str = "LR") -> str:
     with needing("svg", "SVG"):
         import pygraphviz
-    graph = pygraphviz.AGraph(string=notations.dot(diagram))
+    graph = pygraphviz.AGraph(string=dot)
     graph.graph_attr["rankdir"] = direction
     return str(graph.draw(format="svg", prog="dot").decode())
 
 
-def compact_svg(diagram: Diagram) -> str:
-    """Left to right or top to bottom, whichever comes out larger in a square."""
+def _longer_side(picture: str) -> int:
+    return max(map(int, re.findall(r'(?:width|height)="(\d+)pt"', picture)[:2]))
 
-    def longer_side(picture: str) -> int:
-        return max(map(int, re.findall(r'(?:width|height)="(\d+)pt"', picture)[:2]))
 
-    return min((svg(diagram, direction) for direction in ("LR", "TB")), key=longer_side)
+if __name__ == "__main__":
+    source = sys.stdin.buffer.read().decode()
+    sys.stdout.buffer.write(min(svg(source), svg(source, "TB"), key=_longer_side).encode())

@@ -46,7 +46,7 @@ def test_kinds_look_different_and_guards_label_their_edges():
 
 def test_any_name_stays_text():
     diagram = diagram_of(graph_of(models(*AWKWARD), teams={AWKWARD[1]: AWKWARD}))
-    picture = ElementTree.fromstring(svg(diagram))
+    picture = ElementTree.fromstring(svg(notations.dot(diagram)))
     assert {it.text for it in picture.iterfind(".//{*}text")} == {*AWKWARD, "END"}
     assert picture.find(".//{*}script") is None
 

@@ -73,10 +73,16 @@ async def test_the_support_desk_as_customer_and_approver(page, server, model):
     for part in ("g.refused", ".edge.repair", ".edge.taken"):
         await expect(page.locator(f"svg {part}")).to_have_count(1)
 
+    await page.get_by_role("combobox", name="View as").select_option("customer")
+    await expect(page).to_have_url(re.compile("viewer=customer"))
+    await expect(page.get_by_role("combobox", name="View as")).to_be_focused()
+    await expect(said(page)).to_have_text(["Order 77 is broken.", "Paying now."])
+    await expect(page.get_by_role("log")).not_to_contain_text(re.compile("find_order|129|token"))
+
     await page.get_by_role("link", name="nextspeaker").click()
     await page.locator(".inbox").get_by_role("link", name="Waiting for approver").click()
     choices = page.get_by_role("combobox", name="Next").locator("option")
-    await expect(choices).to_have_text(["Choose…", "billing", "refund"])
+    await expect(choices).to_have_text(["Choose…", "billing", "refund", "Keep the floor"])
     await answer(page, "approver", "Fine.", "refund")
     await expect(said(page).last).to_have_text("We have refunded 129.00 euros for order 77.")
     await expect(page.get_by_role("status")).to_contain_text("Ended: completed")
@@ -138,28 +144,111 @@ async def test_stepping_forking_viewing_as_and_cancelling(page, server):
     assert (await server.client.get("c")).status == "paused"
 
 
-async def test_an_error_is_shown_and_what_was_typed_is_kept(page, server):
-    await server.client.put_graph(yaml_of({"me": human()}, transitions={"me": "me"}))
+async def open_waiting(page, server, speakers, **keys):
+    await server.client.put_graph(yaml_of(speakers, **keys))
     await play(server.client, "test")
     await page.goto(f"{server.url}/#/c/c")
+
+
+@pytest.mark.parametrize("then", ["me", "you"])
+@pytest.mark.parametrize("reloads", [False, True])
+async def test_a_late_answer_is_refused_and_kept_for_its_seat(page, server, then, reloads):
+    seats = {"me": human(), "you": human()}
+    await open_waiting(page, server, seats, transitions={"me": ["me", "you"], "you": "me"})
     await page.get_by_placeholder("Answer as me").fill("Yes, to the first question.")
-    await server.client.post("c", "Someone was quicker.")
+    await server.client.post("c", "Someone was quicker.", next=then)
+    if reloads:
+        await page.reload()
     await expect(page.get_by_role("status")).to_contain_text("1 turn")
-    await button(page, "Send").click()
-    await expect(page.locator(".composer .error")).to_contain_text("turn 2 is due")
-    await page.reload()
+    await page.get_by_label("Message").press("Enter")
+    await expect(page.locator(".composer .error")).to_contain_text("turn that it answers is over")
     await expect(page.get_by_label("Message")).to_have_value("Yes, to the first question.")
+    assert len(await server.client.list_messages("c")) == 1
+
+    await button(page, "Send" if then == "me" else "Send out of turn").click()
+    await expect(said(page)).to_have_count(2)
+    last = (await server.client.list_messages("c"))[-1]
+    assert (last.speaker, last.turn) == ("me", 2 if then == "me" else 0)
+
+
+async def test_a_person_keeps_the_floor_and_then_sets_a_variable(page, server):
+    speakers = {"me": human(sets="ok"), "done": ["Done."]}
+    edges = {"me": ["me", {"to": "done", "when": "vars.ok"}]}
+    await open_waiting(page, server, speakers, transitions=edges, variables={"ok": False})
+    await page.get_by_label("Your name").fill("Ada")  # which answers no turn yet
+    await server.client.post("c", "First.", next="me")
+    await expect(page.get_by_role("status")).to_contain_text("1 turn")
+    await answer(page, "me", "One moment.", "Keep the floor")
+    await expect(page.locator(".message header").last).to_contain_text("out of turn")
+    await page.get_by_label("Variables").fill('{"ok": true}')
+    await answer(page, "me", "Go.", "done")
+    await expect(said(page)).to_have_text(["First.", "One moment.", "Go.", "Done."])
+    await expect(page.locator(".composer")).to_be_hidden()
+
+
+async def test_a_hidden_tab_gives_up_its_connection_and_catches_up(page, server):
+    async def set_hidden(hidden):
+        await page.evaluate(
+            """(value) => {
+              Object.defineProperty(document, "hidden", { value, configurable: true });
+              document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            hidden,
+        )
+
+    await open_waiting(page, server, {"a": ["One."], "me": human()})
+    await expect(said(page)).to_have_text(["One."])
+    async with page.expect_event("requestfailed", lambda request: "/events" in request.url):
+        await set_hidden(True)
+    await server.client.post("c", "Two.", keep_floor=True)
+    await set_hidden(False)
+    await expect(said(page)).to_have_text(["One.", "Two."])
+
+
+async def test_the_inbox_finds_what_newer_conversations_bury(page, server):
+    await open_waiting(page, server, {"approver": human()})
+    for _ in range(30):
+        await server.client.create("support_desk")
+    await page.goto(server.url)
+    await expect(page.locator(".inbox h3")).to_have_text(["customer · 30"])
+    await page.get_by_role("link", name="Older").click()
+    await expect(page.locator(".inbox h3")).to_have_text(["approver · 1"])
+    await page.goto(server.url)
+    await page.get_by_label("Waiting for").fill("Approver")
+    await page.keyboard.press("Enter")
+    await page.reload()
+    await expect(page.locator(".inbox h3")).to_have_text(["approver · 1"])
+
+
+async def test_an_unknown_conversation_is_named(page, server):
     await page.goto(f"{server.url}/#/c/nope")
     await expect(page.get_by_role("alert")).to_have_text("there is no conversation 'nope'")
+
+
+async def test_stepping_by_keyboard_keeps_the_focus(page, server, model):
+    model.will(says("One", gate := Gate(), "."), "Two.")
+    await server.client.put_graph(yaml_of(models("a", "b")))
+    await server.client.create("test", conversation_id="c", paused=True)
+    await page.goto(f"{server.url}/#/c/c")
+    await button(page, "Step").press("Enter")
+    await expect(page.get_by_role("status")).to_contain_text("a is speaking")
+    gate.open()
+    await expect(page.get_by_role("status")).to_contain_text("Paused: requested1 turn")
+    await page.keyboard.press("Enter")
+    await expect(said(page)).to_have_text(["One.", "Two."])
 
 
 async def test_signing_in(page, servers, store):
     Path("c.yaml").write_text("auth: {api_keys: true}")
     server = await servers.start("--config", "c.yaml", "--http", "127.0.0.1:0")
     await page.goto(server.url)
-    await page.get_by_label("Admin key").fill(await api_key(store, admin=True))
-    await page.keyboard.press("Enter")
+    key = await api_key(store, admin=True)
+    for typed in (f"“{key}”", key):
+        await page.get_by_label("Admin key").fill(typed)
+        await page.keyboard.press("Enter")
     await expect(page.get_by_text("There are no graphs.")).to_be_visible()
+    await button(page, "Sign out").click()
+    await expect(page.get_by_label("Admin key")).to_be_visible()
 
 
 async def test_the_web_demo_fits_a_narrow_screen(page):
@@ -168,6 +257,7 @@ async def test_the_web_demo_fits_a_narrow_screen(page):
         await demo.stdout.readline()
         await page.set_viewport_size({"width": 360, "height": 700})
         await page.goto((await demo.stdout.readline()).split()[1].decode())
+        await button(page, "Resume").click()
         await expect(said(page).last).to_contain_text("The total is")
         assert await page.evaluate("() => document.documentElement.scrollWidth") == 360
     finally:

@@ -1,6 +1,8 @@
+import asyncio
 import io
 import json
 import re
+import signal
 import ssl
 from contextlib import AsyncExitStack
 
@@ -47,7 +49,8 @@ async def test_every_unary_rpc_has_a_route(serve):
     http = await serve()
     for rpc in RPCS.values():
         response = await http.post(rpc.path, json={})
-        assert (response.content_type == "application/json") != rpc.descriptor.server_streaming
+        has_none = (await response.json()).get("reason") == "NO_ROUTE"
+        assert has_none == rpc.descriptor.server_streaming
     for spelling in ("conversation_id", "conversationId"):
         answer = await (await http.post(GET, json={spelling: "c"})).json()
         assert (answer["status"], answer["last_seq"]) == ("STATUS_ENDED", "5")
@@ -78,9 +81,15 @@ async def test_deltas_are_live_and_have_no_id_and_a_late_error_is_an_event(serve
     ("path", "body", "status", "words"),
     [
         (GET, b"{nope", 400, "not a GetConversationRequest"),
-        (GET, b"[]", 400, "conversation_id|GetConversationRequest"),
+        (GET, b"[]", 400, "must be a JSON object"),
+        (GET, b"null", 400, "must be a JSON object"),
+        (GET, b'{"conversation": "c"}', 400, "did you mean 'conversation_id'"),
+        (GET, None, 405, "does not take GET"),
+        (RPCS["RunConversation"].path, b"{}", 404, "use CreateConversation"),
+        (RPCS["CreateConversation"].path, b'{"conversation_id": ".."}', 400, "cannot be '..'"),
+        ("/console/nope.js", None, 404, "nothing at '/console/nope.js'"),
         (GET, b"\xff", 400, "not a GetConversationRequest"),
-        (GET, b'{"id": "c"}', 400, 'no field named "id"'),
+        (GET, b'{"id": "c"}', 400, "unknown field 'id'"),
         (GET, b'{"conversation_id": "x"}', 404, "no conversation 'x'"),
         (GET, 7_000_000, 413, "input_limits.message_bytes"),
         (RPCS["PauseConversation"].path, b'{"conversation_id": "c"}', 400, "has ended"),
@@ -97,6 +106,36 @@ async def test_bad_input_gets_its_status_and_its_cause(serve, path, body, status
     response = await http.request("POST" if body else "GET", path, data=data)
     assert response.status == status
     assert re.search(words, (await response.json())["message"])
+
+
+async def test_hanging_up_in_mid_body_is_not_the_servers_failure(servers):
+    server = await servers.start("--http", "127.0.0.1:0")
+    reader, writer = await asyncio.open_connection(*server.url.removeprefix("http://").split(":"))
+    head = f"POST {GET} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\nexpect: 100-continue"
+    writer.write(f"{head}\r\n\r\n".encode())
+    assert b"100 Continue" in await reader.readline()
+    writer.close()
+    await server.stop(signal.SIGTERM)
+    assert "ClientDisconnect" not in str(server.logs)
+
+
+async def test_a_graph_is_laid_out_once_and_in_another_process(serve, monkeypatch):
+    http, started, start = await serve(), [], asyncio.create_subprocess_exec
+    monkeypatch.setattr("pygraphviz.AGraph", None)
+    monkeypatch.setattr(
+        "asyncio.create_subprocess_exec",
+        lambda *it, **keys: started.append(it) or start(*it, **keys),
+    )
+    requests = [http.get("/console/drawing?conversation_id=c") for _ in range(3)]
+    for response in await asyncio.gather(*requests):
+        assert ">END</text>" in (await response.json())["svg"]
+    assert len(started) == 1
+
+
+async def test_a_layout_that_takes_too_long_is_given_up(serve, monkeypatch):
+    monkeypatch.setattr("nextspeaker_service.http.console_routes._LAYOUT_SECONDS", 0)
+    response = await (await serve()).get("/console/drawing?conversation_id=c")
+    assert (await response.json())["svg"] == ""
 
 
 @pytest.mark.parametrize(
@@ -138,7 +177,7 @@ async def test_the_same_access_rules_hold_over_tls(serve, store, monkeypatch):
         return [
             (await http.post(GET, json={"conversation_id": "c"}, **options)).status,
             (await http.get(EVENTS, **options)).status,
-            (await http.get("/console/graph?conversation_id=c", **options)).status,
+            (await http.get("/console/drawing?conversation_id=c", **options)).status,
         ]
 
     assert await statuses("") == [401, 401, 401]

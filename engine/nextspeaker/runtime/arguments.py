@@ -46,6 +46,9 @@ def conversation_id(value: str) -> str:
 def new_conversation_id(chosen: str, request_id: str) -> str:
     if SEPARATOR in identifier("conversation_id", chosen, optional=True):
         raise InvalidInputError("conversation_id cannot hold a /", "BAD_IDENTIFIER")
+    if chosen in (".", ".."):
+        message = f"conversation_id cannot be {quoted(chosen)}, which a URL's path cannot hold"
+        raise InvalidInputError(message, "BAD_IDENTIFIER")
     if chosen:
         return chosen
     if request_id:  # so that a repeat runs into the first attempt's conversation

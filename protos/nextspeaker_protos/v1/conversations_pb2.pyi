@@ -207,7 +207,7 @@ class RunConversationRequest(_message.Message):
     graph: _builtins.str
     """Required. The graph's name."""
     conversation_id: _builtins.str
-    """Up to 128 printable characters, and no "/". Empty: the server chooses."""
+    """Up to 128 printable characters, with no "/", and not "." or "..". Empty: the server chooses."""
     task: _builtins.str
     """Replaces the graph's task. It is taken as written: `{{name}}` is not filled."""
     opening: _builtins.str
@@ -259,7 +259,7 @@ class CreateConversationRequest(_message.Message):
     graph: _builtins.str
     """Required. The graph's name."""
     conversation_id: _builtins.str
-    """Up to 128 printable characters, and no "/". Empty: the server chooses."""
+    """Up to 128 printable characters, with no "/", and not "." or "..". Empty: the server chooses."""
     task: _builtins.str
     """Replaces the graph's task. It is taken as written: `{{name}}` is not filled."""
     opening: _builtins.str
@@ -783,7 +783,7 @@ class ForkConversationRequest(_message.Message):
     after_seq: _builtins.int
     """Required. The last event to copy, such as a `handoff`."""
     fork_id: _builtins.str
-    """The new conversation's id: up to 128 printable characters, and no "/". Empty: the server chooses."""
+    """The new conversation's id: up to 128 printable characters, with no "/", and not "." or "..". Empty: the server chooses."""
     request_id: _builtins.str
     """Up to 128 printable characters. A repeat returns the first call's fork."""
     def __init__(

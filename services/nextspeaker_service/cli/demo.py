@@ -58,8 +58,13 @@ async def play_in_console() -> int:
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(Path(folder, "demo.db"), graphs=graphs, recover=True)
         async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as addresses:
-            await engine.create(game.name, conversation_id="demo", variables=secrets)
-            print(f"{who_plays}\nOpen {addresses.http}/#/c/demo (Ctrl-C stops)", flush=True)
+            # Rules answer at once, which leaves nothing to watch.
+            pace = {"seconds_to_think": 1} if "seconds_to_think" in game.spec.variables else {}
+            await engine.create(
+                game.name, conversation_id="demo", variables=secrets | pace, paused=True
+            )
+            invitation = f"Open {addresses.http}/#/c/demo and press Resume. Ctrl-C stops."
+            print(who_plays, invitation, sep="\n", flush=True)
             await stop.wait()
     return 0
 

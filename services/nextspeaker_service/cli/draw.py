@@ -22,6 +22,7 @@ async def draw(path: str, format: str, conversation_id: str, store: str, config:
                 stats.add(event)
     if graph is None:
         raise InvalidInputError("give a graph file, or --conversation ID", "BAD_FLAGS")
-    notation = {"mermaid": notations.mermaid, "dot": notations.dot, "svg": svg}[format]
-    sys.stdout.buffer.write(notation(diagram_of(graph, stats)).encode())
+    diagram = diagram_of(graph, stats)
+    text = notations.mermaid(diagram) if format == "mermaid" else notations.dot(diagram)
+    sys.stdout.buffer.write((svg(text) if format == "svg" else text).encode())
     return 0

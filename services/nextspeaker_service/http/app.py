@@ -1,33 +1,31 @@
 """The routes: each unary RPC, the events, and the console."""
 
-import asyncio
+import re
 from functools import partial
-from pathlib import Path
 
 from google.protobuf import json_format
+from google.protobuf.message import Message
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from nextspeaker import InvalidInputError, NextspeakerError
-from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.config import Config
-from nextspeaker.text import excerpt
+from nextspeaker.documents.report import suggest
+from nextspeaker.text import excerpt, quoted
 from nextspeaker_service import wire
 from nextspeaker_service.access.gate import Gate
-from nextspeaker_service.http.errors import error_response
+from nextspeaker_service.http.console_routes import Console
+from nextspeaker_service.http.errors import handle_error
 from nextspeaker_service.http.events import events
 from nextspeaker_service.http.same_site import SameSite
 from nextspeaker_service.rpcs import RPCS, Rpc
-from nextspeaker_service.svg import compact_svg
 
-_CONSOLE = Path(__file__).with_name("console")
 _ESCAPED_BYTES = 6  # what JSON may take for one byte of text
-_MOST_ARROWS_DRAWN = 300  # past this, layout takes minutes and shows nothing
 
 
 def application(gate: Gate, config: Config, own_host: str) -> ASGIApp:
@@ -43,11 +41,11 @@ def application(gate: Gate, config: Config, own_host: str) -> ASGIApp:
                 for rpc in unary
             ),
             Route("/v1/conversations/{conversation_id:path}/events", partial(events, gate)),
-            Route("/", lambda _: FileResponse(_CONSOLE / "index.html")),
-            Route("/console/graph", partial(_graph, gate)),
-            Mount("/console", StaticFiles(directory=_CONSOLE)),
+            *Console(gate).routes,
         ],
-        exception_handlers={NextspeakerError: _as_response, Exception: _as_response},
+        exception_handlers=dict.fromkeys(
+            [NextspeakerError, HTTPException, ClientDisconnect, Exception], handle_error
+        ),
     )
     with_cors = CORSMiddleware(
         app,
@@ -66,28 +64,20 @@ async def _call(gate: Gate, rpc: Rpc, largest: int, request: Request) -> Respons
         if len(body) > largest:
             message = f"the body is over {largest:,} bytes, far past input_limits.message_bytes"
             raise InvalidInputError(message, "TOO_LARGE", limit="message_bytes")
+    result = await gate.call(rpc.method, rpc.arguments(_parsed(rpc, body)), request.headers)
+    return Response(wire.to_json(rpc.response(result)) + "\n", media_type="application/json")
+
+
+def _parsed(rpc: Rpc, body: bytearray) -> Message:
+    text, kind = bytes(body).strip() or b"{}", rpc.descriptor.input_type
     try:
-        parsed = json_format.Parse(bytes(body).strip() or b"{}", rpc.request_class())
+        if text.startswith(b"{"):
+            return json_format.Parse(text, rpc.request_class())
+        cause = "it must be a JSON object"
     except (json_format.ParseError, ValueError, TypeError, RecursionError) as error:
-        message = f"the body is not a {rpc.descriptor.input_type.name}: {excerpt(str(error), 400)}"
-        raise InvalidInputError(message, "BAD_JSON") from None
-    result = await gate.call(rpc.method, rpc.arguments(parsed), request.headers)
-    return Response(wire.to_json(rpc.response(result)), media_type="application/json")
-
-
-async def _graph(gate: Gate, request: Request) -> Response:
-    """For the console alone, and so not part of the API."""
-    graph = await gate.graph_of(request.query_params.get("conversation_id", ""), request.headers)
-    diagram = diagram_of(graph)
-    picture = (
-        await asyncio.to_thread(compact_svg, diagram)
-        if len(diagram.arrows) <= _MOST_ARROWS_DRAWN
-        else ""
-    )
-    nodes = [{"id": node.id, "name": node.label, "kind": node.kind} for node in diagram.nodes]
-    return JSONResponse({"svg": picture, "nodes": nodes})
-
-
-def _as_response(_: Request, error: Exception) -> Response:
-    unexpected = NextspeakerError("the server failed; its log says why", "INTERNAL")
-    return error_response(error if isinstance(error, NextspeakerError) else unexpected)
+        cause = excerpt(str(error), 400)
+        if unknown := re.match(r'Message type "\S+" has no field named "(.*)" at', str(error)):
+            cause = (
+                f"unknown field {quoted(unknown[1])}; {suggest(unknown[1], kind.fields_by_name)}"
+            )
+    raise InvalidInputError(f"the body is not a {kind.name}: {cause}", "BAD_JSON")

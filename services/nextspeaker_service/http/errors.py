@@ -4,10 +4,19 @@ import math
 from typing import Any
 
 import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
-from nextspeaker import ExhaustedError, GraphError, NextspeakerError
-from nextspeaker.text import well_formed
+from nextspeaker import (
+    ExhaustedError,
+    GraphError,
+    InvalidInputError,
+    NextspeakerError,
+    NotFoundError,
+)
+from nextspeaker.text import quoted, well_formed
+from nextspeaker_service.rpcs import RPCS
 from nextspeaker_service.statuses import code_of
 
 # Google's mapping from the canonical codes.
@@ -23,7 +32,7 @@ _STATUSES = {
     "RESOURCE_EXHAUSTED": 429,
     "UNAVAILABLE": 503,
 }
-_CONTENT_TOO_LARGE = 413
+_STATUSES_BY_REASON = {"WRONG_METHOD": 405, "TOO_LARGE": 413}
 
 
 def error_body(error: NextspeakerError) -> dict[str, Any]:
@@ -36,9 +45,31 @@ def error_body(error: NextspeakerError) -> dict[str, Any]:
 
 def error_response(error: NextspeakerError) -> JSONResponse:
     body, headers = error_body(error), {}
-    status = _CONTENT_TOO_LARGE if error.reason == "TOO_LARGE" else _STATUSES.get(body["code"], 500)
+    status = _STATUSES_BY_REASON.get(error.reason) or _STATUSES.get(body["code"], 500)
     if isinstance(error, ExhaustedError):
         headers["retry-after"] = str(math.ceil(error.retry_after))
     elif body["code"] == "UNAUTHENTICATED":
         headers["www-authenticate"] = "Bearer"
     return JSONResponse(body, status, headers)
+
+
+def handle_error(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, NextspeakerError):
+        return error_response(error)
+    if isinstance(error, HTTPException):
+        response = error_response(_no_route(request, error.status_code))
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, ClientDisconnect):
+        return error_response(InvalidInputError("the body was cut off", "BAD_REQUEST"))
+    return error_response(NextspeakerError("the server failed; its log says why", "INTERNAL"))
+
+
+def _no_route(request: Request, status: int) -> NextspeakerError:
+    path = request.url.path
+    if status == _STATUSES_BY_REASON["WRONG_METHOD"]:
+        return InvalidInputError(f"{quoted(path)} does not take {request.method}", "WRONG_METHOD")
+    if any(path == rpc.path for rpc in RPCS.values()):
+        advice = "use CreateConversation, and GET /v1/conversations/ID/events"
+        return NotFoundError(f"a streaming call has no route; {advice}", "NO_ROUTE")
+    return NotFoundError(f"there is nothing at {quoted(path)}", "NO_ROUTE")

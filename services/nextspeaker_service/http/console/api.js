@@ -1,6 +1,7 @@
 // Calls and streams.
 
 export const TOKEN = "nextspeaker.token";
+const CALL_MS = 30_000;
 
 export class ApiError extends Error {
   constructor({ code, reason, message }) {
@@ -26,16 +27,18 @@ async function request(path, options = {}) {
 
 export async function call(method, body = {}) {
   const service = method.includes("Graph") ? "GraphService" : "ConversationService";
-  const options = { method: "POST", body: JSON.stringify(body) };
+  const options = { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(CALL_MS) };
   return (await request(`nextspeaker.v1.${service}/${method}`, options)).json();
 }
 
-export const graphOf = async (conversation_id) =>
-  (await request(`console/graph?${new URLSearchParams({ conversation_id })}`)).json();
+/** The "speakers" or the "drawing" of a conversation's graph. */
+export const ofGraph = async (part, conversation_id, signal) =>
+  (await request(`console/${part}?${new URLSearchParams({ conversation_id })}`, { signal })).json();
 
 /** Every event once and in order, across broken connections. EventSource cannot send a token. */
-export async function follow(id, viewer, signal, { onEvent, onConnection }) {
-  for (let after_seq = 0; !signal.aborted; await pause(1000)) {
+export async function follow(id, viewer, leaving, { onEvent, onConnection }) {
+  for (let after_seq = 0; !leaving.aborted; ) {
+    const signal = AbortSignal.any([leaving, await whileVisible(leaving)]);
     try {
       const query = new URLSearchParams({ follow: true, viewer, after_seq });
       const response = await request(`v1/conversations/${encodeURIComponent(id)}/events?${query}`, { signal });
@@ -48,8 +51,19 @@ export async function follow(id, viewer, signal, { onEvent, onConnection }) {
     } catch (error) {
       if (error instanceof ApiError && !["UNAVAILABLE", "RESOURCE_EXHAUSTED"].includes(error.code)) throw error;
     }
+    if (signal.aborted) continue;
     onConnection(false);
+    await pause(1000);
   }
+}
+
+/** Waits until the tab is shown, and aborts when it is hidden: a browser allows all tabs only six connections. */
+async function whileVisible(signal) {
+  const change = () => new Promise((done) => document.addEventListener("visibilitychange", done, { once: true, signal }));
+  while (document.hidden) await change();
+  const hiding = new AbortController();
+  change().then(() => hiding.abort());
+  return hiding.signal;
 }
 
 async function* eventsIn(body) {
@@ -72,6 +86,14 @@ export const word = (value = "") =>
   value.replace(/^(\w+?_REASON|DECIDED_BY|STATUS|ROLE)_/, "").toLowerCase().replaceAll("_", " ");
 
 export const tokensOf = (usage = {}) => Number(usage.input_tokens ?? 0) + Number(usage.output_tokens ?? 0);
+
+export function parsedVariables(text) {
+  try {
+    return JSON.parse(text.trim() || "{}");
+  } catch (error) {
+    throw new Error(`The variables are not JSON: ${error.message}`);
+  }
+}
 
 export function standing(conversation) {
   const { end_reason, paused, waiting, speaker } = conversation;

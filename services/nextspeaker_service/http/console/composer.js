@@ -1,53 +1,56 @@
 // Answering as a person. What is typed is kept until the server has taken it.
 
-import { call, linkTo, word } from "./api.js";
+import { call, linkTo, parsedVariables, word } from "./api.js";
 import { errorBox, field, fill, h, option } from "./dom.js";
 
 const AUTHOR = "nextspeaker.author";
+const KEEP_FLOOR = "*"; // which no speaker can be named
+const TOO_LATE = "This was not sent: the turn that it answers is over. Read what was said before you send it again.";
 
 export class Composer {
   #id;
-  #seats;
+  #sets; // by seat
   #waiting;
+  #ended;
+  #turnOver; // as a post has shown, before `update` says so
   #requestId;
-  #answering; // the turn that was due when typing began, so that a slow answer cannot answer the next
   #shown;
+  // Text stays with the seat and the turn that it was written for, so it cannot go out as anything else.
+  #draft;
   #errors = errorBox();
-  #seat = h("select", { onchange: () => this.#arrange() });
+  #seat = h("select", { onchange: () => (this.#remember({ turn: null }), this.#arrange()) });
   #author = h("input", { placeholder: "Optional", value: localStorage.getItem(AUTHOR) ?? "" });
   #next = h("select");
+  #variables = h("input", { spellcheck: false });
   #text = h("textarea", { rows: 2, "aria-label": "Message" });
   #note = h("p.quiet");
-  #send = h("button.primary", {}, "Send");
+  #send = h("button.primary");
 
   constructor(id, speakers) {
     this.#id = id;
-    this.#seats = speakers.filter((it) => it.kind === "human").map((it) => it.name);
-    this.#text.value = sessionStorage.getItem(`draft ${id}`) ?? "";
+    this.#sets = new Map(speakers.filter((it) => it.kind === "human").map((it) => [it.name, it.sets]));
+    this.#draft = JSON.parse(sessionStorage.getItem(`draft ${id}`) ?? "{}");
+    this.#text.value = this.#draft.text ?? "";
+    this.#text.oninput = () => this.#remember();
     this.#text.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
       this.element.requestSubmit();
     };
-    const oninput = () => {
-      this.#requestId = null;
-      this.#answering ??= this.#isTurn ? this.#waiting.turn : null;
-      sessionStorage.setItem(`draft ${id}`, this.#text.value.slice(0, 100_000));
-    };
+    const oninput = () => (this.#requestId = null);
     const onsubmit = (event) => (event.preventDefault(), this.#submit());
     this.element = h("form.composer", { oninput, onsubmit }, this.#errors, this.#note, this.#text,
       h("div.row", {},
-        field("Seat", this.#seat), field("Your name", this.#author), field("Next", this.#next), this.#send));
+        field("Seat", this.#seat), field("Your name", this.#author), field("Variables", this.#variables),
+        field("Next", this.#next), this.#send));
   }
 
   update({ waiting, end_reason }) {
-    const seats = new Set([...(this.#isPost(waiting) ? [waiting.speaker] : []), ...this.#seats]);
-    this.element.hidden = Boolean(end_reason) || !(waiting || seats.size);
-    if (this.#shown === (this.#shown = JSON.stringify(waiting ?? null))) return;
-    this.#waiting = waiting;
-    // Someone who is typing keeps their seat, so that their words cannot go out as another's.
-    const kept = this.#text.value && seats.has(this.#seat.value) ? this.#seat.value : [...seats][0];
-    fill(this.#seat, [...seats].map((name) => option(name))).value = kept;
+    if (this.#shown === (this.#shown = JSON.stringify([waiting, end_reason]))) return;
+    [this.#waiting, this.#ended] = [waiting, Boolean(end_reason)];
+    const seats = [this.#draft.seat, this.#isPost(waiting) && waiting.speaker, ...this.#sets.keys()];
+    fill(this.#seat, [...new Set(seats.filter(Boolean))].map((name) => option(name)));
+    this.#remember();
     this.#arrange();
   }
 
@@ -57,47 +60,74 @@ export class Composer {
     return Boolean(this.#waiting) && !this.#isPost(this.#waiting);
   }
 
-  get #isTurn() {
-    return this.#isPost(this.#waiting) && this.#waiting.speaker === this.#seat.value;
+  get #turnDue() {
+    const { speaker, turn } = this.#waiting ?? {};
+    return this.#isPost(this.#waiting) && speaker === this.#seat.value && turn !== this.#turnOver ? turn : null;
+  }
+
+  #remember({ turn } = this.#draft) {
+    const text = this.#text.value.slice(0, 100_000); // the browser's storage is small
+    this.#draft = text ? { text, seat: this.#seat.value, turn: turn ?? this.#turnDue } : {};
+    if (text) sessionStorage.setItem(`draft ${this.#id}`, JSON.stringify(this.#draft));
+    else sessionStorage.removeItem(`draft ${this.#id}`);
   }
 
   #arrange() {
     const { allowed = [], require_next, child_id, speaker } = this.#waiting ?? {};
-    const mustChoose = this.#needsHandoff || (this.#isTurn && Boolean(require_next));
-    fill(this.#next, option("", mustChoose ? "Choose…" : "Automatic"), allowed.map((it) => option(it)));
+    const [isTurn, sets] = [Boolean(this.#turnDue), this.#sets.get(this.#seat.value) ?? []];
+    const mustChoose = this.#needsHandoff || (isTurn && Boolean(require_next));
+    this.element.hidden = !this.#draft.text && (this.#ended || !(this.#waiting || this.#sets.size));
+    fill(this.#next,
+      option("", mustChoose ? "Choose…" : "Automatic"),
+      allowed.map((it) => option(it)),
+      isTurn && option(KEEP_FLOOR, "Keep the floor"));
     this.#next.required = mustChoose;
-    this.#next.parentNode.hidden = !(this.#isTurn || this.#needsHandoff);
+    this.#next.parentNode.hidden = !(isTurn || this.#needsHandoff);
+    this.#variables.parentNode.hidden = !(isTurn && sets.length);
+    this.#variables.placeholder = `{${sets.map((it) => `"${it}": …`).join(", ")}}`;
     for (const part of [this.#text, this.#seat.parentNode, this.#author.parentNode]) {
       part.hidden = this.#needsHandoff;
     }
-    this.#text.placeholder = this.#isTurn ? `Answer as ${speaker}` : "Say something out of turn";
+    this.#text.placeholder = isTurn ? `Answer as ${speaker}` : "Say something out of turn";
+    this.#send.textContent = isTurn || this.#needsHandoff ? "Send" : "Send out of turn";
     fill(this.#note,
       this.#needsHandoff && `Choose who speaks after ${speaker}. `,
       child_id && h("a", { href: linkTo(child_id) }, "See the conversation that is asking"));
   }
 
   async #submit() {
-    if (this.#send.disabled) return;
-    this.#send.disabled = true;
+    if (this.#send.ariaDisabled) return;
+    this.#send.ariaDisabled = true;
     this.#requestId ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
     await this.#errors.attempt(async () => {
       const request = { conversation_id: this.#id, request_id: this.#requestId };
-      if (this.#needsHandoff) {
-        await call("HandOff", { ...request, next: this.#next.value });
-      } else {
-        const expected_turn = this.#answering ?? this.#waiting?.turn;
-        const how = this.#isTurn ? { next: this.#next.value, expected_turn } : { keep_floor: true };
-        const who = { speaker: this.#seat.value, author: this.#author.value.trim() };
-        await call("PostMessage", { ...request, ...how, ...who, text: this.#text.value });
-        localStorage.setItem(AUTHOR, who.author);
-        sessionStorage.removeItem(`draft ${this.#id}`);
-        this.#text.value = "";
-        if (this.#isPost(this.#waiting)) this.#seat.value = this.#waiting.speaker;
-        this.#arrange();
-      }
+      await (this.#needsHandoff ? call("HandOff", { ...request, next: this.#next.value }) : this.#post(request));
       this.#requestId = null;
     });
-    this.#answering = null;
-    this.#send.disabled = false;
+    this.#send.ariaDisabled = null;
+  }
+
+  async #post(request) {
+    const [text, author, next] = [this.#text.value, this.#author.value.trim(), this.#next.value];
+    const expected_turn = this.#draft.turn ?? this.#turnDue;
+    const variables = this.#variables.parentNode.hidden ? {} : parsedVariables(this.#variables.value);
+    const how = expected_turn && next !== KEEP_FLOOR ? { next, variables } : { keep_floor: true };
+    if (!(text.trim() || how.next || Object.keys(variables).length)) throw new Error("There is nothing to send.");
+    try {
+      await call("PostMessage", { ...request, ...how, expected_turn, speaker: this.#seat.value, author, text });
+    } catch (error) {
+      if (error.reason !== "WRONG_TURN") throw error;
+      this.#turnOver = expected_turn;
+      this.#remember({ turn: null });
+      this.#arrange();
+      throw new Error(TOO_LATE);
+    }
+    localStorage.setItem(AUTHOR, author);
+    const typed = this.#text.value; // which may have grown meanwhile
+    this.#text.value = typed.startsWith(text) ? typed.slice(text.length) : typed;
+    if (!how.keep_floor) [this.#turnOver, this.#variables.value] = [expected_turn, ""];
+    if (!this.#text.value && this.#isPost(this.#waiting)) this.#seat.value = this.#waiting.speaker;
+    this.#remember({ turn: null });
+    this.#arrange();
   }
 }

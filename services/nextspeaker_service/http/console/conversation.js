@@ -1,28 +1,28 @@
 // One conversation: its graph, its transcript, and what can be done with it.
 
-import { call, follow, graphOf, linkTo, pause, standing, tokensOf, word } from "./api.js";
+import { call, follow, linkTo, ofGraph, pause, standing, tokensOf, word } from "./api.js";
 import { Composer } from "./composer.js";
 import { counted, errorBox, field, fill, h, option } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { Transcript } from "./transcript.js";
 
 const REFRESH_MS = 100;
+let changedViewer = false; // which builds the page anew, and must not cost the focus
 
 export async function showConversation(page, id, viewer, signal) {
   const which = { conversation_id: id };
-  const [first, graph] = await Promise.all([call("GetConversation", which), graphOf(id)]);
+  const [first, speakers] = await Promise.all([call("GetConversation", which), ofGraph("speakers", id, signal)]);
   document.title = `${first.graph} · nextspeaker`;
-  const speakers = graph.nodes.filter((it) => !["start", "end"].includes(it.kind));
   const [errors, status, offline] = [errorBox(), h("div.row", { role: "status" }), h("p.error")];
 
   const fork = (after_seq) => errors.attempt(async () => {
     location.hash = linkTo((await call("ForkConversation", { ...which, after_seq })).id);
   });
-  const drawing = new Drawing(graph);
-  const transcript = new Transcript(speakers, fork);
+  const drawing = new Drawing(ofGraph("drawing", id, signal));
+  const transcript = new Transcript(speakers, viewer, fork);
   const composer = new Composer(id, speakers);
-  const controls = buttons((method, more) => errors.attempt(() => call(method, { ...which, ...more })));
-  const onchange = () => (location.hash = linkTo(id, viewAs.value));
+  const controls = new Controls((method, more) => errors.attempt(() => call(method, { ...which, ...more })));
+  const onchange = () => ((changedViewer = true), (location.hash = linkTo(id, viewAs.value)));
   const viewAs = h("select", { onchange }, option("", "Operator"), speakers.map((it) => option(it.name)));
   viewAs.value = viewer;
 
@@ -31,20 +31,19 @@ export async function showConversation(page, id, viewer, signal) {
       h("div.what", {}, h("h1", {}, first.graph), h("code", {}, id),
         first.parent_id && h("a", { href: linkTo(first.parent_id) }, "Parent")),
       status,
-      h("div.row.controls", {}, field("View as", viewAs), Object.values(controls))),
+      h("div.row.controls", {}, field("View as", viewAs), controls.element)),
     h("div.errors", {}, errors, offline),
     drawing.element,
     h("section.card.talk", {}, transcript.element, composer.element)));
+  if (changedViewer) viewAs.focus();
+  changedViewer = false;
 
   const update = (conversation) => {
-    const { paused, end_reason, turns = 0, usage } = conversation;
+    const { turns = 0, usage } = conversation;
     fill(status,
       h(`span.badge.${word(conversation.status)}`, {}, standing(conversation)),
       h("span.quiet", {}, `${counted(turns, "turn")} · ${counted(tokensOf(usage), "token")}`));
-    for (const button of Object.values(controls)) button.hidden = Boolean(end_reason);
-    controls.pause.hidden ||= Boolean(paused);
-    controls.resume.hidden ||= !paused;
-    controls.step.disabled = !paused;
+    controls.update(conversation);
     drawing.light(conversation);
     transcript.keepingPlace(() => composer.update(conversation));
   };
@@ -72,12 +71,26 @@ export async function showConversation(page, id, viewer, signal) {
   });
 }
 
-function buttons(send) {
-  const cancel = () => confirm("End this conversation for good?") && send("CancelConversation");
-  return {
-    pause: h("button", { onclick: () => send("PauseConversation") }, "Pause"),
-    resume: h("button", { onclick: () => send("ResumeConversation") }, "Resume"),
-    step: h("button", { onclick: () => send("ResumeConversation", { turns: 1 }) }, "Step"),
-    cancel: h("button.danger", { onclick: cancel }, "Cancel"),
-  };
+/** No button is disabled or swapped while it may have the focus. */
+class Controls {
+  #paused = false;
+
+  constructor(send) {
+    const toggle = () => send(this.#paused ? "ResumeConversation" : "PauseConversation");
+    const step = () => this.#paused && send("ResumeConversation", { turns: 1 });
+    const cancel = () => confirm("End this conversation for good?") && send("CancelConversation");
+    this.element = h("div.row", {},
+      h("button", { onclick: toggle }),
+      h("button", { onclick: step, title: "While paused, let one turn be taken" }, "Step"),
+      h("button.danger", { onclick: cancel }, "Cancel"));
+  }
+
+  update({ paused, end_reason }) {
+    const [toggle, step] = this.element.children;
+    this.#paused = Boolean(paused);
+    this.element.hidden = Boolean(end_reason);
+    toggle.textContent = paused ? "Resume" : "Pause";
+    toggle.classList.toggle("primary", this.#paused);
+    step.ariaDisabled = !paused;
+  }
 }

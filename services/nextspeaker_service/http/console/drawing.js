@@ -1,23 +1,37 @@
 // The graph. The server lays it out once, and this lights it, so nothing moves as it plays.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const BENDS = [0.12, -0.12, 0.25, -0.25, 0.4, -0.4, 0.55, -0.55]; // of a refusal's arc, to go round speakers
 
 export class Drawing {
   element = h("section.card.drawing", { "aria-label": "Graph" });
-  #ids;
+  #drawn;
+  #ids = new Map();
   #parts = new Map(); // by Graphviz's title: "n0", or "n0->n1"
   #floor = "";
   #repairing = false;
 
-  constructor({ svg, nodes }) {
+  /** A layout can take seconds, so whatever happens meanwhile waits for it. */
+  constructor(arriving) {
+    fill(this.element, h("p.empty", {}, "Drawing…"));
+    this.#drawn = arriving
+      .then((drawing) => this.#draw(drawing))
+      .catch((error) => fill(this.element, h("p.empty", {}, error.message)));
+  }
+
+  add(event) {
+    if (event.seq) this.#drawn.then(() => this.#add(event));
+  }
+
+  light(conversation) {
+    this.#drawn.then(() => this.#light(conversation));
+  }
+
+  #draw({ svg, nodes }) {
+    if (!svg) throw new Error("This graph is too large to draw.");
     this.#ids = new Map(nodes.map((it) => [it.name, it.id]));
-    if (!svg) {
-      this.element.append(h("p.empty", {}, "This graph has too many edges to draw."));
-      return;
-    }
     const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
     for (const title of picture.querySelectorAll("title")) {
       this.#parts.set(title.textContent, title.parentNode);
@@ -29,17 +43,17 @@ export class Drawing {
     picture.setAttribute("aria-label", "The speakers and their edges");
     const keys = { now: "has the floor", taken: "taken", refused: "refused", repair: "repair" };
     const legend = Object.entries(keys).map(([key, label]) => h(`span.key.${key}`, {}, label));
-    this.element.append(picture, h("div.row.legend", {}, legend));
+    fill(this.element, picture, h("div.row.legend", {}, legend));
   }
 
-  add({ started, handoff, handoff_rejected, ended }) {
+  #add({ started, handoff, handoff_rejected, ended }) {
     if (started) this.#floor = started.speaker;
     if (handoff_rejected) this.#refuse(handoff_rejected.speaker, handoff_rejected.wanted);
     if (handoff) this.#take(handoff.next);
     if (/TERMINATED|COMPLETED/.test(ended?.reason)) this.#take("END");
   }
 
-  light({ speaker, end_reason }) {
+  #light({ speaker, end_reason }) {
     for (const lit of this.element.querySelectorAll("svg .now")) lit.classList.remove("now");
     this.#node(/TERMINATED|COMPLETED/.test(end_reason) ? "END" : speaker)?.classList.add("now");
   }
@@ -48,8 +62,10 @@ export class Drawing {
 
   #take(next) {
     const [from, to] = [this.#ids.get(this.#floor), this.#ids.get(next)];
-    const edge = this.#parts.get(`${from}->${to}`) ?? this.#parts.get(`${to}->${from}`); // two heads
-    edge?.classList.add(this.#repairing ? "repair" : "taken");
+    const [forward, backward] = [this.#parts.get(`${from}->${to}`), this.#parts.get(`${to}->${from}`)];
+    const heads = [...((forward ?? backward)?.querySelectorAll("polygon") ?? [])]; // the tail's first, if it has two
+    heads.at(forward ? -1 : 0)?.classList.add("reached");
+    (forward ?? backward)?.classList.add(this.#repairing ? "repair" : "taken");
     [this.#floor, this.#repairing] = [next, false];
   }
 

@@ -6,6 +6,7 @@ import { field, fill, h } from "./dom.js";
 import { showHome } from "./home.js";
 
 const main = document.querySelector("main");
+const signOut = document.querySelector("header button");
 let leaving = new AbortController();
 
 async function route() {
@@ -13,10 +14,12 @@ async function route() {
   const { signal } = (leaving = new AbortController());
   const page = h("div.page");
   fill(main, page);
+  signOut.hidden = !sessionStorage.getItem(TOKEN);
   try {
-    const [, id, query] = location.hash.match(/^#\/c\/([^?]+)\??(.*)/) ?? [];
-    const viewer = new URLSearchParams(query).get("viewer") ?? "";
-    await (id ? showConversation(page, decodeURIComponent(id), viewer, signal) : showHome(page, signal));
+    const [, id, search] = location.hash.match(/^#\/(?:c\/([^?]+))?\??(.*)/) ?? [];
+    const query = new URLSearchParams(search);
+    if (id) await showConversation(page, decodeURIComponent(id), query.get("viewer") ?? "", signal);
+    else await showHome(page, query, signal);
   } catch (error) {
     if (signal.aborted) return;
     leaving.abort();
@@ -26,7 +29,8 @@ async function route() {
 }
 
 function signIn(error) {
-  const token = h("input", { type: "password", required: true, autocomplete: "off" });
+  const ascii = { pattern: "\\s*[!-~]+\\s*", title: "A key is one word, with no quotes" }; // as a header must be
+  const token = h("input", { type: "password", required: true, autocomplete: "off", ...ascii });
   const onsubmit = (event) => {
     event.preventDefault();
     sessionStorage.setItem(TOKEN, token.value.trim());
@@ -41,15 +45,14 @@ function signIn(error) {
 }
 
 function failure(error) {
-  const signOut = () => (sessionStorage.removeItem(TOKEN), route());
   return h("div.card.alone", {},
     h("h1", {}, "This page cannot be shown"),
     h("p.error", { role: "alert" }, error.message),
     h("div.row", {},
       h("button", { onclick: route }, "Try again"),
-      error.code === "PERMISSION_DENIED" && h("button", { onclick: signOut }, "Use another key"),
       h("a", { href: "#/" }, "All conversations")));
 }
 
+signOut.onclick = () => (sessionStorage.removeItem(TOKEN), route());
 addEventListener("hashchange", () => (route(), main.focus()));
 route();

@@ -8,6 +8,7 @@ const UNREMARKABLE = ["hint", "only", "client", "back"];
 export class Transcript {
   element = h("div.transcript", { role: "log", tabIndex: 0, "aria-label": "Transcript" });
   #kinds;
+  #viewer;
   #fork;
   #preview = null;
   #lastTurn = null;
@@ -15,9 +16,15 @@ export class Transcript {
   #calls = new Map();
   #scrollDue = false;
 
-  constructor(speakers, fork) {
+  constructor(speakers, viewer, fork) {
     this.#kinds = new Map(speakers.map((it) => [it.name, it.kind]));
+    this.#viewer = viewer;
     this.#fork = fork;
+  }
+
+  /** A person's token is sent neither variables nor usage. */
+  get #asPerson() {
+    return this.#kinds.get(this.#viewer) === "human";
   }
 
   add(event) {
@@ -49,7 +56,7 @@ export class Transcript {
     delta: ({ speaker, turn, attempt, text = "" }) => {
       if (this.#preview?.key !== `${turn} ${attempt}`) {
         this.dropPreview();
-        const element = this.#bubble({ speaker }, "");
+        const element = this.#bubble({ speaker, turn }, "");
         element.classList.add("live");
         element.ariaHidden = true; // a screen reader gets the finished message
         this.element.append(element);
@@ -76,6 +83,7 @@ export class Transcript {
       this.#refusal = this.#note(".refused", `Refused: ${speaker} → ${wanted} (${word(reason)}). ${choices}`);
     },
     tool_called: ({ speaker, tool = "", call_id, arguments: given = "" }) => {
+      if (this.#viewer && this.#viewer !== speaker) return; // it is in nobody else's prompt
       const summary = h("summary", {}, `${speaker} called `, h("code", {}, tool));
       this.#calls.set(call_id, this.#append(h("details.tool", {}, summary, h("pre", {}, given))));
     },
@@ -90,7 +98,7 @@ export class Transcript {
       this.#note("", `${speaker} is a graph: `, h("a", { href: linkTo(conversation_id) }, "see its conversation")),
     guard_failed: ({ speaker, target, detail = "" }) =>
       this.#note(".refused", `The guard on ${speaker} → ${target} failed. ${detail}`),
-    selection_failed: ({ detail = "" }) => this.#note("", `The model chose nobody. ${detail}`),
+    selection_failed: ({ detail = "" }) => this.#note("", `Nobody was selected${detail && `: ${detail}`}.`),
     paused: ({ reason, detail = "" }) => {
       this.dropPreview();
       if (word(reason) !== "requested") this.#note(".refused", `Paused: ${word(reason)}. ${detail}`);
@@ -101,11 +109,12 @@ export class Transcript {
     },
   };
 
-  #bubble({ speaker, author, audience, truncated, usage }, text) {
+  #bubble({ speaker, author, turn, audience, truncated, usage }, text) {
     const facts = [
+      !turn && "out of turn",
       audience && `only to ${audience.join(", ")}`,
       truncated && "cut off",
-      tokensOf(usage) && counted(tokensOf(usage), "token"),
+      !this.#asPerson && tokensOf(usage) && counted(tokensOf(usage), "token"),
     ];
     return h(`article.message.is-${this.#kinds.get(speaker)}`, {},
       h("header", {}, h("strong", {}, speaker), author && h("span", {}, author),
@@ -115,7 +124,7 @@ export class Transcript {
 
   #variables(values) {
     const set = Object.entries(values ?? {}).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
-    if (set.length) this.#note("", `Set ${set.sort().join(", ")}`);
+    if (set.length && !this.#asPerson) this.#note("", `Set ${set.sort().join(", ")}`);
   }
 
   #note(classes, ...content) {
