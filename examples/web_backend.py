@@ -1,6 +1,6 @@
 """The engine inside an existing web back end. FastAPI takes the same `lifespan`.
 
-uvicorn web_backend:app
+NEXTSPEAKER_MODEL=gpt-4o-mini OPENAI_API_KEY=... uvicorn web_backend:app
 curl -d 'Where is my order?' localhost:8000/users/ada/chat
 """
 
@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from nextspeaker import Engine, Graph, NextspeakerError, UnavailableError
+from nextspeaker import Engine, Graph, NextspeakerError, NotFoundError, UnavailableError
 
 CHAT = Graph.chat("You answer a shop's customers, in two sentences at most.")
 
@@ -32,7 +32,11 @@ async def chat(request: Request) -> JSONResponse:
 
 
 async def history(request: Request) -> JSONResponse:
-    messages = await request.state.engine.list_messages(request.path_params["user"], viewer="user")
+    user = request.path_params["user"]
+    try:
+        messages = await request.state.engine.list_messages(user, viewer="user")
+    except NotFoundError:
+        messages = []
     return JSONResponse([{"from": it.author or it.speaker, "text": it.text} for it in messages])
 
 

@@ -135,6 +135,7 @@ async def test_the_web_back_end(model):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/users/ada/chat"
     try:
         async with aiohttp.ClientSession() as http:
+            assert await (await http.get(url)).json() == []
             assert await (await http.post(url, data="My order?")).json() == {
                 "answer": "On its way."
             }
