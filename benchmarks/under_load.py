@@ -18,7 +18,13 @@ from nextspeaker_protos.v1 import conversations_pb2_grpc as stubs
 
 
 async def long_conversations(mock: Mock) -> None:
-    names = [f"c{n}" for n in range(5)]
+    async def started(group: str, turns: int) -> list[str]:
+        names = [f"{group}-{n}" for n in range(5)]
+        for name in names:
+            request = pb.CreateConversationRequest(graph="game", conversation_id=name, paused=True)
+            await server.stub.CreateConversation(request)
+        await milliseconds(names, turns)
+        return names
 
     async def advance(name: str, turns: int) -> None:
         head = await server.stub.ResumeConversation(
@@ -28,22 +34,23 @@ async def long_conversations(mock: Mock) -> None:
         async for _ in server.stub.WatchConversation(request):
             pass
 
-    async def milliseconds(turns: int) -> float:
+    async def milliseconds(names: list[str], turns: int) -> float:
         start = server.cpu_ms
         await asyncio.gather(*(advance(name, turns) for name in names))
         return (server.cpu_ms - start) / turns / len(names)
 
     async with serving(mock.url(), game_graph("game", 9999)) as server:
-        for name in names:
-            request = pb.CreateConversationRequest(graph="game", conversation_id=name, paused=True)
-            await server.stub.CreateConversation(request)
         empty = _kilobytes(server.store)
-        await milliseconds(50)
-        early = median([await milliseconds(50) for _ in range(3)])
-        at_200 = (_kilobytes(server.store) - empty) / len(names)
-        await milliseconds(1800)
-        at_2000 = (_kilobytes(server.store) - empty) / len(names)
-        late = median([await milliseconds(50) for _ in range(3)])
+        old = await started("old", 200)
+        at_200 = (_kilobytes(server.store) - empty) / len(old)
+        await milliseconds(old, 1800)
+        at_2000 = (_kilobytes(server.store) - empty) / len(old)
+        # In turn, since the machine's speed drifts by more than the difference.
+        pairs = [
+            (await milliseconds(await started(f"young{n}", 50), 50), await milliseconds(old, 50))
+            for n in range(9)
+        ]
+    early, late = map(median, zip(*pairs, strict=True))
     print(f"CPU a turn: {early:.2f} ms from turn 50, {late:.2f} from 2,000 ({late / early:.2f}x)")
     print(f"Disk a conversation: {at_200:.0f} KB after 200 turns, {at_2000:.0f} after 2,000")
 
@@ -89,11 +96,17 @@ async def first_token(mock: Mock) -> None:
             times += [time.perf_counter()] * event.HasField("delta")
         return (times[0] - start) * 1000
 
-    async with serving(url) as server, aiohttp.ClientSession() as http:
+    async def added() -> tuple[float, float]:
         pairs = [(await direct(), await served()) for _ in range(500)]
-    theirs, ours = (quantiles(column, n=100) for column in zip(*pairs, strict=True))
-    added = f"p50 {ours[49] - theirs[49]:.1f} ms, p99 {ours[98] - theirs[98]:.1f} ms"
-    print(f"Added to the first token, with the commit that starts the conversation: {added}")
+        theirs, ours = (quantiles(column, n=100) for column in zip(*pairs, strict=True))
+        return ours[49] - theirs[49], ours[98] - theirs[98]
+
+    async with serving(url) as server, aiohttp.ClientSession() as http:
+        p50s, p99s = zip(*[await added() for _ in range(5)], strict=True)
+    print(
+        f"Added to the first token, with the commit that starts the conversation: "
+        f"p50 {median(p50s):.1f} ms, p99 {median(p99s):.1f} ms ({min(p99s):.1f} to {max(p99s):.1f})"
+    )
 
 
 async def watchers(mock: Mock) -> None:
