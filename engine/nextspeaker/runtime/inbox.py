@@ -43,6 +43,9 @@ class Inbox:
         self._closed = True
         self._filled.set()
 
+    def peek(self) -> Notice:
+        return self._notices[0] if self._notices else None
+
     async def take(self) -> Notice:
         while not self._notices:
             if self._closed:

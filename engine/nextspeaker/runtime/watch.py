@@ -15,7 +15,12 @@ async def stream(
     store: Store, inbox: Inbox, head: State, cursor: int, *, follow: bool
 ) -> AsyncIterator[Event]:
     """`inbox` must be older than `head`, so that no commit falls between the two."""
-    address = head.address
+    address, first = head.address, inbox.peek()
+    # The commit that started a run is at hand, and reading it back would delay the first token.
+    if isinstance(first, Decision) and first.state is head and first.before.last_seq == cursor:
+        cursor = head.last_seq
+        for event in first.events:
+            yield event
     while True:
         if cursor < head.last_seq:
             async for event in log_of(store, head, cursor):
