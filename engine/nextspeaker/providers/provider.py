@@ -132,8 +132,11 @@ class Provider:
             if not response.is_success:
                 raise await refusal_in(response)
             async for data in response.aiter_bytes():
+                is_first = not reader.first_text_time
                 if text := reader.feed(data):
                     listener.write(text)
+                    if is_first:  # watchers get it before we read on, even if the rest is here
+                        await asyncio.sleep(0)
                 if reader.overflowed:
                     logger().warning("reply cut off at input_limits.message_bytes")
                     return
