@@ -70,6 +70,9 @@ async def test_the_support_desk_as_customer_and_approver(page, server, model):
     )
     await expect(page.locator(".tool")).to_contain_text("Espresso machine")
     await expect(page.locator("svg .now")).to_have_text("approver")
+    lit = await page.locator("svg .now ellipse").evaluate("it => getComputedStyle(it).fill")
+    key = "it => getComputedStyle(it, '::before').backgroundColor"
+    assert await page.locator(".key.now").evaluate(key) == lit
     for part in ("g.refused", ".edge.repair", ".edge.taken"):
         await expect(page.locator(f"svg {part}")).to_have_count(1)
 

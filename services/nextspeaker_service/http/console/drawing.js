@@ -55,7 +55,11 @@ export class Drawing {
 
   #light({ speaker, end_reason }) {
     for (const lit of this.element.querySelectorAll("svg .now")) lit.classList.remove("now");
-    this.#node(/TERMINATED|COMPLETED/.test(end_reason) ? "END" : speaker)?.classList.add("now");
+    const node = this.#node(/TERMINATED|COMPLETED/.test(end_reason) ? "END" : speaker);
+    node?.classList.add("now");
+    // Each kind of speaker lights up in its own colour, so the legend follows.
+    const kind = [...(node?.classList ?? [])].find((name) => name.startsWith("is-"));
+    this.element.querySelector(".key.now")?.setAttribute("class", `key now ${kind ?? "is-end"}`);
   }
 
   #node = (name) => this.#parts.get(this.#ids.get(name));
