@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from nextspeaker.errors import UnavailableError
 from nextspeaker.log import logger
@@ -20,9 +21,7 @@ class Background:
 
     async def stop(self) -> None:
         self._stopped = True  # a database driver may turn the cancellation into its own error
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_all(*self._tasks)
 
     async def _repeat(self, chore: Callable[[], Awaitable[None]]) -> None:
         while not self._stopped:
@@ -33,6 +32,13 @@ class Background:
             except Exception:
                 logger().exception("a background chore failed")
                 await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def cancel_all(*tasks: asyncio.Future[Any]) -> None:
+    """Returns once all have stopped."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def wait_for_store(error: UnavailableError) -> None:

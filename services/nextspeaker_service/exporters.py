@@ -31,7 +31,7 @@ async def exporting(engine: Engine) -> AsyncIterator[None]:
 async def _serving_metrics(engine: Engine, listen: str) -> AsyncIterator[None]:
     from prometheus_client import start_http_server
 
-    runtime, (host, port) = runtime_of(engine), free_endpoint(listen)
+    runtime, endpoint = runtime_of(engine), free_endpoint(listen)
     assert runtime.metrics is not None
     metrics, chores = runtime.metrics, Background()
 
@@ -39,8 +39,8 @@ async def _serving_metrics(engine: Engine, listen: str) -> AsyncIterator[None]:
         metrics.record(await runtime.parts.store.census(now()))
         await asyncio.sleep(_CENSUS_SECONDS)
 
-    server, _ = start_http_server(port, host.strip("[]"), metrics.registry)
-    logger().info("metrics", url=f"http://{host}:{server.server_port}/metrics")
+    server, _ = start_http_server(endpoint.port, endpoint.bare_host, metrics.registry)
+    logger().info("metrics", url=f"http://{endpoint.host}:{server.server_port}/metrics")
     chores.repeat(take_census)
     try:
         yield

@@ -19,23 +19,31 @@ class Endpoint(NamedTuple):
     port: int
 
     @property
+    def bare_host(self) -> str:
+        return self.host.strip("[]")
+
+    @property
     def is_loopback(self) -> bool:
-        found = socket.getaddrinfo(self.host.strip("[]"), self.port)
+        found = socket.getaddrinfo(self.bare_host, self.port)
         return all(ipaddress.ip_address(it[4][0]).is_loopback for it in found)
+
+    def listen(self) -> socket.socket:
+        family = socket.AF_INET6 if self.host.startswith("[") else socket.AF_INET
+        return socket.create_server((self.bare_host, self.port), family=family)
 
 
 def free_endpoint(listen: str) -> Endpoint:
     host, _, port = listen.rpartition(":")
     if not host or not port.isdecimal() or int(port) > _HIGHEST_PORT:
         raise cannot_listen(listen, "write HOST:PORT, such as 127.0.0.1:50051")
-    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    endpoint = Endpoint(host, int(port))
     try:
-        socket.create_server((host.strip("[]"), int(port)), family=family).close()
+        endpoint.listen().close()
     except (OSError, ValueError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number).lower() if number > 0 else "the host is unknown"
         raise cannot_listen(listen, cause) from None
-    return Endpoint(host, int(port))
+    return endpoint
 
 
 def cannot_listen(listen: str, cause: str) -> InvalidInputError:

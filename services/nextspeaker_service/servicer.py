@@ -60,5 +60,4 @@ async def _as_status(rpc: Rpc, context: Any) -> AsyncIterator[None]:
         raise  # the client has gone
     except Exception:
         logger().exception("call failed", rpc=rpc.descriptor.name)
-        failure = NextspeakerError("the server failed; its log says why", "INTERNAL")
-        await context.abort_with_status(statuses.to_status(failure))
+        await context.abort_with_status(statuses.to_status(statuses.internal_error()))

@@ -44,6 +44,11 @@ _MAX_TEXT_BYTES = 1000
 _MAX_PROBLEMS_BYTES = 2000
 
 
+def internal_error() -> NextspeakerError:
+    """All that a caller is told of a bug."""
+    return NextspeakerError("the server failed; its log says why", "INTERNAL")
+
+
 def code_of(error: NextspeakerError) -> grpc.StatusCode:
     codes = (code for kind, code in _CODES.items() if isinstance(error, kind))
     return next(codes, grpc.StatusCode.INTERNAL)

@@ -8,8 +8,8 @@ from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.graph.graph import Graph
 from nextspeaker.stores import open_store
-from nextspeaker.stores.reading import log_of, pinned_graph
-from nextspeaker.stores.records import ConversationQuery, not_found
+from nextspeaker.stores.reading import log_of, pinned_graph, state_of
+from nextspeaker.stores.records import ConversationQuery
 
 _PAGE = 200
 
@@ -38,11 +38,7 @@ class Archive:
             query = replace(query, before=(page[-1].state.create_time, page[-1].state.id))
 
     async def conversation(self, conversation_id: str) -> State:
-        if (
-            state := await self._store.load(address := Address(self._tenant, conversation_id))
-        ) is None:
-            raise not_found(address)
-        return state
+        return await state_of(self._store, Address(self._tenant, conversation_id))
 
     def log(self, state: State) -> AsyncIterator[Event]:
         return log_of(self._store, state)

@@ -16,6 +16,7 @@ from nextspeaker.graph.graph import Graph
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.stores import Store
 from nextspeaker.stores.link import Duty
+from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
 from nextspeaker.telemetry.tracing import NoTracing
 from nextspeaker.text import quoted
@@ -44,9 +45,7 @@ class Journal:
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
-        if (state := await self._store.load(address)) is None:
-            raise not_found(address)
-        return state
+        return await state_of(self._store, address)
 
     async def create(
         self, address: Address, graph: Graph, decide: Decide, request_id: str

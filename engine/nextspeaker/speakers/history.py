@@ -17,6 +17,7 @@ from nextspeaker.graph.memory import Memory
 from nextspeaker.memory.exchange import Exchange
 from nextspeaker.memory.window import Entry, Recollection, recall
 from nextspeaker.stores import Store
+from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import EventQuery, not_found
 
 _FIRST_PAGE = 64
@@ -108,9 +109,7 @@ class History:
         return (known and known.summarized) or Summarized(viewer=key, through_seq=0)
 
     async def of_child(self, child_id: str) -> tuple[State, "History"]:
-        address = Address(self._address.tenant, child_id)
-        if (state := await self._store.load(address)) is None:
-            raise not_found(address)
+        state = await state_of(self._store, Address(self._address.tenant, child_id))
         return state, await History.of(self._store, state)
 
     def _recalled(self, seq: int) -> None:

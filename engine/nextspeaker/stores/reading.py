@@ -1,14 +1,20 @@
-"""Reading more from a store than one query gives."""
+"""Reads that are the same on every store."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from nextspeaker.conversation.events import Event
-from nextspeaker.conversation.state import State
+from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NotFoundError
 from nextspeaker.graph.graph import Graph, child_versions
 from nextspeaker.stores import Store
 from nextspeaker.stores.records import EventQuery, not_found
+
+
+async def state_of(store: Store, address: Address) -> State:
+    if (state := await store.load(address)) is None:
+        raise not_found(address)
+    return state
 
 
 async def log_of(store: Store, head: State, after_seq: int = 0) -> AsyncIterator[Event]:

@@ -17,6 +17,7 @@ from nextspeaker import (
     Waiting,
     WaitReason,
 )
+from nextspeaker.background import cancel_all
 from nextspeaker.runtime.engine import DEFAULT_STORE
 from nextspeaker.stores import is_url
 from nextspeaker.text import printable
@@ -158,6 +159,4 @@ async def _first_of(*tasks: asyncio.Task[Any]) -> None:
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(*tasks)

@@ -17,7 +17,7 @@ from nextspeaker import (
 )
 from nextspeaker.text import quoted, well_formed
 from nextspeaker_service.rpcs import RPCS
-from nextspeaker_service.statuses import code_of
+from nextspeaker_service.statuses import code_of, internal_error
 
 # Google's mapping from the canonical codes.
 _STATUSES = {
@@ -62,7 +62,7 @@ def handle_error(request: Request, error: Exception) -> JSONResponse:
         return response
     if isinstance(error, ClientDisconnect):
         return error_response(InvalidInputError("the body was cut off", "BAD_REQUEST"))
-    return error_response(NextspeakerError("the server failed; its log says why", "INTERNAL"))
+    return error_response(internal_error())
 
 
 def _no_route(request: Request, status: int) -> NextspeakerError:

@@ -1,7 +1,6 @@
 """Running the HTTP side beside the gRPC server, on the same loop."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -25,10 +24,9 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def serving_http(gate: Gate, listen: str, config: Config, folder: str) -> AsyncIterator[str]:
     """Gives the console's URL."""
-    (host, port), tls = free_endpoint(listen), config.server.tls
-    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    endpoint, tls = free_endpoint(listen), config.server.tls
     settings = uvicorn.Config(
-        application(gate, config, host),
+        application(gate, config, endpoint.host),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -39,8 +37,8 @@ async def serving_http(gate: Gate, listen: str, config: Config, folder: str) -> 
         ssl_certfile=Path(folder, tls.cert_file) if tls else None,
         ssl_keyfile=Path(folder, tls.key_file) if tls else None,
     )
-    with socket.create_server((host.strip("[]"), port), family=family) as listener:
-        url = f"http{'s' if tls else ''}://{host}:{listener.getsockname()[1]}"
+    with endpoint.listen() as listener:
+        url = f"http{'s' if tls else ''}://{endpoint.host}:{listener.getsockname()[1]}"
         running = asyncio.create_task((server := _Server(settings)).serve([listener]))
         try:
             yield url

@@ -13,6 +13,7 @@ from procrastinate import PsycopgConnector
 from procrastinate.jobs import Status
 from procrastinate.manager import JobManager
 
+from nextspeaker.background import cancel_all
 from nextspeaker.config import ReplicaConfig
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores.codec import decode_state
@@ -72,10 +73,7 @@ class Jobs:
 
     async def close(self) -> None:
         """Hand back what is unfinished, so that nobody waits for it to stall."""
-        tasks = list(self._running.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(*self._running.values())
         with suppress(UnavailableError):
             await self._database.rows(
                 """

@@ -3,6 +3,7 @@
 import asyncio
 from sqlite3 import Connection
 
+from nextspeaker.background import cancel_all
 from nextspeaker.conversation.state import State
 from nextspeaker.stores.link import Driver, Duty, News
 from nextspeaker.stores.sqlite import database
@@ -42,8 +43,6 @@ class SqliteLink:
         """No work arrives after the start."""
 
     async def close(self) -> None:
-        for task in self._recoveries:
-            task.cancel()
-        await asyncio.gather(*self._recoveries, return_exceptions=True)
+        await cancel_all(*self._recoveries)
         if self._lock:
             self._lock.close()

@@ -5,6 +5,8 @@ import { fill, h } from "./dom.js";
 const SVG = "http://www.w3.org/2000/svg";
 const BENDS = [0.12, -0.12, 0.25, -0.25, 0.4, -0.4, 0.55, -0.55]; // of a refusal's arc, to go round speakers
 
+const reachesEnd = (reason) => /TERMINATED|COMPLETED/.test(reason);
+
 export class Drawing {
   element = h("section.card.drawing", { "aria-label": "Graph" });
   #drawn;
@@ -50,12 +52,12 @@ export class Drawing {
     if (started) this.#floor = started.speaker;
     if (handoff_rejected) this.#refuse(handoff_rejected.speaker, handoff_rejected.wanted);
     if (handoff) this.#take(handoff.next);
-    if (/TERMINATED|COMPLETED/.test(ended?.reason)) this.#take("END");
+    if (reachesEnd(ended?.reason)) this.#take("END");
   }
 
   #light({ speaker, end_reason }) {
     for (const lit of this.element.querySelectorAll("svg .now")) lit.classList.remove("now");
-    const node = this.#node(/TERMINATED|COMPLETED/.test(end_reason) ? "END" : speaker);
+    const node = this.#node(reachesEnd(end_reason) ? "END" : speaker);
     node?.classList.add("now");
     // Each kind of speaker lights up in its own colour, so the legend follows.
     const kind = [...(node?.classList ?? [])].find((name) => name.startsWith("is-"));
