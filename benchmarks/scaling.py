@@ -20,35 +20,37 @@ from nextspeaker.memory.prompts import speaker_prompt
 from nextspeaker.providers.stream import StreamReader
 from nextspeaker.speakers.history import History
 from nextspeaker.stores import open_store
+from nextspeaker.stores.reading import state_of
 
 WORDS = "The quick brown fox jumps over the lazy dog. " * 6
 PAIR = {"speakers": {name: {"kind": "script", "replies": WORDS} for name in "ab"}}
 
 
-async def prompt_milliseconds(folder: Path, turns: int) -> tuple[float, float]:
+async def prompt_milliseconds(folder: Path, *lengths: int) -> dict[int, tuple[float, float]]:
     """With the history in memory, as between turns, and read from the store, as after a post."""
-    graph, path = (
-        Graph(speakers=PAIR["speakers"], limits={"max_turns": turns}),
-        str(folder / f"{turns}.db"),
-    )
-    async with Engine(path) as engine:
-        await engine.ask(graph, "Talk.", conversation_id="c")
+    graphs = {n: Graph(speakers=PAIR["speakers"], limits={"max_turns": n}) for n in lengths}
+    async with Engine(path := str(folder / "prompts.db")) as engine:
+        for turns, graph in graphs.items():
+            await engine.ask(graph, "Talk.", conversation_id=str(turns))
     store = await open_store(path)
-    state = await store.load(Address(DEFAULT_TENANT, "c"))
-    assert state is not None
-    held = await History.of(store, state)
+    states = {n: await state_of(store, Address(DEFAULT_TENANT, str(n))) for n in lengths}
 
-    async def sample(history: History | None) -> float:
-        start = time.process_time()
+    async def sample(turns: int, history: History | None) -> float:
+        graph, state, start = graphs[turns], states[turns], time.process_time()
         history = history or await History.of(store, state)
         window = await history.recall(state.speaker, graph.memory(state.speaker))
         speaker_prompt(graph, state, window, task="", summary="", exchange=(), origin="")
         return (time.process_time() - start) * 1000
 
-    warm = statistics.median([await sample(held) for _ in range(500)])
-    cold = statistics.median([await sample(None) for _ in range(500)])
+    async def medians(held: dict[int, History]) -> list[float]:
+        # In turn, since the machine's speed drifts by more than the difference.
+        rounds = [[await sample(n, held.get(n)) for n in lengths] for _ in range(500)]
+        return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+    warm = await medians({n: await History.of(store, states[n]) for n in lengths})
+    cold = await medians({})
     await store.close()
-    return warm, cold
+    return dict(zip(lengths, zip(warm, cold, strict=True), strict=True))
 
 
 def command(*args: object) -> tuple[float, float]:
@@ -132,8 +134,7 @@ async def measure() -> None:
         ratio = whole / seconds(read, worst, 250_000)
         print(f"{read.__name__}, worst 1 MB: {whole:.2f} s, {ratio:.1f}x a quarter of it")
     with scratch() as folder:
-        for turns in (50, 2000):
-            warm, cold = await prompt_milliseconds(folder, turns)
+        for turns, (warm, cold) in (await prompt_milliseconds(folder, 50, 2000)).items():
             print(f"prompt at turn {turns}: {warm:.3f} ms held, {cold:.3f} ms from the store")
         for speakers, rules in ((200, 1), (200, 20)):
             cpu = check_seconds(folder, speakers, rules)
