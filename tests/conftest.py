@@ -11,6 +11,7 @@ from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
 from support.postgres import Cluster, find_binaries
 from support.processes import Servers, missing
+from support.releases import unpack_release
 
 settings.register_profile(
     "seeded",
@@ -89,3 +90,9 @@ async def servers(store):
     servers = Servers(store)
     yield servers
     await servers.close()
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The PYTHONPATH of the last release's code."""
+    return unpack_release(tmp_path_factory.mktemp("release"))

@@ -13,6 +13,7 @@ from nextspeaker.stores.postgres import database as postgres
 from nextspeaker.stores.sqlite import database as sqlite
 from support.contents import contents
 from support.conversations import outline, settle
+from support.releases import as_far_as, restore
 from support.stores import is_postgres, on_both_stores
 
 pytestmark = on_both_stores
@@ -25,22 +26,9 @@ def recorded(version, store, suffix=""):
     return gzip.decompress(Path(__file__).with_name(name).read_bytes())
 
 
-def as_far_as(found, known):
-    """`found`, without the fields that later versions have added."""
-    if isinstance(known, dict):
-        return {key: as_far_as(found[key], value) for key, value in known.items()}
-    if isinstance(known, list):
-        return [as_far_as(*pair) for pair in zip(found, known, strict=True)]
-    return found
-
-
 @pytest.mark.parametrize("version", range(1, sqlite.FORMAT_VERSION + 1))
 async def test_it_opens_whole_and_carries_on(request, store, version):
-    if is_postgres(store):
-        cluster = request.getfixturevalue("cluster")
-        cluster.run("pg_restore", "--no-owner", "--dbname", store, input=recorded(version, store))
-    else:
-        Path(store).write_bytes(recorded(version, store))
+    restore(request, store, recorded(version, store))
     known = json.loads(recorded(version, store, ".json"))
     async with Engine(store, drive=False) as engine:
         assert as_far_as(await contents(engine), known) == known

@@ -1,0 +1,53 @@
+"""A store that the release wrote opens whole, and goes on exactly as it did under the release."""
+
+import json
+import re
+
+import pytest
+
+from nextspeaker import Engine
+from support import every_state
+from support.contents import contents
+from support.conversations import bodies, settle
+from support.releases import GRAPHS, as_far_as, recorded_bytes, restore
+from support.stores import on_both_stores, query
+
+pytestmark = on_both_stores
+
+
+@pytest.fixture
+def known(request, store):
+    restore(request, store, recorded_bytes(store))
+    return json.loads(recorded_bytes(store, ".json"))
+
+
+async def test_it_opens_whole(store, known):
+    async with Engine(store, drive=False) as engine:
+        for tenant, expected in known["contents"].items():
+            assert as_far_as(await contents(engine.for_tenant(tenant)), expected) == expected
+
+
+async def test_every_conversation_goes_on_to_the_same_end_with_the_same_prompts(
+    store, known, model
+):
+    found = await every_state.carry_on(store, model, GRAPHS)
+    assert as_far_as(found["logs"], known["logs"]) == known["logs"]
+    assert found["requests"] == known["requests"]
+
+
+async def test_code_is_found_in_the_folder_that_the_release_stored(store, known, model):
+    query(store, f"UPDATE graph_versions SET folder = '{GRAPHS}' WHERE folder <> ''")
+    async with Engine(store) as engine:
+        await engine.post("child waits", "Over to the clerk.")
+        messages = bodies(await settle(engine, "child waits"), "message")
+    assert messages[-1].text == "Hello from the till, after 1 messages."
+
+
+async def test_a_request_that_the_release_answered_is_not_done_again(store, known):
+    before = known["contents"]["default"]
+    [fork_id] = filter(re.compile("[0-9a-f]{20}").fullmatch, before)
+    async with Engine(store, graphs=every_state.served_graphs(GRAPHS), drive=False) as engine:
+        assert await engine.post("waiting", "Again", request_id="post") == 3
+        assert (await engine.fork("ended", 2, request_id="fork")).id == fork_id
+        await engine.create("desk", conversation_id="ended", request_id="create ended")
+        assert len(await engine.list_conversations()) == len(before.keys() - {"graphs"})
