@@ -13,11 +13,11 @@ from pathlib import Path
 from rig import HERE, scratch
 
 from nextspeaker import Engine, Graph, GraphError
-from nextspeaker.conversation.reply import ReplyReader
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address
-from nextspeaker.graph.names import Roster
 from nextspeaker.memory.prompts import speaker_prompt
+from nextspeaker.plan.names import Roster
 from nextspeaker.providers.stream import StreamReader
+from nextspeaker.replies.reader import ReplyReader
 from nextspeaker.speakers.history import History
 from nextspeaker.stores import open_store
 from nextspeaker.stores.reading import state_of
@@ -38,8 +38,8 @@ async def prompt_milliseconds(folder: Path, *lengths: int) -> dict[int, tuple[fl
     async def sample(turns: int, history: History | None) -> float:
         graph, state, start = graphs[turns], states[turns], time.process_time()
         history = history or await History.of(store, state)
-        window = await history.recall(state.speaker, graph.memory(state.speaker))
-        speaker_prompt(graph, state, window, task="", summary="", exchange=(), origin="")
+        window = await history.window(state.speaker, graph.memory(state.speaker))
+        speaker_prompt(graph, state, window, task="", summary="", tool_uses=(), origin="")
         return (time.process_time() - start) * 1000
 
     async def medians(held: dict[int, History]) -> list[float]:

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from nextspeaker import Graph
-from nextspeaker.config import Config, load_config
+from nextspeaker.authoring.config.schema import Config, load_config
 from support.conversations import EXAMPLES
 from support.credentials import SECRET
 from support.postgres import free_port

@@ -5,6 +5,7 @@ What `__all__` lists is the public API. Every submodule is private.
 
 from typing import TYPE_CHECKING
 
+from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import (
     ChildContinued,
     ChildEnded,
@@ -34,6 +35,8 @@ from nextspeaker.conversation.events import (
     WaitReason,
 )
 from nextspeaker.conversation.state import Status
+from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.conversation.views import Conversation, GraphInfo, Page, Window
 from nextspeaker.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -49,19 +52,16 @@ from nextspeaker.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from nextspeaker.graph.graph import Graph
-from nextspeaker.turn import Reply, Turn
-from nextspeaker.views import Conversation, GraphInfo, Page, Window
 
 if TYPE_CHECKING:
-    from nextspeaker.runtime.engine import Engine
+    from nextspeaker.api.engine import Engine
 else:
 
     def __getattr__(name: str) -> object:
         """Checking a graph should not pay for importing the runtime."""
         if name != "Engine":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from nextspeaker.runtime.engine import Engine
+        from nextspeaker.api.engine import Engine
 
         return Engine
 

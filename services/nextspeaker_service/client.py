@@ -18,10 +18,10 @@ from nextspeaker import (
     Status,
     Window,
 )
-from nextspeaker.documents.fields import json_value
-from nextspeaker.runtime import arguments
-from nextspeaker.shortcuts import Shortcuts
-from nextspeaker.text import well_formed
+from nextspeaker.api import arguments
+from nextspeaker.api.shortcuts import Shortcuts
+from nextspeaker.base.json_values import json_value
+from nextspeaker.base.text import well_formed
 from nextspeaker_service import statuses, wire
 from nextspeaker_service.network import read_pem
 from nextspeaker_service.resuming import resuming

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 from nextspeaker import Engine
-from nextspeaker.background import Background
-from nextspeaker.extras import needing
-from nextspeaker.log import logger
-from nextspeaker.runtime.engine import runtime_of, settings_of
-from nextspeaker.runtime.journal import now
+from nextspeaker.api.engine import runtime_of, settings_of
+from nextspeaker.base.background import Background
+from nextspeaker.base.extras import needing
+from nextspeaker.base.log import logger
+from nextspeaker.runtime.clock import now
 from nextspeaker_service.network import free_endpoint
 
 _CENSUS_SECONDS = 2

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextspeaker import InvalidInputError
-from nextspeaker.config import TlsConfig
-from nextspeaker.text import quoted
+from nextspeaker.authoring.config.schema import TlsConfig
+from nextspeaker.base.text import quoted
 
 _HIGHEST_PORT = 65_535
 

@@ -10,11 +10,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from nextspeaker import Engine, UnavailableError
-from nextspeaker.background import Background
-from nextspeaker.config import Config
-from nextspeaker.extras import needing
-from nextspeaker.log import logger
-from nextspeaker.runtime.engine import settings_of
+from nextspeaker.api.engine import settings_of
+from nextspeaker.authoring.config.schema import Config
+from nextspeaker.base.background import Background
+from nextspeaker.base.extras import needing
+from nextspeaker.base.log import logger
 from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.exporters import exporting
 from nextspeaker_service.network import cannot_listen, free_endpoint, key_and_chain

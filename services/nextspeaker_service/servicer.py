@@ -8,7 +8,7 @@ import grpc
 from google.protobuf.message import Message
 
 from nextspeaker import Engine, NextspeakerError
-from nextspeaker.log import logger
+from nextspeaker.base.log import logger
 from nextspeaker_service import statuses, wire
 from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.rpcs import REACHED, RPCS, SERVICES, Rpc

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from nextspeaker.extras import needing
+from nextspeaker.base.extras import needing
 
 
 def svg(dot: str, direction: str = "LR") -> str:

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from nextspeaker import Graph, GraphError
 from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
-from nextspeaker.conversation.reply import ReplyReader
-from nextspeaker.graph.names import Roster
-from nextspeaker.graph.schema import graph_schema
+from nextspeaker.authoring.schema import graph_schema
+from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.stream import StreamReader
+from nextspeaker.replies.reader import ReplyReader
 from support.conversations import EXAMPLES
 
 TEXTS = [path.read_text() for path in sorted(EXAMPLES.glob("*.yaml"))]

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextspeaker.conversation.hints import Hint
-from nextspeaker.conversation.reply import ReplyReader
-from nextspeaker.graph.names import Roster
+from nextspeaker.plan.names import Roster
+from nextspeaker.replies.hints import Hint
+from nextspeaker.replies.reader import ReplyReader
 
 ROSTER = Roster(
     [

@@ -2,7 +2,7 @@ import jsonschema
 import pytest
 import yaml
 
-from nextspeaker.graph.schema import graph_schema
+from nextspeaker.authoring.schema import graph_schema
 from support.conversations import EXAMPLES, graph_of, models
 
 

@@ -6,12 +6,13 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextspeaker import Message, Role, ToolCalled, ToolReturned, tokens
-from nextspeaker.graph.memory import Memory
+from nextspeaker import Message, Role, ToolCalled, ToolReturned
+from nextspeaker.authoring.memory import Memory
+from nextspeaker.base import tokens
 from nextspeaker.memory.chat import Chat
 from nextspeaker.memory.envelope import as_chat, as_json, as_text
-from nextspeaker.memory.exchange import provider_fields
-from nextspeaker.memory.window import Entry, recall
+from nextspeaker.memory.tool_uses import provider_fields
+from nextspeaker.memory.window import Entry, fill_window
 
 names = st.sampled_from("abc")
 words = st.sampled_from(["tea", "审稿人", "🧠", "1234567", "x" * 40])
@@ -47,7 +48,7 @@ histories = st.lists(drafts, max_size=12).map(lambda it: [entry(n, *d) for n, d 
 
 @given(histories, names, memories)
 def test_a_window_is_a_suffix_of_what_is_heard_within_its_budget(history, viewer, memory):
-    window = recall(reversed(history), viewer, memory)
+    window = fill_window(reversed(history), viewer, memory)
     said = [it for it in history if it.message.text]
     heard = [
         it.seq for it in said if viewer in (it.message.speaker, *(it.message.audience or viewer))
@@ -70,7 +71,7 @@ def test_a_window_is_a_suffix_of_what_is_heard_within_its_budget(history, viewer
 @given(histories, names, memories)
 def test_any_window_makes_a_chat_that_strict_templates_accept(history, viewer, memory):
     chat = Chat("Go.")
-    window = recall(reversed(history), viewer, memory._replace(format="messages"))
+    window = fill_window(reversed(history), viewer, memory._replace(format="messages"))
     chat.recount(viewer, window.entries, "here")
     chat.use_tools([])
     roles = {"user": "U", "tool": "T", "assistant": "A"}

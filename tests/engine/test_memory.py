@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from nextspeaker import Engine, Graph, InvalidInputError, Reply, tokens
+from nextspeaker import Engine, Graph, InvalidInputError, Reply
+from nextspeaker.base import tokens
 from nextspeaker.memory.window import Entry
 from nextspeaker.stores.sqlite.store import SqliteStore
 from support.conversations import EXAMPLES, bodies, graph_of, human, models, outline, play, settle

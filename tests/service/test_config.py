@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from nextspeaker.config import load_config
+from nextspeaker.authoring.config.schema import load_config
 from support.conversations import yaml_of
 from support.processes import nextspeaker
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import nextspeaker
-from nextspeaker import Engine, views
-from nextspeaker.conversation import events
+from nextspeaker import Engine
+from nextspeaker.conversation import events, views
 from nextspeaker_protos.v1 import conversations_pb2, events_pb2
 from nextspeaker_service import Client
 from nextspeaker_service.rpcs import RPCS

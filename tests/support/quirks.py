@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from nextspeaker import tokens
+from nextspeaker.base import tokens
 from support.model_server import Refusal
 
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from hypothesis import strategies as st
 
 from nextspeaker import Message, Passed, RefusedError, Usage
-from nextspeaker.conversation import commands, forks, openness, posts, routing, timers
+from nextspeaker.base.input_limits import DEFAULT_LIMITS
+from nextspeaker.conversation import commands, forks, open_edges, posts, routing, timers
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.reply import reader_for
 from nextspeaker.conversation.state import Address, blank_state
-from nextspeaker.input_limits import DEFAULT_LIMITS
+from nextspeaker.replies.reader import reader_for
 
 NAMES = ["a", "b", "c", "d", "e"]
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -56,12 +56,12 @@ def play_randomly(graph, data):
 
 def _act(decision, data, named):
     graph, state = decision.graph, decision.state
-    turn, legal = state.turns + 1, openness.allowed(graph, state)
+    turn, legal = state.turns + 1, open_edges.allowed(graph, state)
     word = data.draw(st.sampled_from([*legal, *legal, *NAMES, "END", "z", None, None]))
     if state.open_turn and state.waiting:
-        commands.hand_off(decision, word or "z")
+        commands.choose_next(decision, word or "z")
     elif state.open_turn:
-        choice = word if word in openness.candidates(graph, state) else None
+        choice = word if word in open_edges.candidates(graph, state) else None
         routing.take_selection(decision, choice, Usage(), "")
     elif word == "z" and state.waiting:
         named[turn] = None

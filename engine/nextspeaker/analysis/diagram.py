@@ -3,10 +3,10 @@
 from typing import Literal, NamedTuple
 
 from nextspeaker.analysis.stats import Stats
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.names import END
-from nextspeaker.graph.spec import EdgeSpec
-from nextspeaker.text import excerpt
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.spec import EdgeSpec
+from nextspeaker.base.text import excerpt
+from nextspeaker.plan.names import END
 
 Style = Literal["plain", "faint", "taken", "refused"]
 

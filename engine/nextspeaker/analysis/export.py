@@ -5,8 +5,8 @@ import re
 
 import msgspec
 
+from nextspeaker.base.text import counted, printable
 from nextspeaker.conversation.events import Ended, Event, HandoffRejected, Message, Passed, Started
-from nextspeaker.text import counted, printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?=\s|$)")
 

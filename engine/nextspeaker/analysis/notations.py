@@ -3,7 +3,7 @@
 import re
 
 from nextspeaker.analysis.diagram import Arrow, Diagram, Node
-from nextspeaker.text import printable
+from nextspeaker.base.text import printable
 
 _INK = "#1f2937"
 # By kind: Mermaid's brackets, Graphviz's shape and style, the fill, and the outline.

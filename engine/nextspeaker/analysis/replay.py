@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nextspeaker.conversation import commands, openness, routing, timers
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.conversation import commands, open_edges, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     DecidedBy,
@@ -24,13 +25,12 @@ from nextspeaker.conversation.events import (
     Started,
     ToolCalled,
 )
-from nextspeaker.conversation.hints import Hint
 from nextspeaker.conversation.limits import budget_spent
-from nextspeaker.conversation.reply import BETWEEN_REPLIES, reader_for
 from nextspeaker.conversation.state import State, apply, blank_state
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.names import END
+from nextspeaker.plan.names import END
+from nextspeaker.replies.hints import Hint
+from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
 
 _BUDGETS = (EndReason.MAX_TOTAL_TOKENS, EndReason.MAX_COST, EndReason.MAX_DURATION)
 _OPEN = "waits for a choice"
@@ -219,12 +219,12 @@ class Replay:
             if not state.open_turn:
                 return
             chosen = event.handoff and event.handoff.next
-            legal = openness.allowed(self._graph, state)
+            legal = open_edges.allowed(self._graph, state)
             if state.waiting:
                 if event.ended and event.ended.reason is EndReason.TERMINATED:
                     chosen = END
                 if chosen in legal and any(it.waiting for it in turn.after):
-                    routing.hand_off(decision, chosen, DecidedBy.CLIENT)
+                    routing.move_floor(decision, chosen, DecidedBy.CLIENT)
                 elif event.ended:
                     timers.move_on(decision)
             elif event.ended and (spent := budget_spent(decision)):
@@ -241,7 +241,7 @@ class Replay:
             return False
         if not made.decided_by is drawn.decided_by is DecidedBy.RANDOM:
             return False
-        return drawn.next in openness.candidates(self._graph, apply(turn.before, turn.event))
+        return drawn.next in open_edges.candidates(self._graph, apply(turn.before, turn.event))
 
 
 def _described(outcome: Handoff | Ended | None) -> str:

@@ -19,7 +19,7 @@ from nextspeaker.conversation.events import (
     Usage,
     Waiting,
 )
-from nextspeaker.graph.names import END
+from nextspeaker.plan.names import END
 
 _REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)
 

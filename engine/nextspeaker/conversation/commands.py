@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
@@ -20,11 +21,10 @@ from nextspeaker.conversation.events import (
     Started,
     WaitReason,
 )
-from nextspeaker.conversation.reply import reader_for
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.variables import fill
-from nextspeaker.text import quoted
+from nextspeaker.plan.variables import fill
+from nextspeaker.replies.reader import reader_for
 
 
 def start(
@@ -80,13 +80,13 @@ def _open_with(decision: Decision, opening: str) -> None:
     routing.take_turn(decision, said, reader.hint)
 
 
-def hand_off(decision: Decision, wanted: str) -> None:
+def choose_next(decision: Decision, wanted: str) -> None:
     decision = decision.innermost
     state = unfinished(decision)
     if state.paused or not state.waiting or state.waiting.reason is not WaitReason.HANDOFF:
         message = f"conversation {quoted(state.id)} is {state.status}, and needs no handoff"
         raise RefusedError(message, "NOT_WAITING_FOR_HANDOFF", status=state.status)
-    routing.hand_off(decision, routing.as_hint(decision.graph, wanted).name, DecidedBy.CLIENT)
+    routing.move_floor(decision, routing.as_hint(decision.graph, wanted).name, DecidedBy.CLIENT)
 
 
 def pause(decision: Decision) -> None:

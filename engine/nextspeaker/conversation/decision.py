@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.tokens import count
 from nextspeaker.conversation.events import (
     Delta,
     Ended,
@@ -15,8 +17,6 @@ from nextspeaker.conversation.events import (
     ToolReturned,
 )
 from nextspeaker.conversation.state import State, apply
-from nextspeaker.graph.graph import Graph
-from nextspeaker.tokens import count
 
 
 class Decision:

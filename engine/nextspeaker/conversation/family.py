@@ -13,7 +13,7 @@ from nextspeaker.conversation.events import (
     Resumed,
 )
 from nextspeaker.conversation.state import Address, blank_state
-from nextspeaker.graph.variables import checked_values
+from nextspeaker.plan.variables import checked_values
 
 # Clients cannot choose an id that holds it.
 SEPARATOR = "/"

@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.suggestions import listed
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.commands import unfinished
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting, WaitReason
 from nextspeaker.conversation.state import State
-from nextspeaker.documents.report import listed
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.variables import checked_updates
-from nextspeaker.input_limits import InputLimits
-from nextspeaker.text import quoted
+from nextspeaker.plan.variables import checked_updates
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,11 +4,11 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import RejectReason
-from nextspeaker.conversation.openness import facts_of
+from nextspeaker.conversation.open_edges import facts_of
 from nextspeaker.conversation.state import State
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.names import END
+from nextspeaker.plan.names import END
 
 Picker = Callable[[Graph, State, Sequence[str]], str | None]
 

@@ -2,6 +2,9 @@
 
 from datetime import timedelta
 
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.spec import Fallback
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation import repair
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
@@ -21,15 +24,12 @@ from nextspeaker.conversation.events import (
     Waiting,
     WaitReason,
 )
-from nextspeaker.conversation.hints import Hint
 from nextspeaker.conversation.limits import budget_spent, limit_reached
-from nextspeaker.conversation.openness import allowed, candidates, facts_of
+from nextspeaker.conversation.open_edges import allowed, candidates, facts_of
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.names import END, MAX_NAME_LENGTH
-from nextspeaker.graph.spec import Fallback
-from nextspeaker.text import quoted
+from nextspeaker.plan.names import END, MAX_NAME_LENGTH
+from nextspeaker.replies.hints import Hint
 
 
 def take_turn(
@@ -51,17 +51,17 @@ def take_turn(
         decision.add(_rejection(decision, hint, legal))
 
     if wanted == END:
-        hand_off(decision, END, decided_by, own_word=True)
+        move_floor(decision, END, decided_by, own_word=True)
     elif not wanted and legal == (END,) and END not in graph.consents.get(turn.speaker, ()):
         decision.end(EndReason.COMPLETED)
     elif limit := limit_reached(decision):
         decision.end(limit)
     elif wanted:
-        hand_off(decision, wanted, decided_by, own_word=True)
+        move_floor(decision, wanted, decided_by, own_word=True)
     elif graph.spec.speakers[turn.speaker].require_next and isinstance(turn, Passed):
         decision.end(EndReason.NO_HANDOFF)  # nobody may choose in its place
     elif not hint and len(only := candidates(graph, decision.state)) == 1:
-        hand_off(decision, only[0], DecidedBy.ONLY)
+        move_floor(decision, only[0], DecidedBy.ONLY)
     else:
         _try_steps(decision)
 
@@ -70,7 +70,7 @@ def take_selection(decision: Decision, choice: str | None, usage: Usage, detail:
     """Close an open turn with what the `select` step's model chose, if it chose."""
     spent = budget_spent(decision, usage)
     if choice is not None and not spent:
-        hand_off(decision, choice, DecidedBy.SELECT, usage)
+        move_floor(decision, choice, DecidedBy.SELECT, usage)
         return
     detail = "the budget ran out" if spent else detail
     decision.add(SelectionFailed(speaker=decision.state.speaker, detail=detail, usage=usage))
@@ -80,7 +80,7 @@ def take_selection(decision: Decision, choice: str | None, usage: Usage, detail:
         _try_steps(decision)
 
 
-def hand_off(
+def move_floor(
     decision: Decision,
     target: str,
     decided_by: DecidedBy,
@@ -177,6 +177,6 @@ def _try_steps(decision: Decision) -> None:
         else:
             choice, decided_by = repair.PICKERS[step](graph, state, names), DecidedBy(step)
         if choice in names:
-            hand_off(decision, choice, decided_by)
+            move_floor(decision, choice, decided_by)
             return
     decision.end(EndReason.NO_HANDOFF)

@@ -84,7 +84,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
     taken: dict[str, dict[str, int]] = {}  # handoffs, by source and then by target
     usage: Usage = NO_USAGE
 
-    confidants: frozenset[str] = frozenset()  # who has heard a private message
+    heard_private: frozenset[str] = frozenset()  # who has heard a private message
     summaries: dict[str, int] = {}  # the seq of the latest, by viewer
 
     # Within the turn that is being taken.
@@ -201,7 +201,7 @@ def _spoken(state: State, message: Message) -> dict[str, Any]:
     if message.role is Role.HUMAN:
         changes["unattended_turns"] = 0
     if message.audience:
-        changes["confidants"] = state.confidants.union(message.audience, [speaker])
+        changes["heard_private"] = state.heard_private.union(message.audience, [speaker])
     return changes
 
 

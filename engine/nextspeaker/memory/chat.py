@@ -7,7 +7,7 @@ a tool's result, and nothing empty.
 from collections.abc import Iterable
 
 from nextspeaker.memory.envelope import enveloped
-from nextspeaker.memory.exchange import ChatMessage, exchange_messages
+from nextspeaker.memory.tool_uses import ChatMessage, tool_use_messages
 from nextspeaker.memory.window import Entry
 
 
@@ -42,8 +42,8 @@ class Chat:
         for entry in entries:
             if entry.message.speaker != viewer:
                 self.say("user", entry.rendered("messages"))
-            elif entry.exchange:
-                self.use_tools(exchange_messages(entry.exchange, origin, with_text=False))
+            elif entry.tool_uses:
+                self.use_tools(tool_use_messages(entry.tool_uses, origin, with_text=False))
                 self.say("assistant", entry.rendered() or "(done)")
             else:
                 self.say("assistant", entry.rendered())

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nextspeaker import tokens
+from nextspeaker.authoring.memory import Memory
+from nextspeaker.base import tokens
 from nextspeaker.conversation.events import Message, Role
-from nextspeaker.graph.memory import Memory
-from nextspeaker.memory.audience import hears
+from nextspeaker.conversation.visibility import hears
 from nextspeaker.memory.envelope import FORMATS, inert
-from nextspeaker.memory.exchange import Exchange, exchange_tokens
+from nextspeaker.memory.tool_uses import ToolUses, tool_use_tokens
 
 _OWN = "own"
 
@@ -23,7 +23,7 @@ class Entry:
 
     seq: int
     message: Message
-    exchange: Exchange = ()
+    tool_uses: ToolUses = ()
     _rendered: dict[str, str] = field(default_factory=dict)
 
     def rendered(self, format: str = _OWN) -> str:
@@ -38,7 +38,7 @@ class Entry:
         return message.tokens + _label_tokens(format, message.speaker, message.author, message.role)
 
 
-class Recollection(NamedTuple):
+class MemoryWindow(NamedTuple):
     """Oldest first. `cut` is whether something older was left out."""
 
     entries: list[Entry]
@@ -52,9 +52,9 @@ class Recollection(NamedTuple):
         return ("\n" if format == "text" else "\n\n").join(parts)
 
 
-def recall(
+def fill_window(
     newest_first: Iterable[Entry], viewer: str, memory: Memory, room: int | None = None
-) -> Recollection:
+) -> MemoryWindow:
     """The newest messages that `viewer` hears, up to the first that does not fit.
 
     `room` is a further limit on tokens, from the model's context.
@@ -65,7 +65,7 @@ def recall(
     used = 0
     for entry in newest_first:
         message = entry.message
-        recalls_tools = entry.exchange and message.speaker == viewer and format == "messages"
+        recalls_tools = entry.tool_uses and message.speaker == viewer and format == "messages"
         if not (
             hears(viewer, message.speaker, message.audience) and (message.text or recalls_tools)
         ):
@@ -75,16 +75,16 @@ def recall(
             if not kept and budget is not None:
                 kept.append(entry := _shortened(entry, budget - (size - message.tokens)))
                 used = entry.tokens(format)
-            return Recollection(kept[::-1], used, cut=True)
-        tools = exchange_tokens(entry.exchange) if recalls_tools else 0
+            return MemoryWindow(kept[::-1], used, cut=True)
+        tools = tool_use_tokens(entry.tool_uses) if recalls_tools else 0
         # A large result does not push the conversation out: the calls go, and the words stay.
-        if entry.exchange and (not tools or (budget is not None and used + size + tools > budget)):
+        if entry.tool_uses and (not tools or (budget is not None and used + size + tools > budget)):
             if not message.text:
                 continue
             entry, tools = Entry(entry.seq, message, (), entry._rendered), 0
         kept.append(entry)
         used += size + tools
-    return Recollection(kept[::-1], used, cut=False)
+    return MemoryWindow(kept[::-1], used, cut=False)
 
 
 def _shortened(entry: Entry, most: int) -> Entry:

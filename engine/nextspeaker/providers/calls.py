@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from nextspeaker.authoring.spec import BackendSpec
 from nextspeaker.conversation.events import NO_USAGE, Usage
-from nextspeaker.graph.spec import BackendSpec
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size_error|maximum (?:context|model) length"

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from nextspeaker.config import ProviderConfig
-from nextspeaker.documents.report import suggest
+from nextspeaker.authoring.config.schema import ProviderConfig
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.spec import DEFAULT_PROVIDER, BackendSpec
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.spec import DEFAULT_PROVIDER, BackendSpec
 from nextspeaker.providers.calls import Completion, Listener, Request
-from nextspeaker.text import quoted
 
 if TYPE_CHECKING:
     from nextspeaker.providers.provider import Provider

@@ -8,9 +8,9 @@ from time import time
 import aiohttp
 import httpx2
 
+from nextspeaker.base.text import excerpt
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.stream import error_message
-from nextspeaker.text import excerpt
 
 _LONGEST_RETRY_AFTER = 86_400
 _LONGEST_BODY = 65_536

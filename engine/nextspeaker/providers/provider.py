@@ -13,9 +13,9 @@ import httpx2
 import msgspec
 import openai
 
-from nextspeaker.config import ProviderConfig
+from nextspeaker.authoring.config.schema import ProviderConfig
+from nextspeaker.base.log import logger
 from nextspeaker.conversation.events import NO_USAGE, Usage
-from nextspeaker.log import logger
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
 from nextspeaker.providers.dialect import Dialect
 from nextspeaker.providers.failures import network_cause, refusal_in

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from nextspeaker.base.text import byte_size, excerpt, well_formed
 from nextspeaker.conversation.events import Usage
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.tool_calls import ToolCallReader
-from nextspeaker.text import byte_size, excerpt, well_formed
 
 # JSON spends up to six bytes on one byte of text; the rest is for the fields around it.
 _ESCAPED_BYTES, _CHUNK_OVERHEAD = 6, 65_536

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from nextspeaker import tokens
+from nextspeaker.authoring.spec import BackendSpec
+from nextspeaker.base import tokens
+from nextspeaker.base.text import well_formed
 from nextspeaker.conversation.events import Usage
-from nextspeaker.graph.spec import BackendSpec
 from nextspeaker.providers.calls import Request
 from nextspeaker.providers.stream import StreamReader
-from nextspeaker.text import well_formed
 
 _PRICED_PER = 1_000_000
 

@@ -8,25 +8,26 @@ from functools import partial
 
 import structlog
 
-from nextspeaker import code
-from nextspeaker.background import wait_for_store
+from nextspeaker.authoring.spec import Kind
+from nextspeaker.base.background import wait_for_store
+from nextspeaker.base.log import logger
 from nextspeaker.conversation import midturn
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import EndReason, Paused, PauseReason
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import NextspeakerError, NotFoundError, UnavailableError
-from nextspeaker.graph.spec import Kind
-from nextspeaker.log import logger
 from nextspeaker.providers.calls import ModelCallError
-from nextspeaker.runtime.channel import Channel
-from nextspeaker.runtime.journal import NO_ROOM, now
+from nextspeaker.runtime.broadcast import Broadcast
+from nextspeaker.runtime.clock import now
+from nextspeaker.runtime.journal import NO_ROOM
 from nextspeaker.runtime.parts import Parts
 from nextspeaker.speakers import child, function, llm, script, selector
-from nextspeaker.speakers.floor import CannotSpeakError, Floor, Step
+from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.history import History
+from nextspeaker.tools import functions
 from nextspeaker.tools.tool import ToolsUnavailableError
 
-_SPEAKERS: dict[Kind, Callable[[Floor], Awaitable[Step]]] = {
+_SPEAKERS: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
     "llm": llm.speak,
     "script": script.speak,
     "function": function.speak,
@@ -40,7 +41,7 @@ class Activation:
         self.state = state
         self.history = History(parts.store, state.address)
         self.stopping = False  # finish this turn, and start no other
-        self._floor: Floor | None = None
+        self._context: TurnContext | None = None
         self._changed = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
@@ -50,9 +51,9 @@ class Activation:
             return
         self.state = state
         self._changed.set()
-        floor = self._floor
-        if floor and (state.end_reason or (state.paused and not floor.running_code)):
-            self._floor = None
+        context = self._context
+        if context and (state.end_reason or (state.paused and not context.running_code)):
+            self._context = None
             self.task.cancel()
 
     def abandon(self) -> None:
@@ -62,50 +63,54 @@ class Activation:
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
         NO_ROOM.set(None)
-        caller = self._parts.resources.tracing.within(self.state.traceparent)
-        with caller, self._parts.hub.channel(self.state.address) as channel:
+        caller = self._parts.services.tracing.within(self.state.traceparent)
+        with caller, self._parts.hub.broadcast(self.state.address) as broadcast:
             try:
                 while self.state.runnable and not self.stopping:
                     structlog.contextvars.bind_contextvars(
                         conversation=self.state.id, speaker=self.state.speaker
                     )
                     try:
-                        await self._step(channel)
+                        await self._step(broadcast)
                     except NotFoundError:
                         self.stopping = True  # deleted
                     except UnavailableError as error:
                         await wait_for_store(error)
             finally:
-                channel.close_draft()
+                broadcast.close_draft()
 
-    async def _step(self, channel: Channel) -> None:
+    async def _step(self, broadcast: Broadcast) -> None:
         state = self.state
         try:
-            if step := await self._work(state, channel):
+            if step := await self._work(state, broadcast):
                 await self._commit(state, step)
         except (NotFoundError, UnavailableError):
             raise
         except Exception as error:
-            channel.close_draft()
-            await self._commit(state, Step(partial(midturn.record, bodies=[_pause_for(error)])))
+            broadcast.close_draft()
+            await self._commit(
+                state, StepResult(partial(midturn.record, bodies=[_pause_for(error)]))
+            )
 
-    async def _work(self, state: State, channel: Channel) -> Step | None:
+    async def _work(self, state: State, broadcast: Broadcast) -> StepResult | None:
         """The slow part of a step."""
         graph = await self._parts.catalog.of(state)
         await self.history.catch_up(state.last_seq)
         if not self.state.runnable:
             return None
-        draft = channel.draft_for(graph, state)
-        floor = self._floor = Floor(self._parts.resources, graph, state, self.history, draft)
-        take_step = selector.select if state.open_turn else _SPEAKERS[floor.spec.kind]
+        draft = broadcast.draft_for(graph, state)
+        context = self._context = TurnContext(
+            self._parts.services, graph, state, self.history, draft
+        )
+        take_step = selector.select if state.open_turn else _SPEAKERS[context.spec.kind]
         about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
         try:
-            with self._parts.resources.tracing.span("invoke_agent", state.speaker, about):
-                return await _before(state.expire_time, take_step(floor))
+            with self._parts.services.tracing.span("invoke_agent", state.speaker, about):
+                return await _before(state.expire_time, take_step(context))
         finally:
-            self._floor = None
+            self._context = None
 
-    async def _commit(self, basis: State, step: Step) -> None:
+    async def _commit(self, basis: State, step: StepResult) -> None:
         """Store finished work, however long a pause or the store makes it wait."""
         held = False
 
@@ -130,7 +135,7 @@ class Activation:
                 await self._changed.wait()
 
 
-async def _before(expire_time: datetime | None, work: Awaitable[Step]) -> Step:
+async def _before(expire_time: datetime | None, work: Awaitable[StepResult]) -> StepResult:
     if expire_time is None:
         return await work
     try:
@@ -139,7 +144,7 @@ async def _before(expire_time: datetime | None, work: Awaitable[Step]) -> Step:
     except TimeoutError:
         if not limit.expired():
             raise
-    return Step(lambda decision: decision.end(EndReason.MAX_DURATION))
+    return StepResult(lambda decision: decision.end(EndReason.MAX_DURATION))
 
 
 def _same_step(before: State, after: State) -> bool:
@@ -172,4 +177,4 @@ def _pause_for(error: Exception) -> Paused:
         return Paused(reason=PauseReason.SPEAKER_FAILED, detail=str(error))
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger().error("turn failed", error=type(error).__name__, traceback=frames)
-    return Paused(reason=PauseReason.SPEAKER_FAILED, detail=code.describe(error))
+    return Paused(reason=PauseReason.SPEAKER_FAILED, detail=functions.describe(error))

@@ -4,30 +4,31 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
 
-from nextspeaker.config import Config
+from nextspeaker.authoring.children import includes_itself
+from nextspeaker.authoring.config.schema import Config
+from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.trust import Offer
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted, well_formed
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, State
-from nextspeaker.documents.report import Report, suggest
 from nextspeaker.errors import AlreadyExistsError, InvalidInputError, NotFoundError
-from nextspeaker.graph.children import includes_itself
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.trust import Offer
-from nextspeaker.speakers.floor import Resources
+from nextspeaker.speakers.context import SpeakerServices
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import pinned_graph
 from nextspeaker.stores.records import PinnedGraph
-from nextspeaker.text import quoted, well_formed
 
 _CACHED_VERSIONS = 256
 
 
 class Catalog:
     def __init__(
-        self, store: Store, resources: Resources, config: Config, graphs: Iterable[Graph]
+        self, store: Store, services: SpeakerServices, config: Config, graphs: Iterable[Graph]
     ) -> None:
         self._config = config
         self._store = store
-        self._resources = resources
+        self._services = services
         self._operators: dict[str, Graph] = {}
         for graph in graphs:
             if self._operators.setdefault(graph.name, graph) is not graph:
@@ -82,12 +83,12 @@ class Catalog:
 
     async def from_wire(self, tenant: str, yaml: str) -> Graph:
         """Load text that anyone may have written. It can name only what is offered by name."""
-        resources, report, loop = self._resources, Report("graph"), asyncio.get_running_loop()
+        services, report, loop = self._services, Report("graph"), asyncio.get_running_loop()
         settings = self._config.tenant(tenant)
         offer = Offer(
-            _offered(resources.providers.names, settings.providers),
-            _offered(resources.functions.offered, settings.functions),
-            _offered(resources.toolbox.offered, settings.tools),
+            _offered(services.providers.names, settings.providers),
+            _offered(services.functions.offered, settings.functions),
+            _offered(services.toolbox.offered, settings.tools),
         )
 
         def find_child(_speaker: str, name: str) -> Graph:
@@ -99,7 +100,7 @@ class Catalog:
             raise includes_itself(own_name)
 
         return await asyncio.to_thread(
-            Graph.from_text, yaml, report, resources.limits, find_child, offer=offer
+            Graph.from_text, yaml, report, services.limits, find_child, offer=offer
         )
 
     async def put(self, tenant: str, yaml: str) -> Graph:
@@ -113,14 +114,14 @@ class Catalog:
     def check_runnable(self, graph: Graph) -> None:
         """Refuse a graph whose functions or models are missing, before anything is stored."""
         self.load_code(graph)
-        self._resources.providers.check_graph(graph)
+        self._services.providers.check_graph(graph)
 
     def load_code(self, graph: Graph) -> None:
         for one in graph.family:
-            self._resources.toolbox.check(one)
+            self._services.toolbox.check(one)
             for speaker in one.spec.speakers.values():
                 if speaker.call:
-                    self._resources.functions.find(one, speaker.call)
+                    self._services.functions.find(one, speaker.call)
 
     def _on_disk(self, tenant: str) -> Collection[str]:
         return _offered(self._operators, self._config.tenant(tenant).graphs)

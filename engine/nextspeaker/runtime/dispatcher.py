@@ -4,18 +4,18 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from nextspeaker.background import Background
+from nextspeaker.base.background import Background
+from nextspeaker.base.log import logger
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Paused, PauseReason
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NotFoundError, UnavailableError
-from nextspeaker.log import logger
 from nextspeaker.runtime.activation import Activation
-from nextspeaker.runtime.hub import RENEW_SECONDS
-from nextspeaker.runtime.journal import now
+from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.parts import Parts
-from nextspeaker.stores.link import Changed, Link, News
+from nextspeaker.runtime.watch_hub import RENEW_SECONDS
+from nextspeaker.stores.coordination import Changed, Coordinator, News
 
 _DUE_AT_ONCE = 200
 _DEATHS_ALLOWED = 10
@@ -29,17 +29,17 @@ class Dispatcher:
         self._has_stale = asyncio.Event()
         self._stopping = False
         self._background = Background()
-        self._link: Link | None = None
+        self._coordinator: Coordinator | None = None
 
     @property
     def is_shared(self) -> bool:
         """Whether work reaches it as jobs, and news from other replicas."""
-        return self._link is not None and self._link.is_shared
+        return self._coordinator is not None and self._coordinator.is_shared
 
     async def start(self) -> None:
         parts = self._parts
-        self._link = await parts.store.link(parts.journal.duty, self)
-        parts.hub.tell = self._link.tell
+        self._coordinator = await parts.store.coordinator(parts.journal.ownership, self)
+        parts.hub.tell = self._coordinator.tell
         self._background.repeat(self._poll, self._refresh)
         if self.is_shared:
             self._background.repeat(self._renew_interest)
@@ -47,8 +47,8 @@ class Dispatcher:
     async def stop(self, grace: float) -> None:
         """Let turns that are under way finish for `grace` seconds. The rest are run again later."""
         self._stopping = True
-        if self._link:
-            self._link.drain()
+        if self._coordinator:
+            self._coordinator.drain()
         activations = list(self._activations.values())
         for activation in activations:
             activation.stopping = True
@@ -58,8 +58,8 @@ class Dispatcher:
         for activation in activations:
             activation.abandon()
         await asyncio.gather(self._background.stop(), *tasks, return_exceptions=True)
-        if self._link:
-            await self._link.close()
+        if self._coordinator:
+            await self._coordinator.close()
 
     async def drive(self, state: State, deaths: int) -> None:
         if deaths >= _DEATHS_ALLOWED and state.runnable:
@@ -91,8 +91,8 @@ class Dispatcher:
     async def adopt(self, state: State) -> None:
         """Take over the work or the timer of a conversation that another process may have left."""
         state = await self._parts.journal.innermost(state)
-        if self._link and self._parts.journal.duty.drives:
-            await self._link.adopt(state)
+        if self._coordinator and self._parts.journal.ownership.drives:
+            await self._coordinator.adopt(state)
         if not self.is_shared:
             self._activate(state)
             self._suspect(state.address)
@@ -104,7 +104,7 @@ class Dispatcher:
     def _activate(self, state: State) -> None:
         if activation := self._activations.get(state.address):
             activation.notice(state)
-        elif state.runnable and self._parts.journal.duty.drives and not self._stopping:
+        elif state.runnable and self._parts.journal.ownership.drives and not self._stopping:
             activation = self._activations[state.address] = Activation(self._parts, state)
             activation.task.add_done_callback(lambda _: self._finished(activation))
 
@@ -144,18 +144,22 @@ class Dispatcher:
     async def _poll(self) -> None:
         store, hub = self._parts.store, self._parts.hub
         await asyncio.sleep(store.poll_seconds)
-        addresses = list(hub.channels)
+        addresses = list(hub.broadcasts)
         if addresses and (heads := await store.heads(addresses)) is not None:
             for address in addresses:
-                channel, head = hub.channels.get(address), heads.get(address, 0)
-                if channel and (not head or head > channel.last_seq):
+                broadcast, head = hub.broadcasts.get(address), heads.get(address, 0)
+                if broadcast and (not head or head > broadcast.last_seq):
                     hub.invalidate(address, head)
                     self._suspect(address)
-        while self._parts.journal.duty.drives and not self._stopping and await self._take_due():
+        while (
+            self._parts.journal.ownership.drives and not self._stopping and await self._take_due()
+        ):
             pass
 
     async def _take_due(self) -> bool:
-        states = await self._parts.store.take_due(now(), self._parts.journal.duty, _DUE_AT_ONCE)
+        states = await self._parts.store.take_due(
+            now(), self._parts.journal.ownership, _DUE_AT_ONCE
+        )
         await asyncio.gather(*map(self._move_on, states))
         return len(states) == _DUE_AT_ONCE
 

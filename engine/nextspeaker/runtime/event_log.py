@@ -1,5 +1,6 @@
 """A log line for each stored event that an operator would look for."""
 
+from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     Ended,
@@ -11,7 +12,6 @@ from nextspeaker.conversation.events import (
     Started,
     ToolReturned,
 )
-from nextspeaker.log import logger
 
 
 def log_events(decision: Decision) -> None:

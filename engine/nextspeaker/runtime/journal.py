@@ -3,23 +3,23 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, State, blank_state
 from nextspeaker.errors import AlreadyExistsError, ExhaustedError
-from nextspeaker.graph.graph import Graph
 from nextspeaker.runtime.catalog import Catalog
+from nextspeaker.runtime.clock import now
 from nextspeaker.stores import Store
-from nextspeaker.stores.link import Duty
+from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
 from nextspeaker.telemetry.tracing import NoTracing
-from nextspeaker.text import quoted
 
 Decide = Callable[[Decision], None]
 
@@ -32,16 +32,14 @@ class Receipt(NamedTuple):
     seq: int  # the first event that the request stored, now or before; with none, the head
 
 
-def now() -> datetime:
-    return datetime.now(UTC)
-
-
 class Journal:
-    def __init__(self, store: Store, catalog: Catalog, duty: Duty, tracing: NoTracing) -> None:
+    def __init__(
+        self, store: Store, catalog: Catalog, ownership: Ownership, tracing: NoTracing
+    ) -> None:
         self._tracing = tracing
         self._store = store
         self._catalog = catalog
-        self.duty = duty
+        self.ownership = ownership
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -141,5 +139,5 @@ class Journal:
         if not decision.events or (state.runnable and not decision.sets_running):
             return None
         if state.runnable:
-            return Schedule(None if self.duty.drives else decision.now, self.duty.owner)
-        return Schedule(timers.due_time(state), self.duty.owner)
+            return Schedule(None if self.ownership.drives else decision.now, self.ownership.owner)
+        return Schedule(timers.due_time(state), self.ownership.owner)

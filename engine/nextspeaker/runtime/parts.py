@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from nextspeaker.runtime.catalog import Catalog
-from nextspeaker.runtime.hub import Hub
 from nextspeaker.runtime.journal import Journal
-from nextspeaker.speakers.floor import Resources
+from nextspeaker.runtime.watch_hub import WatchHub
+from nextspeaker.speakers.context import SpeakerServices
 from nextspeaker.stores import Store
 
 
 @dataclass(frozen=True, slots=True)
 class Parts:
     store: Store
-    resources: Resources
+    services: SpeakerServices
     catalog: Catalog
     journal: Journal
-    hub: Hub
+    hub: WatchHub

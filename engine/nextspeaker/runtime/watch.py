@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.runtime.inbox import Inbox
+from nextspeaker.runtime.watch_queue import WatchQueue
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import log_of
 from nextspeaker.stores.records import not_found
 
 
 async def stream(
-    store: Store, inbox: Inbox, head: State, cursor: int, *, follow: bool
+    store: Store, queue: WatchQueue, head: State, cursor: int, *, follow: bool
 ) -> AsyncIterator[Event]:
-    """`inbox` must be older than `head`, so that no commit falls between the two."""
-    address, first = head.address, inbox.peek()
+    """`queue` must be older than `head`, so that no commit falls between the two."""
+    address, first = head.address, queue.peek()
     # The commit that started a run is at hand, and reading it back would delay the first token.
     if isinstance(first, Decision) and first.state is head and first.before.last_seq == cursor:
         cursor = head.last_seq
@@ -29,7 +29,7 @@ async def stream(
         if head.status is Status.ENDED or (head.status is not Status.RUNNING and not follow):
             return
 
-        match await inbox.take():
+        match await queue.take():
             case Decision() as decision if decision.state.last_seq > cursor:
                 head = decision.state
                 if decision.before.last_seq == cursor:

@@ -7,10 +7,10 @@ texts are joined, and only the last one's hint counts.
 import asyncio
 from collections.abc import Callable, Sequence
 
+from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
-from nextspeaker.conversation.hints import Hint
-from nextspeaker.conversation.reply import BETWEEN_REPLIES, reader_for
-from nextspeaker.graph.graph import Graph
+from nextspeaker.replies.hints import Hint
+from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
 
 # A gRPC message costs far more than a token, so tokens share one.
 MERGE_SECONDS = 0.05

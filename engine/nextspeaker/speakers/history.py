@@ -4,6 +4,7 @@ import sys
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from nextspeaker.authoring.memory import Memory
 from nextspeaker.conversation.events import (
     Event,
     Message,
@@ -13,9 +14,8 @@ from nextspeaker.conversation.events import (
     ToolReturned,
 )
 from nextspeaker.conversation.state import Address, State
-from nextspeaker.graph.memory import Memory
-from nextspeaker.memory.exchange import Exchange
-from nextspeaker.memory.window import Entry, Recollection, recall
+from nextspeaker.memory.tool_uses import ToolUses
+from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import EventQuery, not_found
@@ -30,15 +30,15 @@ class _Stretch:
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self.exchange: list[ToolCalled | ToolReturned] = []  # of the unfinished turn
+        self.tool_uses: list[ToolCalled | ToolReturned] = []  # of the unfinished turn
 
     def add(self, event: Event) -> None:
         if isinstance(body := event.body, ToolCalled | ToolReturned):
-            self.exchange.append(body)
+            self.tool_uses.append(body)
         elif isinstance(body, Message):
             self.entries.append(entry := Entry(event.seq, body))
             if body.turn:
-                entry.exchange, self.exchange = self.exchange, []
+                entry.tool_uses, self.tool_uses = self.tool_uses, []
 
 
 class History:
@@ -60,8 +60,8 @@ class History:
         return history
 
     @property
-    def exchange(self) -> Exchange:
-        return self._held.exchange
+    def tool_uses(self) -> ToolUses:
+        return self._held.tool_uses
 
     def absorb(self, events: Sequence[Event]) -> None:
         """Events that leave a gap are ignored here, and read by `catch_up`."""
@@ -82,9 +82,9 @@ class History:
         if self._last - self._looked_at >= _EVENTS_BETWEEN_LOOKS:
             self._let_go()
 
-    async def recall(self, viewer: str, memory: Memory, room: int | None = None) -> Recollection:
+    async def window(self, viewer: str, memory: Memory, room: int | None = None) -> MemoryWindow:
         while True:
-            window = recall(reversed(self._held.entries), viewer, memory, room)
+            window = fill_window(reversed(self._held.entries), viewer, memory, room)
             if window.cut or self._first == 1:
                 self._recalled(window.entries[0].seq if window.cut and window.entries else 1)
                 return window
@@ -96,12 +96,12 @@ class History:
         return self._held.entries[self._index_of(seq + 1) :]
 
     async def last_words(self, viewer: str) -> Message | None:
-        entries = (await self.recall(viewer, _LAST_MESSAGE)).entries
+        entries = (await self.window(viewer, _LAST_MESSAGE)).entries
         return entries[0].message if entries else None
 
     async def summary(self, state: State, viewer: str) -> Summarized:
         """Those who have heard nothing private share one, so it is made once for them all."""
-        key = viewer if viewer in state.confidants else ""
+        key = viewer if viewer in state.heard_private else ""
         seq, known = state.summaries.get(key), self._summary.get(key)
         if seq and not (known and known.seq == seq):
             [known] = await self._read(EventQuery(after_seq=seq - 1, limit=1))

@@ -5,26 +5,26 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import Any
 
-from nextspeaker import tokens
-from nextspeaker.memory.exchange import ChatMessage
-from nextspeaker.memory.window import Recollection
-from nextspeaker.providers.asker import Target
+from nextspeaker.base import tokens
+from nextspeaker.memory.tool_uses import ChatMessage
+from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.providers.calls import Request
+from nextspeaker.providers.model_caller import Target
 
-_NOTHING = Recollection([], 0, cut=False)
+_NOTHING = MemoryWindow([], 0, cut=False)
 _SMALLEST_WINDOW = 48
 _TOKENS_AROUND = 4
 
 
 async def fitted_request(
     target: Target,
-    recall: Callable[[int | None], Awaitable[Recollection]],
-    prompt: Callable[[Recollection], list[ChatMessage]],
+    window_within: Callable[[int | None], Awaitable[MemoryWindow]],
+    prompt: Callable[[MemoryWindow], list[ChatMessage]],
     *,
     tools: Sequence[dict[str, Any]] = (),
     **request: Any,
 ) -> Request:
-    """`recall` gives a window of at most so many tokens, and `prompt` puts one in its place."""
+    """`window_within` gives a window of at most so many tokens, and `prompt` builds on a window."""
 
     @cache
     def fixed_tokens() -> int:
@@ -32,7 +32,9 @@ async def fitted_request(
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
     limit = target.prompt_tokens
-    window = await recall(None if limit is None else max(limit - fixed_tokens(), _SMALLEST_WINDOW))
+    window = await window_within(
+        None if limit is None else max(limit - fixed_tokens(), _SMALLEST_WINDOW)
+    )
     return Request(
         model=target.model,
         messages=prompt(window),

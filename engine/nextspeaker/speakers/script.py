@@ -1,10 +1,10 @@
 """Speakers that read from a list."""
 
-from nextspeaker.speakers.floor import Floor, Step, turn_taken
+from nextspeaker.speakers.context import StepResult, TurnContext, turn_taken
 
 
-async def speak(floor: Floor) -> Step:
-    state, replies = floor.state, floor.spec.replies
+async def speak(context: TurnContext) -> StepResult:
+    state, replies = context.state, context.spec.replies
     used = state.visits.get(state.speaker, 0) - (state.opener == state.speaker)
-    floor.draft.write(replies[min(used, len(replies) - 1)])
-    return turn_taken(*floor.draft.finish())
+    context.draft.write(replies[min(used, len(replies) - 1)])
+    return turn_taken(*context.draft.finish())

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from nextspeaker.conversation import openness, routing
+from nextspeaker.base.text import excerpt
+from nextspeaker.conversation import open_edges, routing
 from nextspeaker.conversation.events import NO_USAGE, Usage
-from nextspeaker.conversation.reply import ReplyReader
+from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.names import Roster
-from nextspeaker.memory.audience import PUBLIC
 from nextspeaker.memory.envelope import inert
-from nextspeaker.memory.exchange import ChatMessage
 from nextspeaker.memory.prompts import selection_prompt, selection_question
-from nextspeaker.memory.window import Recollection
+from nextspeaker.memory.tool_uses import ChatMessage
+from nextspeaker.memory.window import MemoryWindow
+from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError, Unwatched
-from nextspeaker.speakers.floor import Floor, Step
+from nextspeaker.replies.reader import ReplyReader
+from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
-from nextspeaker.text import excerpt
 
 _TRIES = 3
 _MAX_ANSWER_BYTES = 65_536
@@ -32,20 +32,22 @@ class Selection(NamedTuple):
     detail: str = ""
 
 
-async def select(floor: Floor) -> Step:
-    selection = await _ask(floor)
-    return Step(lambda decision: routing.take_selection(decision, *selection))
+async def select(context: TurnContext) -> StepResult:
+    selection = await _ask(context)
+    return StepResult(lambda decision: routing.take_selection(decision, *selection))
 
 
-async def _ask(floor: Floor) -> Selection:
-    graph, model = floor.graph, floor.graph.selection_model
+async def _ask(context: TurnContext) -> Selection:
+    graph, model = context.graph, context.graph.selection_model
     assert model is not None
-    names = openness.candidates(graph, floor.state)
+    names = open_edges.candidates(graph, context.state)
     memory = graph.memory(PUBLIC)._replace(format="messages")
     corrections: list[ChatMessage] = []
 
-    def prompt(window: Recollection) -> list[ChatMessage]:
-        return selection_prompt(graph, floor.state, window, task=floor.history.task) + corrections
+    def prompt(window: MemoryWindow) -> list[ChatMessage]:
+        return (
+            selection_prompt(graph, context.state, window, task=context.history.task) + corrections
+        )
 
     schema = {
         "type": "object",
@@ -55,7 +57,7 @@ async def _ask(floor: Floor) -> Selection:
     }
     compose = partial(
         fitted_request,
-        recall=partial(floor.history.recall, PUBLIC, memory),
+        window_within=partial(context.history.window, PUBLIC, memory),
         prompt=prompt,
         max_reply_bytes=_MAX_ANSWER_BYTES,
         schema=schema,
@@ -63,7 +65,7 @@ async def _ask(floor: Floor) -> Selection:
     usage = NO_USAGE
     for _ in range(_TRIES):
         try:
-            completion, _ = await floor.resources.asker.ask(model, compose, Unwatched())
+            completion, _ = await context.services.model_caller.ask(model, compose, Unwatched())
         except ModelCallError as error:
             return Selection(None, usage + error.usage, str(error))
         except RefusedError as error:

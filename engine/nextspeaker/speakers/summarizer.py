@@ -2,26 +2,26 @@
 
 from functools import partial
 
-from nextspeaker import tokens
+from nextspeaker.authoring.memory import FULL
+from nextspeaker.base import tokens
 from nextspeaker.conversation import midturn
 from nextspeaker.conversation.events import Summarized
-from nextspeaker.conversation.reply import ReplyReader
-from nextspeaker.graph.memory import FULL
-from nextspeaker.memory.audience import OPERATOR, PUBLIC, hears
+from nextspeaker.conversation.visibility import OPERATOR, PUBLIC, hears
 from nextspeaker.memory.prompts import summary_prompt
-from nextspeaker.memory.window import Recollection, recall
+from nextspeaker.memory.window import MemoryWindow, fill_window
 from nextspeaker.providers.calls import Unwatched
-from nextspeaker.speakers.floor import Floor, Step
+from nextspeaker.replies.reader import ReplyReader
+from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
 
 _SHORTEST_SUMMARY = 128
 _LARGEST_BATCH = 8192
 
 
-async def summarize(floor: Floor, earlier: Summarized) -> Step | None:
+async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | None:
     """None if nothing has fallen out since `earlier`. A long backlog takes several steps."""
-    speaker, history, memory = floor.state.speaker, floor.history, floor.memory
-    window = await history.recall(speaker, memory)
+    speaker, history, memory = context.state.speaker, context.history, context.memory
+    window = await history.window(speaker, memory)
     if not window.cut:
         return None
     viewer = earlier.viewer or PUBLIC
@@ -33,25 +33,25 @@ async def summarize(floor: Floor, earlier: Summarized) -> Step | None:
     if not backlog or backlog[0].seq >= window.entries[0].seq:
         return None
     # Running half a window ahead saves a call on every turn.
-    recent = await history.recall(speaker, memory, memory.max_tokens // 2)
+    recent = await history.window(speaker, memory, memory.max_tokens // 2)
     backlog = [entry for entry in backlog if entry.seq < recent.entries[0].seq]
     most, through = max(memory.max_tokens // 4, _SHORTEST_SUMMARY), 0
 
-    async def oldest(room: int | None) -> Recollection:
+    async def oldest(room: int | None) -> MemoryWindow:
         nonlocal through
         # A window of the backlog read backward is as much of its start as fits.
-        batch = recall(backlog, OPERATOR, FULL, room or _LARGEST_BATCH)
+        batch = fill_window(backlog, OPERATOR, FULL, room or _LARGEST_BATCH)
         through = batch.entries[0].seq
         return batch._replace(entries=batch.entries[::-1])
 
     compose = partial(
         fitted_request,
-        recall=oldest,
+        window_within=oldest,
         prompt=partial(summary_prompt, earlier.text, max_tokens=most),
-        max_reply_bytes=floor.resources.limits.message_bytes,
+        max_reply_bytes=context.services.limits.message_bytes,
     )
-    completion, _ = await floor.resources.asker.ask(
-        floor.graph.models[speaker], compose, Unwatched()
+    completion, _ = await context.services.model_caller.ask(
+        context.graph.models[speaker], compose, Unwatched()
     )
     text = ReplyReader("", None).feed(completion.text, last=True) or earlier.text
     summary = Summarized(
@@ -60,4 +60,4 @@ async def summarize(floor: Floor, earlier: Summarized) -> Step | None:
         through_seq=through,
         usage=completion.usage,
     )
-    return Step(partial(midturn.record, bodies=[summary]))
+    return StepResult(partial(midturn.record, bodies=[summary]))

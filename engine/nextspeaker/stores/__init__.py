@@ -3,9 +3,9 @@
 import asyncio
 import importlib
 
-from nextspeaker.config import ReplicaConfig
+from nextspeaker.authoring.config.schema import ReplicaConfig
+from nextspeaker.base.extras import needing
 from nextspeaker.errors import InvalidInputError
-from nextspeaker.extras import needing
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.sqlite.store import SqliteStore
 

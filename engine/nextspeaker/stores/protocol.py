@@ -6,7 +6,8 @@ from typing import Protocol
 
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
-from nextspeaker.stores.link import Driver, Duty, Link
+from nextspeaker.conversation.views import Participant
+from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.records import (
     ApiKey,
     Census,
@@ -16,7 +17,6 @@ from nextspeaker.stores.records import (
     Listed,
     PinnedGraph,
 )
-from nextspeaker.views import Participant
 
 
 class Store(Protocol):
@@ -27,7 +27,7 @@ class Store(Protocol):
     async def ping(self) -> None:
         """Raise unless it could take a write now."""
 
-    async def link(self, duty: Duty, driver: Driver) -> Link:
+    async def coordinator(self, ownership: Ownership, driver: Driver) -> Coordinator:
         """Join the other engines on this store. Work goes to `driver` from now on."""
 
     async def append(self, changes: Sequence[Change]) -> None:
@@ -60,7 +60,7 @@ class Store(Protocol):
 
     async def census(self, now: datetime) -> Census: ...
 
-    async def take_due(self, now: datetime, duty: Duty, limit: int) -> list[State]:
+    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         """Conversations that need an engine now. No other engine is given the same ones."""
 
     async def pin_graph(self, tenant: str, graph: PinnedGraph, name: str | None = None) -> None:

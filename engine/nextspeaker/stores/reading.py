@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from nextspeaker.authoring.graph import Graph, child_versions
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NotFoundError
-from nextspeaker.graph.graph import Graph, child_versions
 from nextspeaker.stores import Store
 from nextspeaker.stores.records import EventQuery, not_found
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation.events import Event, WaitReason
 from nextspeaker.conversation.state import Address, State, Status
+from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import NotFoundError
-from nextspeaker.graph.names import name_key
-from nextspeaker.text import quoted
-from nextspeaker.views import Participant
+from nextspeaker.plan.names import name_key
 
 # Should the engine that took a due conversation fail to act on it, it falls due again.
 RETAKE_AFTER = timedelta(seconds=10)

@@ -12,11 +12,11 @@ import mcp
 import msgspec
 from mcp.client.streamable_http import streamable_http_client
 
-from nextspeaker.code import describe
-from nextspeaker.graph.spec import McpSpec
-from nextspeaker.text import quoted
+from nextspeaker.authoring.spec import McpSpec
+from nextspeaker.base.text import quoted
+from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.tools.functions import describe
 from nextspeaker.tools.tool import Tool, ToolError, ToolsUnavailableError
-from nextspeaker.turn import Reply, Turn
 
 IDEMPOTENCY_KEY = "nextspeaker/idempotency_key"  # in a call's `_meta`
 

@@ -9,13 +9,13 @@ import pydantic
 import pydantic_core
 from pydantic.fields import FieldInfo
 
-from nextspeaker import code
+from nextspeaker.authoring.objects import Function
+from nextspeaker.authoring.spec import ToolSpec
+from nextspeaker.base.text import excerpt, quoted
+from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.objects import Function
-from nextspeaker.graph.spec import ToolSpec
-from nextspeaker.text import excerpt, quoted
+from nextspeaker.tools import functions
 from nextspeaker.tools.tool import Tool, ToolError
-from nextspeaker.turn import Reply, Turn
 
 
 def python_tool(name: str, spec: ToolSpec, function: Function) -> Tool:
@@ -28,7 +28,7 @@ def python_tool(name: str, spec: ToolSpec, function: Function) -> Tool:
         model = _arguments_model([one for one in parameters if one.annotation is not Turn])
         schema = model.model_json_schema()
     except Exception as error:
-        message = f"cannot make a schema for tool {quoted(name)}: {code.describe(error)}"
+        message = f"cannot make a schema for tool {quoted(name)}: {functions.describe(error)}"
         raise RefusedError(message, "BAD_TOOL", tool=name) from error
     del schema["title"]
 
@@ -37,8 +37,8 @@ def python_tool(name: str, spec: ToolSpec, function: Function) -> Tool:
         values = {one.name: turn if one.annotation is Turn else next(given) for one in parameters}
         positional = [values.pop(one.name) for one in parameters if one.kind is one.POSITIONAL_ONLY]
         try:
-            return _as_reply(await code.call(function, *positional, **values))
-        except code.CodeError as error:
+            return _as_reply(await functions.call(function, *positional, **values))
+        except functions.CodeError as error:
             raise ToolError(str(error)) from None
 
     description = spec.description or inspect.getdoc(getattr(function, "func", function)) or ""

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from nextspeaker.turn import Reply, Turn
+from nextspeaker.conversation.turn import Reply, Turn
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from nextspeaker.code import Functions
-from nextspeaker.documents.report import suggest
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.spec import McpSpec, ToolSpec
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
-from nextspeaker.graph.graph import Graph
-from nextspeaker.graph.spec import McpSpec, ToolSpec
-from nextspeaker.text import quoted
+from nextspeaker.tools.functions import Functions
 from nextspeaker.tools.python import python_tool
 from nextspeaker.tools.tool import Tool
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from nextspeaker import InvalidInputError, UnauthenticatedError
-from nextspeaker.config import AuthConfig, JwtConfig
+from nextspeaker.authoring.config.schema import AuthConfig, JwtConfig
 from nextspeaker.conversation.state import DEFAULT_TENANT
 from nextspeaker.stores import Store
 from nextspeaker.stores.records import ApiKey

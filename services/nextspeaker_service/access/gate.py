@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any
 
 from nextspeaker import Engine, Event, Graph
-from nextspeaker.runtime.engine import pinned_graph_of, runtime_of, settings_of
+from nextspeaker.api.engine import pinned_graph_of, runtime_of, settings_of
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.callers import Authenticator, Caller
 from nextspeaker_service.access.quotas import Quota
@@ -73,5 +73,5 @@ class Gate:
 
     def _callers_trace(self, headers: Mapping[str, str]) -> Any:
         if traceparent := headers.get("traceparent"):
-            return runtime_of(self._engine).parts.resources.tracing.within(traceparent)
+            return runtime_of(self._engine).parts.services.tracing.within(traceparent)
         return nullcontext()

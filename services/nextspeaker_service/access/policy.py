@@ -15,10 +15,10 @@ from nextspeaker import (
     Usage,
     Window,
 )
+from nextspeaker.base.suggestions import listed
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation.family import SEPARATOR
-from nextspeaker.documents.report import listed
-from nextspeaker.graph.names import name_key
-from nextspeaker.text import quoted
+from nextspeaker.plan.names import name_key
 from nextspeaker_service.access.callers import Caller, Scope
 
 # By Engine method. One that is missing here needs the admin scope.

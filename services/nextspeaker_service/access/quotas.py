@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 from time import monotonic
 
 from nextspeaker import ExhaustedError
-from nextspeaker.config import TenantConfig
+from nextspeaker.authoring.config.schema import TenantConfig
 from nextspeaker.runtime.journal import NO_ROOM
 from nextspeaker.stores import Store
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from nextspeaker import InvalidInputError
-from nextspeaker.text import quoted
+from nextspeaker.base.text import quoted
 
 
 def variables_from(assignments: list[str], current: dict[str, Any]) -> dict[str, Any]:

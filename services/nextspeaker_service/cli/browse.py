@@ -7,7 +7,7 @@ from typing import Any
 
 from nextspeaker import Conversation
 from nextspeaker.analysis import export
-from nextspeaker.text import printable
+from nextspeaker.base.text import printable
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service import wire
 from nextspeaker_service.cli.follower import Follower

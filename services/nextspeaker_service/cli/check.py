@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from nextspeaker import Graph, GraphError, InvalidInputError, Problem
-from nextspeaker.config import load_config
-from nextspeaker.input_limits import InputLimits
-from nextspeaker.text import counted, printable
+from nextspeaker.authoring.config.schema import load_config
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.text import counted, printable
 
 
 def check_files(paths: Iterable[str], config: str | None, *, strict: bool, as_json: bool) -> int:

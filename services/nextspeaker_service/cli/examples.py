@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from nextspeaker import InvalidInputError
-from nextspeaker.documents.report import suggest
-from nextspeaker.graph.schema import graph_schema
-from nextspeaker.text import printable, quoted
+from nextspeaker.authoring.schema import graph_schema
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import printable, quoted
 
 _SCHEMA_FILE = "graph.schema.json"
 _PACKAGE = Path(__file__).parents[1]

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from nextspeaker import NotFoundError
-from nextspeaker.config import load_config
-from nextspeaker.runtime.arguments import identifier
+from nextspeaker.api.arguments import identifier
+from nextspeaker.authoring.config.schema import load_config
 from nextspeaker.stores import Store, open_store
 from nextspeaker_service.access.keys import new_key
 from nextspeaker_service.cli.stores import configured_store, existing

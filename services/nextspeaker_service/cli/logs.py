@@ -7,7 +7,7 @@ import sys
 
 import structlog
 
-from nextspeaker.text import printable
+from nextspeaker.base.text import printable
 
 
 def configure_logs(level: str) -> None:

@@ -4,8 +4,8 @@ import sys
 from dataclasses import dataclass, field
 
 from nextspeaker import Waiting, WaitReason
-from nextspeaker.graph.names import name_key
-from nextspeaker.text import excerpt, printable
+from nextspeaker.base.text import excerpt, printable
+from nextspeaker.plan.names import name_key
 from nextspeaker_service.cli.keyboard import Pipe, Terminal
 
 _HELP = """Type a message, and press Enter. Or:

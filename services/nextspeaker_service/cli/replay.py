@@ -11,9 +11,9 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from nextspeaker import Graph, NotFoundError
 from nextspeaker.analysis.replay import Difference, Replay
+from nextspeaker.api.archive import Archive
+from nextspeaker.base.text import counted, printable, quoted
 from nextspeaker.conversation.state import State
-from nextspeaker.runtime.archive import Archive
-from nextspeaker.text import counted, printable, quoted
 from nextspeaker_service.cli.check import load_graph
 from nextspeaker_service.cli.stores import archive
 

@@ -17,10 +17,10 @@ from nextspeaker import (
     Waiting,
     WaitReason,
 )
-from nextspeaker.background import cancel_all
-from nextspeaker.runtime.engine import DEFAULT_STORE
+from nextspeaker.api.engine import DEFAULT_STORE
+from nextspeaker.base.background import cancel_all
+from nextspeaker.base.text import printable
 from nextspeaker.stores import is_url
-from nextspeaker.text import printable
 from nextspeaker_service.cli import people
 from nextspeaker_service.cli.assignments import variables_from
 from nextspeaker_service.cli.check import load_graph

@@ -5,8 +5,8 @@ import os
 import signal
 
 from nextspeaker import Engine, Graph, RefusedError
-from nextspeaker.config import load_config
-from nextspeaker.log import logger
+from nextspeaker.authoring.config.schema import load_config
+from nextspeaker.base.log import logger
 from nextspeaker.providers.directory import Providers
 from nextspeaker_service.cli.check import load_graphs
 from nextspeaker_service.cli.stores import configured_store

@@ -7,7 +7,7 @@ from typing import Any
 
 from nextspeaker import NotFoundError
 from nextspeaker.analysis.stats import SpeakerStats, Stats
-from nextspeaker.text import counted, printable
+from nextspeaker.base.text import counted, printable
 from nextspeaker_service.cli.check import load_graph
 from nextspeaker_service.cli.stores import archive
 from nextspeaker_service.cli.tables import table

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from nextspeaker import Conversation, Engine, Status
-from nextspeaker.text import printable
+from nextspeaker.base.text import printable
 from nextspeaker_service.cli.assignments import variables_from
 from nextspeaker_service.cli.stores import Source
 from nextspeaker_service.cli.transcript import standing

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from nextspeaker import Engine, InvalidInputError
-from nextspeaker.config import Config
+from nextspeaker.api.archive import Archive
+from nextspeaker.api.engine import DEFAULT_STORE
+from nextspeaker.authoring.config.schema import Config
 from nextspeaker.conversation.state import DEFAULT_TENANT
-from nextspeaker.runtime.archive import Archive
-from nextspeaker.runtime.engine import DEFAULT_STORE
 from nextspeaker.stores import is_url
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from nextspeaker.text import printable
+from nextspeaker.base.text import printable
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

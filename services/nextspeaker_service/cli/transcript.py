@@ -32,8 +32,8 @@ from nextspeaker import (
     ToolReturned,
     WaitReason,
 )
-from nextspeaker.graph.variables import as_text
-from nextspeaker.text import counted, excerpt, printable
+from nextspeaker.base.json_values import value_as_text
+from nextspeaker.base.text import counted, excerpt, printable
 from nextspeaker_service import wire
 
 _COLOURS = (
@@ -164,7 +164,9 @@ class Transcript:
 
     def _show_variables(self, variables: dict[str, Any]) -> None:
         if variables:
-            values = (f"{name} = {excerpt(as_text(value))}" for name, value in variables.items())
+            values = (
+                f"{name} = {excerpt(value_as_text(value))}" for name, value in variables.items()
+            )
             self.note(f"set {', '.join(values)}")
 
     def _show_handoff(self, handoff: Handoff) -> None:

@@ -14,9 +14,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from nextspeaker import InvalidInputError, NextspeakerError
-from nextspeaker.config import Config
-from nextspeaker.documents.report import suggest
-from nextspeaker.text import excerpt, quoted
+from nextspeaker.authoring.config.schema import Config
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import excerpt, quoted
 from nextspeaker_service import wire
 from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.http.console_routes import Console

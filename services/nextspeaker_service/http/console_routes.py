@@ -14,8 +14,8 @@ from starlette.staticfiles import StaticFiles
 from nextspeaker import Graph
 from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
-from nextspeaker.log import logger
-from nextspeaker.text import excerpt
+from nextspeaker.base.log import logger
+from nextspeaker.base.text import excerpt
 from nextspeaker_service.access.gate import Gate
 
 _FILES = Path(__file__).with_name("console")

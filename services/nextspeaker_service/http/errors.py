@@ -15,7 +15,7 @@ from nextspeaker import (
     NextspeakerError,
     NotFoundError,
 )
-from nextspeaker.text import quoted, well_formed
+from nextspeaker.base.text import quoted, well_formed
 from nextspeaker_service.rpcs import RPCS
 from nextspeaker_service.statuses import code_of, internal_error
 

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from nextspeaker import Event, InvalidInputError, NextspeakerError
-from nextspeaker.documents.report import suggest
-from nextspeaker.runtime.arguments import check_cursor
-from nextspeaker.text import quoted
+from nextspeaker.api.arguments import check_cursor
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
 from nextspeaker_service import wire
 from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.http.errors import error_body

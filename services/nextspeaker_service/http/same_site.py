@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nextspeaker import PermissionDeniedError
-from nextspeaker.text import quoted
+from nextspeaker.base.text import quoted
 from nextspeaker_service.http.errors import error_response
 
 _ON_EVERY_RESPONSE = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvicorn
 
-from nextspeaker.config import Config
+from nextspeaker.authoring.config.schema import Config
 from nextspeaker_service.access.gate import Gate
 from nextspeaker_service.http.app import application
 from nextspeaker_service.network import free_endpoint

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nextspeaker.errors import UnavailableError
-from nextspeaker.stores.link import News, Previewed
+from nextspeaker.stores.coordination import News, Previewed
 from nextspeaker.stores.postgres.database import Database
 
 _BATCH_SECONDS = 0.01

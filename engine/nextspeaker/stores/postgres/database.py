@@ -11,9 +11,9 @@ from procrastinate.schema import SchemaManager
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool
 
+from nextspeaker.base.text import excerpt
 from nextspeaker.errors import InvalidInputError, UnavailableError
 from nextspeaker.stores.records import ConflictError
-from nextspeaker.text import excerpt
 
 FORMAT_VERSION = 1
 

@@ -13,11 +13,11 @@ from procrastinate import PsycopgConnector
 from procrastinate.jobs import Status
 from procrastinate.manager import JobManager
 
-from nextspeaker.background import cancel_all
-from nextspeaker.config import ReplicaConfig
+from nextspeaker.authoring.config.schema import ReplicaConfig
+from nextspeaker.base.background import cancel_all
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores.codec import decode_state
-from nextspeaker.stores.link import Driver, Duty
+from nextspeaker.stores.coordination import Driver, Ownership
 from nextspeaker.stores.postgres.database import Database
 
 _POLL_SECONDS = 1
@@ -26,11 +26,11 @@ _BEATS_PER_STALL = 5
 
 class Jobs:
     def __init__(
-        self, database: Database, config: ReplicaConfig, duty: Duty, driver: Driver
+        self, database: Database, config: ReplicaConfig, ownership: Ownership, driver: Driver
     ) -> None:
         self._database = database
         self._config = config
-        self._duty = duty
+        self._ownership = ownership
         self._driver = driver
         self._connector = PsycopgConnector()
         self._manager = JobManager(self._connector)
@@ -50,7 +50,9 @@ class Jobs:
         self.wake.clear()
         while len(self._running) < self._config.max_running and not self.draining:
             async with self._fetching, self._database.failures():
-                if (job := await self._manager.fetch_job([self._duty.owner], self._worker)) is None:
+                if (
+                    job := await self._manager.fetch_job([self._ownership.owner], self._worker)
+                ) is None:
                     break
                 assert job.id
                 self._running[job.id] = asyncio.create_task(self._run(job.id, int(job.lock or 0)))
@@ -90,7 +92,7 @@ class Jobs:
         async with self._database.failures():
             worker = await self._manager.register_worker()
         await self._database.rows(
-            "INSERT INTO worker_queues VALUES (%s, %s)", (worker, self._duty.owner)
+            "INSERT INTO worker_queues VALUES (%s, %s)", (worker, self._ownership.owner)
         )
         self._worker = worker
 

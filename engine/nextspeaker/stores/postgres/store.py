@@ -4,14 +4,15 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, LiteralString, Self
 
-from nextspeaker.config import ReplicaConfig
+from nextspeaker.authoring.config.schema import ReplicaConfig
 from nextspeaker.conversation.events import Event, Role
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores.codec import decode_body, decode_state, encode, encode_body
-from nextspeaker.stores.link import Driver, Duty, Link
+from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
+from nextspeaker.stores.postgres.coordinator import PostgresCoordinator
 from nextspeaker.stores.postgres.database import Database
-from nextspeaker.stores.postgres.link import PostgresLink
 from nextspeaker.stores.records import (
     PAGE_BYTES,
     RETAKE_AFTER,
@@ -24,7 +25,6 @@ from nextspeaker.stores.records import (
     PinnedGraph,
     Schedule,
 )
-from nextspeaker.views import Participant
 
 _KEY: LiteralString = "(SELECT key FROM conversations WHERE tenant = %s AND id = %s)"
 _PARTICIPANTS: LiteralString = """(
@@ -53,9 +53,11 @@ class PostgresStore:
         if await self._rows("SELECT WHERE current_setting('transaction_read_only') = 'on'"):
             raise UnavailableError("the database is read-only", "STORE_FAILED")
 
-    async def link(self, duty: Duty, driver: Driver) -> Link:
-        await (link := PostgresLink(self._database, self._config, duty, driver)).start()
-        return link
+    async def coordinator(self, ownership: Ownership, driver: Driver) -> Coordinator:
+        await (
+            coordinator := PostgresCoordinator(self._database, self._config, ownership, driver)
+        ).start()
+        return coordinator
 
     async def append(self, changes: Sequence[Change]) -> None:
         await self._rows("SELECT append(%s::jsonb)", [encode(list(map(_record, changes))).decode()])
@@ -150,7 +152,7 @@ class PostgresStore:
         sql = "SELECT count(*) FROM conversations WHERE tenant = %s AND graph = %s"
         return int((await self._rows(sql, (tenant, graph)))[0][0])
 
-    async def take_due(self, now: datetime, duty: Duty, limit: int) -> list[State]:
+    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         rows = await self._rows(
             """
             UPDATE conversations SET due_time = %(retake)s WHERE key IN (
@@ -163,8 +165,8 @@ class PostgresStore:
             {
                 "now": now,
                 "retake": now + RETAKE_AFTER,
-                "recovers": duty.recovers,
-                "owner": duty.owner,
+                "recovers": ownership.recovers,
+                "owner": ownership.owner,
                 "limit": limit,
             },
         )

@@ -6,6 +6,7 @@ from sqlite3 import Connection
 
 from nextspeaker.conversation.events import Event, Message, Role
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.views import Participant
 from nextspeaker.stores.codec import (
     decode_body,
     decode_state,
@@ -26,7 +27,6 @@ from nextspeaker.stores.records import (
     Listed,
     PinnedGraph,
 )
-from nextspeaker.views import Participant
 
 _KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
 

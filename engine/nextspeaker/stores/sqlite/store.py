@@ -7,7 +7,8 @@ from typing import Self
 
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
-from nextspeaker.stores.link import Driver, Duty, Link
+from nextspeaker.conversation.views import Participant
+from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.records import (
     ApiKey,
     Census,
@@ -19,9 +20,8 @@ from nextspeaker.stores.records import (
 )
 from nextspeaker.stores.sqlite import database
 from nextspeaker.stores.sqlite import statements as sql
-from nextspeaker.stores.sqlite.link import SqliteLink
+from nextspeaker.stores.sqlite.coordinator import SqliteCoordinator
 from nextspeaker.stores.sqlite.worker import Worker
-from nextspeaker.views import Participant
 
 
 class SqliteStore:
@@ -47,9 +47,9 @@ class SqliteStore:
         failing = self._writer.last_write_failed
         await self._writer.submit(sql.touch if failing else sql.data_version, writes=failing)
 
-    async def link(self, duty: Duty, driver: Driver) -> Link:
-        await (link := SqliteLink(self._writer, duty)).start(self._path, driver)
-        return link
+    async def coordinator(self, ownership: Ownership, driver: Driver) -> Coordinator:
+        await (coordinator := SqliteCoordinator(self._writer, ownership)).start(self._path, driver)
+        return coordinator
 
     async def append(self, changes: Sequence[Change]) -> None:
         await self._writer.submit(lambda db: sql.append(db, changes), writes=True)
@@ -75,11 +75,11 @@ class SqliteStore:
     async def count_conversations(self, tenant: str, graph: str) -> int:
         return await self._reader.submit(lambda db: sql.count_conversations(db, tenant, graph))
 
-    async def take_due(self, now: datetime, duty: Duty, limit: int) -> list[State]:
-        only = None if duty.recovers else duty.owner
+    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
+        only = None if ownership.recovers else ownership.owner
         if keys := await self._reader.submit(lambda db: sql.due(db, now, only, limit)):
             return await self._writer.submit(
-                lambda db: sql.take(db, keys, now, duty.owner), writes=True
+                lambda db: sql.take(db, keys, now, ownership.owner), writes=True
             )
         return []
 

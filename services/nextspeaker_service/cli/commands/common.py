@@ -61,7 +61,7 @@ def run_async(
 
 def exit_with(command: Callable[[], int]) -> NoReturn:
     from nextspeaker import GraphError, NextspeakerError, UnavailableError
-    from nextspeaker.text import printable
+    from nextspeaker.base.text import printable
 
     try:
         raise typer.Exit(command())

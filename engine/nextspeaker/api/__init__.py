@@ -1,0 +1,1 @@
+"""What programs call: Engine, its table of operations, and what a host builds on."""

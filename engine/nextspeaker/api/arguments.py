@@ -1,0 +1,119 @@
+"""Checking what callers pass to the Engine."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
+from nextspeaker.conversation.family import SEPARATOR
+from nextspeaker.conversation.state import Status
+from nextspeaker.conversation.visibility import OPERATOR
+from nextspeaker.errors import InvalidInputError, OutOfRangeError
+from nextspeaker.plan.variables import checked_values
+
+_Cursor = TypeVar("_Cursor")
+
+_MAX_ID_LENGTH = 128
+_ID_BYTES = 10
+_DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE = 100, 1000
+
+
+def identifier(what: str, value: str, *, optional: bool = False) -> str:
+    if optional and not value:
+        return ""
+    if not (isinstance(value, str) and 0 < len(value) <= _MAX_ID_LENGTH and value.isprintable()):
+        message = f"{what} must be 1 to {_MAX_ID_LENGTH} printable characters, not {quoted(value)}"
+        raise InvalidInputError(message, "BAD_IDENTIFIER", field=what)
+    return value
+
+
+def conversation_id(value: str) -> str:
+    """A child's id is its parent's and a turn's number, so it may pass the usual length."""
+    root, separator, turns = str(value).partition(SEPARATOR)
+    identifier("conversation_id", root if separator else value)
+    identifier("conversation_id", turns, optional=True)
+    return value
+
+
+def new_conversation_id(chosen: str, request_id: str) -> str:
+    if SEPARATOR in identifier("conversation_id", chosen, optional=True):
+        raise InvalidInputError("conversation_id cannot hold a /", "BAD_IDENTIFIER")
+    if chosen in (".", ".."):
+        message = f"conversation_id cannot be {quoted(chosen)}, which a URL's path cannot hold"
+        raise InvalidInputError(message, "BAD_IDENTIFIER")
+    if chosen:
+        return chosen
+    if request_id:  # so that a repeat runs into the first attempt's conversation
+        return hashlib.sha256(request_id.encode()).digest()[:_ID_BYTES].hex()
+    return secrets.token_hex(_ID_BYTES)
+
+
+def not_negative(what: str, value: int) -> int:
+    if not isinstance(value, int) or value < 0:
+        raise InvalidInputError(f"{what} must be 0 or more, not {quoted(value)}", "BAD_NUMBER")
+    return value
+
+
+def check_cursor(after_seq: int, last_seq: int) -> None:
+    if not_negative("after_seq", after_seq) > last_seq:
+        message = f"after_seq is {after_seq}, but the last event is {last_seq}"
+        raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(last_seq))
+
+
+def variables(graph: Graph, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:
+    checked = checked_values(graph.spec.variables, values)
+    limits.check_variables(graph.spec.variables | checked)
+    return checked
+
+
+def viewer(graph: Graph, spelling: str) -> str:
+    return graph.speaker_named(spelling, "viewer") if spelling else OPERATOR
+
+
+def names(what: str, values: Sequence[str]) -> list[str]:
+    return [
+        identifier(what, name) for name in ([values] if isinstance(values, str) else values or ())
+    ]
+
+
+def mapping(variables: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if not isinstance(variables := variables or {}, Mapping):
+        raise InvalidInputError("variables must be a mapping of names to values", "BAD_VARIABLE")
+    return variables
+
+
+def status(value: Status | str | None) -> Status | None:
+    try:
+        return Status(value.lower()) if value else None
+    except ValueError:
+        message = f"unknown status {quoted(value)}; {suggest(str(value), Status)}"
+        raise InvalidInputError(message, "UNKNOWN_STATUS") from None
+
+
+def page_size(size: int) -> int:
+    return min(not_negative("page_size", size) or _DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE)
+
+
+def page_token(listing: str, cursor: object) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode((listing, cursor))).decode()
+
+
+def page_cursor(listing: str, token: str, start: _Cursor, kind: Any) -> _Cursor:
+    if not token:
+        return start
+    cursor: _Cursor
+    with suppress(ValueError, TypeError):
+        issued_for, cursor = msgspec.json.decode(
+            base64.urlsafe_b64decode(token), type=tuple[str, kind]
+        )
+        if issued_for == listing:
+            return cursor
+    raise InvalidInputError("page_token did not come from this listing", "BAD_PAGE_TOKEN")

@@ -1,0 +1,47 @@
+"""A viewer's memory, for a client. No model is called."""
+
+import json
+from typing import Any
+
+from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.documents.validation import validate
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.spec import MemorySpec
+from nextspeaker.conversation.state import State
+from nextspeaker.conversation.views import Window
+from nextspeaker.conversation.visibility import message_for
+from nextspeaker.errors import InvalidInputError
+from nextspeaker.memory.chat import Chat
+from nextspeaker.memory.prompts import cue_for
+from nextspeaker.memory.window import Entry
+from nextspeaker.speakers.history import History
+from nextspeaker.stores import Store
+
+
+async def window(
+    store: Store, graph: Graph, state: State, viewer: str, keys: dict[str, Any]
+) -> Window:
+    memory = graph.memory(viewer).under(_checked(keys))
+    history = await History.of(store, state)
+    recalled = await history.window(viewer, memory)
+    summary = (await history.summary(state, viewer)).text if memory.kind == "summary" else ""
+    if memory.format == "messages":
+        chat = Chat(cue_for(viewer))
+        spoken = (Entry(it.seq, it.message) for it in recalled.entries)  # without its tool calls
+        chat.recount(viewer, spoken, origin="")
+        text = json.dumps(chat.messages, ensure_ascii=False)
+    else:
+        text = recalled.text(memory.format)
+    heard = (message_for(viewer, it.message) for it in recalled.entries if it.message.text)
+    return Window(
+        messages=tuple(filter(None, heard)), summary=summary, text=text, tokens=recalled.tokens
+    )
+
+
+def _checked(keys: dict[str, Any]) -> MemorySpec | None:
+    report = Report("memory")
+    report.document = {key: value for key, value in keys.items() if value}
+    spec = validate(MemorySpec, report.document, report)
+    if report.failed:
+        raise InvalidInputError("\n".join(map(str, report.problems)), "BAD_MEMORY")
+    return spec

@@ -1,0 +1,139 @@
+"""Common uses of several calls, written once for Engine and Client."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, Generic, TypeVar
+
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.text import quoted
+from nextspeaker.conversation.events import Event, Message, PauseReason
+from nextspeaker.conversation.state import Status
+from nextspeaker.conversation.views import Conversation, GraphInfo
+from nextspeaker.errors import (
+    AbortedError,
+    AlreadyExistsError,
+    NotFoundError,
+    RefusedError,
+    UnavailableError,
+)
+
+_Graph = TypeVar("_Graph", bound=Graph | str)
+_Variables = Mapping[str, Any] | None
+
+
+class Shortcuts(ABC, Generic[_Graph]):
+    async def ask(
+        self,
+        graph: _Graph,
+        text: str,
+        *,
+        conversation_id: str = "",
+        author: str = "",
+        variables: _Variables = None,
+    ) -> Message:
+        """Text in, and once the conversation waits or ends, its last message out.
+
+        `text` is a post if a person starts the graph, and otherwise the task. To go on with the
+        same history, give the same `conversation_id`.
+        """
+        conversation, after_seq = None, 0
+        if conversation_id:
+            with suppress(NotFoundError):
+                conversation = await self.get(conversation_id)
+        as_post = conversation is not None or await self._starts_with_person(graph)
+        if conversation is None:
+            task = "" if as_post else text
+            try:
+                conversation = await self.create(
+                    graph, task=task, variables=variables, conversation_id=conversation_id
+                )
+                variables = None
+            except AlreadyExistsError:
+                conversation, as_post = await self.get(conversation_id), True
+        if as_post:
+            if conversation.paused:  # asking again is asking to go on
+                conversation = await self.resume(conversation.id, turns=0)
+            after_seq = await self._take_turn(conversation, text, author, variables)
+        events = await self._until_still(conversation.id, after_seq)
+        return _answer(await self.get(conversation.id), events)
+
+    async def step(self, conversation_id: str) -> list[Event]:
+        """Let a paused conversation take one turn, and give the events that it led to."""
+        before = await self.get(conversation_id)
+        await self.resume(conversation_id, turns=1)
+        return await self._until_still(conversation_id, before.last_seq)
+
+    async def _take_turn(
+        self, conversation: Conversation, text: str, author: str, variables: _Variables
+    ) -> int:
+        """Waits its turn, so that of two questions asked at once each gets its own answer."""
+        while True:
+            if conversation.status is not Status.RUNNING:
+                with suppress(AbortedError):
+                    return await self.post(
+                        conversation.id,
+                        text,
+                        author=author,
+                        variables=variables,
+                        expected_turn=conversation.waiting.turn if conversation.waiting else 0,
+                    )
+            await self._until_still(conversation.id, conversation.last_seq)
+            conversation = await self.get(conversation.id)
+
+    async def _starts_with_person(self, graph: Graph | str) -> bool:
+        if isinstance(graph, Graph):
+            return graph.start in graph.seats
+        info = await self.get_graph(graph)
+        return any(it.name == info.start and it.kind == "human" for it in info.speakers)
+
+    async def _until_still(self, conversation_id: str, after_seq: int) -> list[Event]:
+        events = self.watch(conversation_id, after_seq=after_seq, skip_deltas=True)
+        return [event async for event in events]
+
+    @abstractmethod
+    async def create(
+        self, graph: _Graph, *, task: str, variables: _Variables, conversation_id: str
+    ) -> Conversation: ...
+
+    @abstractmethod
+    async def post(
+        self,
+        conversation_id: str,
+        text: str,
+        *,
+        author: str,
+        variables: _Variables,
+        expected_turn: int,
+    ) -> int: ...
+
+    @abstractmethod
+    def watch(
+        self, conversation_id: str, *, after_seq: int, skip_deltas: bool
+    ) -> AsyncIterator[Event]: ...
+
+    @abstractmethod
+    async def resume(self, conversation_id: str, *, turns: int) -> Conversation: ...
+
+    @abstractmethod
+    async def get(self, conversation_id: str) -> Conversation: ...
+
+    @abstractmethod
+    async def get_graph(self, name: str) -> GraphInfo: ...
+
+
+def _answer(conversation: Conversation, events: list[Event]) -> Message:
+    which = f"conversation {quoted(conversation.id)}"
+    if paused := conversation.paused:
+        kind = (
+            UnavailableError if paused.reason is PauseReason.PROVIDER_UNAVAILABLE else RefusedError
+        )
+        message = f"{which} paused: {paused.detail or paused.reason}"
+        raise kind(message, paused.reason.name, conversation_id=conversation.id)
+    events = list(takewhile(lambda event: not event.waiting, events))  # the rest is another's
+    turns = [event.message for event in events if event.message and event.message.turn]
+    if not turns:
+        message = f"{which} is {conversation.end_reason or conversation.status}, with no answer"
+        raise RefusedError(message, "NO_ANSWER", conversation_id=conversation.id)
+    return next((message for message in reversed(turns) if message.text), turns[-1])

@@ -1,0 +1,75 @@
+"""Collecting every problem in a document before giving up on it."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from nextspeaker.authoring.documents.tree import Where, line_of
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
+from nextspeaker.errors import Problem
+
+# Past this a file is not a slightly wrong one, and suggestions would only cost time.
+MAX_PROBLEMS = 200
+
+
+class Report:
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.document: Any = None
+        self.failed = False
+        self._problems: dict[Problem, None] = {}
+        self._places: set[Where | int] = set()
+
+    @property
+    def problems(self) -> list[Problem]:
+        return sorted(self._problems, key=lambda it: (it.file != self.file, it.file, it.line))
+
+    @property
+    def gave_up(self) -> bool:
+        """Only then may a check be skipped: warnings alone must never hide an error."""
+        return self.failed and self._full
+
+    @property
+    def _full(self) -> bool:
+        return len(self._problems) >= MAX_PROBLEMS
+
+    def error(self, at: Where | int, code: str, message: str, suggestion: str = "") -> None:
+        if not self.gave_up:
+            self._add("error", at, code, message, suggestion)
+            self._places.add(at)
+        self.failed = True
+
+    def include(self, problems: Iterable[Problem]) -> None:
+        """Another file's problems."""
+        self._problems.update(dict.fromkeys(problems))
+
+    def has_error_at(self, where: Where) -> bool:
+        """Lets a later check keep quiet about what only follows from an earlier problem."""
+        return where in self._places
+
+    def warn(self, at: Where | int, code: str, message: str, suggestion: str = "") -> None:
+        if not self._full:
+            self._add("warning", at, code, message, suggestion)
+
+    def unknown(self, at: Where, kind: str, name: str, known: Iterable[str]) -> None:
+        if not self.gave_up:
+            code = "unknown_" + kind.replace(" ", "_")
+            self.error(at, code, f"unknown {kind} {quoted(name)}", suggest(name, known))
+
+    def _add(
+        self,
+        severity: Literal["error", "warning"],
+        at: Where | int,
+        code: str,
+        message: str,
+        suggestion: str,
+    ) -> None:
+        problem = Problem(
+            file=self.file,
+            line=at if isinstance(at, int) else line_of(self.document, at),
+            code=code,
+            message=message,
+            suggestion=suggestion,
+            severity=severity,
+        )
+        self._problems[problem] = None

@@ -1,0 +1,105 @@
+"""Expanding `transitions`, `teams`, `forbidden` and wildcards into single edges."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.spec import EdgeSpec, GraphSpec
+from nextspeaker.plan.names import END, EVERYONE, Roster
+
+# By source and then by target, both in roster order with END last. A pair that is written more
+# than once has several ways through.
+EdgeMap = dict[str, dict[str, tuple[EdgeSpec, ...]]]
+
+_UNCONDITIONAL = EdgeSpec.model_construct(to=EVERYONE)
+
+
+class _Pair(NamedTuple):
+    source: str
+    target: str
+    spec: EdgeSpec
+    # How many of its two ends are spelt out. The most exact entry for a pair is the one that holds.
+    exactness: int
+
+
+def expand_edges(spec: GraphSpec, roster: Roster, report: Report, max_edges: int) -> EdgeMap:
+    ways: dict[str, dict[str, list[_Pair]]] = {name: {} for name in roster.position}
+    expansion = _Expansion(roster, report)
+    for count, pair in enumerate(expansion.allowed(spec), start=1):
+        if count > max_edges:
+            message = f"more edges than input_limits.edges ({max_edges:,})"
+            report.error(("transitions",), "too_many_edges", message, "list the ones you need")
+            break
+        ways[pair.source].setdefault(pair.target, []).append(pair)
+
+    anyone_may_end = not any(END in targets for targets in ways.values())
+    for source, targets in ways.items():
+        if anyone_may_end or not targets:
+            targets[END] = [_Pair(source, END, _UNCONDITIONAL, 0)]
+    for source, forbidden in expansion.forbidden(spec):
+        for target in forbidden & ways[source].keys():
+            del ways[source][target]
+
+    def in_order(target: str) -> int:
+        return roster.position.get(target, len(roster.position))
+
+    return {
+        source: {target: _most_exact(targets[target]) for target in sorted(targets, key=in_order)}
+        for source, targets in ways.items()
+    }
+
+
+def _most_exact(pairs: list[_Pair]) -> tuple[EdgeSpec, ...]:
+    if len(pairs) == 1:
+        return (pairs[0].spec,)
+    best = max(pair.exactness for pair in pairs)
+    return tuple(pair.spec for pair in pairs if pair.exactness == best)
+
+
+class _Expansion:
+    def __init__(self, roster: Roster, report: Report) -> None:
+        self._roster = roster
+        self._report = report
+        self._everyone = list(roster.position)
+
+    def allowed(self, spec: GraphSpec) -> Iterator[_Pair]:
+        if spec.transitions is None and spec.teams is None:
+            yield from _all_pairs(self._everyone)
+        for team, members in (spec.teams or {}).items():
+            found = (self._names(name, ("teams", team, i)) for i, name in enumerate(members))
+            yield from _all_pairs(list({name: None for names in found for name in names}))
+        for written, edges in (spec.transitions or {}).items():
+            sources = self._names(written, ("transitions", written))
+            for index, edge in enumerate(edges):
+                targets = self._names(edge.to, ("transitions", written, index), may_end=True)
+                exactness = (written != EVERYONE) + (edge.to != EVERYONE)
+                for source in sources:
+                    for target in targets:
+                        if source != target or exactness == 2:
+                            yield _Pair(source, target, edge, exactness)
+
+    def forbidden(self, spec: GraphSpec) -> Iterator[tuple[str, set[str]]]:
+        for written, names in spec.forbidden.items():
+            targets: set[str] = set()
+            for name, index in {name: index for index, name in enumerate(names)}.items():
+                targets.update(self._names(name, ("forbidden", written, index), may_end=True))
+            for source in self._names(written, ("forbidden", written)):
+                yield source, targets
+
+    def _names(self, written: str, where: Where, *, may_end: bool = False) -> list[str]:
+        if written == EVERYONE:
+            return self._everyone
+        name = self._roster.find_target(written)
+        if name == END and not may_end:
+            self._report.error(where, "end_speaks", "END can only be a target", "remove it here")
+        elif name is None:
+            known = [*self._everyone, END] if may_end else self._everyone
+            self._report.unknown(where, "speaker", written, known)
+        else:
+            return [name]
+        return []
+
+
+def _all_pairs(names: list[str]) -> Iterator[_Pair]:
+    return (_Pair(a, b, _UNCONDITIONAL, 0) for a in names for b in names if a != b)

@@ -1,0 +1,72 @@
+"""Graphs written in Python, where functions and graphs stand in for their names."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from nextspeaker.authoring.documents.fields import one_or_many
+
+Function = Callable[..., Any]
+_Graph = TypeVar("_Graph")
+
+
+class Objects(Generic[_Graph]):
+    """Turns keyword arguments into a plain document, and keeps the objects that it now names."""
+
+    def __init__(self, graph_type: type[_Graph]) -> None:
+        self._graph_type = graph_type
+        self.functions: dict[str, Function] = {}
+        self.graphs: dict[str, _Graph] = {}
+
+    def document(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        document: dict[str, Any] = self._plain(keys)
+        speakers, tools = document.get("speakers"), document.get("tools") or {}
+        if isinstance(speakers, dict) and isinstance(tools, dict):
+            for name, speaker in speakers.items():
+                speakers[name] = self._speaker(name, speaker, tools)
+            for name, tool in tools.items():
+                tools[name] = self._with_call_named({"call": tool} if callable(tool) else tool)
+            document["tools"] = tools
+        return document
+
+    def _speaker(self, name: str, speaker: Any, tools: dict[str, Any]) -> Any:
+        if callable(speaker):
+            speaker = {"kind": "function", "call": speaker}
+        elif isinstance(speaker, self._graph_type):
+            speaker = {"kind": "graph", "graph": speaker}
+        if not isinstance(speaker, dict):
+            return speaker
+        if isinstance(speaker.get("graph"), self._graph_type):
+            self.graphs[name], speaker["graph"] = speaker["graph"], name
+        if "tools" in speaker:
+            speaker["tools"] = [
+                _filed(tools, re.sub(r"[^\w-]", "", _name_of(tool, "__name__")), tool)
+                if callable(tool)
+                else tool
+                for tool in one_or_many(speaker["tools"])
+            ]
+        return self._with_call_named(speaker)
+
+    def _with_call_named(self, section: Any) -> Any:
+        """Its import path, so that a new process finds a top-level function by itself."""
+        if isinstance(section, dict) and callable(function := section.get("call")):
+            path = f"{_name_of(function, '__module__')}:{_name_of(function, '__qualname__')}"
+            section["call"] = _filed(self.functions, re.sub(r"[^\w.:]", "_", path), function)
+        return section
+
+    def _plain(self, value: Any) -> Any:
+        """A copy, since validation mends documents in place."""
+        if isinstance(value, Mapping):
+            return {key: self._plain(item) for key, item in value.items()}
+        return [self._plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _name_of(function: Function, attribute: str) -> str:
+    inner = getattr(function, "func", function)  # of a partial
+    return str(getattr(inner, attribute, None) or getattr(type(inner), attribute))
+
+
+def _filed(table: dict[str, Any], name: str, item: object) -> str:
+    while table.setdefault(name, item) != item:
+        name += "_"
+    return name

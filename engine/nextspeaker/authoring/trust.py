@@ -1,0 +1,71 @@
+"""What a graph that arrives over the wire may name."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.spec import DEFAULT_PROVIDER, GraphSpec, ModelSpec, ToolSpec
+from nextspeaker.base.suggestions import listed
+from nextspeaker.base.text import quoted
+
+# A few of these, chained, can take any amount of memory or time.
+_COSTLY_CEL = re.compile(
+    r"\b(?:map|filter|all|exists\w*|replace|join|format|split|quote)\s*(?:\(|//)"
+)
+_LONGEST_GUARD = 300
+
+
+class Offer(NamedTuple):
+    """The bare names that the operator's config offers."""
+
+    providers: Collection[str]
+    functions: Collection[str]
+    tools: Collection[str]
+
+
+def with_offered_tools(spec: GraphSpec, offer: Offer) -> GraphSpec:
+    """A speaker may list an offered tool that its graph does not declare."""
+    used = (tool for speaker in spec.speakers.values() for tool in speaker.tools)
+    implied = {name: ToolSpec(call=name) for name in used if name in offer.tools}
+    return spec.model_copy(update={"tools": implied | spec.tools})
+
+
+def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
+    def require(what: str, name: str | None, offered: Collection[str], where: Where) -> None:
+        if name and name not in offered:
+            message = f"the server offers no {what} {quoted(name)} to graphs that are sent to it"
+            advice = (
+                f"choose from {listed(offered)}" if offered else "add it to the server's config"
+            )
+            report.error(where, "not_offered", message, advice)
+
+    def require_providers(model: ModelSpec | None, where: Where) -> None:
+        if model:
+            require("provider", model.provider, offer.providers, (*where, "provider"))
+        if model and model.fallback:
+            provider = model.fallback.provider
+            require("provider", provider, offer.providers, (*where, "fallback", "provider"))
+
+    require_providers(spec.model, ("model",))
+    own = [it.model for it in spec.speakers.values() if it.kind == "llm"]
+    if (spec.model and not spec.model.provider) or not (
+        spec.model or all(model and model.provider for model in own)
+    ):
+        require("provider", DEFAULT_PROVIDER, offer.providers, ("model",))
+    for source, edges in (spec.transitions or {}).items():
+        for index, edge in enumerate(edges):
+            if len(edge.when) > _LONGEST_GUARD or _COSTLY_CEL.search(edge.when):
+                message = "a guard that is sent to the server cannot be long, loop, or build text"
+                advice = f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches"
+                report.error(
+                    ("transitions", source, index, "when"), "costly_guard", message, advice
+                )
+    for name, tool in spec.tools.items():
+        require("tool", tool.call, offer.tools, ("tools", name, "call"))
+        require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
+    for name, speaker in spec.speakers.items():
+        where = ("speakers", name)
+        require("function", speaker.call, offer.functions, (*where, "call"))
+        require_providers(speaker.model, (*where, "model"))

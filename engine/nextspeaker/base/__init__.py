@@ -1,0 +1,1 @@
+"""What every layer uses: text, token counts, input limits, logging and background chores."""

@@ -1,0 +1,46 @@
+"""How much input the engine takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from pydantic import PositiveInt
+
+from nextspeaker.base.section import Section
+from nextspeaker.base.text import byte_size, well_formed
+from nextspeaker.errors import InvalidInputError
+
+_KIB = 1024
+_MIB = 1024 * _KIB
+
+
+class InputLimits(Section):
+    graph_bytes: PositiveInt = _MIB
+    graph_depth: PositiveInt = 32
+    speakers: PositiveInt = 1_000
+    edges: PositiveInt = 100_000
+    message_bytes: PositiveInt = _MIB
+    variables_bytes: PositiveInt = 64 * _KIB
+    child_depth: PositiveInt = 8
+    tool_calls: PositiveInt = 25
+
+    def checked_text(self, what: str, text: str) -> str:
+        """`text` as it can be stored, or a refusal that names the limit."""
+        if not isinstance(text, str):
+            raise InvalidInputError(f"{what} must be text, not {type(text).__name__}", "NOT_TEXT")
+        self.check_size(what, byte_size(text), "message_bytes")
+        return well_formed(text)
+
+    def check_variables(self, values: Mapping[str, Any]) -> None:
+        self.check_size("the set of variables", len(msgspec.json.encode(values)), "variables_bytes")
+
+    def check_size(self, what: str, size: int, limit: str) -> None:
+        if size > (allowed := getattr(self, limit)):
+            raise InvalidInputError(
+                f"{what} is too large: {size:,} bytes, and input_limits.{limit} is {allowed:,}",
+                "TOO_LARGE",
+                limit=limit,
+            )
+
+
+DEFAULT_LIMITS = InputLimits()

@@ -1,0 +1,30 @@
+"""Values that JSON and protobuf can both hold."""
+
+import math
+from typing import Any
+
+import msgspec
+
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+def json_value(value: Any) -> Any:
+    """`value` as JSON, and so a protobuf Struct, holds it without loss."""
+    match value:
+        case dict() if all(isinstance(key, str) for key in value):
+            return {json_value(key): json_value(item) for key, item in value.items()}
+        case list() | tuple():
+            return [json_value(item) for item in value]
+        case str():
+            return value.encode(errors="replace").decode()
+        case None | bool():
+            return value
+        case int() if abs(value) > _LARGEST_EXACT_INTEGER:
+            raise ValueError("a whole number past 2^53 would lose digits, so write it as text")
+        case int() | float() if math.isfinite(value):
+            return value
+    raise ValueError("use text, finite numbers, true, false, lists, and mappings with text keys")
+
+
+def value_as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,27 @@
+"""The advice at the end of an error about an unknown name."""
+
+import difflib
+from collections.abc import Iterable
+
+from nextspeaker.base.text import excerpt, quoted
+
+_MAX_LISTED = 12
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    folded = {name.casefold(): name for name in known}
+    matches = difflib.get_close_matches(word[:100].casefold(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    if match := closest(word, names):
+        return f"did you mean {quoted(match)}?"
+    return f"choose from {listed(names)}" if names else "there are none to choose from"
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [excerpt(name) for name in names]
+    more = len(shown) - _MAX_LISTED
+    return ", ".join(shown[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

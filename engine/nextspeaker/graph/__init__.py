@@ -1,1 +1,0 @@
-"""From YAML to a checked, immutable Graph and its state machine. Pure, but for `files`."""

@@ -1,0 +1,91 @@
+"""A turn's tool calls and results, as the speaker who made them is reminded of them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from nextspeaker.base.tokens import shortened
+from nextspeaker.conversation.events import ToolCalled, ToolReturned
+from nextspeaker.memory.envelope import inert, inert_json
+from nextspeaker.replies.reader import ReplyReader
+
+ChatMessage = dict[str, Any]
+ToolUses = Sequence[ToolCalled | ToolReturned]
+
+_TOKENS_AROUND = 10
+_SHORTEST_RESULT = 32
+
+
+def portable_call_id(*parts: object) -> str:
+    """Nine letters and digits, which is all that Mistral's templates accept."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:9]
+
+
+def provider_fields(origin: str, message: dict[str, Any], call: dict[str, Any]) -> str:
+    return json.dumps({"origin": origin, "message": message, "call": call})
+
+
+def tool_use_tokens(tool_uses: ToolUses) -> int:
+    return sum(use.tokens + _TOKENS_AROUND for use in tool_uses)
+
+
+def fitted(tool_uses: ToolUses, most: int) -> ToolUses:
+    """With its results shortened alike, so that it comes to about `most` tokens."""
+    if tool_use_tokens(tool_uses) <= most:
+        return tool_uses
+    share = max(most * 2 // len(tool_uses), _SHORTEST_RESULT)
+    return [
+        replace(use, result=shortened(use.result, share), tokens=share)
+        if isinstance(use, ToolReturned) and use.tokens > share
+        else use
+        for use in tool_uses
+    ]
+
+
+def tool_use_messages(
+    tool_uses: ToolUses, origin: str, *, with_text: bool
+) -> Iterator[ChatMessage]:
+    """A finished turn's message repeats what came with its calls, so it goes `with_text` unset."""
+    results = {it.call_id: it for it in tool_uses if isinstance(it, ToolReturned)}
+    answered = (it for it in tool_uses if isinstance(it, ToolCalled) and it.call_id in results)
+    for _, group in groupby(answered, key=lambda call: call.round):
+        calls = list(group)
+        text = ReplyReader("", None).feed(calls[0].raw, last=True) if with_text else ""
+        request: ChatMessage = {"role": "assistant", "content": inert(text) or None}
+        request["tool_calls"] = [_as_sent(call, origin, request) for call in calls]
+        yield request
+        for call, sent in zip(calls, request["tool_calls"], strict=True):
+            content = _result_text(results[call.call_id])
+            yield {"role": "tool", "tool_call_id": sent["id"], "content": content}
+
+
+def _as_sent(call: ToolCalled, origin: str, request: ChatMessage) -> dict[str, Any]:
+    fields = json.loads(call.provider_fields)
+    # Servers that parse the history refuse arguments that are not JSON.
+    arguments = inert_json(call.arguments) if parsed_arguments(call.arguments) else "{}"
+    name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.tool)[:64]  # the model may have made it up
+    sent = {"type": "function", "function": {"name": name, "arguments": arguments}}
+    if fields["origin"] != origin:
+        return {"id": portable_call_id(call.turn, call.call_id), **sent}
+    request |= fields["message"]
+    return {**fields["call"], "id": call.call_id, **sent}
+
+
+def parsed_arguments(arguments: str) -> dict[str, Any] | None:
+    """None unless they are a JSON object. Some servers send nothing for a tool that takes none."""
+    try:
+        parsed = msgspec.json.decode(arguments.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def _result_text(returned: ToolReturned) -> str:
+    text = inert(returned.result) if returned.result.strip() else "(no output)"
+    return f"Error: {text}" if returned.is_error else text

@@ -1,0 +1,1 @@
+"""A graph with every default and name worked out: what conversations run on. Pure."""

@@ -1,0 +1,103 @@
+"""The `when` of an edge: CEL, compiled once."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+from nextspeaker.base.text import excerpt
+
+_STRING_OR_FIELD = re.compile(
+    r"""(?<![\w.])(vars|visits|text)\b(?:\.(\w+)\b(?!\()|\[["']([^"'\\]*)["']\])?"""
+    r"""|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+)
+_NOISE = re.compile(r"^[A-Z_]+: (?:ERROR: <input>:[\d:-]+ )?| \(in container ''\)| \[[A-Z_]+\]$")
+
+
+class GuardError(Exception):
+    """A guard does not compile, or cannot be worked out."""
+
+
+@dataclass
+class Facts:
+    """What decides which edges are open. Guards that fail are noted in `failures`."""
+
+    variables: Mapping[str, Any]
+    turns: int
+    visits: Mapping[str, int]
+    taken: Mapping[str, Mapping[str, int]]
+    text: str
+    roster: Mapping[str, object]
+    # Before a turn, a guard that reads any of these ("text", "vars.x") may yet hold.
+    undecided: frozenset[str] = frozenset()
+    failures: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    @cached_property
+    def bindings(self) -> dict[str, Any]:
+        return {
+            "vars": _without_nul(self.variables),
+            "turns": self.turns,
+            "visits": {**dict.fromkeys(self.roster, 0), **self.visits},
+            "text": _without_nul(self.text),
+        }
+
+
+class Guard:
+    def __init__(self, source: str) -> None:
+        try:
+            self._program = _environment().compile(source)
+        except RuntimeError as error:
+            raise GuardError(_cause(error)) from None
+        if (kind := self._program.return_type().name()) not in ("BOOL", "DYN"):
+            raise GuardError(f"it gives {kind.lower()}, not true or false")
+        # "text", "vars.x" or "visits.x"; just "vars" where the name is worked out at run time.
+        self.reads = {
+            ".".join(filter(None, found)) for found in _STRING_OR_FIELD.findall(source) if found[0]
+        }
+
+    def holds(self, facts: Facts) -> bool:
+        if self.reads & facts.undecided:
+            return True
+        try:
+            result = self._program.eval(data=facts.bindings)
+        except RuntimeError as error:
+            raise GuardError(_cause(error)) from None
+        if isinstance(value := result.value(), bool):
+            return value
+        failed = result.type().name() == "ERROR"
+        raise GuardError(_cause(value) if failed else "it gave neither true nor false")
+
+
+compiled = lru_cache(maxsize=1024)(Guard)
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel  # large, and most graphs have no guard
+    from cel_expr_python.ext import ext_strings
+
+    kinds = cel.Type
+    variables = {
+        "vars": kinds.Map(kinds.STRING, kinds.DYN),
+        "turns": kinds.INT,
+        "visits": kinds.Map(kinds.STRING, kinds.INT),
+        "text": kinds.STRING,
+    }
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+def _cause(error: object) -> str:
+    return excerpt(_NOISE.sub("", str(error).partition("\n")[0]), 200)
+
+
+def _without_nul(value: Any) -> Any:
+    """The library ends a string at a NUL, which would hide the rest from a guard."""
+    match value:
+        case str():
+            return value.replace("\0", "\ufffd")
+        case dict():
+            return {_without_nul(key): _without_nul(item) for key, item in value.items()}
+        case list():
+            return [_without_nul(item) for item in value]
+    return value

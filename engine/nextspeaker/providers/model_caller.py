@@ -1,0 +1,114 @@
+"""Getting an answer from a model: with a shorter prompt if it must be, or from its fallback."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from time import monotonic
+from typing import NamedTuple
+
+from nextspeaker.authoring.spec import DEFAULT_PROVIDER, BackendSpec, ModelSpec
+from nextspeaker.base.log import logger
+from nextspeaker.conversation.events import NO_USAGE
+from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
+from nextspeaker.providers.directory import Providers
+from nextspeaker.telemetry.tracing import NoTracing
+
+_SHUN_SECONDS = 30
+_TRUST_SECONDS = 600
+_TOO_MANY_BYTES = 413
+_DEFAULT_REPLY_TOKENS = 1024
+# The model's own tokenizer and chat template are not ours, and usually take more.
+_MARGIN = 0.85
+
+
+class Target(NamedTuple):
+    model: BackendSpec
+    origin: str
+    prompt_tokens: int | None  # the most that a prompt may take, if that is known
+
+
+Compose = Callable[[Target], Awaitable[Request]]
+
+
+class ModelCaller:
+    """Remembers which models are down, and how long a prompt each has refused."""
+
+    def __init__(
+        self, providers: Providers, tracing: NoTracing, on_first_token: Callable[[float], None]
+    ) -> None:
+        self._tracing = tracing
+        self._on_first_token = on_first_token
+        self._providers = providers
+        self._down_until: dict[str, float] = {}
+        self._learnt_limits: dict[tuple[str, int | None], tuple[int, float]] = {}
+
+    async def ask(
+        self, model: ModelSpec, compose: Compose, listener: Listener
+    ) -> tuple[Completion, str]:
+        """Gives the reply and its origin. Its usage, or the error's, covers every try."""
+        targets = [self._target(backend) for backend in model.backends]
+        targets.sort(key=lambda target: self._down_until.get(target.origin, 0) > monotonic())
+        asked, spent, target = monotonic(), NO_USAGE, targets.pop(0)
+        request = await compose(target)
+        while True:
+            try:
+                completion = await self._call(target, request, listener)
+            except ModelCallError as error:
+                spent = error.usage = spent + error.usage
+                if error.overflow:
+                    target, request = await self._shorter(target, request, compose, error)
+                elif error.outage and targets:
+                    self._down_until[target.origin] = monotonic() + _SHUN_SECONDS
+                    logger().warning("falling back", down=target.origin, to=targets[0].origin)
+                    request = await compose(target := targets.pop(0))
+                else:
+                    raise
+            else:
+                if completion.first_text_time:
+                    self._on_first_token(completion.first_text_time - asked)
+                return replace(completion, usage=spent + completion.usage), target.origin
+
+    async def _call(self, target: Target, request: Request, listener: Listener) -> Completion:
+        provider = target.model.provider or DEFAULT_PROVIDER
+        model = target.origin[len(provider) + 1 :]
+        about = {"gen_ai.provider.name": "openai", "gen_ai.request.model": model}
+        with self._tracing.span("chat", model, {**about, "nextspeaker.provider": provider}) as note:
+            completion = await self._providers.complete(request, listener)
+            usage = completion.usage
+            note(
+                {
+                    "gen_ai.usage.input_tokens": usage.input_tokens,
+                    "gen_ai.usage.output_tokens": usage.output_tokens,
+                }
+            )
+            return completion
+
+    def _target(self, model: BackendSpec) -> Target:
+        origin = self._providers.origin(model)
+        learnt, until = self._learnt_limits.get((origin, model.max_output_tokens), (0, 0))
+        limit = learnt if until > monotonic() else None
+        stated = model.context_tokens and _prompt_share(model, model.context_tokens)
+        return Target(model, origin, min(filter(None, (limit, stated)), default=None))
+
+    async def _shorter(
+        self, target: Target, refused: Request, compose: Compose, error: ModelCallError
+    ) -> tuple[Target, Request]:
+        size, model = refused.count_tokens(), target.model
+        limit = size // 2
+        if context := error.context_tokens:
+            limit = min(size * 3 // 4, _prompt_share(model, context))
+        request = await compose(target := target._replace(prompt_tokens=limit))
+        if request.count_tokens() >= size:
+            error.outage = False  # nothing is left to trim, and waiting will not help
+            raise error
+        # One odd prompt, such as one of many bytes but few tokens, must not shorten everyone's.
+        if error.status != _TOO_MANY_BYTES:
+            shared = max(limit, _prompt_share(model, context or 0) // 2)
+            until = monotonic() + _TRUST_SECONDS
+            self._learnt_limits[target.origin, model.max_output_tokens] = shared, until
+        logger().warning("prompt too long; shortening", model=target.origin, tokens=limit)
+        return target, request
+
+
+def _prompt_share(model: BackendSpec, context: int) -> int:
+    reply = model.max_output_tokens or min(context // 4, _DEFAULT_REPLY_TOKENS)
+    return max(int((context - reply) * _MARGIN), 1)

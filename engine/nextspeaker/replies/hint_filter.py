@@ -1,0 +1,120 @@
+"""Deciding which lines of a streamed reply are read for hints."""
+
+import re
+
+from nextspeaker.plan.names import Roster
+from nextspeaker.replies import hints
+from nextspeaker.replies.hints import Hint
+
+_FENCE = re.compile(r"[ \t]{0,16}(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_FENCE_START = re.compile(r"[ \t]{0,16}(?:```|~~~|`{0,2}$|~{1,2}$)")
+_QUOTE = re.compile(r"[ \t]{0,16}>")
+
+
+class HintFilter:
+    """Takes hints out line by line, leaving quotes and fenced code alone."""
+
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self.hint: Hint | None = None
+        self._fence = ""  # the delimiter of the fence that we are in
+        self._held_fence: list[str] = []  # its lines, while it may hold nothing but a hint
+        self._fenced_hint: Hint | None = None
+        self._dangling: list[str] = []  # a line that ends with a marker, and blank ones after it
+        self._dangling_shown = 0
+        self._start_line()
+
+    def _start_line(self) -> None:
+        self._settled: list[str] = []
+        self._unsettled: list[str] = []
+        self._blocked = False
+        self._verbatim = False
+
+    def feed(self, piece: str, last: bool) -> str:
+        *ends_of_lines, rest = piece.split("\n")
+        shown = [self._end_line(end + "\n") for end in ends_of_lines]
+        if last:
+            shown += [self._end_line(rest), self._release_dangling(), self._close_held_fence()]
+        elif rest:
+            shown.append(self._extend_line(rest))
+        return "".join(shown)
+
+    def drop_unfinished_marker(self) -> None:
+        if not (self._blocked or self._fence) and hints.is_half_a_marker("".join(self._unsettled)):
+            self._unsettled = []
+
+    def _extend_line(self, piece: str) -> str:
+        self._unsettled.append(piece)
+        if self._blocked or self._held_fence or self._dangling:
+            return ""
+        text = "".join(self._unsettled)
+        if not self._settled:
+            if not self._fence and (fence := _FENCE_START.match(text)):
+                self._blocked = fence[0].endswith(("```", "~~~"))
+                return ""
+            self._verbatim = bool(self._fence or _QUOTE.match(text))
+        length = len(text)
+        if not self._verbatim:
+            length, self._blocked = hints.settled(not self._settled, text)
+        if length:
+            self._settled.append(text[:length])
+        self._unsettled = [text[length:]]
+        return text[:length]
+
+    def _end_line(self, end: str) -> str:
+        already_shown = sum(map(len, self._settled))
+        line = "".join([*self._settled, *self._unsettled, end])
+        self._start_line()
+        if self._fence:
+            return self._fenced_line(line)[already_shown:]
+        if self._dangling:
+            if not line.strip():
+                self._dangling.append(line)
+                return ""
+            if hints.is_only_a_name(line, self._roster):
+                self._dangling = [self._dangling[0].rstrip() + " " + line.lstrip("-+• ")]
+                return self._release_dangling()
+        earlier = self._release_dangling()
+        if fence := _FENCE.match(line):
+            self._fence, self._held_fence = fence[1], [line]
+        elif _QUOTE.match(line):
+            return earlier + line[already_shown:]
+        elif hints.lacks_only_a_name(line):
+            self._dangling, self._dangling_shown = [line], already_shown
+        else:
+            return earlier + self._without_hints(line)[already_shown:]
+        return earlier
+
+    def _without_hints(self, line: str) -> str:
+        body = line.rstrip("\r\n")
+        text, hint = hints.read_line(body, self._roster)
+        self.hint = hint or self.hint
+        return "" if hint and not text else text + line[len(body) :]
+
+    def _release_dangling(self) -> str:
+        if not self._dangling:
+            return ""
+        (line, *blanks), self._dangling = self._dangling, []
+        return self._without_hints(line)[self._dangling_shown :] + "".join(blanks)
+
+    def _fenced_line(self, line: str) -> str:
+        fence = _FENCE.match(line)
+        closes = bool(fence and fence[1].startswith(self._fence) and not fence[2].strip())
+        if closes:
+            self._fence = ""
+        if not self._held_fence:
+            return line
+        self._held_fence.append(line)
+        if closes:
+            return self._close_held_fence()
+        if not line.strip():
+            return ""
+        text, hint = hints.read_line(line.strip(), self._roster)
+        self._fenced_hint = None if text or self._fenced_hint else hint
+        return "" if self._fenced_hint else self._close_held_fence()
+
+    def _close_held_fence(self) -> str:
+        lines, hint = self._held_fence, self._fenced_hint
+        self._held_fence, self._fenced_hint = [], None
+        self.hint = hint or self.hint
+        return "" if hint else "".join(lines)

@@ -1,0 +1,7 @@
+"""The time that events are stamped with."""
+
+from datetime import UTC, datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

@@ -1,0 +1,113 @@
+"""What a speaker is handed when its turn comes, and what it hands back."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.memory import Memory
+from nextspeaker.authoring.spec import SpeakerSpec
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.conversation import open_edges, routing
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import NO_USAGE, Message, Passed, PauseReason, Usage
+from nextspeaker.conversation.state import State
+from nextspeaker.conversation.turn import Turn
+from nextspeaker.conversation.visibility import message_for
+from nextspeaker.plan.variables import checked_updates
+from nextspeaker.providers.directory import Providers
+from nextspeaker.providers.model_caller import ModelCaller
+from nextspeaker.replies.hints import Hint
+from nextspeaker.speakers.draft import Draft
+from nextspeaker.speakers.history import History
+from nextspeaker.telemetry.tracing import NoTracing
+from nextspeaker.tools.functions import Functions
+from nextspeaker.tools.toolbox import Toolbox
+
+
+@dataclass(frozen=True, slots=True)
+class StepResult:
+    """Finished work, to be recorded. If a race is lost, `decide` is called again."""
+
+    decide: Callable[[Decision], None]
+    # What moves the conversation on must wait out a pause. A mere record need not.
+    during_pause: bool = False
+
+
+def turn_taken(turn: Message | Passed, hint: Hint | None = None) -> StepResult:
+    return StepResult(partial(routing.take_turn, turn=turn, hint=hint))
+
+
+@dataclass(frozen=True, slots=True)
+class SpeakerServices:
+    """What all of an engine's speakers share."""
+
+    providers: Providers
+    model_caller: ModelCaller
+    functions: Functions
+    toolbox: Toolbox
+    limits: InputLimits
+    tracing: NoTracing
+
+
+@dataclass(slots=True)
+class TurnContext:
+    services: SpeakerServices
+    graph: Graph
+    state: State
+    history: History
+    draft: Draft
+    # A pause stops a model call, but lets code finish: it may be halfway through a side effect.
+    running_code: bool = False
+
+    @property
+    def spec(self) -> SpeakerSpec:
+        return self.graph.spec.speakers[self.state.speaker]
+
+    @property
+    def turn(self) -> int:
+        return self.state.turns + 1
+
+    @property
+    def memory(self) -> Memory:
+        return self.graph.memory(self.state.speaker)
+
+    async def view(self, *within_turn: object) -> Turn:
+        """`within_turn` tells the calls of one turn apart in the idempotency key."""
+        state = self.state
+        window = await self.history.window(state.speaker, self.memory)
+        heard = (message_for(state.speaker, entry.message) for entry in window.entries)
+        call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
+        return Turn(
+            conversation_id=state.id,
+            speaker=state.speaker,
+            number=self.turn,
+            task=self.history.task,
+            messages=tuple(filter(None, heard)),
+            variables=copy.deepcopy(state.variables),
+            allowed=open_edges.allowed(self.graph, state),
+            idempotency_key=hashlib.sha256(repr(call).encode()).hexdigest()[:32],
+        )
+
+    def checked_updates(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        state = self.state
+        if not values:
+            return {}
+        updates = checked_updates(self.graph.spec.variables, state.speaker, self.spec.sets, values)
+        self.services.limits.check_variables(state.variables | updates)
+        return updates
+
+    def passed(self) -> StepResult:
+        return turn_taken(Passed(speaker=self.state.speaker, turn=self.turn))
+
+
+class CannotSpeakError(Exception):
+    """The turn cannot be taken now, so the conversation pauses."""
+
+    def __init__(self, detail: str, usage: Usage = NO_USAGE, *, outage: bool = False) -> None:
+        super().__init__(detail)
+        self.reason = PauseReason.PROVIDER_UNAVAILABLE if outage else PauseReason.SPEAKER_FAILED
+        self.usage = usage

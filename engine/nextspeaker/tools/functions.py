@@ -1,0 +1,122 @@
+"""Finding and calling the Python functions that graphs name."""
+
+import asyncio
+import concurrent.futures
+import contextvars
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+import threading
+import traceback
+import types
+from collections.abc import Mapping
+from functools import reduce
+from importlib.machinery import PathFinder
+from typing import Any
+
+from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.objects import Function
+from nextspeaker.base.log import logger
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import excerpt, quoted
+from nextspeaker.errors import RefusedError
+
+
+class Functions:
+    def __init__(self, offered: Mapping[str, str], config_folder: str) -> None:
+        self.offered = offered
+        self.config_folder = config_folder
+        self._found: dict[tuple[str, str], Function] = {}
+
+    def find(self, graph: Graph, call: str) -> Function:
+        """`call` is "module:function", or a bare name that the config offers."""
+        if call in graph.functions:
+            return graph.functions[call]
+        folder = graph.folder
+        if ":" not in call:
+            if call not in self.offered:
+                advice = suggest(call, self.offered) if self.offered else 'write "module:function"'
+                message = f"the config offers no function {quoted(call)}; {advice}"
+                raise RefusedError(message, "UNKNOWN_FUNCTION", call=call)
+            call, folder = self.offered[call], self.config_folder
+        return self.load(call, folder)
+
+    def load(self, call: str, folder: str) -> Function:
+        if (call, folder) not in self._found:
+            self._found[call, folder] = _load(call, folder)
+        return self._found[call, folder]
+
+
+def _load(call: str, folder: str) -> Function:
+    module, _, path = call.partition(":")
+    try:
+        function: object = reduce(getattr, path.split("."), _import(module, folder))
+    except (Exception, SystemExit) as error:
+        message = f"cannot load {quoted(call)}: {describe(error)}"
+        raise RefusedError(message, "UNKNOWN_FUNCTION", call=call) from error
+    if not callable(function):
+        raise RefusedError(f"{quoted(call)} is not a function", "UNKNOWN_FUNCTION", call=call)
+    return function
+
+
+def _import(module: str, folder: str) -> object:
+    """A module beside the graph file wins, even over one of the same name that is loaded."""
+    top = module.partition(".")[0]
+    importlib.invalidate_caches()
+    if not (beside := PathFinder.find_spec(top, [folder]) if folder else None):
+        return importlib.import_module(module)
+    if folder not in sys.path:
+        sys.path.append(folder)  # last, so that it can import its neighbours but shadows nothing
+    loaded = sys.modules.get(top)
+    usual = loaded.__spec__ if loaded else importlib.util.find_spec(top)
+    if beside.origin is None or (usual and usual.origin == beside.origin):
+        return importlib.import_module(module)
+    package = types.ModuleType("_nextspeaker_" + hashlib.sha256(folder.encode()).hexdigest()[:12])
+    package.__path__ = [folder]
+    sys.modules.setdefault(package.__name__, package)
+    return importlib.import_module(f"{package.__name__}.{module}")
+
+
+class CodeError(Exception):
+    """A user's function raised. The message describes what."""
+
+
+async def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return await _call(function, *args, **kwargs)
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        # The exception's message may quote the conversation, so only an event holds it.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger().warning("function raised", error=type(error).__name__, traceback=frames)
+        raise CodeError(describe(error)) from error
+
+
+async def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A plain function gets a thread of its own: with a pool, a few slow ones would stall all."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+    def work() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(function(*args, **kwargs))
+            except StopIteration as error:  # which a future cannot carry
+                outcome.set_exception(RuntimeError(describe(error)))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    result = await asyncio.wrap_future(outcome)
+    return await result if inspect.isawaitable(result) else result
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        return describe(error.exceptions[0])
+    words = excerpt(str(error), 500)
+    return f"{type(error).__name__}: {words}" if words else type(error).__name__
