@@ -13,6 +13,7 @@ from pathlib import Path
 from rig import HERE, scratch
 
 from nextspeaker import Engine, Graph, GraphError
+from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address
 from nextspeaker.memory.prompts import speaker_prompt
 from nextspeaker.plan.names import Roster
@@ -36,9 +37,9 @@ async def prompt_milliseconds(folder: Path, *lengths: int) -> dict[int, tuple[fl
     states = {n: await state_of(store, Address(DEFAULT_TENANT, str(n))) for n in lengths}
 
     async def sample(turns: int, history: History | None) -> float:
-        graph, state, start = graphs[turns], states[turns], time.process_time()
+        graph, state, start = plan_of(graphs[turns]), states[turns], time.process_time()
         history = history or await History.of(store, state)
-        window = await history.window(state.speaker, graph.memory(state.speaker))
+        window = await history.window(state.speaker, graph.memory_of(state.speaker))
         speaker_prompt(graph, state, window, task="", summary="", tool_uses=(), origin="")
         return (time.process_time() - start) * 1000
 

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from nextspeaker import Engine
 from nextspeaker_service import Client
-from nextspeaker_service.server import serving
+from nextspeaker_service.server.lifetime import serving
 from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
 from support.postgres import Cluster, find_binaries

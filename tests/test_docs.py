@@ -12,7 +12,10 @@ import pytest
 import yaml
 
 from nextspeaker import Graph
-from nextspeaker.authoring.config.schema import Config, load_config
+from nextspeaker.api.hosting.graphs import plan_of
+from nextspeaker.authoring.config.file import ConfigFile
+from nextspeaker.authoring.config.schema import Config, engine_config
+from nextspeaker_service.config.schema import server_config
 from support.conversations import EXAMPLES
 from support.credentials import SECRET
 from support.postgres import free_port
@@ -36,7 +39,8 @@ def snippets(language):
 def test_yaml_loads(code):
     keys = yaml.safe_load(code)
     if keys.keys() <= Config.model_fields.keys():
-        load_config(keys)
+        engine_config(file := ConfigFile(keys))
+        server_config(file)
     else:
         assert Graph(**{"speakers": {"a": {}}, **keys}).warnings == ()
 
@@ -80,7 +84,7 @@ async def test_the_tutorial(monkeypatch):
                 output = (await shell.communicate())[0].decode()
             elif language == "yaml":
                 edited = re.sub("  clerk: +{kind.*\n", code, Path("desk.yaml").read_text())
-                assert Graph.parse(edited).spec.speakers["clerk"].kind == "llm"
+                assert plan_of(Graph.parse(edited)).speakers["clerk"].kind == "llm"
     finally:
         if server:
             server.send_signal(signal.SIGTERM)

@@ -5,6 +5,7 @@ What `__all__` lists is the public API. Every submodule is private.
 
 from typing import TYPE_CHECKING
 
+from nextspeaker.api.views import GraphInfo, Page
 from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import (
     ChildContinued,
@@ -36,7 +37,7 @@ from nextspeaker.conversation.events import (
 )
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.turn import Reply, Turn
-from nextspeaker.conversation.views import Conversation, GraphInfo, Page, Window
+from nextspeaker.conversation.views import Conversation, Window
 from nextspeaker.errors import (
     AbortedError,
     AlreadyExistsError,

@@ -60,6 +60,14 @@ class UnavailableError(NextspeakerError):
     """The store or the server cannot be used at the moment. Trying again may work."""
 
 
+class NewerFormatError(UnavailableError):
+    """A later version stored this, so it is left alone. A replica of that version can serve it."""
+
+    def __init__(self, what: str) -> None:
+        message = f"a newer nextspeaker wrote this {what}; ask a newer replica, or upgrade this one"
+        super().__init__(message, "NEWER_FORMAT")
+
+
 class Problem(Struct, frozen=True, kw_only=True):
     """One thing wrong with a graph or a config file. `line` is 0 where there is no text."""
 
@@ -68,7 +76,7 @@ class Problem(Struct, frozen=True, kw_only=True):
     code: str
     message: str
     suggestion: str = ""
-    severity: Literal["error", "warning"] = "error"
+    severity: Literal["error", "warning", "unknown"] = "error"
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file

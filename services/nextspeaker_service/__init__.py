@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nextspeaker_service.client import Client
-    from nextspeaker_service.servicer import add_to_server
+    from nextspeaker_service.client.client import Client
+    from nextspeaker_service.doors.grpc.servicer import add_to_server
 else:
-    _HOMES = {"Client": "client", "add_to_server": "servicer"}
+    _HOMES = {"Client": "client.client", "add_to_server": "doors.grpc.servicer"}
 
     def __getattr__(name: str) -> object:
         """The command line lives in this package, and most of its commands need no gRPC."""

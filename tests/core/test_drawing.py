@@ -7,7 +7,8 @@ import pytest
 from nextspeaker import Graph
 from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
-from nextspeaker_service.svg import svg
+from nextspeaker.api.hosting.graphs import plan_of
+from nextspeaker_service.doors.console.svg import svg
 from support.conversations import EXAMPLES, graph_of, models
 
 AWKWARD = [
@@ -23,18 +24,22 @@ AWKWARD = [
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_the_arrows_are_the_machines_edges(path):
     graph = Graph.load(path)
-    drawn = pygraphviz.AGraph(string=notations.dot(diagram_of(graph)))
+    drawn = pygraphviz.AGraph(string=notations.dot(diagram_of(plan_of(graph))))
     arrows = set()
     for edge in drawn.edges():
         pair = tuple(drawn.get_node(end).attr["label"] for end in edge)
         arrows |= {pair, pair[::-1]} if edge.attr["dir"] == "both" else {pair}
-    edges = {(source, target) for source in graph.edges for target in graph.edges[source]}
+    edges = {
+        (source, target)
+        for source in plan_of(graph).edges
+        for target in plan_of(graph).edges[source]
+    }
     assert arrows == edges | {("", graph.start)}
-    assert len(drawn.subgraphs()) == len(graph.spec.teams or ())
+    assert len(drawn.subgraphs()) == len(plan_of(graph).teams or ())
 
 
 def test_kinds_look_different_and_guards_label_their_edges():
-    text = notations.mermaid(diagram_of(Graph.load(EXAMPLES / "support_desk.yaml")))
+    text = notations.mermaid(diagram_of(plan_of(Graph.load(EXAMPLES / "support_desk.yaml"))))
     for part in [
         'n0(["customer"])',
         'n1("triage")',
@@ -45,7 +50,7 @@ def test_kinds_look_different_and_guards_label_their_edges():
 
 
 def test_any_name_stays_text():
-    diagram = diagram_of(graph_of(models(*AWKWARD), teams={AWKWARD[1]: AWKWARD}))
+    diagram = diagram_of(plan_of(graph_of(models(*AWKWARD), teams={AWKWARD[1]: AWKWARD})))
     picture = ElementTree.fromstring(svg(notations.dot(diagram)))
     assert {it.text for it in picture.iterfind(".//{*}text")} == {*AWKWARD, "END"}
     assert picture.find(".//{*}script") is None

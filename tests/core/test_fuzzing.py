@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nextspeaker import Graph, GraphError
 from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
+from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.authoring.schema import graph_schema
 from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError
@@ -48,8 +49,7 @@ def values(keys, words):
 def load(text):
     with suppress(GraphError):
         graph = Graph.parse(text)
-        assert Graph.from_definition(graph.definition, {}).edges == graph.edges
-        notations.mermaid(diagram_of(graph))
+        notations.mermaid(diagram_of(plan_of(graph)))
 
 
 @given(st.sampled_from(TEXTS), st.data())

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from nextspeaker import Graph, GraphError
+from nextspeaker.api.hosting.graphs import plan_of
 from support.conversations import EXAMPLES, graph_of, models, yaml_of
 
 
@@ -15,7 +16,7 @@ def problems(yaml):
 
 def edges(names, **keys):
     graph = graph_of(models(*names), **keys)
-    return {source: " ".join(targets) for source, targets in graph.edges.items()}
+    return {source: " ".join(targets) for source, targets in plan_of(graph).edges.items()}
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ def test_names_stay_text():
 
 
 def test_a_quoted_number_will_do():
-    assert graph_of(models("a"), limits={"max_turns": "7"}).spec.limits.max_turns == 7
+    assert plan_of(graph_of(models("a"), limits={"max_turns": "7"})).limits.max_turns == 7
 
 
 def test_every_problem_is_reported_at_once_with_its_line_and_a_way_out():

@@ -1,3 +1,4 @@
+import asyncio
 from functools import reduce
 from itertools import pairwise
 
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from nextspeaker.conversation.state import apply
 from nextspeaker.stores import codec
+from nextspeaker.stores.snapshots import encode_snapshot, restore
 from support.conversations import graph_of, human, models
 from support.random_play import BLANK, NAMES, edge_lists, edges_of, play_randomly, steps
 
@@ -30,5 +32,5 @@ def test_every_handoff_is_an_edge(written, on_illegal, on_missing, data):
 
     for event in decision.events:
         assert codec.decode_body(codec.encode_body(event.body)) == event.body
-    stored = codec.decode_state(codec.encode(decision.state))
+    stored = asyncio.run(restore(None, encode_snapshot(decision.state)))
     assert reduce(apply, decision.events, BLANK) == stored

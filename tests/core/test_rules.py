@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from nextspeaker import Graph, GraphError
 from nextspeaker.analysis.replay import Replay
+from nextspeaker.api.hosting.graphs import plan_of
 from support.conversations import graph_of, human, models
 from support.random_play import NAMES, edge_lists, edges_of, play_randomly, speakers, steps, targets
 
@@ -104,7 +105,7 @@ def test_replay_finds_a_difference_exactly_where_a_taken_edge_is_removed(
         )
 
     def first_difference(edited):
-        replay = Replay(decision.state, graph(), edited)
+        replay = Replay(decision.state, plan_of(graph()), plan_of(edited))
         return next(filter(None, map(replay.feed, decision.events)), None)
 
     decision, _ = play_randomly(graph(), data)

@@ -5,14 +5,16 @@ import re
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from nextspeaker import Message, Role, ToolCalled, ToolReturned
-from nextspeaker.authoring.memory import Memory
 from nextspeaker.base import tokens
 from nextspeaker.memory.chat import Chat
 from nextspeaker.memory.envelope import as_chat, as_json, as_text
+from nextspeaker.memory.parts import chat_json
 from nextspeaker.memory.tool_uses import provider_fields
 from nextspeaker.memory.window import Entry, fill_window
+from nextspeaker.plan.plan import Memory
 
 names = st.sampled_from("abc")
 words = st.sampled_from(["tea", "审稿人", "🧠", "1234567", "x" * 40])
@@ -71,16 +73,16 @@ def test_a_window_is_a_suffix_of_what_is_heard_within_its_budget(history, viewer
 @given(histories, names, memories)
 def test_any_window_makes_a_chat_that_strict_templates_accept(history, viewer, memory):
     chat = Chat("Go.")
-    window = fill_window(reversed(history), viewer, memory._replace(format="messages"))
+    window = fill_window(reversed(history), viewer, replace(memory, format="messages"))
     chat.recount(viewer, window.entries, "here")
     chat.use_tools([])
+    messages = [chat_json(message) for message in chat.messages]
     roles = {"user": "U", "tool": "T", "assistant": "A"}
     shape = "".join(
-        "C" * len(it["tool_calls"]) if "tool_calls" in it else roles[it["role"]]
-        for it in chat.messages
+        "C" * len(it["tool_calls"]) if "tool_calls" in it else roles[it["role"]] for it in messages
     )
     assert re.fullmatch("(U(CT|CCTT)?A)*U", shape), shape
-    assert all(it["content"] or it["tool_calls"] for it in chat.messages)
+    assert all(it["content"] or it["tool_calls"] for it in messages)
 
 
 forgeries = st.lists(

@@ -6,18 +6,28 @@ from datetime import UTC, datetime
 import pytest
 
 from nextspeaker import Engine, Message, Started
+from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, blank_state
 from nextspeaker.stores import open_store
 from nextspeaker.stores.records import Change, ConflictError, ConversationQuery, EventQuery
-from support.conversations import first, graph_of, human, models, outline, play, settle, until
+from support.conversations import (
+    first,
+    graph_of,
+    human,
+    models,
+    outline,
+    play,
+    settle,
+    until,
+)
 from support.model_server import Gate, says
 from support.stores import is_postgres, on_both_stores, query, tables_with_rows
 
 pytestmark = on_both_stores
 
 NOW = datetime(2030, 1, 1, 0, 0, 0, 123456, tzinfo=UTC)
-GRAPH = graph_of(models("a", "b"))
+PLAN = plan_of(graph_of(models("a", "b")))
 
 
 @pytest.fixture
@@ -27,13 +37,13 @@ async def db(store):
 
 
 def begin(name, tenant="t"):
-    decision = Decision(GRAPH, blank_state(Address(tenant, name), NOW), NOW)
+    decision = Decision(PLAN, blank_state(Address(tenant, name), NOW), NOW)
     decision.add(Started(graph="g", graph_version="v", speaker="a"))
     return Change(decision.events, decision.state)
 
 
 def say(before, *texts, speaker="a", author=""):
-    decision = Decision(GRAPH, before.state, NOW)
+    decision = Decision(PLAN, before.state, NOW)
     for text in texts:
         decision.add(Message(speaker=speaker, author=author, text=text))
     return Change(decision.events, decision.state)

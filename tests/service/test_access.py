@@ -21,8 +21,8 @@ from nextspeaker import (
     UnavailableError,
 )
 from nextspeaker_service import Client
-from nextspeaker_service.rpcs import RPCS
-from nextspeaker_service.server import serving
+from nextspeaker_service.server.lifetime import serving
+from nextspeaker_service.wire.rpcs import RPCS
 from support.conversations import bodies, collect, graph_of, human, models, play, settle, yaml_of
 from support.credentials import SECRET, api_key, token, write_certificates
 from support.model_server import Gate, calls, says

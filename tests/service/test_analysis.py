@@ -8,6 +8,7 @@ import pytest
 
 from nextspeaker import Engine, Reply
 from nextspeaker.analysis.replay import Replay
+from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.conversation.state import Address, apply, blank_state
 from support.conversations import graph_of, human, play, settle, yaml_of
 from support.model_server import Gate, calls, says
@@ -139,5 +140,5 @@ async def test_odd_endings_are_no_difference(engine, model, speaker, replies, li
     graph = graph_of({"a": speaker, "b": ["TERMINATE"], "c": ["x"]}, limits=limits)
     events = await play(engine, graph, skip_deltas=True)
     start = blank_state(Address("default", "c"), events[0].time)
-    replay = Replay(reduce(apply, events, start), graph, graph)
+    replay = Replay(reduce(apply, events, start), plan_of(graph), plan_of(graph))
     assert list(filter(None, map(replay.feed, events))) == []

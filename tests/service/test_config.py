@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from nextspeaker.authoring.config.schema import load_config
+from nextspeaker.authoring.config.file import ConfigFile
+from nextspeaker.authoring.config.schema import engine_config
+from nextspeaker_service.config.schema import server_config
 from support.conversations import yaml_of
 from support.processes import nextspeaker
 
@@ -12,9 +14,9 @@ def test_the_environment_overrides_the_file(monkeypatch):
     monkeypatch.setenv("NEXTSPEAKER__PROVIDERS__LOCAL__RETRIES", "7")
     monkeypatch.setenv("NEXTSPEAKER__AUTH__API_KEYS", "true")
     monkeypatch.setenv("NEXTSPEAKER__TENANTS__ACME__GRAPHS", '["a", "b"]')
-    config, _ = load_config("c.yaml")
+    config = engine_config(file := ConfigFile("c.yaml"))
     assert (config.providers["Local"].retries, config.providers["Local"].model) == (7, "m")
-    assert (config.auth.api_keys, config.tenant("acme").graphs) == (True, ("a", "b"))
+    assert (server_config(file).auth.api_keys, config.tenant("acme").graphs) == (True, ("a", "b"))
 
 
 async def test_one_file_can_hold_it_all(servers, tmp_path):

@@ -14,7 +14,7 @@ from nextspeaker import Engine
 from nextspeaker.conversation import events, views
 from nextspeaker_protos.v1 import conversations_pb2, events_pb2
 from nextspeaker_service import Client
-from nextspeaker_service.rpcs import RPCS
+from nextspeaker_service.wire.rpcs import RPCS
 
 KINDS = typing.get_args(events.Stored | events.Delta)
 ENUMS = [it for it in vars(events).values() if isinstance(it, enum.EnumType) and list(it)]
@@ -47,11 +47,13 @@ def test_an_enum_and_its_proto_have_the_same_values(words):
 def test_a_request_and_both_methods_take_the_same_arguments(name):
     rpc = RPCS[name]
     fields = set(rpc.descriptor.input_type.fields_by_name)
-    assert fields - rpc.parameters == ({"skip_deltas"} if name == "CreateConversation" else set())
-    assert rpc.parameters <= fields
+    assert fields - rpc.operation.parameters.keys() == (
+        {"skip_deltas"} if name == "CreateConversation" else set()
+    )
+    assert rpc.operation.parameters.keys() <= fields
 
     def arguments(owner):
-        parameters = inspect.signature(getattr(owner, rpc.method)).parameters.values()
+        parameters = inspect.signature(getattr(owner, rpc.operation.method)).parameters.values()
         return [(it.name, it.kind, it.default) for it in parameters]
 
     assert arguments(Client) == arguments(Engine)

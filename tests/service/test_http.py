@@ -10,8 +10,8 @@ import aiohttp
 import pytest
 
 from nextspeaker import Engine
-from nextspeaker_service.rpcs import RPCS
-from nextspeaker_service.server import serving
+from nextspeaker_service.server.lifetime import serving
+from nextspeaker_service.wire.rpcs import RPCS
 from support.conversations import graph_of, human, models, play
 from support.credentials import SECRET, api_key, token, write_certificates
 from support.model_server import Gate, says
@@ -133,7 +133,7 @@ async def test_a_graph_is_laid_out_once_and_in_another_process(serve, monkeypatc
 
 
 async def test_a_layout_that_takes_too_long_is_given_up(serve, monkeypatch):
-    monkeypatch.setattr("nextspeaker_service.http.console_routes._LAYOUT_SECONDS", 0)
+    monkeypatch.setattr("nextspeaker_service.doors.console.routes._LAYOUT_SECONDS", 0)
     response = await (await serve()).get("/console/drawing?conversation_id=c")
     assert (await response.json())["svg"] == ""
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from nextspeaker import Graph
+from nextspeaker.api.hosting.graphs import plan_of
 from support.conversations import EXAMPLES, bodies, outline, play, yaml_of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
@@ -23,7 +24,7 @@ async def test_a_real_model_stays_on_the_graph(servers, tmp_path, name):
     assert events[-1].ended, events[-1]
     assert events[-1].ended.usage.output_tokens > 0
     assert bodies(events, "delta")
-    edges = Graph.load(path).edges
+    edges = plan_of(Graph.load(path)).edges
     assert all(it.next in edges[it.speaker] for it in bodies(events, "handoff"))
 
 

@@ -52,7 +52,7 @@ async def test_replicas_that_start_together_migrate_once(store):
     engines = [Engine(store, recover=True) for _ in range(6)]
     await asyncio.gather(*(engine.__aenter__() for engine in engines))
     await asyncio.gather(*(engine.close() for engine in engines))
-    assert query(store, "SELECT version FROM format") == [(1,)]
+    assert query(store, "SELECT version FROM format") == [(2,)]
 
 
 @pytest.mark.parametrize(

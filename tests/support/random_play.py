@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from hypothesis import strategies as st
 
 from nextspeaker import Message, Passed, RefusedError, Usage
+from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.base.input_limits import DEFAULT_LIMITS
 from nextspeaker.conversation import commands, forks, open_edges, posts, routing, timers
 from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.phases import AwaitingHandoff
 from nextspeaker.conversation.state import Address, blank_state
 from nextspeaker.replies.reader import reader_for
 
@@ -35,33 +37,34 @@ def edges_of(written):
 
 def play_randomly(graph, data):
     """Gives the ended conversation, and whom the speaker of each turn really named."""
-    decision, named = Decision(graph, BLANK, NOW), {}
+    plan = plan_of(graph)
+    decision, named = Decision(plan, BLANK, NOW), {}
     opening = data.draw(st.just("") | targets.map("NEXT: {}".format))
     commands.start(
         decision, task="", opening=opening, variables={}, seed=data.draw(st.integers(0, 99))
     )
     while not decision.state.end_reason:
-        attempt = Decision(graph, decision.state, NOW)
+        attempt = Decision(plan, decision.state, NOW)
         with suppress(RefusedError):
             _act(attempt, data, named)
             decision.events += attempt.events
             decision.state = attempt.state
         if data.draw(st.integers(0, 9)) == 9:
             with suppress(RefusedError):
-                fork = Decision(graph, BLANK, NOW)
+                fork = Decision(plan, BLANK, NOW)
                 forks.fork(fork, decision.events, data.draw(st.integers(1, len(decision.events))))
                 commands.resume(decision := fork)
     return decision, named
 
 
 def _act(decision, data, named):
-    graph, state = decision.graph, decision.state
-    turn, legal = state.turns + 1, open_edges.allowed(graph, state)
+    plan, state = decision.plan, decision.state
+    turn, legal = state.turns + 1, open_edges.allowed(plan, state)
     word = data.draw(st.sampled_from([*legal, *legal, *NAMES, "END", "z", None, None]))
-    if state.open_turn and state.waiting:
+    if isinstance(state.phase, AwaitingHandoff):
         commands.choose_next(decision, word or "z")
-    elif state.open_turn:
-        choice = word if word in open_edges.candidates(graph, state) else None
+    elif state.choosing:
+        choice = word if word in open_edges.candidates(plan, state) else None
         routing.take_selection(decision, choice, Usage(), "")
     elif word == "z" and state.waiting:
         named[turn] = None
@@ -75,7 +78,7 @@ def _act(decision, data, named):
         routing.take_turn(decision, Passed(speaker=state.speaker, turn=turn), None)
     else:
         named[turn], raw = word, f"So. NEXT: {word}" if word else "So."
-        text = (reader := reader_for(graph, state.speaker)).feed(raw, last=True)
+        text = (reader := reader_for(plan, state.speaker)).feed(raw, last=True)
         routing.take_turn(
             decision, Message(speaker=state.speaker, text=text, raw=raw, turn=turn), reader.hint
         )

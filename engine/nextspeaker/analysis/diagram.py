@@ -3,10 +3,10 @@
 from typing import Literal, NamedTuple
 
 from nextspeaker.analysis.stats import Stats
-from nextspeaker.authoring.graph import Graph
-from nextspeaker.authoring.spec import EdgeSpec
 from nextspeaker.base.text import excerpt
+from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.names import END
+from nextspeaker.plan.plan import Plan
 
 Style = Literal["plain", "faint", "taken", "refused"]
 
@@ -44,23 +44,23 @@ class Diagram(NamedTuple):
         return teams
 
 
-def diagram_of(graph: Graph, path: Stats | None = None) -> Diagram:
+def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
     """With the `path` of one conversation, it shows what was taken and what was refused."""
     path = path or Stats()
-    ids = {name: f"n{index}" for index, name in enumerate([*graph.speakers, END])}
+    ids = {name: f"n{index}" for index, name in enumerate([*plan.speakers, END])}
     team_of: dict[str, str] = {}  # a drawing can put a speaker in only one
-    for team, members in (graph.spec.teams or {}).items():
-        team_of = dict.fromkeys(graph.audience_of(members), team) | team_of
+    for team, members in plan.teams.items():
+        team_of = dict.fromkeys(members, team) | team_of
     on_floor = path.floor if not path.endings else ""
     nodes = [
         Node(_START, "", "start"),
         *(
             Node(ids[name], name, speaker.kind, team_of.get(name, ""), name == on_floor)
-            for name, speaker in graph.spec.speakers.items()
+            for name, speaker in plan.speakers.items()
         ),
         Node(ids[END], END, "end"),
     ]
-    arrows = [Arrow(_START, ids[graph.start]), *_paired(_edge_arrows(graph, ids, path))]
+    arrows = [Arrow(_START, ids[plan.start]), *_paired(_edge_arrows(plan, ids, path))]
     for (speaker, wanted, _), count in path.refusals.most_common(_MAX_REFUSALS):
         for name in (speaker, wanted):
             if name not in ids:
@@ -70,15 +70,15 @@ def diagram_of(graph: Graph, path: Stats | None = None) -> Diagram:
     return Diagram(nodes, arrows)
 
 
-def _edge_arrows(graph: Graph, ids: dict[str, str], path: Stats) -> list[Arrow]:
+def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:
     arrows = []
-    for source, targets in graph.edges.items():
-        speaker = graph.spec.speakers[source]
-        for target, ways in targets.items():
-            notes = [" or ".join(map(_condition, ways)) if all(map(_condition, ways)) else ""]
-            if speaker.timeout and graph.roster.find_target(speaker.on_timeout or "") == target:
+    for source, targets in plan.edges.items():
+        speaker = plan.speakers[source]
+        for target, edges in targets.items():
+            notes = [" or ".join(map(_condition, edges)) if all(map(_condition, edges)) else ""]
+            if speaker.timeout and speaker.on_timeout == target:
                 notes.append(f"or after {_duration(speaker.timeout)}")
-            unwritten = target == END and len(targets) > 1 and ways[0].to == "*"
+            unwritten = target == END and len(targets) > 1 and edges[0].implied
             style: Style = "faint" if unwritten or path.conversations else "plain"
             if count := path.edges[source, target]:
                 style = "taken"
@@ -99,7 +99,7 @@ def _paired(arrows: list[Arrow]) -> list[Arrow]:
     return [arrow._replace(both_ways=both_ways) for arrow, both_ways in kept.items()]
 
 
-def _condition(edge: EdgeSpec) -> str:
+def _condition(edge: Edge) -> str:
     return ", ".join(filter(None, [excerpt(edge.when, 120), f"max {edge.max}" if edge.max else ""]))
 
 

@@ -10,7 +10,6 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation import commands, open_edges, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
@@ -29,6 +28,7 @@ from nextspeaker.conversation.limits import budget_spent
 from nextspeaker.conversation.state import State, apply, blank_state
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END
+from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
 
@@ -81,11 +81,11 @@ class _Turn:
 class Replay:
     """Feed it one conversation's events in order, until it gives a difference or they run out."""
 
-    def __init__(self, head: State, recorded: Graph, edited: Graph) -> None:
+    def __init__(self, head: State, recorded: Plan, edited: Plan) -> None:
         self._state = blank_state(head.address, head.create_time)
         self._last_seq = head.last_seq
         self._recorded = recorded
-        self._graph = edited
+        self._plan = edited
         self._turn: _Turn | None = None
         self._earlier_replies = 0
         self._floor_time = head.create_time
@@ -94,8 +94,8 @@ class Replay:
         before, body, found = self._state, event.body, None
         if isinstance(body, Started):
             event = replace(event, body=self._as_started_now(body, event.time))
-            if body.speaker != self._graph.start:
-                was, now = (f"starts with {name}" for name in (body.speaker, self._graph.start))
+            if body.speaker != self._plan.start:
+                was, now = (f"starts with {name}" for name in (body.speaker, self._plan.start))
                 found = _difference(event, 0, body.speaker, was, now)
         self._state = apply(before, event)
         if isinstance(body, Message | Passed) and body.turn:
@@ -114,15 +114,15 @@ class Replay:
 
     def _as_started_now(self, started: Started, time: datetime) -> Started:
         """A variable that had its old default is taken not to have been set."""
-        old, graph = self._recorded.spec.variables, self._graph
+        old, plan = self._recorded.variables, self._plan
         chosen = {
             name: value for name, value in started.variables.items() if value != old.get(name)
         }
-        expire_time = commands.expire_time(Decision(graph, self._state, time))
-        return replace(started, variables=graph.spec.variables | chosen, expire_time=expire_time)
+        expire_time = commands.expire_time(Decision(plan, self._state, time))
+        return replace(started, variables=plan.variables | chosen, expire_time=expire_time)
 
     def _check_budget(self, before: State, event: Event, ended: Ended) -> Difference | None:
-        if before.parent_id or budget_spent(Decision(self._graph, before, event.time)):
+        if before.parent_id or budget_spent(Decision(self._plan, before, event.time)):
             return None
         return _difference(event, before.turns + 1, before.speaker, _described(ended), "goes on")
 
@@ -146,7 +146,7 @@ class Replay:
     def _obstacle(self, turn: _Turn) -> tuple[str, str] | None:
         """Why a person's turn would not have been taken as it was."""
         seat, body, waiting = (
-            self._graph.spec.speakers[turn.body.speaker],
+            self._plan.speakers[turn.body.speaker],
             turn.body,
             turn.before.waiting,
         )
@@ -155,11 +155,11 @@ class Replay:
         if isinstance(body, Passed):
             return None if seat.timeout else ("keeps waiting", "it has no timeout")
         deadline = self._floor_time + timedelta(seconds=seat.timeout or 0)
-        shortened = seat.timeout != self._recorded.spec.speakers[body.speaker].timeout
+        shortened = seat.timeout != self._recorded.speakers[body.speaker].timeout
         if seat.timeout and shortened and deadline < turn.event.time:
             return "times out", "the post came too late"
         if (
-            self._graph.requires_next(body.speaker)
+            self._plan.speakers[body.speaker].require_next
             and waiting.allowed
             and not (turn.wanted or waiting.require_next)
         ):
@@ -184,14 +184,14 @@ class Replay:
         return _described(made), f"{refused.wanted} is refused: {refused.reason}" if refused else ""
 
     def _decision(self, turn: _Turn) -> Decision:
-        return Decision(self._graph, replace(turn.before, pause_after_turn=0), turn.event.time)
+        return Decision(self._plan, replace(turn.before, pause_after_turn=0), turn.event.time)
 
     def _hint(self, turn: _Turn) -> Hint | None:
         """Text is read again, since the roster may differ. People and code also have `next`."""
         body, wanted = turn.body, turn.wanted
-        kind = self._recorded.spec.speakers[body.speaker].kind
+        kind = self._recorded.speakers[body.speaker].kind
         if wanted and kind in ("human", "function"):
-            return routing.as_hint(self._graph, wanted)
+            return routing.as_hint(self._plan, wanted)
         if kind == "function" and isinstance(turn.outcome, Ended):
             return None  # a limit ended it, so the log does not say whom it named
         is_opening = body.turn == 1 and turn.before.opener and kind != "human"
@@ -201,13 +201,11 @@ class Replay:
             or (kind in ("human", "graph") and not is_opening)
         ):
             return None
-        model = self._recorded.models.get(body.speaker)
-        may_think = (
-            model and not is_opening and any(it.starts_in_reasoning for it in model.backends)
-        )
+        models = self._recorded.speakers[body.speaker].models
+        may_think = not is_opening and any(model.starts_in_reasoning for model in models)
         # If it did start in reasoning, and never stopped, nothing was left of the text.
-        thinks = bool(may_think and ("</think>" in body.raw or not body.text))
-        (reader := reader_for(self._graph, body.speaker, starts_in_reasoning=thinks)).feed(
+        thinks = may_think and ("</think>" in body.raw or not body.text)
+        (reader := reader_for(self._plan, body.speaker, starts_in_reasoning=thinks)).feed(
             body.raw[turn.last_reply :], last=True
         )
         return reader.hint
@@ -216,10 +214,10 @@ class Replay:
         """What a model or a client chose stands, if it is asked again and is still legal."""
         for event in turn.after:
             state, decision.now = decision.state, event.time
-            if not state.open_turn:
+            if not state.choosing:
                 return
             chosen = event.handoff and event.handoff.next
-            legal = open_edges.allowed(self._graph, state)
+            legal = open_edges.allowed(self._plan, state)
             if state.waiting:
                 if event.ended and event.ended.reason is EndReason.TERMINATED:
                     chosen = END
@@ -241,7 +239,7 @@ class Replay:
             return False
         if not made.decided_by is drawn.decided_by is DecidedBy.RANDOM:
             return False
-        return drawn.next in open_edges.candidates(self._graph, apply(turn.before, turn.event))
+        return drawn.next in open_edges.candidates(self._plan, apply(turn.before, turn.event))
 
 
 def _described(outcome: Handoff | Ended | None) -> str:

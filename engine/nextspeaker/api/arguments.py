@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
@@ -17,6 +16,7 @@ from nextspeaker.conversation.family import SEPARATOR
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.visibility import OPERATOR
 from nextspeaker.errors import InvalidInputError, OutOfRangeError
+from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_values
 
 _Cursor = TypeVar("_Cursor")
@@ -43,7 +43,7 @@ def conversation_id(value: str) -> str:
     return value
 
 
-def new_conversation_id(chosen: str, request_id: str) -> str:
+def new_conversation_id(chosen: str, request_key: str) -> str:
     if SEPARATOR in identifier("conversation_id", chosen, optional=True):
         raise InvalidInputError("conversation_id cannot hold a /", "BAD_IDENTIFIER")
     if chosen in (".", ".."):
@@ -51,8 +51,8 @@ def new_conversation_id(chosen: str, request_id: str) -> str:
         raise InvalidInputError(message, "BAD_IDENTIFIER")
     if chosen:
         return chosen
-    if request_id:  # so that a repeat runs into the first attempt's conversation
-        return hashlib.sha256(request_id.encode()).digest()[:_ID_BYTES].hex()
+    if request_key:  # so that a repeat runs into the first attempt's conversation
+        return hashlib.sha256(request_key.encode()).digest()[:_ID_BYTES].hex()
     return secrets.token_hex(_ID_BYTES)
 
 
@@ -68,14 +68,14 @@ def check_cursor(after_seq: int, last_seq: int) -> None:
         raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(last_seq))
 
 
-def variables(graph: Graph, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:
-    checked = checked_values(graph.spec.variables, values)
-    limits.check_variables(graph.spec.variables | checked)
+def variables(plan: Plan, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:
+    checked = checked_values(plan.variables, values)
+    limits.check_variables(plan.variables | checked)
     return checked
 
 
-def viewer(graph: Graph, spelling: str) -> str:
-    return graph.speaker_named(spelling, "viewer") if spelling else OPERATOR
+def viewer(plan: Plan, spelling: str) -> str:
+    return plan.roster.require(spelling, "viewer") if spelling else OPERATOR
 
 
 def names(what: str, values: Sequence[str]) -> list[str]:
@@ -91,11 +91,12 @@ def mapping(variables: Mapping[str, Any] | None) -> Mapping[str, Any]:
 
 
 def status(value: Status | str | None) -> Status | None:
-    try:
-        return Status(value.lower()) if value else None
-    except ValueError:
+    if not value:
+        return None
+    if (word := str(value).lower()) not in list(Status):
         message = f"unknown status {quoted(value)}; {suggest(str(value), Status)}"
-        raise InvalidInputError(message, "UNKNOWN_STATUS") from None
+        raise InvalidInputError(message, "UNKNOWN_STATUS")
+    return Status(word)
 
 
 def page_size(size: int) -> int:

@@ -1,5 +1,6 @@
 """Pages of conversations, messages and graphs."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate
@@ -8,13 +9,15 @@ from typing import Annotated
 import msgspec
 
 from nextspeaker.api import arguments
+from nextspeaker.api.views import GraphInfo, Page, graph_summary
 from nextspeaker.base.text import byte_size
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.conversation.views import Conversation, GraphInfo, Page
+from nextspeaker.conversation.views import Conversation, conversation_view
 from nextspeaker.conversation.visibility import message_for
+from nextspeaker.errors import NewerFormatError
 from nextspeaker.plan.names import name_key
-from nextspeaker.runtime.parts import Parts
+from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.stores.records import ConversationQuery, EventQuery
 
 _Aware = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -24,7 +27,7 @@ _PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
 
 
 async def conversations(
-    parts: Parts,
+    runtime: Runtime,
     tenant: str,
     status: Status | None,
     graph: str,
@@ -40,27 +43,29 @@ async def conversations(
         awaiting=name_key(arguments.identifier("awaiting", awaiting, optional=True).strip())
         or None,
     )
-    if page_token:  # a row's number would tell one tenant how busy the others are
+    if page_token:  # it holds a time and an id: a row's number would show how busy others are
         query = replace(
             query,
             before=arguments.page_cursor(
                 "conversations", page_token, query.before, tuple[_Aware, _Id]
             ),
         )
-    found = await parts.store.list_conversations(tenant, query)
-    weights = accumulate(len(msgspec.json.encode(it.state.variables)) for it in found)
+    found = await runtime.store.list_conversations(tenant, query)
+    weights = accumulate(len(msgspec.json.encode(it.state and it.state.variables)) for it in found)
     size = min(size, max(sum(weight <= _PAGE_BYTES for weight in weights), 1))
-    views = [
-        Conversation.of(await parts.catalog.of(state), state, participants)
-        for state, participants in found[:size]
-    ]
-    if len(found) <= size:
-        return Page(views)
-    return Page(views, arguments.page_token("conversations", (views[-1].create_time, views[-1].id)))
+    page = Page[Conversation](())
+    for _, state, participants in found[:size]:
+        with suppress(NewerFormatError):
+            if state:
+                plan = await runtime.catalog.plan_of(state)
+                page.append(conversation_view(plan, state, participants))
+    if len(found) > size:
+        page.next_page_token = arguments.page_token("conversations", found[size - 1].position)
+    return page
 
 
 async def messages(
-    parts: Parts,
+    runtime: Runtime,
     state: State,
     speaker: str,
     author: str,
@@ -68,17 +73,17 @@ async def messages(
     page_size: int,
     page_token: str,
 ) -> Page[Message]:
-    graph, size = await parts.catalog.of(state), arguments.page_size(page_size)
-    viewer = arguments.viewer(graph, viewer)
+    plan, size = await runtime.catalog.plan_of(state), arguments.page_size(page_size)
+    viewer = arguments.viewer(plan, viewer)
     query = EventQuery(
         after_seq=arguments.page_cursor("messages", page_token, 0, _Seq),
         limit=size + 1,
         kind="message",
-        speaker=graph.speaker_named(speaker) if speaker else None,
+        speaker=plan.roster.require(speaker) if speaker else None,
         author=arguments.identifier("author", author, optional=True) or None,
     )
     page, length, last_seq = Page[Message](()), 0, 0
-    while events := await parts.store.read(state.address, query):
+    while events := await runtime.store.read(state.address, query):
         for event in events:
             if event.message and (heard := message_for(viewer, event.message)):
                 length += byte_size(heard.text) + byte_size(heard.raw)
@@ -91,11 +96,13 @@ async def messages(
     return page
 
 
-async def graphs(parts: Parts, tenant: str, page_size: int, page_token: str) -> Page[GraphInfo]:
+async def graphs(runtime: Runtime, tenant: str, page_size: int, page_token: str) -> Page[GraphInfo]:
     after, size = (
         arguments.page_cursor("graphs", page_token, "", str),
         arguments.page_size(page_size),
     )
-    names = [name for name in await parts.catalog.names(tenant) if name > after]
-    found = [GraphInfo.summary_of(await parts.catalog.named(tenant, name)) for name in names[:size]]
+    names = [name for name in await runtime.catalog.names(tenant) if name > after]
+    found = [
+        graph_summary((await runtime.catalog.named(tenant, name)).plan) for name in names[:size]
+    ]
     return Page(found, arguments.page_token("graphs", names[size - 1]) if names[size:] else "")

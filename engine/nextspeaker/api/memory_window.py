@@ -5,36 +5,38 @@ from typing import Any
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.validation import validate
-from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.memory import with_memory_keys
 from nextspeaker.authoring.spec import MemorySpec
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.views import Window
 from nextspeaker.conversation.visibility import message_for
 from nextspeaker.errors import InvalidInputError
 from nextspeaker.memory.chat import Chat
+from nextspeaker.memory.parts import chat_json
 from nextspeaker.memory.prompts import cue_for
 from nextspeaker.memory.window import Entry
+from nextspeaker.plan.plan import Plan
 from nextspeaker.speakers.history import History
 from nextspeaker.stores import Store
 
 
 async def window(
-    store: Store, graph: Graph, state: State, viewer: str, keys: dict[str, Any]
+    store: Store, plan: Plan, state: State, viewer: str, keys: dict[str, Any]
 ) -> Window:
-    memory = graph.memory(viewer).under(_checked(keys))
+    memory = with_memory_keys(plan.memory_of(viewer), _checked(keys))
     history = await History.of(store, state)
-    recalled = await history.window(viewer, memory)
+    kept = await history.window(viewer, memory)
     summary = (await history.summary(state, viewer)).text if memory.kind == "summary" else ""
     if memory.format == "messages":
         chat = Chat(cue_for(viewer))
-        spoken = (Entry(it.seq, it.message) for it in recalled.entries)  # without its tool calls
+        spoken = (Entry(it.seq, it.message) for it in kept.entries)  # without its tool calls
         chat.recount(viewer, spoken, origin="")
-        text = json.dumps(chat.messages, ensure_ascii=False)
+        text = json.dumps([chat_json(message) for message in chat.messages], ensure_ascii=False)
     else:
-        text = recalled.text(memory.format)
-    heard = (message_for(viewer, it.message) for it in recalled.entries if it.message.text)
+        text = kept.text(memory.format)
+    heard = (message_for(viewer, it.message) for it in kept.entries if it.message.text)
     return Window(
-        messages=tuple(filter(None, heard)), summary=summary, text=text, tokens=recalled.tokens
+        messages=tuple(filter(None, heard)), summary=summary, text=text, tokens=kept.tokens
     )
 
 

@@ -1,16 +1,15 @@
 """Common uses of several calls, written once for Engine and Client."""
 
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from nextspeaker.authoring.graph import Graph
+from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.events import Event, Message, PauseReason
 from nextspeaker.conversation.state import Status
-from nextspeaker.conversation.views import Conversation, GraphInfo
+from nextspeaker.conversation.views import Conversation
 from nextspeaker.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -19,14 +18,25 @@ from nextspeaker.errors import (
     UnavailableError,
 )
 
-_Graph = TypeVar("_Graph", bound=Graph | str)
+if TYPE_CHECKING:
+    from nextspeaker.api.graphs import GraphMethods
+    from nextspeaker.api.reading import ReadingMethods
+    from nextspeaker.api.starting import StartingMethods
+    from nextspeaker.api.steering import SteeringMethods
+
+    class _Operations(StartingMethods, SteeringMethods, ReadingMethods, GraphMethods):
+        """Engine inherits these methods, and Client makes its own from the table of operations."""
+
+else:
+    _Operations = object
+
 _Variables = Mapping[str, Any] | None
 
 
-class Shortcuts(ABC, Generic[_Graph]):
+class Shortcuts(_Operations):
     async def ask(
         self,
-        graph: _Graph,
+        graph: Graph | str,
         text: str,
         *,
         conversation_id: str = "",
@@ -84,43 +94,13 @@ class Shortcuts(ABC, Generic[_Graph]):
 
     async def _starts_with_person(self, graph: Graph | str) -> bool:
         if isinstance(graph, Graph):
-            return graph.start in graph.seats
+            return graph.start in compiled_of(graph).plan.seats
         info = await self.get_graph(graph)
         return any(it.name == info.start and it.kind == "human" for it in info.speakers)
 
     async def _until_still(self, conversation_id: str, after_seq: int) -> list[Event]:
         events = self.watch(conversation_id, after_seq=after_seq, skip_deltas=True)
         return [event async for event in events]
-
-    @abstractmethod
-    async def create(
-        self, graph: _Graph, *, task: str, variables: _Variables, conversation_id: str
-    ) -> Conversation: ...
-
-    @abstractmethod
-    async def post(
-        self,
-        conversation_id: str,
-        text: str,
-        *,
-        author: str,
-        variables: _Variables,
-        expected_turn: int,
-    ) -> int: ...
-
-    @abstractmethod
-    def watch(
-        self, conversation_id: str, *, after_seq: int, skip_deltas: bool
-    ) -> AsyncIterator[Event]: ...
-
-    @abstractmethod
-    async def resume(self, conversation_id: str, *, turns: int) -> Conversation: ...
-
-    @abstractmethod
-    async def get(self, conversation_id: str) -> Conversation: ...
-
-    @abstractmethod
-    async def get_graph(self, name: str) -> GraphInfo: ...
 
 
 def _answer(conversation: Conversation, events: list[Event]) -> Message:
@@ -131,7 +111,9 @@ def _answer(conversation: Conversation, events: list[Event]) -> Message:
         )
         message = f"{which} paused: {paused.detail or paused.reason}"
         raise kind(message, paused.reason.name, conversation_id=conversation.id)
-    events = list(takewhile(lambda event: not event.waiting, events))  # the rest is another's
+    events = list(
+        takewhile(lambda event: not event.waiting, events)
+    )  # later ones answer a later post
     turns = [event.message for event in events if event.message and event.message.turn]
     if not turns:
         message = f"{which} is {conversation.end_reason or conversation.status}, with no answer"

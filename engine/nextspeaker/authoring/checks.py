@@ -1,31 +1,30 @@
 """The errors in a graph that its schema cannot see."""
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
 
 import msgspec
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
-from nextspeaker.authoring.edges import EdgeMap
-from nextspeaker.authoring.memory import idle_key
+from nextspeaker.authoring.memory import ignored_size
 from nextspeaker.authoring.spec import (
-    Fallback,
+    FallbackSpec,
     GraphSpec,
-    Kind,
     McpSpec,
     MemorySpec,
-    ModelSpec,
     RoutingSpec,
     SpeakerSpec,
-    Tools,
+    ToolSpecs,
 )
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.plan import guards, variables
+from nextspeaker.plan.edges import Edges
 from nextspeaker.plan.names import END_KEYS, EVERYONE, MAX_NAME_LENGTH, Roster, name_key
+from nextspeaker.plan.plan import Kind, Plan
 
 _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "instructions": ("llm",),
@@ -45,6 +44,7 @@ _REQUIRED_KEY: dict[Kind, tuple[str, str]] = {
     "function": ("call", 'call: "module:function"'),
     "graph": ("graph", "graph: other.yaml"),
 }
+_LARGEST_EXPANSION = 64
 _CALL = re.compile(r"[\w-]+|[\w.-]+:[\w.]+")
 _TOOL_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)  # what model servers accept
 
@@ -66,7 +66,7 @@ def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLi
     check_tools(spec.tools, report)
 
 
-def check_timeouts(spec: GraphSpec, roster: Roster, edges: EdgeMap, report: Report) -> None:
+def check_timeouts(spec: GraphSpec, roster: Roster, edges: Edges, report: Report) -> None:
     for name, speaker in spec.speakers.items():
         if speaker.on_timeout is None:
             continue
@@ -78,14 +78,29 @@ def check_timeouts(spec: GraphSpec, roster: Roster, edges: EdgeMap, report: Repo
             report.error(where, "missing_key", "on_timeout has no timeout", "add `timeout: 1h`")
 
 
-def check_prices(spec: GraphSpec, models: Iterable[ModelSpec], report: Report) -> None:
-    if spec.limits.max_cost and not all(it.prices for model in models for it in model.backends):
+def check_prices(plan: Plan, report: Report) -> None:
+    speakers = (speaker for one in plan.family for speaker in one.speakers.values())
+    if plan.limits.max_cost and not all(model.prices for it in speakers for model in it.models):
         message = "max_cost cannot count the calls of a model that has no prices"
         advice = "give each model `prices: {input: ..., output: ...}`, for a million tokens"
         report.error(("limits", "max_cost"), "missing_key", message, advice)
 
 
-def check_tools(tools: Tools, report: Report) -> None:
+def check_size(plan: Plan, report: Report, limits: InputLimits) -> None:
+    """A plan repeats shared keys for each speaker, so a small file can make a huge one."""
+    room = limits.graph_bytes * _LARGEST_EXPANSION
+    parts = ((speaker, plan.edges[name]) for name, speaker in plan.speakers.items())
+    for part in itertools.chain(parts, plan.teams.values()):
+        if (room := room - len(msgspec.json.encode(part))) < 0:
+            message = (
+                f"with shared keys written out for each speaker, it is over {_LARGEST_EXPANSION} "
+                f"times input_limits.graph_bytes ({limits.graph_bytes:,} bytes)"
+            )
+            report.error(("speakers",), "too_large", message, "shorten them, or raise the limit")
+            return
+
+
+def check_tools(tools: ToolSpecs, report: Report) -> None:
     for name, tool in tools.items():
         where = ("tools", name)
         if not _TOOL_NAME.fullmatch(name):
@@ -186,7 +201,7 @@ class _Checks:
 
     def guard(self, source: str, where: Where) -> None:
         try:
-            reads = guards.compiled(source).reads if source else set()
+            reads = guards.compiled(source).syntax.reads if source else set()
         except guards.GuardError as error:
             advice = 'write CEL, such as "vars.amount > 0 && turns < 9"'
             self._report.error(where, "bad_guard", f"the guard cannot work: {error}", advice)
@@ -214,11 +229,11 @@ class _Checks:
     def routing(self, routing: RoutingSpec, where: Where) -> None:
         for key in ("on_illegal", "on_missing"):
             for index, step in enumerate(getattr(routing, key) or ()):
-                if isinstance(step, Fallback):
+                if isinstance(step, FallbackSpec):
                     self.speaker_name(step.fallback, (*where, key, index))
 
     def memory(self, spec: MemorySpec | None, where: Where) -> None:
-        if spec and (key := idle_key(spec)) and not self._report.has_error_at((*where, "kind")):
+        if spec and (key := ignored_size(spec)) and not self._report.has_error_at((*where, "kind")):
             message = f"this kind of memory has no {quoted(key)}"
             self._report.error((*where, key), "wrong_kind", message, "remove it, or change `kind`")
 

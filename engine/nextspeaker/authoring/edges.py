@@ -5,56 +5,54 @@ from typing import NamedTuple
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
-from nextspeaker.authoring.spec import EdgeSpec, GraphSpec
+from nextspeaker.authoring.spec import GraphSpec
+from nextspeaker.plan.edges import Edge, Edges
 from nextspeaker.plan.names import END, EVERYONE, Roster
 
-# By source and then by target, both in roster order with END last. A pair that is written more
-# than once has several ways through.
-EdgeMap = dict[str, dict[str, tuple[EdgeSpec, ...]]]
-
-_UNCONDITIONAL = EdgeSpec.model_construct(to=EVERYONE)
+_UNCONDITIONAL = Edge()
+_IMPLIED_END = Edge(implied=True)
 
 
 class _Pair(NamedTuple):
     source: str
     target: str
-    spec: EdgeSpec
+    edge: Edge
     # How many of its two ends are spelt out. The most exact entry for a pair is the one that holds.
     exactness: int
 
 
-def expand_edges(spec: GraphSpec, roster: Roster, report: Report, max_edges: int) -> EdgeMap:
-    ways: dict[str, dict[str, list[_Pair]]] = {name: {} for name in roster.position}
+def expand_edges(spec: GraphSpec, roster: Roster, report: Report, max_edges: int) -> Edges:
+    pairs: dict[str, dict[str, list[_Pair]]] = {name: {} for name in roster.position}
     expansion = _Expansion(roster, report)
     for count, pair in enumerate(expansion.allowed(spec), start=1):
         if count > max_edges:
             message = f"more edges than input_limits.edges ({max_edges:,})"
             report.error(("transitions",), "too_many_edges", message, "list the ones you need")
             break
-        ways[pair.source].setdefault(pair.target, []).append(pair)
+        pairs[pair.source].setdefault(pair.target, []).append(pair)
 
-    anyone_may_end = not any(END in targets for targets in ways.values())
-    for source, targets in ways.items():
+    anyone_may_end = not any(END in targets for targets in pairs.values())
+    for source, targets in pairs.items():
         if anyone_may_end or not targets:
-            targets[END] = [_Pair(source, END, _UNCONDITIONAL, 0)]
+            targets[END] = [_Pair(source, END, _IMPLIED_END, 0)]
     for source, forbidden in expansion.forbidden(spec):
-        for target in forbidden & ways[source].keys():
-            del ways[source][target]
+        for target in forbidden & pairs[source].keys():
+            del pairs[source][target]
 
     def in_order(target: str) -> int:
         return roster.position.get(target, len(roster.position))
 
     return {
         source: {target: _most_exact(targets[target]) for target in sorted(targets, key=in_order)}
-        for source, targets in ways.items()
+        for source, targets in pairs.items()
     }
 
 
-def _most_exact(pairs: list[_Pair]) -> tuple[EdgeSpec, ...]:
+def _most_exact(pairs: list[_Pair]) -> tuple[Edge, ...]:
     if len(pairs) == 1:
-        return (pairs[0].spec,)
+        return (pairs[0].edge,)
     best = max(pair.exactness for pair in pairs)
-    return tuple(pair.spec for pair in pairs if pair.exactness == best)
+    return tuple(pair.edge for pair in pairs if pair.exactness == best)
 
 
 class _Expansion:
@@ -69,11 +67,12 @@ class _Expansion:
         for team, members in (spec.teams or {}).items():
             found = (self._names(name, ("teams", team, i)) for i, name in enumerate(members))
             yield from _all_pairs(list({name: None for names in found for name in names}))
-        for written, edges in (spec.transitions or {}).items():
+        for written, entries in (spec.transitions or {}).items():
             sources = self._names(written, ("transitions", written))
-            for index, edge in enumerate(edges):
-                targets = self._names(edge.to, ("transitions", written, index), may_end=True)
-                exactness = (written != EVERYONE) + (edge.to != EVERYONE)
+            for index, entry in enumerate(entries):
+                edge = Edge(when=entry.when, max=entry.max)
+                targets = self._names(entry.to, ("transitions", written, index), may_end=True)
+                exactness = (written != EVERYONE) + (entry.to != EVERYONE)
                 for source in sources:
                     for target in targets:
                         if source != target or exactness == 2:

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Container, Iterator
-from typing import TYPE_CHECKING
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.paths import reach, reverse
+from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.names import END, EVERYONE, MAX_NAME_LENGTH, Roster
-
-if TYPE_CHECKING:
-    from nextspeaker.authoring.graph import Graph
+from nextspeaker.plan.plan import Plan
 
 _SENTENCE = re.compile(r"(?<=[.!?;。])\s|\n")
 _DENIAL = re.compile(r"\b(?:never|not|cannot|nor)\b|n['’]t\b", re.IGNORECASE)
@@ -23,25 +21,25 @@ _ORDER = re.compile(
 _WORD_END = re.compile(r"(?<=\w)(?![\w-])")
 
 
-def lint(graph: "Graph", report: Report) -> None:
-    sources = reverse(graph.edges)
-    reachable = reach(graph.edges, [graph.start])
-    _unreachable(graph, reachable.keys(), sources, report)
-    _no_exit(graph, [name for name in reachable if name != END], sources, report)
-    _dead_ends(graph, reachable.keys(), report)
-    _duplicate_edges(graph, report)
-    _impossible_orders(graph, report)
-    _mute_gates(graph, report)
-    used = {tool for speaker in graph.spec.speakers.values() for tool in speaker.tools}
-    for tool in graph.spec.tools.keys() - used:
+def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
+    sources = reverse(plan.edges)
+    reachable = reach(plan.edges, [plan.start])
+    _unreachable(plan, reachable.keys(), sources, report)
+    _no_exit(spec, plan, [name for name in reachable if name != END], sources, report)
+    _dead_ends(spec, plan, reachable.keys(), report)
+    _duplicate_edges(spec, plan, report)
+    _impossible_orders(plan, report)
+    _mute_gates(plan, report)
+    used = {tool for speaker in plan.speakers.values() for tool in speaker.tools}
+    for tool in plan.tools.keys() - used:
         advice = "list it in a speaker's `tools`, or remove it"
         report.warn(("tools", tool), "unused_tool", f"no speaker uses {quoted(tool)}", advice)
 
 
 def _unreachable(
-    graph: "Graph", reachable: Container[str], sources: dict[str, list[str]], report: Report
+    plan: Plan, reachable: Container[str], sources: dict[str, list[str]], report: Report
 ) -> None:
-    for name, targets in graph.edges.items():
+    for name, targets in plan.edges.items():
         if name in reachable:
             continue
         where, advice = ("speakers", name), "add an edge to it, or remove it"
@@ -49,12 +47,12 @@ def _unreachable(
             message = f"{quoted(name)} has no edge to or from another speaker"
             report.warn(where, "isolated_speaker", message, advice)
         else:
-            message = f"no path from {quoted(graph.start)} leads to {quoted(name)}"
+            message = f"no path from {quoted(plan.start)} leads to {quoted(name)}"
             report.warn(where, "unreachable_speaker", message, advice)
 
 
 def _no_exit(
-    graph: "Graph", reachable: list[str], sources: dict[str, list[str]], report: Report
+    spec: GraphSpec, plan: Plan, reachable: list[str], sources: dict[str, list[str]], report: Report
 ) -> None:
     """One warning for each loop, and none for those who only lead into it."""
     explained = set(reach(sources, [END]))
@@ -62,34 +60,34 @@ def _no_exit(
         walk: dict[str, None] = {}
         while name not in explained and name not in walk:
             walk[name] = None
-            name = next(iter(graph.edges[name]), name)
+            name = next(iter(plan.edges[name]), name)
         explained.update(walk)
-        if name in walk and graph.edges[name]:
+        if name in walk and plan.edges[name]:
             loop = [*list(walk)[list(walk).index(name) :], name]
             message = f"END cannot be reached from the loop {' -> '.join(loop)}"
             report.warn(
-                _edges_of(graph, name), "no_exit", message, "give one of them an edge to END"
+                _edges_of(spec, name), "no_exit", message, "give one of them an edge to END"
             )
 
 
-def _dead_ends(graph: "Graph", reachable: Container[str], report: Report) -> None:
-    written = graph.spec.transitions or {}
+def _dead_ends(spec: GraphSpec, plan: Plan, reachable: Container[str], report: Report) -> None:
+    written = spec.transitions or {}
     enders = {
-        graph.roster.find(source) or source
+        plan.roster.find(source) or source
         for source, edges in written.items()
-        if any(graph.roster.find_target(edge.to) == END for edge in edges)
+        if any(plan.roster.find_target(edge.to) == END for edge in edges)
     }
-    for name, targets in graph.edges.items():
+    for name, targets in plan.edges.items():
         unasked = enders and not enders & {name, EVERYONE} and list(targets) == [END]
         if name in reachable and (unasked or not targets):
             message = f"{quoted(name)} has no edges, so its turn ends the conversation"
             advice = "give it edges, or one to END if that is meant"
-            report.warn(_edges_of(graph, name), "dead_end", message, advice)
+            report.warn(_edges_of(spec, name), "dead_end", message, advice)
 
 
-def _duplicate_edges(graph: "Graph", report: Report) -> None:
-    seen, find = set(), graph.roster.find_target
-    for source, edges in (graph.spec.transitions or {}).items():
+def _duplicate_edges(spec: GraphSpec, plan: Plan, report: Report) -> None:
+    seen, find = set(), plan.roster.find_target
+    for source, edges in (spec.transitions or {}).items():
         for index, edge in enumerate(edges):
             key = (find(source) or source, find(edge.to) or edge.to, edge.when, edge.max)
             if key in seen:
@@ -98,12 +96,12 @@ def _duplicate_edges(graph: "Graph", report: Report) -> None:
             seen.add(key)
 
 
-def _impossible_orders(graph: "Graph", report: Report) -> None:
-    for name, speaker in graph.spec.speakers.items():
-        for wanted in dict.fromkeys(_ordered_names(speaker.instructions, graph.roster)):
-            if wanted not in graph.edges[name]:
+def _impossible_orders(plan: Plan, report: Report) -> None:
+    for name, speaker in plan.speakers.items():
+        for wanted in dict.fromkeys(_ordered_names(speaker.instructions, plan.roster)):
+            if wanted not in plan.edges[name]:
                 message = f"{quoted(name)} is told to name {quoted(wanted)}, but has no such edge"
-                advice = f"add the edge, or name one of {listed(graph.edges[name])}"
+                advice = f"add the edge, or name one of {listed(plan.edges[name])}"
                 where = ("speakers", name, "instructions")
                 report.warn(where, "impossible_instruction", message, advice)
 
@@ -120,16 +118,16 @@ def _ordered_names(instructions: str, roster: Roster) -> Iterator[str]:
                 yield END
 
 
-def _mute_gates(graph: "Graph", report: Report) -> None:
-    for name, targets in graph.consents.items():
-        kind = graph.spec.speakers[name].kind
+def _mute_gates(plan: Plan, report: Report) -> None:
+    for name, targets in plan.gates.items():
+        kind = plan.speakers[name].kind
         if targets and (
-            kind == "graph" or (kind in ("llm", "script") and not graph.routing[name].hints)
+            kind == "graph" or (kind in ("llm", "script") and not plan.speakers[name].routing.hints)
         ):
             message = f"a rule needs {quoted(name)} to name who is next, but it gives no hints"
             advice = "make it a person, a function, or a model with hints on"
             report.warn(("speakers", name), "mute_gate", message, advice)
 
 
-def _edges_of(graph: "Graph", name: str) -> Where:
-    return ("transitions" if name in (graph.spec.transitions or {}) else "speakers", name)
+def _edges_of(spec: GraphSpec, name: str) -> Where:
+    return ("transitions" if name in (spec.transitions or {}) else "speakers", name)

@@ -1,47 +1,33 @@
 """The `memory` keys, with their shorthands and defaults worked out."""
 
-from typing import NamedTuple
+from msgspec.structs import replace
 
 from nextspeaker.authoring.spec import MemorySpec
+from nextspeaker.plan.plan import Memory
+
+DEFAULT_MEMORY = Memory(kind="token_buffer", format="messages", max_messages=10, max_tokens=2048)
 
 _SHORTHANDS = {"full_formatted": "text", "full_raw": "json"}
 _KINDS_WITH_KEY = {"max_messages": ("message_buffer",), "max_tokens": ("token_buffer", "summary")}
 
 
-class Memory(NamedTuple):
-    kind: str = "token_buffer"
-    format: str = "messages"
-    max_messages: int = 10
-    max_tokens: int = 2048
-
-    def under(self, spec: MemorySpec | None) -> "Memory":
-        """With `spec` laid over it. A size given alone implies the kind that has that size."""
-        if spec is None:
-            return self
-        memory = self._replace(**{key: value for key, value in spec if value is not None})
-        for key, kinds in _KINDS_WITH_KEY.items():
-            if getattr(spec, key) and memory.kind not in kinds and not spec.kind:
-                memory = memory._replace(kind=kinds[0])
-        if memory.kind in _SHORTHANDS:
-            return memory._replace(kind="full", format=spec.format or _SHORTHANDS[memory.kind])
+def with_memory_keys(memory: Memory, keys: MemorySpec | None) -> Memory:
+    """`keys` laid over `memory`. A size that is given alone implies the kind that has that size."""
+    if keys is None:
         return memory
-
-    @property
-    def message_limit(self) -> int | None:
-        return self.max_messages if self.kind == "message_buffer" else None
-
-    @property
-    def token_limit(self) -> int | None:
-        return self.max_tokens if self.kind in _KINDS_WITH_KEY["max_tokens"] else None
-
-
-FULL = Memory("full")
+    memory = replace(memory, **{key: value for key, value in keys if value is not None})
+    for key, kinds in _KINDS_WITH_KEY.items():
+        if getattr(keys, key) and memory.kind not in kinds and not keys.kind:
+            memory = replace(memory, kind=kinds[0])
+    if memory.kind in _SHORTHANDS:
+        return replace(memory, kind="full", format=keys.format or _SHORTHANDS[memory.kind])
+    return memory
 
 
-def idle_key(spec: MemorySpec) -> str | None:
-    """A size that `spec` gives and its kind would ignore."""
-    kind = Memory().under(spec).kind
-    idle = (
-        key for key, kinds in _KINDS_WITH_KEY.items() if getattr(spec, key) and kind not in kinds
+def ignored_size(keys: MemorySpec) -> str | None:
+    """The key of a size that is given, and that this kind of memory does not have."""
+    kind = with_memory_keys(DEFAULT_MEMORY, keys).kind
+    ignored = (
+        key for key, kinds in _KINDS_WITH_KEY.items() if getattr(keys, key) and kind not in kinds
     )
-    return next(idle, None)
+    return next(ignored, None)

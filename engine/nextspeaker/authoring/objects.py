@@ -1,12 +1,12 @@
 """Graphs written in Python, where functions and graphs stand in for their names."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
+from nextspeaker.authoring.compiled import Function
 from nextspeaker.authoring.documents.fields import one_or_many
 
-Function = Callable[..., Any]
 _Graph = TypeVar("_Graph")
 
 
@@ -40,7 +40,7 @@ class Objects(Generic[_Graph]):
             self.graphs[name], speaker["graph"] = speaker["graph"], name
         if "tools" in speaker:
             speaker["tools"] = [
-                _filed(tools, re.sub(r"[^\w-]", "", _name_of(tool, "__name__")), tool)
+                _registered(tools, re.sub(r"[^\w-]", "", _name_of(tool, "__name__")), tool)
                 if callable(tool)
                 else tool
                 for tool in one_or_many(speaker["tools"])
@@ -48,10 +48,10 @@ class Objects(Generic[_Graph]):
         return self._with_call_named(speaker)
 
     def _with_call_named(self, section: Any) -> Any:
-        """Its import path, so that a new process finds a top-level function by itself."""
+        """A function is named by its import path, so a new process can find a top-level one."""
         if isinstance(section, dict) and callable(function := section.get("call")):
             path = f"{_name_of(function, '__module__')}:{_name_of(function, '__qualname__')}"
-            section["call"] = _filed(self.functions, re.sub(r"[^\w.:]", "_", path), function)
+            section["call"] = _registered(self.functions, re.sub(r"[^\w.:]", "_", path), function)
         return section
 
     def _plain(self, value: Any) -> Any:
@@ -66,7 +66,8 @@ def _name_of(function: Function, attribute: str) -> str:
     return str(getattr(inner, attribute, None) or getattr(type(inner), attribute))
 
 
-def _filed(table: dict[str, Any], name: str, item: object) -> str:
+def _registered(table: dict[str, Any], name: str, item: object) -> str:
+    """Put `item` into the table, under a name that no other item has, and give that name."""
     while table.setdefault(name, item) != item:
         name += "_"
     return name

@@ -2,33 +2,33 @@
 
 A rule's `through` speaker is its gate. Take away the gate's edges, all but the one that a timeout
 takes, and whatever can still reach the target goes round the gate. The rule holds if none of its
-sources can. At run time the same set is what the gate's silence may not lead to.
+sources can.
+
+The proof holds only if the gate really chooses. So each of its targets from which the rule's target
+can be reached is recorded in the plan, and at run time only the gate's own hint can pick one: no
+repair step can.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
-from nextspeaker.authoring.edges import EdgeMap
 from nextspeaker.authoring.paths import Targets, path_to, reach, reverse
 from nextspeaker.authoring.spec import GraphSpec, RuleSpec
 from nextspeaker.base.text import quoted
+from nextspeaker.plan.edges import Edges
 from nextspeaker.plan.names import END, Roster
-
-# For each gate, the targets that only its own word can choose.
-Consents = dict[str, frozenset[str]]
+from nextspeaker.plan.plan import Rule
 
 
-class _Rule(NamedTuple):
-    source: str | None
-    target: str
-    gate: str
+class Proof(NamedTuple):
+    rules: tuple[Rule, ...]
+    gates: dict[str, set[str]]  # for each gate, the targets that only its own hint can choose
 
 
-def prove_rules(
-    spec: GraphSpec, roster: Roster, edges: EdgeMap, start: str, report: Report
-) -> Consents:
-    consents: Consents = {}
+def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, report: Report) -> Proof:
+    rules, gates = [], defaultdict[str, set[str]](set)
     for index, written in enumerate(spec.rules):
         where = ("rules", index)
         if report.gave_up or (rule := _resolved(written, roster, where, report)) is None:
@@ -40,12 +40,12 @@ def prove_rules(
         elif rule.target not in reach(edges, [rule.source or start]):
             message = f"nothing leads to {quoted(rule.target)}, so this rule proves nothing"
             report.warn(where, "vacuous_rule", message, "add the missing edge, or remove the rule")
-        unsafe = reach(reverse(bypass), [rule.target]).keys() & edges[rule.gate]
-        consents[rule.gate] = consents.get(rule.gate, frozenset()) | unsafe
-    return consents
+        rules.append(rule)
+        gates[rule.gate] |= reach(reverse(bypass), [rule.target]).keys() & edges[rule.gate]
+    return Proof(tuple(rules), dict(gates))
 
 
-def _resolved(written: RuleSpec, roster: Roster, where: Where, report: Report) -> _Rule | None:
+def _resolved(written: RuleSpec, roster: Roster, where: Where, report: Report) -> Rule | None:
     source = roster.find(written.source or "")
     target, gate = roster.find_target(written.to), roster.find(written.through)
     names = {"from": written.source, "to": written.to, "through": written.through}
@@ -56,12 +56,12 @@ def _resolved(written: RuleSpec, roster: Roster, where: Where, report: Report) -
     if target and target == gate:
         report.error(where, "bad_rule", "`to` and `through` are the same speaker", "change one")
     elif target and gate and (source or written.source is None):
-        return _Rule(source, target, gate)
+        return Rule(source=source or "", target=target, gate=gate)
     return None
 
 
-def _counter_example(rule: _Rule, bypass: Targets, start: str) -> list[str] | None:
-    if rule.source is None and start == rule.target:
+def _counter_example(rule: Rule, bypass: Targets, start: str) -> list[str] | None:
+    if not rule.source and start == rule.target:
         return [start]
     paths = []
     for source in [rule.source] if rule.source else [start, rule.target]:
@@ -71,7 +71,7 @@ def _counter_example(rule: _Rule, bypass: Targets, start: str) -> list[str] | No
     return min(paths, key=len, default=None)
 
 
-def _report_broken(rule: _Rule, path: list[str], where: Where, report: Report) -> None:
+def _report_broken(rule: Rule, path: list[str], where: Where, report: Report) -> None:
     advice = "remove one of those edges"
     if rule.gate in path[:-1]:
         advice = f"a timeout is not a turn, so change the on_timeout of {quoted(rule.gate)}"

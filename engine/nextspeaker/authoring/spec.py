@@ -1,4 +1,4 @@
-"""The keys of a graph file."""
+"""The keys of a graph file, as written. None means that a key was left out."""
 
 from typing import Annotated, Any, Literal, get_args
 
@@ -15,18 +15,14 @@ from nextspeaker.authoring.documents.fields import (
 )
 from nextspeaker.base.section import Section
 from nextspeaker.base.suggestions import suggest
+from nextspeaker.plan.plan import Kind, StepName
 
-DEFAULT_PROVIDER = "default"
-
-Kind = Literal["llm", "script", "function", "human", "graph"]
-
-_PLAIN_STEPS = ("toward", "select", "back", "round_robin", "random", "manual", "stop")
-
+_PLAIN_STEPS = get_args(StepName)
 
 Price = Annotated[float, Field(ge=0, le=1e15)]
 
 
-class Prices(Section):
+class PricesSpec(Section):
     """For a million tokens, in any one currency."""
 
     input: Price
@@ -45,7 +41,7 @@ class BackendSpec(Section):
     max_output_tokens: Count | None = None
     reasoning_effort: str | None = None
     starts_in_reasoning: bool | None = None
-    prices: Prices | None = None
+    prices: PricesSpec | None = None
     context_tokens: Count | None = None
     system_role: bool | None = None
 
@@ -54,17 +50,6 @@ class ModelSpec(BackendSpec):
     """A speaker's keys are laid over the graph's."""
 
     fallback: Annotated[BackendSpec, shorthand_for("name")] | None = None
-
-    @property
-    def backends(self) -> tuple[BackendSpec, ...]:
-        """In the order in which they are tried. A fallback takes over what suits any model."""
-        if self.fallback is None:
-            return (self,)
-        shared = ("name", "provider", "temperature", "top_p", "seed", "max_output_tokens")
-        inherited = {
-            key: getattr(self, key) for key in shared if getattr(self.fallback, key) is None
-        }
-        return self, self.fallback.model_copy(update=inherited)
 
 
 MemoryKind = Literal[
@@ -82,7 +67,7 @@ class MemorySpec(Section):
 MemoryKeys = Annotated[MemorySpec, shorthand_for("kind", {"enum": list(get_args(MemoryKind))})]
 
 
-class Fallback(Section):
+class FallbackSpec(Section):
     fallback: str
 
 
@@ -95,10 +80,7 @@ def _step(value: Any) -> Any:
     raise ValueError(suggest(str(value), [*_PLAIN_STEPS, "{fallback: name}"]))
 
 
-Step = Annotated[
-    Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"] | Fallback,
-    BeforeValidator(_step),
-]
+Step = Annotated[StepName | FallbackSpec, BeforeValidator(_step)]
 
 
 class RoutingSpec(Section):
@@ -110,7 +92,7 @@ class RoutingSpec(Section):
     seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
 
 
-Model = Annotated[ModelSpec, shorthand_for("name")]
+ModelKeys = Annotated[ModelSpec, shorthand_for("name")]
 
 
 class SpeakerSpec(Section):
@@ -118,7 +100,7 @@ class SpeakerSpec(Section):
     description: str = ""
     routing: RoutingSpec | None = None
     instructions: str = ""
-    model: Model | None = None
+    model: ModelKeys | None = None
     replies: OneOrMany[str] = ()
     call: str = ""
     graph: str = ""
@@ -148,7 +130,7 @@ class ToolSpec(Section):
     timeout: Duration = 60
 
 
-Tools = dict[str, Annotated[ToolSpec, shorthand_for("call")]]
+ToolSpecs = dict[str, Annotated[ToolSpec, shorthand_for("call")]]
 
 
 class EdgeSpec(Section):
@@ -171,7 +153,7 @@ class LimitsSpec(Section):
     max_duration: Duration | None = None
 
 
-Edges = dict[str, OneOrMany[Annotated[EdgeSpec, shorthand_for("to")]]]
+Transitions = dict[str, OneOrMany[Annotated[EdgeSpec, shorthand_for("to")]]]
 
 
 class GraphSpec(Section):
@@ -180,14 +162,14 @@ class GraphSpec(Section):
     start: str | None = None
     task: str = ""
     opening: str = ""
-    model: Model | None = None
+    model: ModelKeys | None = None
     memory: MemoryKeys | None = None
     variables: dict[str, Json] = {}
     speakers: dict[str, SpeakerSpec]
     teams: dict[str, OneOrMany[str]] | None = None
-    transitions: Edges | None = None
+    transitions: Transitions | None = None
     forbidden: dict[str, OneOrMany[str]] = {}
-    tools: Tools = {}
+    tools: ToolSpecs = {}
     routing: RoutingSpec = RoutingSpec.model_construct()
     rules: OneOrMany[RuleSpec] = ()
     limits: LimitsSpec = LimitsSpec.model_construct()

@@ -1,19 +1,21 @@
 """What a graph that arrives over the wire may name."""
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from nextspeaker.authoring.compiler import read_document, read_spec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
-from nextspeaker.authoring.spec import DEFAULT_PROVIDER, GraphSpec, ModelSpec, ToolSpec
+from nextspeaker.authoring.spec import GraphSpec, ModelSpec, ToolSpec
+from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
+from nextspeaker.plan.guard_syntax import GuardSyntax
+from nextspeaker.plan.guards import GuardError, compiled
+from nextspeaker.plan.plan import DEFAULT_PROVIDER
 
-# A few of these, chained, can take any amount of memory or time.
-_COSTLY_CEL = re.compile(
-    r"\b(?:map|filter|all|exists\w*|replace|join|format|split|quote)\s*(?:\(|//)"
-)
+# CEL functions that build text or lists. A few of them, chained, can take any amount of memory.
+_COSTLY_CALLS = frozenset({"replace", "join", "format", "split", "strings.quote"})
 _LONGEST_GUARD = 300
 
 
@@ -25,14 +27,20 @@ class Offer(NamedTuple):
     tools: Collection[str]
 
 
-def with_offered_tools(spec: GraphSpec, offer: Offer) -> GraphSpec:
+def read_untrusted_spec(yaml: str, report: Report, limits: InputLimits, offer: Offer) -> GraphSpec:
+    spec = _with_offered_tools(read_spec(read_document(yaml, report, limits), report), offer)
+    _check_trust(spec, offer, report)
+    return spec
+
+
+def _with_offered_tools(spec: GraphSpec, offer: Offer) -> GraphSpec:
     """A speaker may list an offered tool that its graph does not declare."""
     used = (tool for speaker in spec.speakers.values() for tool in speaker.tools)
     implied = {name: ToolSpec(call=name) for name in used if name in offer.tools}
     return spec.model_copy(update={"tools": implied | spec.tools})
 
 
-def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
+def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
     def require(what: str, name: str | None, offered: Collection[str], where: Where) -> None:
         if name and name not in offered:
             message = f"the server offers no {what} {quoted(name)} to graphs that are sent to it"
@@ -56,7 +64,7 @@ def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         require("provider", DEFAULT_PROVIDER, offer.providers, ("model",))
     for source, edges in (spec.transitions or {}).items():
         for index, edge in enumerate(edges):
-            if len(edge.when) > _LONGEST_GUARD or _COSTLY_CEL.search(edge.when):
+            if _is_costly(edge.when):
                 message = "a guard that is sent to the server cannot be long, loop, or build text"
                 advice = f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches"
                 report.error(
@@ -69,3 +77,13 @@ def check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         where = ("speakers", name)
         require("function", speaker.call, offer.functions, (*where, "call"))
         require_providers(speaker.model, (*where, "model"))
+
+
+def _is_costly(guard: str) -> bool:
+    if len(guard) > _LONGEST_GUARD:
+        return True
+    try:
+        syntax = compiled(guard).syntax if guard else GuardSyntax()
+    except GuardError:
+        return False  # `checks` reports it
+    return bool(syntax.loops or syntax.calls & _COSTLY_CALLS)

@@ -2,8 +2,8 @@
 
 A conversation is an append-only log of events, and its state is a fold over the log.
 
-- `state.apply` takes a state and an event to the next state. It records; it never judges. Recovery
-  only applies, so a change to the rules below cannot rewrite a stored conversation.
+- `state.apply` takes a state and an event to the next state, through the table in `phases`. It
+  never consults the graph, so a change to the rules cannot rewrite a stored conversation.
 - The other modules decide: they take a state and an input, and add events to a `Decision`.
 - The runtime stores each Decision in one transaction, or not at all.
 """

@@ -19,8 +19,8 @@ from nextspeaker.conversation.events import (
     Resumed,
     Role,
     Started,
-    WaitReason,
 )
+from nextspeaker.conversation.phases import AwaitingHandoff
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.variables import fill
@@ -37,15 +37,15 @@ def start(
     paused: bool = False,
 ) -> None:
     """A caller's `task` is their own text, so only the graph's has its placeholders filled."""
-    graph = decision.graph
-    values = {**graph.spec.variables, **variables}
-    opening = opening or graph.spec.opening
+    plan = decision.plan
+    values = {**plan.variables, **variables}
+    opening = opening or plan.opening
     decision.add(
         Started(
-            graph=graph.name,
-            graph_version=graph.version,
-            speaker=graph.start,
-            task=task or fill(graph.spec.task, values),
+            graph=plan.name,
+            graph_version=plan.version,
+            speaker=plan.start,
+            task=task or fill(plan.task, values),
             variables=values,
             has_opening=bool(opening),
             seed=seed,
@@ -62,19 +62,19 @@ def start(
 
 
 def expire_time(decision: Decision) -> datetime | None:
-    seconds = decision.graph.spec.limits.max_duration
+    seconds = decision.plan.limits.max_duration
     own = decision.now + timedelta(seconds=seconds) if seconds else None
     inherited = decision.parent.state.expire_time if decision.parent else None
     return min(filter(None, (own, inherited)), default=None)
 
 
 def _open_with(decision: Decision, opening: str) -> None:
-    graph, speaker = decision.graph, decision.graph.start
-    if speaker in graph.seats:  # a person's text never routes
+    plan, speaker = decision.plan, decision.plan.start
+    if speaker in plan.seats:  # a person's text never routes
         said = Message(speaker=speaker, role=Role.HUMAN, text=opening.strip(), raw=opening, turn=1)
         routing.take_turn(decision, said, None)
         return
-    reader = reader_for(graph, speaker)
+    reader = reader_for(plan, speaker)
     reader.feed(opening, last=True)
     said = Message(speaker=speaker, text=reader.text, raw=opening, turn=1)
     routing.take_turn(decision, said, reader.hint)
@@ -83,21 +83,21 @@ def _open_with(decision: Decision, opening: str) -> None:
 def choose_next(decision: Decision, wanted: str) -> None:
     decision = decision.innermost
     state = unfinished(decision)
-    if state.paused or not state.waiting or state.waiting.reason is not WaitReason.HANDOFF:
+    if state.paused or not isinstance(state.phase, AwaitingHandoff):
         message = f"conversation {quoted(state.id)} is {state.status}, and needs no handoff"
         raise RefusedError(message, "NOT_WAITING_FOR_HANDOFF", status=state.status)
-    routing.move_floor(decision, routing.as_hint(decision.graph, wanted).name, DecidedBy.CLIENT)
+    routing.move_floor(decision, routing.as_hint(decision.plan, wanted).name, DecidedBy.CLIENT)
 
 
 def pause(decision: Decision) -> None:
     paused = unfinished(decision.innermost).paused
-    # An outage ends by itself, so a request to pause must outlast it.
+    # A pause for an outage is lifted by a timer, so a client's pause must replace it.
     if paused is None or paused.reason is PauseReason.PROVIDER_UNAVAILABLE:
         decision.innermost.add(Paused(reason=PauseReason.REQUESTED))
 
 
 def resume(decision: Decision, turns: int = 0) -> None:
-    """`turns` are this conversation's own, so a child runs to its end within one."""
+    """`turns` counts this conversation's turns. A child's whole run is one of them."""
     if decision.child:
         resume(decision.child)
     if unfinished(decision).paused or turns:

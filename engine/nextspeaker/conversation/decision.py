@@ -4,7 +4,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.tokens import count
 from nextspeaker.conversation.events import (
     Delta,
@@ -17,6 +16,7 @@ from nextspeaker.conversation.events import (
     ToolReturned,
 )
 from nextspeaker.conversation.state import State, apply
+from nextspeaker.plan.plan import Plan
 
 
 class Decision:
@@ -25,8 +25,8 @@ class Decision:
     A conversation's parent and live child are decided on with it, and stored in one transaction.
     """
 
-    def __init__(self, graph: Graph, state: State, now: datetime) -> None:
-        self.graph = graph
+    def __init__(self, plan: Plan, state: State, now: datetime) -> None:
+        self.plan = plan
         self.before = state
         self.state = state
         self.now = now
@@ -55,7 +55,7 @@ class Decision:
         self.copy(self.now, self._completed(body))
 
     def copy(self, time: datetime, body: Stored | Delta) -> None:
-        """Add what happened elsewhere, as it was."""
+        """Add an event as it is. A fork copies its source's events this way."""
         event = Event(self.state.id, self.state.last_seq + 1, time, body)
         self.events.append(event)
         self.state = apply(self.state, event)
@@ -64,10 +64,10 @@ class Decision:
         self.add(Ended(reason=reason, turns=self.state.turns, usage=self.state.usage))
 
     def _completed(self, body: Stored) -> Stored:
-        """Whoever made it, it gets its speaker's audience, and its one count of tokens."""
+        """Fill in the speaker's audience and the token count, which is then never taken again."""
         match body:
             case Message():
-                audience = body.audience or self.graph.audiences.get(body.speaker, ())
+                audience = body.audience or self.plan.audiences.get(body.speaker, ())
                 return replace(body, audience=audience, tokens=body.tokens or count(body.text))
             case ToolCalled():
                 return replace(body, tokens=body.tokens or count(f"{body.tool} {body.arguments}"))

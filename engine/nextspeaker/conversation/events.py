@@ -1,22 +1,37 @@
 """Everything that can happen in a conversation.
 
 These are also the stored format and, name for name, the protos. Add fields, each with a default;
-never rename or remove one.
+never rename or remove one. A new event or field is hidden from all but the operator until it has a
+place in `visibility`. A released enum gains no values: the first release's Client fails on one.
 """
 
 from datetime import datetime
 from enum import StrEnum, auto
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from msgspec import Struct
 
+UNKNOWN = "unknown"
 
-class Role(StrEnum):
+
+class OpenEnum(StrEnum):
+    """A client reads a value that only a later server knows as "unknown", which is no member."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        if value != UNKNOWN:
+            return None
+        unknown = str.__new__(cls, UNKNOWN)
+        unknown._name_, unknown._value_ = UNKNOWN.upper(), UNKNOWN
+        return unknown
+
+
+class Role(OpenEnum):
     HUMAN = auto()
     AI = auto()
 
 
-class DecidedBy(StrEnum):
+class DecidedBy(OpenEnum):
     HINT = auto()
     CLIENT = auto()
     ONLY = auto()
@@ -29,25 +44,25 @@ class DecidedBy(StrEnum):
     TIMEOUT = auto()
 
 
-class RejectReason(StrEnum):
+class RejectReason(OpenEnum):
     NO_EDGE = auto()
     UNKNOWN_SPEAKER = auto()
     EDGE_CLOSED = auto()
 
 
-class WaitReason(StrEnum):
+class WaitReason(OpenEnum):
     HANDOFF = auto()
     POST = auto()
 
 
-class PauseReason(StrEnum):
+class PauseReason(OpenEnum):
     REQUESTED = auto()
     PROVIDER_UNAVAILABLE = auto()
     SPEAKER_FAILED = auto()
     CRASH_LOOP = auto()
 
 
-class EndReason(StrEnum):
+class EndReason(OpenEnum):
     TERMINATED = auto()
     COMPLETED = auto()
     NO_HANDOFF = auto()

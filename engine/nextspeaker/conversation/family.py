@@ -15,21 +15,27 @@ from nextspeaker.conversation.events import (
 from nextspeaker.conversation.state import Address, blank_state
 from nextspeaker.plan.variables import checked_values
 
-# Clients cannot choose an id that holds it.
+# A child's id is its parent's, this, and the turn's number. Clients cannot put it in an id.
 SEPARATOR = "/"
-# Every child counts its turns from 1, so the parent gives each question a number that none repeats.
+# Every child counts its turns from 1. So that a late post cannot answer another child's question,
+# the parent gives each question a number of its own, far above any real turn's.
 _CHILD_QUESTIONS = 1_000_000_000
 
 
+def root_id(conversation_id: str) -> str:
+    """The id of the outermost conversation that this one is part of."""
+    return conversation_id.partition(SEPARATOR)[0]
+
+
 def start_child(decision: Decision, task: str) -> None:
-    state, graph = decision.state, decision.graph.children[decision.state.speaker]
+    state, plan = decision.state, decision.plan.children[decision.state.speaker]
     address = Address(state.tenant, f"{state.id}{SEPARATOR}{state.turns + 1}")
     decision.add(ChildStarted(speaker=state.speaker, conversation_id=address.id))
-    decision.adopt(child := Decision(graph, blank_state(address, decision.now), decision.now))
-    shared = {
-        name: value for name, value in state.variables.items() if name in graph.spec.variables
-    }
-    variables = checked_values(graph.spec.variables, shared)
+    bindings = state.bindings and state.bindings.of_child(state.speaker)
+    child = Decision(plan, blank_state(address, decision.now, bindings), decision.now)
+    decision.adopt(child)
+    shared = {name: value for name, value in state.variables.items() if name in plan.variables}
+    variables = checked_values(plan.variables, shared)
     seed = (state.seed + state.turns + 1) % 2**31
     commands.start(child, task=task, opening="", variables=variables, seed=seed)
 
@@ -39,11 +45,11 @@ def reconcile(decision: Decision) -> list[Decision]:
     family = decision.innermost.outward
     for level in family:
         if level.parent and level.events:
-            _follow(level.parent, level)
+            _mirror_child(level.parent, level)
     return family
 
 
-def _follow(parent: Decision, below: Decision) -> None:
+def _mirror_child(parent: Decision, below: Decision) -> None:
     speaker, child = parent.state.speaker, below.state
     if child.end_reason:
         parent.add(

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from nextspeaker.conversation import commands, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Paused, PauseReason, Started
+from nextspeaker.conversation.phases import AwaitingPost, Speaking
 from nextspeaker.conversation.state import State, apply
 from nextspeaker.errors import OutOfRangeError, RefusedError
 
@@ -43,7 +44,7 @@ def _check_point(blank: State, log: Sequence[Event], after_seq: int) -> None:
 
 
 def _is_between_turns(state: State) -> bool:
-    opening_is_due = state.opener and not state.turns
-    return not (
-        state.open_turn or state.tool_calls or state.child_id or state.end_reason or opening_is_due
+    opening_is_due = bool(state.opener) and not state.turns
+    return not opening_is_due and (
+        state.phase == Speaking() or isinstance(state.phase, AwaitingPost)
     )

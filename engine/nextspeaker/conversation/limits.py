@@ -1,24 +1,33 @@
-"""When a conversation has had its share."""
+"""Ending a conversation that has used up its turns, tokens, money or time."""
+
+from collections.abc import Sequence
 
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE, EndReason, Usage
+from nextspeaker.conversation.events import (
+    NO_USAGE,
+    EndReason,
+    Paused,
+    Summarized,
+    ToolCalled,
+    Usage,
+)
 
 
 def limit_reached(decision: Decision) -> EndReason | None:
-    """After a turn."""
-    graph, state = decision.graph, decision.state
-    if _reached(state.turns, graph.spec.limits.max_turns):
+    """Every limit. This is asked after each turn."""
+    plan, state = decision.plan, decision.state
+    if _reached(state.turns, plan.limits.max_turns):
         return EndReason.MAX_TURNS
-    if _reached(state.unattended_turns, graph.max_unattended_turns):
+    if _reached(state.unattended_turns, plan.limits.max_unattended_turns):
         return EndReason.MAX_UNATTENDED_TURNS
     return budget_spent(decision)
 
 
 def budget_spent(decision: Decision, unrecorded: Usage = NO_USAGE) -> EndReason | None:
-    """At any time. What a child spends counts against everyone above it."""
+    """The limits that can be reached within a turn. What a child spends counts for its parents."""
     usage = unrecorded
     for level in decision.outward:
-        usage, limits = usage + level.state.usage, level.graph.spec.limits
+        usage, limits = usage + level.state.usage, level.plan.limits
         if _reached(usage.total_tokens, limits.max_total_tokens):
             return EndReason.MAX_TOTAL_TOKENS
         if _reached(usage.cost, limits.max_cost):
@@ -29,3 +38,13 @@ def budget_spent(decision: Decision, unrecorded: Usage = NO_USAGE) -> EndReason 
 
 def _reached(used: float, most: float | None) -> bool:
     return most is not None and used >= most
+
+
+def record_within_turn(
+    decision: Decision, bodies: Sequence[ToolCalled | Summarized | Paused]
+) -> None:
+    """Record a model call that did not end the turn. A turn may hold many, so budgets apply."""
+    for body in bodies:
+        decision.add(body)
+    if spent := budget_spent(decision):
+        decision.end(spent)

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.input_limits import InputLimits
-from nextspeaker.base.suggestions import listed
+from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.commands import unfinished
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting, WaitReason
+from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting
+from nextspeaker.conversation.phases import AwaitingPost
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
+from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_updates
 
 
@@ -32,12 +33,12 @@ class Post:
 def post(decision: Decision, post: Post, limits: InputLimits) -> None:
     _check_turn(unfinished(decision), post.expected_turn)
     decision, seat = _find_seat(decision, post.speaker)
-    graph, state = decision.graph, decision.state
+    plan, state = decision.plan, decision.state
     awaited = _awaited(decision)
     turn = awaited if awaited and awaited.speaker == seat and not post.keep_floor else None
     _check_fits(post, seat, turn)
-    sets = graph.spec.speakers[seat].sets
-    updates = checked_updates(graph.spec.variables, seat, sets, post.variables)
+    sets = plan.speakers[seat].sets
+    updates = checked_updates(plan.variables, seat, sets, post.variables)
     limits.check_variables(state.variables | updates)
     said = Message(
         speaker=seat,
@@ -46,11 +47,11 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         text=post.text.strip(),
         raw=post.text,
         turn=turn.turn if turn else 0,
-        audience=_audience(graph, seat, post.audience),
+        audience=_audience(plan, seat, post.audience),
         variables=updates,
     )
     if turn:
-        hint = routing.as_hint(graph, post.next) if post.next else None
+        hint = routing.as_hint(plan, post.next) if post.next else None
         routing.take_turn(decision, said, hint, DecidedBy.CLIENT)
     else:
         decision.add(said)
@@ -63,9 +64,13 @@ def _check_turn(state: State, expected: int) -> None:
         raise AbortedError(message, "WRONG_TURN", turn=str(due))
 
 
-def _audience(graph: Graph, seat: str, written: Sequence[str]) -> tuple[str, ...]:
+def _audience(plan: Plan, seat: str, written: Sequence[str]) -> tuple[str, ...]:
     """A post may narrow its seat's audience, but not widen it."""
-    audience, widest = graph.audience_of(written), graph.audiences.get(seat)
+    if unknown := [name for name in written if plan.roster.members(name) is None]:
+        advice = suggest(unknown[0], plan.roster.groups)
+        message = f"unknown audience member {quoted(unknown[0])}; {advice}"
+        raise InvalidInputError(message, "UNKNOWN_SPEAKER")
+    audience, widest = plan.roster.audience(written), plan.audiences.get(seat)
     if widest and (outside := [name for name in audience if name not in (seat, *widest)]):
         message = f"{quoted(outside[0])} may not hear {quoted(seat)}; choose from: {listed(widest)}"
         raise RefusedError(message, "OUTSIDE_AUDIENCE", speaker=seat)
@@ -73,21 +78,21 @@ def _audience(graph: Graph, seat: str, written: Sequence[str]) -> tuple[str, ...
 
 
 def _awaited(decision: Decision) -> Waiting | None:
-    waiting = decision.state.waiting
-    return waiting if waiting and waiting.reason is WaitReason.POST and not decision.child else None
+    phase = decision.state.phase
+    return phase.waiting if isinstance(phase, AwaitingPost) else None
 
 
 def _find_seat(decision: Decision, spelling: str) -> tuple[Decision, str]:
     """The innermost seat of that name. With no name: the awaited seat, or else the only one."""
     levels = decision.innermost.outward
     levels = levels[: levels.index(decision) + 1]
-    seats = list(dict.fromkeys(seat for level in levels for seat in level.graph.seats))
+    seats = list(dict.fromkeys(seat for level in levels for seat in level.plan.seats))
     if not spelling and (awaited := _awaited(levels[0])):
         return levels[0], awaited.speaker
     spelling = spelling or (seats[0] if len(seats) == 1 else "")
-    names = [(level, level.graph.roster.find(spelling)) for level in levels]
+    names = [(level, level.plan.roster.find(spelling)) for level in levels]
     for level, name in names:
-        if name in level.graph.seats:
+        if name in level.plan.seats:
             return level, name
     advice = f"post as one of: {listed(seats)}" if seats else "this graph has no human seat"
     if spelling and not any(name for _, name in names):

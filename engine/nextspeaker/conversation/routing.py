@@ -2,8 +2,6 @@
 
 from datetime import timedelta
 
-from nextspeaker.authoring.graph import Graph
-from nextspeaker.authoring.spec import Fallback
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import repair
 from nextspeaker.conversation.decision import Decision
@@ -29,6 +27,7 @@ from nextspeaker.conversation.open_edges import allowed, candidates, facts_of
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH
+from nextspeaker.plan.plan import Fallback, Plan
 from nextspeaker.replies.hints import Hint
 
 
@@ -38,36 +37,37 @@ def take_turn(
     hint: Hint | None,
     decided_by: DecidedBy = DecidedBy.HINT,
 ) -> None:
-    """Record a turn and route it. It is left open only if a model or a client must choose."""
+    """Record a turn and route it. It stays in `Choosing` only if a model must pick who is next."""
     decision.add(turn)
-    graph = decision.graph
-    legal = _judge_edges(decision)
-    if decision.state.turns == 1 and decision.state.opener:  # fixed text is not a gate's own word
-        legal = allowed(graph, decision.state)
+    plan = decision.plan
+    legal = _open_edges_noting_failures(decision)
+    if decision.state.turns == 1 and decision.state.opener:
+        # An opening is the caller's text, so it cannot choose what only a gate's own hint may.
+        legal = allowed(plan, decision.state)
     wanted = hint.name if hint and hint.known and hint.name in legal else None
     if hint and not wanted:
-        if decided_by is DecidedBy.CLIENT:  # who can be told, and can try again
-            raise _illegal_next(graph, decision.state, hint.name, legal)
+        if decided_by is DecidedBy.CLIENT:  # a client is refused outright, and can try again
+            raise _illegal_next(plan, decision.state, hint.name, legal)
         decision.add(_rejection(decision, hint, legal))
 
     if wanted == END:
-        move_floor(decision, END, decided_by, own_word=True)
-    elif not wanted and legal == (END,) and END not in graph.consents.get(turn.speaker, ()):
+        move_floor(decision, END, decided_by, named_by_speaker=True)
+    elif not wanted and legal == (END,) and END not in plan.gates.get(turn.speaker, ()):
         decision.end(EndReason.COMPLETED)
     elif limit := limit_reached(decision):
         decision.end(limit)
     elif wanted:
-        move_floor(decision, wanted, decided_by, own_word=True)
-    elif graph.spec.speakers[turn.speaker].require_next and isinstance(turn, Passed):
-        decision.end(EndReason.NO_HANDOFF)  # nobody may choose in its place
-    elif not hint and len(only := candidates(graph, decision.state)) == 1:
+        move_floor(decision, wanted, decided_by, named_by_speaker=True)
+    elif plan.speakers[turn.speaker].ends_on_silence and isinstance(turn, Passed):
+        decision.end(EndReason.NO_HANDOFF)  # no step may choose for a seat that must choose
+    elif not hint and len(only := candidates(plan, decision.state)) == 1:
         move_floor(decision, only[0], DecidedBy.ONLY)
     else:
         _try_steps(decision)
 
 
 def take_selection(decision: Decision, choice: str | None, usage: Usage, detail: str) -> None:
-    """Close an open turn with what the `select` step's model chose, if it chose."""
+    """Finish `Choosing` with what the `select` step's model chose, if it chose."""
     spent = budget_spent(decision, usage)
     if choice is not None and not spent:
         move_floor(decision, choice, DecidedBy.SELECT, usage)
@@ -86,13 +86,13 @@ def move_floor(
     decided_by: DecidedBy,
     usage: Usage = NO_USAGE,
     *,
-    own_word: bool = False,
+    named_by_speaker: bool = False,
 ) -> None:
-    """The only way the floor moves, whoever proposed it. `own_word`: the speaker itself did."""
-    graph, state = decision.graph, decision.state
-    lacks_consent = not own_word and target in graph.consents.get(state.speaker, ())
-    if lacks_consent or not graph.machine.allows(state.speaker, target, facts_of(graph, state)):
-        raise _illegal_next(graph, state, target, allowed(graph, state))
+    """The only way that the floor moves, whoever proposed it."""
+    plan, state = decision.plan, decision.state
+    goes_round_gate = not named_by_speaker and target in plan.gates.get(state.speaker, ())
+    if goes_round_gate or not plan.machine.allows(state.speaker, target, facts_of(plan, state)):
+        raise _illegal_next(plan, state, target, allowed(plan, state))
     if target == END:
         decision.end(EndReason.TERMINATED)
         return
@@ -103,9 +103,9 @@ def move_floor(
 
 
 def wait_if_human(decision: Decision) -> None:
-    graph, state = decision.graph, decision.state
-    if (seat := graph.spec.speakers[state.speaker]).kind == "human":
-        legal = allowed(graph, state)
+    plan, state = decision.plan, decision.state
+    if (seat := plan.speakers[state.speaker]).kind == "human":
+        legal = allowed(plan, state)
         decision.add(
             Waiting(
                 speaker=state.speaker,
@@ -113,20 +113,20 @@ def wait_if_human(decision: Decision) -> None:
                 allowed=legal,
                 deadline=decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None,
                 turn=state.turns + 1,
-                require_next=bool(legal) and graph.requires_next(state.speaker),
+                require_next=bool(legal) and plan.speakers[state.speaker].require_next,
             )
         )
 
 
-def as_hint(graph: Graph, written: str) -> Hint:
+def as_hint(plan: Plan, written: str) -> Hint:
     """A name that was given outright, and not within a reply."""
-    name = graph.roster.find_target(written)
+    name = plan.roster.find_target(written)
     return Hint(name) if name else Hint(written[:MAX_NAME_LENGTH], known=False)
 
 
-def _illegal_next(graph: Graph, state: State, wanted: str, names: tuple[str, ...]) -> RefusedError:
+def _illegal_next(plan: Plan, state: State, wanted: str, names: tuple[str, ...]) -> RefusedError:
     legal = ", ".join(names)
-    closed = " now, as that edge is closed" if wanted in graph.edges[state.speaker] else ""
+    closed = " now, as that edge is closed" if wanted in plan.edges[state.speaker] else ""
     return RefusedError(
         f"{quoted(state.speaker)} cannot hand off to {quoted(wanted)}{closed}; "
         f"choose from: {legal}",
@@ -136,9 +136,9 @@ def _illegal_next(graph: Graph, state: State, wanted: str, names: tuple[str, ...
     )
 
 
-def _judge_edges(decision: Decision) -> tuple[str, ...]:
-    facts = facts_of(decision.graph, decision.state)
-    legal = decision.graph.machine.open_targets(decision.state.speaker, facts)
+def _open_edges_noting_failures(decision: Decision) -> tuple[str, ...]:
+    facts = facts_of(decision.plan, decision.state)
+    legal = decision.plan.machine.open_targets(decision.state.speaker, facts)
     for (speaker, target), detail in facts.failures.items():
         decision.add(GuardFailed(speaker=speaker, target=target, detail=detail))
     return legal
@@ -147,35 +147,35 @@ def _judge_edges(decision: Decision) -> tuple[str, ...]:
 def _rejection(decision: Decision, hint: Hint, legal: tuple[str, ...]) -> HandoffRejected:
     speaker, reason = decision.state.speaker, RejectReason.UNKNOWN_SPEAKER
     if hint.known:
-        has_edge = hint.name in decision.graph.edges[speaker]
+        has_edge = hint.name in decision.plan.edges[speaker]
         reason = RejectReason.EDGE_CLOSED if has_edge else RejectReason.NO_EDGE
     return HandoffRejected(speaker=speaker, wanted=hint.name, reason=reason, allowed=legal)
 
 
 def _try_steps(decision: Decision) -> None:
     """Steps are deterministic, so after a failed selection they are simply tried again."""
-    graph, state = decision.graph, decision.state
-    assert state.open_turn is not None
-    routing, names = graph.routing[state.speaker], candidates(graph, state)
-    steps = routing.on_illegal if state.open_turn.rejection else routing.on_missing
+    plan, state = decision.plan, decision.state
+    assert state.choosing is not None
+    routing, names = plan.speakers[state.speaker].routing, candidates(plan, state)
+    steps = routing.on_illegal if state.choosing.rejection else routing.on_missing
     for step in (steps or ()) if names else ():
         choice: str | None
         if step == "stop":
             break
         if step == "manual":
-            legal = allowed(graph, state)
+            legal = allowed(plan, state)
             decision.add(Waiting(speaker=state.speaker, reason=WaitReason.HANDOFF, allowed=legal))
             return
         if isinstance(step, Fallback):
-            choice, decided_by = graph.roster.find(step.fallback), DecidedBy.FALLBACK
+            choice, decided_by = step.speaker, DecidedBy.FALLBACK
         elif step == "select":
-            if graph.selection_model is None or state.open_turn.selection_failed:
+            if not plan.selection_models or state.choosing.selection_failed:
                 continue
             if len(names) > 1:
-                return  # the runtime sees the open turn, and asks the model
+                return  # the phase stays `Choosing`, so the runtime's next step asks the model
             choice, decided_by = names[0], DecidedBy.SELECT
         else:
-            choice, decided_by = repair.PICKERS[step](graph, state, names), DecidedBy(step)
+            choice, decided_by = repair.PICKERS[step](plan, state, names), DecidedBy(step)
         if choice in names:
             move_floor(decision, choice, decided_by)
             return

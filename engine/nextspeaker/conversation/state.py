@@ -1,44 +1,56 @@
 """A conversation's state, and the one function that changes it."""
 
 from datetime import datetime
-from enum import StrEnum, auto
-from typing import Any, NamedTuple, assert_never
+from enum import auto
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nextspeaker.conversation.bindings_record import BindingsRecord
 from nextspeaker.conversation.events import (
     NO_USAGE,
-    ChildContinued,
     ChildEnded,
-    ChildStarted,
     Delta,
     Ended,
     EndReason,
     Event,
-    GuardFailed,
     Handoff,
-    HandoffRejected,
     Message,
+    OpenEnum,
     Passed,
     Paused,
     PauseReason,
     Resumed,
     Role,
-    SelectionFailed,
     Started,
     Stored,
     Summarized,
-    ToolCalled,
-    ToolReturned,
     Usage,
     Waiting,
+)
+from nextspeaker.conversation.phases import (
+    AwaitingHandoff,
+    AwaitingPost,
+    ChildOver,
+    ChildRunning,
+    ChildWaiting,
+    Choosing,
+    Over,
+    Phase,
+    RunningTools,
+    Speaking,
+    Unstarted,
+    next_phase,
 )
 
 DEFAULT_TENANT = "default"
 
+_WORKING_PHASES = (Speaking, RunningTools, ChildOver, Choosing)
+_WAITING_PHASES = (AwaitingPost, ChildWaiting, AwaitingHandoff)
 
-class Status(StrEnum):
+
+class Status(OpenEnum):
     RUNNING = auto()
     WAITING = auto()
     PAUSED = auto()
@@ -50,16 +62,11 @@ class Address(NamedTuple):
     id: str
 
 
-class OpenTurn(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A turn that has been spoken, but whose handoff is still to be decided."""
+class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The fold of a log. It holds no history, so storing it with every turn has a flat cost.
 
-    text: str = ""  # for guards
-    rejection: HandoffRejected | None = None
-    selection_failed: bool = False
-
-
-class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The fold of a log. It holds no history, so storing it with every turn has a flat cost."""
+    It is stored as a snapshot. Any change to it needs a new `stores.snapshots.SNAPSHOT_VERSION`.
+    """
 
     tenant: str
     id: str
@@ -75,32 +82,27 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parent_id: str = ""
     expire_time: datetime | None = None
 
+    phase: Phase = Unstarted()
+    # The seq of the last event that made a move. Work that began at another step is out of date.
+    step_id: int = 0
     speaker: str = ""
     asked_by: str = ""  # the last other speaker to hand off to this one
-    open_turn: OpenTurn | None = None
     turns: int = 0
     unattended_turns: int = 0
     visits: dict[str, int] = {}
     taken: dict[str, dict[str, int]] = {}  # handoffs, by source and then by target
     usage: Usage = NO_USAGE
 
-    heard_private: frozenset[str] = frozenset()  # who has heard a private message
-    summaries: dict[str, int] = {}  # the seq of the latest, by viewer
+    heard_private: frozenset[str] = frozenset()  # the speakers who have heard a private message
+    summaries: dict[str, int] = {}  # by viewer: the seq of the latest
 
-    # Within the turn that is being taken.
-    tool_calls: int = 0
-    tool_results: int = 0
-    child_id: str = ""
-    child_ended: bool = False
-
-    waiting: Waiting | None = None
     paused: Paused | None = None
     pause_after_turn: int = 0
     outages: int = 0  # pauses for the provider since the last message
-    end_reason: EndReason | None = None
 
-    # Not from the log: the span of whoever set it running, for whichever replica does the work.
-    traceparent: str = ""
+    # These two do not come from the log.
+    bindings: BindingsRecord | None = None  # None if the graph names no code of its own
+    traceparent: str = ""  # the span of whoever set it running, for the replica that does the work
 
     @property
     def address(self) -> Address:
@@ -108,36 +110,54 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def status(self) -> Status:
-        if self.end_reason:
+        if isinstance(self.phase, Over):
             return Status.ENDED
         if self.paused:
             return Status.PAUSED
-        return Status.WAITING if self.waiting else Status.RUNNING
-
-    @property
-    def turns_before_pause(self) -> int:
-        """What is left of a step, for a resumption that no client asked for."""
-        return max(self.pause_after_turn - self.turns, 0)
-
-    @property
-    def has_live_child(self) -> bool:
-        return bool(self.child_id) and not self.child_ended
+        return Status.WAITING if isinstance(self.phase, _WAITING_PHASES) else Status.RUNNING
 
     @property
     def runnable(self) -> bool:
         """Whether an engine has work to do on it. While a child runs, the work is the child's."""
-        return self.status is Status.RUNNING and not self.has_live_child
+        return isinstance(self.phase, _WORKING_PHASES) and not self.paused
+
+    @property
+    def waiting(self) -> Waiting | None:
+        return self.phase.waiting if isinstance(self.phase, _WAITING_PHASES) else None
+
+    @property
+    def choosing(self) -> Choosing | None:
+        """The turn that has been taken, while who speaks next is undecided."""
+        phase = self.phase.choosing if isinstance(self.phase, AwaitingHandoff) else self.phase
+        return phase if isinstance(phase, Choosing) else None
+
+    @property
+    def live_child_id(self) -> str:
+        return self.phase.child_id if isinstance(self.phase, ChildRunning | ChildWaiting) else ""
+
+    @property
+    def end_reason(self) -> EndReason | None:
+        return self.phase.reason if isinstance(self.phase, Over) else None
+
+    @property
+    def turns_before_pause(self) -> int:
+        """How many of the turns that a client resumed it for are left. 0: there is no limit."""
+        return max(self.pause_after_turn - self.turns, 0)
 
 
-def blank_state(address: Address, now: datetime) -> State:
-    return State(tenant=address.tenant, id=address.id, create_time=now, update_time=now)
+def blank_state(address: Address, now: datetime, bindings: BindingsRecord | None = None) -> State:
+    return State(
+        tenant=address.tenant, id=address.id, create_time=now, update_time=now, bindings=bindings
+    )
 
 
 def apply(state: State, event: Event) -> State:
     if isinstance(body := event.body, Delta):
         raise TypeError("a delta is not part of the log")
     changes = _changes(state, body)
-    # Whatever the event, what it spent and what it set count. An ending only repeats the total.
+    if (phase := next_phase(state.phase, body)) is not None:
+        changes["phase"], changes["step_id"] = phase, event.seq
+    # Any event may spend tokens or set variables. An ending's usage only repeats the total.
     if (usage := getattr(body, "usage", NO_USAGE)) != NO_USAGE and not isinstance(body, Ended):
         changes["usage"] = state.usage + usage
     if variables := getattr(body, "variables", None):
@@ -145,14 +165,15 @@ def apply(state: State, event: Event) -> State:
     return replace(state, last_seq=event.seq, update_time=event.time, **changes)
 
 
-def _changes(state: State, body: Stored) -> dict[str, Any]:  # noqa: C901 (a table)
+def _changes(state: State, body: Stored) -> dict[str, Any]:
+    """What an event changes, other than the phase."""
     match body:
         case Message():
             return _spoken(state, body)
         case Handoff():
             return _handed_off(state, body)
         case Passed():
-            return _turn_taken(state, body.speaker, body.turn, "")
+            return _turn_taken(state, body.speaker, body.turn)
         case Started():
             return {
                 "graph": body.graph,
@@ -163,41 +184,23 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:  # noqa: C901 (a tab
                 "parent_id": body.parent_id,
                 "expire_time": body.expire_time,
             }
-        case ToolCalled():
-            return {"tool_calls": state.tool_calls + 1}
-        case ToolReturned():
-            return {"tool_results": state.tool_results + 1}
-        case ChildStarted():
-            return {"child_id": body.conversation_id}
-        case ChildContinued():
-            return {"waiting": None}
         case ChildEnded():
-            unattended = 0 if body.attended else state.unattended_turns
-            return {"child_ended": True, "waiting": None, "unattended_turns": unattended}
+            return {"unattended_turns": 0} if body.attended else {}
         case Summarized():
             return {"summaries": {**state.summaries, body.viewer: state.last_seq + 1}}
-        case GuardFailed():
-            return {}
-        case HandoffRejected():
-            return {"open_turn": replace(state.open_turn or OpenTurn(), rejection=body)}
-        case SelectionFailed():
-            return {"open_turn": replace(state.open_turn or OpenTurn(), selection_failed=True)}
-        case Waiting():
-            return {"waiting": body}
         case Paused():
             outages = state.outages + (body.reason is PauseReason.PROVIDER_UNAVAILABLE)
             return {"paused": body, "outages": outages}
         case Resumed():
             return {"paused": None, "pause_after_turn": body.turns and state.turns + body.turns}
         case Ended():
-            return {"end_reason": body.reason, "open_turn": None, "waiting": None, "paused": None}
-        case _:
-            assert_never(body)
+            return {"paused": None}
+    return {}
 
 
 def _spoken(state: State, message: Message) -> dict[str, Any]:
     speaker, turn = message.speaker, message.turn
-    changes = _turn_taken(state, speaker, turn, message.text) if turn else {}
+    changes = _turn_taken(state, speaker, turn) if turn else {}
     if message.role is Role.HUMAN:
         changes["unattended_turns"] = 0
     if message.audience:
@@ -205,18 +208,12 @@ def _spoken(state: State, message: Message) -> dict[str, Any]:
     return changes
 
 
-def _turn_taken(state: State, speaker: str, turn: int, text: str) -> dict[str, Any]:
+def _turn_taken(state: State, speaker: str, turn: int) -> dict[str, Any]:
     return {
         "turns": turn,
         "unattended_turns": state.unattended_turns + 1,
         "visits": one_more(state.visits, speaker),
-        "open_turn": OpenTurn(text=text),
-        "waiting": None,
         "outages": 0,
-        "tool_calls": 0,
-        "tool_results": 0,
-        "child_id": "",
-        "child_ended": False,
     }
 
 
@@ -226,8 +223,6 @@ def _handed_off(state: State, handoff: Handoff) -> dict[str, Any]:
         "speaker": target,
         "asked_by": state.asked_by if target == source else source,
         "taken": {**state.taken, source: one_more(state.taken.get(source, {}), target)},
-        "open_turn": None,
-        "waiting": None,
     }
 
 

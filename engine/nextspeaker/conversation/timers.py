@@ -6,12 +6,13 @@ from nextspeaker.conversation import routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import DecidedBy, EndReason, Passed, PauseReason, Resumed
 from nextspeaker.conversation.state import State
+from nextspeaker.replies.hints import Hint
 
 _LONGEST_OUTAGE_DELAY = 60
 
 
 def due_time(state: State) -> datetime | None:
-    if state.has_live_child:
+    if state.live_child_id:
         return None  # the child's timers are the ones that run
     if state.paused:
         delay = timedelta(seconds=min(2 ** min(state.outages, 16), _LONGEST_OUTAGE_DELAY))
@@ -36,11 +37,11 @@ def move_on(decision: Decision) -> None:
 
 
 def time_out(decision: Decision) -> None:
-    graph, state = decision.graph, decision.state
-    target = graph.spec.speakers[state.speaker].on_timeout
+    plan, state = decision.plan, decision.state
+    target = plan.speakers[state.speaker].on_timeout
     routing.take_turn(
         decision,
         Passed(speaker=state.speaker, turn=state.turns + 1, timed_out=True),
-        routing.as_hint(graph, target) if target else None,
+        Hint(target) if target else None,
         DecidedBy.TIMEOUT,
     )

@@ -1,66 +1,223 @@
-"""Who may hear what."""
+"""Who may see what. This table is the only place that says so.
 
-from msgspec.structs import replace
+A viewer is a speaker whose view is asked for. Two things decide what it is given:
 
-from nextspeaker.authoring.graph import Graph
+1. Whether it hears an event at all, which follows from audiences.
+2. Which fields it is shown, which follows from its clearance. The others get their defaults.
+
+Nothing is shown by default. A type with no row is dropped, and so is a field that its row does not
+name. A test fails until each new event and field has been given its place.
+"""
+
+import copy
+from collections.abc import Callable
+from enum import IntEnum, auto
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, cast, get_args
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import FieldInfo, replace
+
 from nextspeaker.conversation.events import (
     ChildContinued,
     ChildEnded,
     ChildStarted,
     Delta,
+    Ended,
     Event,
     GuardFailed,
+    Handoff,
     HandoffRejected,
     Message,
+    Passed,
     Paused,
+    Resumed,
     SelectionFailed,
+    Started,
     Summarized,
     ToolCalled,
     ToolReturned,
+    Usage,
+    Waiting,
 )
+from nextspeaker.conversation.views import Conversation, Participant, Window
+from nextspeaker.plan.plan import Plan
 
 # A viewer is a speaker's name, or one of these, which no speaker can have.
-OPERATOR = ""  # hears everything
+OPERATOR = ""  # hears and sees everything
 PUBLIC = "*"  # hears only what everyone does
 
-_INHERIT_AUDIENCE = (
-    Delta
-    | ToolCalled
-    | ToolReturned
-    | HandoffRejected
-    | GuardFailed
-    | ChildStarted
-    | ChildContinued
-    | ChildEnded
-)
+_Value = TypeVar("_Value")
+
+
+class Clearance(IntEnum):
+    """Each sees all that those before it do."""
+
+    PERSON = auto()  # someone with a token of their own, such as a customer
+    VIEWER = auto()  # a speaker, or a back end that reads as one
+    SPEAKER = auto()  # the viewer, where the event is its own
 
 
 def hears(viewer: str, speaker: str, audience: tuple[str, ...]) -> bool:
     return not audience or viewer in (OPERATOR, speaker) or viewer in audience
 
 
-def message_for(viewer: str, message: Message) -> Message | None:
-    """`raw` holds reasoning, which is its speaker's own."""
-    if not hears(viewer, message.speaker, message.audience):
-        return None
-    return message if viewer in (OPERATOR, message.speaker) else replace(message, raw="")
+def _everyone(plan: Plan, viewer: str, body: Any) -> bool:
+    return True
 
 
-def event_for(graph: Graph, viewer: str, event: Event) -> Event | None:
+def _its_audience(plan: Plan, viewer: str, body: Message) -> bool:
+    return hears(viewer, body.speaker, body.audience)
+
+
+def _speakers_audience(plan: Plan, viewer: str, body: Any) -> bool:
+    return hears(viewer, body.speaker, plan.audiences.get(body.speaker, ()))
+
+
+def _its_viewer(plan: Plan, viewer: str, body: Summarized) -> bool:
+    return body.viewer in ("", viewer)
+
+
+class Row(NamedTuple):
+    """Who hears an event, and the names of its fields under the least clearance that sees them."""
+
+    heard_by: Callable[[Plan, str, Any], bool]
+    person: str = ""
+    viewer: str = ""
+    speaker: str = ""
+    operator: str = ""
+
+    def shown_at(self, clearance: Clearance) -> list[str]:
+        return " ".join((self.person, self.viewer, self.speaker)[:clearance]).split()
+
+
+# `raw` holds a model's reasoning, and `detail` an error's message, which may quote anything.
+ROWS: dict[type[Struct], Row] = {
+    Started: Row(
+        _everyone,
+        person="graph graph_version speaker task has_opening parent_id expire_time forked_from"
+        " forked_after_seq",
+        viewer="variables seed",
+    ),
+    Message: Row(
+        _its_audience,
+        person="speaker author role text turn truncated audience tokens",
+        viewer="variables usage",
+        speaker="raw",
+    ),
+    Delta: Row(_speakers_audience, person="speaker turn attempt text"),
+    Passed: Row(_everyone, person="speaker turn timed_out"),
+    ToolCalled: Row(
+        _speakers_audience,
+        viewer="speaker tool call_id arguments turn round tokens usage",
+        speaker="raw provider_fields",
+    ),
+    ToolReturned: Row(
+        _speakers_audience, viewer="speaker tool call_id result turn is_error tokens variables"
+    ),
+    ChildStarted: Row(_speakers_audience, person="speaker conversation_id"),
+    ChildContinued: Row(_speakers_audience, person="speaker conversation_id"),
+    ChildEnded: Row(
+        _speakers_audience, person="speaker conversation_id reason attended", viewer="usage"
+    ),
+    Summarized: Row(_its_viewer, person="viewer text through_seq", viewer="usage"),
+    GuardFailed: Row(_speakers_audience, person="speaker target", operator="detail"),
+    Handoff: Row(_everyone, person="speaker next decided_by", viewer="usage"),
+    HandoffRejected: Row(_speakers_audience, person="speaker wanted reason allowed"),
+    SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail"),
+    Waiting: Row(_everyone, person="speaker reason allowed deadline turn require_next child_id"),
+    Paused: Row(_everyone, person="reason retry_time", viewer="usage", operator="detail"),
+    Resumed: Row(_everyone, person="turns"),
+    Ended: Row(_everyone, person="reason turns", viewer="usage"),
+    # The rest are not events, but hold them or are held by them.
+    Event: Row(_everyone, person="conversation_id seq time body"),
+    Conversation: Row(
+        _everyone,
+        person="id graph graph_version status speaker allowed turns last_seq waiting paused"
+        " end_reason parent_id child_id create_time update_time",
+        viewer="participants usage variables",
+    ),
+    Window: Row(_everyone, person="messages summary text tokens"),
+    Participant: Row(_everyone, viewer="speaker author role"),
+    Usage: Row(
+        _everyone, viewer="input_tokens output_tokens cached_tokens model_calls cost estimated"
+    ),
+}
+
+
+def event_for(plan: Plan, viewer: str, event: Event) -> Event | None:
     if viewer == OPERATOR:
         return event
-    body = event.body
-    if isinstance(body, Message):
-        heard = message_for(viewer, body)
-        return replace(event, body=heard) if heard else None
-    if isinstance(body, Summarized) and body.viewer not in ("", viewer):
+    row = ROWS.get(type(body := event.body))
+    if row is None or not row.heard_by(plan, viewer, body):
         return None
-    if isinstance(body, _INHERIT_AUDIENCE) and not hears(
-        viewer, body.speaker, graph.audiences.get(body.speaker, ())
-    ):
+    return _shown(event, _clearance(viewer, body))
+
+
+def message_for(viewer: str, message: Message) -> Message | None:
+    if viewer == OPERATOR:
+        return message
+    if not hears(viewer, message.speaker, message.audience):
         return None
-    if isinstance(body, ToolCalled) and viewer != body.speaker:
-        return replace(event, body=replace(body, raw="", provider_fields=""))
-    if isinstance(body, Paused | GuardFailed | SelectionFailed):  # an error may quote anything
-        return replace(event, body=replace(body, detail=""))
-    return event
+    return _shown(message, _clearance(viewer, message))
+
+
+def for_person(result: _Value) -> _Value | None:
+    """What a person's token is shown of a result that was read as one of its seats."""
+    if result is None or isinstance(result, int):
+        return result
+    if isinstance(result, list):
+        page = copy.copy(result)
+        page[:] = filter(None, map(for_person, result))
+        return page
+    return _shown(result, Clearance.PERSON) if isinstance(result, Struct) else None
+
+
+def _clearance(viewer: str, body: Struct) -> Clearance:
+    return Clearance.SPEAKER if getattr(body, "speaker", None) == viewer else Clearance.VIEWER
+
+
+class _Cuts(NamedTuple):
+    hidden: tuple[FieldInfo, ...] = ()
+    partly_hidden: tuple[FieldInfo, ...] = ()  # these hold values that have cuts of their own
+
+
+@cache
+def _cuts(kind: type[Struct], clearance: Clearance) -> _Cuts | None:
+    """None if nothing of this type can be shown."""
+    shown = ROWS[kind].shown_at(clearance) if kind in ROWS else []
+    fields = msgspec.structs.fields(kind)
+    hidden = tuple(it for it in fields if it.name not in shown)
+    if not shown or any(it.required for it in hidden):
+        return None
+    partly_hidden = tuple(
+        it
+        for it in fields
+        if it.name in shown and any(_cuts(one, clearance) != _Cuts() for one in _structs(it.type))
+    )
+    return _Cuts(hidden, partly_hidden)
+
+
+def _structs(annotation: Any) -> list[type[Struct]]:
+    if isinstance(annotation, type) and issubclass(annotation, Struct):
+        return [annotation]
+    return [kind for argument in get_args(annotation) for kind in _structs(argument)]
+
+
+def _shown(value: _Value, clearance: Clearance) -> _Value | None:
+    if isinstance(value, tuple):
+        return cast(_Value, tuple(filter(None, (_shown(item, clearance) for item in value))))
+    if not isinstance(value, Struct) or (cuts := _cuts(type(value), clearance)) is None:
+        return None
+    changes = {it.name: _default(it) for it in cuts.hidden}
+    for it in cuts.partly_hidden:
+        inner = _shown(getattr(value, it.name), clearance)
+        if inner is None and it.required:
+            return None
+        changes[it.name] = _default(it) if inner is None else inner
+    return replace(value, **changes) if changes else value
+
+
+def _default(field: FieldInfo) -> Any:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()

@@ -7,32 +7,26 @@ a tool's result, and nothing empty.
 from collections.abc import Iterable
 
 from nextspeaker.memory.envelope import enveloped
-from nextspeaker.memory.tool_uses import ChatMessage, tool_use_messages
+from nextspeaker.memory.parts import PromptMessage, PromptRole, Text
+from nextspeaker.memory.tool_uses import tool_use_messages
 from nextspeaker.memory.window import Entry
 
 
 class Chat:
     def __init__(self, cue: str) -> None:
-        """`cue` is what the user says where it must say something."""
+        """`cue` fills in wherever the shape needs a message from the user, and there is none."""
         self._cue = cue
-        self._turns: list[tuple[str, list[str]] | ChatMessage] = []
+        self.messages: list[PromptMessage] = []
 
-    @property
-    def messages(self) -> list[ChatMessage]:
-        return [
-            {"role": turn[0], "content": paragraphs(turn[1])} if isinstance(turn, tuple) else turn
-            for turn in self._turns
-        ]
-
-    def say(self, role: str, text: str) -> None:
+    def say(self, role: PromptRole, text: str) -> None:
         if not text:
             return
-        if role == "assistant" and not self._turns:
+        if role == "assistant" and not self.messages:
             self.say("user", self._cue)
-        if parts := self._last_by(role):
-            parts.append(text)
+        if self._last_role == role:
+            self.messages[-1].parts.append(Text(text))
         else:
-            self._turns.append((role, [text]))
+            self.messages.append(PromptMessage(role, [Text(text)]))
 
     def quote(self, label: str, text: str) -> None:
         self.say("user", text and enveloped(label, text))
@@ -48,15 +42,11 @@ class Chat:
             else:
                 self.say("assistant", entry.rendered())
 
-    def use_tools(self, messages: Iterable[ChatMessage]) -> None:
-        if not self._last_by("user"):
+    def use_tools(self, messages: Iterable[PromptMessage]) -> None:
+        if self._last_role != "user":
             self.say("user", self._cue)
-        self._turns += messages
+        self.messages += messages
 
-    def _last_by(self, role: str) -> list[str] | None:
-        last = self._turns[-1] if self._turns else None
-        return last[1] if isinstance(last, tuple) and last[0] == role else None
-
-
-def paragraphs(parts: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, parts))
+    @property
+    def _last_role(self) -> PromptRole | None:
+        return self.messages[-1].role if self.messages else None

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from nextspeaker.base.tokens import shortened
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.envelope import inert, inert_json
+from nextspeaker.memory.parts import PromptMessage, ToolRequest, ToolResult, says
 from nextspeaker.replies.reader import ReplyReader
 
-ChatMessage = dict[str, Any]
 ToolUses = Sequence[ToolCalled | ToolReturned]
 
 _TOKENS_AROUND = 10
@@ -50,31 +50,32 @@ def fitted(tool_uses: ToolUses, most: int) -> ToolUses:
 
 def tool_use_messages(
     tool_uses: ToolUses, origin: str, *, with_text: bool
-) -> Iterator[ChatMessage]:
-    """A finished turn's message repeats what came with its calls, so it goes `with_text` unset."""
+) -> Iterator[PromptMessage]:
+    """`with_text` is false for a finished turn, whose message repeats the text of its calls."""
     results = {it.call_id: it for it in tool_uses if isinstance(it, ToolReturned)}
     answered = (it for it in tool_uses if isinstance(it, ToolCalled) and it.call_id in results)
     for _, group in groupby(answered, key=lambda call: call.round):
         calls = list(group)
         text = ReplyReader("", None).feed(calls[0].raw, last=True) if with_text else ""
-        request: ChatMessage = {"role": "assistant", "content": inert(text) or None}
-        request["tool_calls"] = [_as_sent(call, origin, request) for call in calls]
-        yield request
-        for call, sent in zip(calls, request["tool_calls"], strict=True):
-            content = _result_text(results[call.call_id])
-            yield {"role": "tool", "tool_call_id": sent["id"], "content": content}
+        message = says("assistant", inert(text))
+        requests = [_request_for(call, origin, message.provider_fields) for call in calls]
+        message.parts.extend(requests)
+        yield message
+        for call, request in zip(calls, requests, strict=True):
+            result = ToolResult(request.call_id, _result_text(results[call.call_id]))
+            yield PromptMessage("tool", [result])
 
 
-def _as_sent(call: ToolCalled, origin: str, request: ChatMessage) -> dict[str, Any]:
+def _request_for(call: ToolCalled, origin: str, message_fields: dict[str, Any]) -> ToolRequest:
+    """A server's own ids and fields go back only to it. Its message's join `message_fields`."""
     fields = json.loads(call.provider_fields)
     # Servers that parse the history refuse arguments that are not JSON.
     arguments = inert_json(call.arguments) if parsed_arguments(call.arguments) else "{}"
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.tool)[:64]  # the model may have made it up
-    sent = {"type": "function", "function": {"name": name, "arguments": arguments}}
     if fields["origin"] != origin:
-        return {"id": portable_call_id(call.turn, call.call_id), **sent}
-    request |= fields["message"]
-    return {**fields["call"], "id": call.call_id, **sent}
+        return ToolRequest(portable_call_id(call.turn, call.call_id), name, arguments)
+    message_fields |= fields["message"]
+    return ToolRequest(call.call_id, name, arguments, fields["call"])
 
 
 def parsed_arguments(arguments: str) -> dict[str, Any] | None:

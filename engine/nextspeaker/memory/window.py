@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nextspeaker.authoring.memory import Memory
 from nextspeaker.base import tokens
 from nextspeaker.conversation.events import Message, Role
 from nextspeaker.conversation.visibility import hears
 from nextspeaker.memory.envelope import FORMATS, inert
 from nextspeaker.memory.tool_uses import ToolUses, tool_use_tokens
+from nextspeaker.plan.plan import Memory
 
 _OWN = "own"
 
@@ -65,10 +65,8 @@ def fill_window(
     used = 0
     for entry in newest_first:
         message = entry.message
-        recalls_tools = entry.tool_uses and message.speaker == viewer and format == "messages"
-        if not (
-            hears(viewer, message.speaker, message.audience) and (message.text or recalls_tools)
-        ):
+        shows_tools = entry.tool_uses and message.speaker == viewer and format == "messages"
+        if not (hears(viewer, message.speaker, message.audience) and (message.text or shows_tools)):
             continue
         size = entry.tokens(format)
         if len(kept) == most or (budget is not None and used + size > budget):
@@ -76,7 +74,7 @@ def fill_window(
                 kept.append(entry := _shortened(entry, budget - (size - message.tokens)))
                 used = entry.tokens(format)
             return MemoryWindow(kept[::-1], used, cut=True)
-        tools = tool_use_tokens(entry.tool_uses) if recalls_tools else 0
+        tools = tool_use_tokens(entry.tool_uses) if shows_tools else 0
         # A large result does not push the conversation out: the calls go, and the words stay.
         if entry.tool_uses and (not tools or (budget is not None and used + size + tools > budget)):
             if not message.text:

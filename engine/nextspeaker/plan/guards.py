@@ -7,11 +7,9 @@ from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from nextspeaker.base.text import excerpt
+from nextspeaker.plan.guard_syntax import read_syntax
 
-_STRING_OR_FIELD = re.compile(
-    r"""(?<![\w.])(vars|visits|text)\b(?:\.(\w+)\b(?!\()|\[["']([^"'\\]*)["']\])?"""
-    r"""|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-)
+# The library wraps each error's message in its status code and position.
 _NOISE = re.compile(r"^[A-Z_]+: (?:ERROR: <input>:[\d:-]+ )?| \(in container ''\)| \[[A-Z_]+\]$")
 
 
@@ -29,12 +27,12 @@ class Facts:
     taken: Mapping[str, Mapping[str, int]]
     text: str
     roster: Mapping[str, object]
-    # Before a turn, a guard that reads any of these ("text", "vars.x") may yet hold.
+    # What the coming turn may still change, such as "text". A guard that reads one counts as true.
     undecided: frozenset[str] = frozenset()
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
 
     @cached_property
-    def bindings(self) -> dict[str, Any]:
+    def cel_variables(self) -> dict[str, Any]:
         return {
             "vars": _without_nul(self.variables),
             "turns": self.turns,
@@ -51,16 +49,13 @@ class Guard:
             raise GuardError(_cause(error)) from None
         if (kind := self._program.return_type().name()) not in ("BOOL", "DYN"):
             raise GuardError(f"it gives {kind.lower()}, not true or false")
-        # "text", "vars.x" or "visits.x"; just "vars" where the name is worked out at run time.
-        self.reads = {
-            ".".join(filter(None, found)) for found in _STRING_OR_FIELD.findall(source) if found[0]
-        }
+        self.syntax = read_syntax(self._program.serialize())
 
     def holds(self, facts: Facts) -> bool:
-        if self.reads & facts.undecided:
+        if self.syntax.reads & facts.undecided:
             return True
         try:
-            result = self._program.eval(data=facts.bindings)
+            result = self._program.eval(data=facts.cel_variables)
         except RuntimeError as error:
             raise GuardError(_cause(error)) from None
         if isinstance(value := result.value(), bool):

@@ -1,28 +1,31 @@
 """The `transitions` machine: the one authority on which handoffs are legal."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from transitions import Machine, MachineError
 from transitions.core import State
 
-from nextspeaker.authoring.edges import EdgeMap
-from nextspeaker.plan.guards import Facts, Guard, GuardError, compiled
+from nextspeaker.plan.edges import Edge, Edges
+from nextspeaker.plan.guards import Facts, GuardError, compiled
 from nextspeaker.plan.names import END
 
 
 @dataclass(slots=True)
 class _Cursor:
-    """A throwaway model. Registering one for each conversation would cost kilobytes."""
+    """What `transitions` calls a model: anything with a `state`.
+
+    One is made for each question, since registering one for each conversation would cost kilobytes.
+    """
 
     state: str
 
 
 class HandoffMachine:
-    """One for each graph version. A state is a speaker; a trigger is a wish to reach one."""
+    """One for each plan. Each speaker is a state, and has a trigger that asks to move to it."""
 
-    def __init__(self, edges: EdgeMap) -> None:
+    def __init__(self, edges: Edges) -> None:
         self._edges = edges
         # Numbered, since the library gives names such as "*", "=" and "state" a meaning.
         self._states = {name: f"s{index}" for index, name in enumerate([*edges, END])}
@@ -32,17 +35,18 @@ class HandoffMachine:
             initial=None,
             auto_transitions=False,
         )
+        self._guard = cache(compiled)
         self._conditional: set[tuple[str, str]] = set()
         for source, targets in edges.items():
-            for target, ways in targets.items():
-                for way in ways:
-                    self._add(source, target, compiled(way.when) if way.when else None, way.max)
+            for target, pair in targets.items():
+                for edge in pair:
+                    self._add(source, target, edge)
 
-    def _add(self, source: str, target: str, guard: Guard | None, most: int | None) -> None:
+    def _add(self, source: str, target: str, edge: Edge) -> None:
         conditions: list[Any] = []
-        if guard or most:
+        if edge.when or edge.max:
             self._conditional.add((source, target))
-            conditions.append(partial(_is_open, source, target, guard, most))
+            conditions.append(partial(self._is_open, source, target, edge))
         state = self._states[target]
         self._machine.add_transition(state, self._states[source], state, conditions=conditions)
 
@@ -61,12 +65,12 @@ class HandoffMachine:
             if (source, target) not in self._conditional or self.allows(source, target, facts)
         )
 
-
-def _is_open(source: str, target: str, guard: Guard | None, most: int | None, facts: Facts) -> bool:
-    if most and facts.taken.get(source, {}).get(target, 0) >= most:
-        return False
-    try:
-        return guard is None or guard.holds(facts)
-    except GuardError as error:
-        facts.failures[source, target] = str(error)
-        return False
+    def _is_open(self, source: str, target: str, edge: Edge, facts: Facts) -> bool:
+        """A guard is compiled when it is first needed, so a faulty one closes only its own edge."""
+        if edge.max and facts.taken.get(source, {}).get(target, 0) >= edge.max:
+            return False
+        try:
+            return not edge.when or self._guard(edge.when).holds(facts)
+        except GuardError as error:
+            facts.failures[source, target] = str(error)
+            return False

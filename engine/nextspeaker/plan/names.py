@@ -5,6 +5,10 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
+from nextspeaker.errors import InvalidInputError
+
 END = "END"
 EVERYONE = "*"
 MAX_NAME_LENGTH = 64
@@ -24,7 +28,7 @@ def name_key(name: str) -> str:
 
 
 class Roster:
-    """A graph's speakers, in the order written."""
+    """A graph's speakers, in the order written, and its teams."""
 
     def __init__(
         self, names: Iterable[str], teams: Mapping[str, Sequence[str]] | None = None
@@ -32,8 +36,13 @@ class Roster:
         self.position = {name: index for index, name in enumerate(names)}
         self.by_key = {name_key(name.strip()): name for name in self.position}
         self._sorted_keys = sorted(self.by_key)
-        self._teams = {name_key(team.strip()): members for team, members in (teams or {}).items()}
-        self.groups = [*self.position, *(teams or ())]
+        self.teams = {team: self._team(members) for team, members in (teams or {}).items()}
+        self._teams_by_key = {name_key(team.strip()): it for team, it in self.teams.items()}
+
+    def _team(self, members: Sequence[str]) -> tuple[str, ...]:
+        return tuple(
+            self.position if EVERYONE in members else filter(None, map(self.find, members))
+        )
 
     def find(self, spelling: str) -> str | None:
         if spelling in self.position:
@@ -44,16 +53,29 @@ class Roster:
         """Like `find`, for places where END may stand too."""
         return self.find(spelling) or (END if name_key(spelling.strip()) in END_KEYS else None)
 
-    def members(self, spelling: str) -> list[str] | None:
+    def require(self, spelling: str, what: str = "speaker") -> str:
+        """Like `find`, for a name that a caller gave."""
+        if (name := self.find(str(spelling))) is None:
+            message = f"unknown {what} {quoted(spelling)}; {suggest(str(spelling), self.position)}"
+            raise InvalidInputError(message, "UNKNOWN_SPEAKER")
+        return name
+
+    def members(self, spelling: str) -> tuple[str, ...] | None:
         """Whom a speaker's name, a team's or "*" stands for. A speaker wins over a team."""
         if name := self.find(spelling):
-            return [name]
-        written = (
-            [EVERYONE] if spelling == EVERYONE else self._teams.get(name_key(spelling.strip()))
-        )
-        if written is None:
-            return None
-        return list(self.position if EVERYONE in written else filter(None, map(self.find, written)))
+            return (name,)
+        if spelling == EVERYONE:
+            return tuple(self.position)
+        return self._teams_by_key.get(name_key(spelling.strip()))
+
+    def audience(self, spellings: Iterable[str]) -> tuple[str, ...]:
+        """All whom these stand for, each once. An unknown name stands for nobody."""
+        return tuple({name: None for it in spellings for name in self.members(it) or ()})
+
+    @property
+    def groups(self) -> list[str]:
+        """The names that an audience may hold."""
+        return [*self.position, *self.teams]
 
     def has_prefix(self, key: str) -> bool:
         index = bisect_left(self._sorted_keys, key)

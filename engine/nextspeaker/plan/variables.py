@@ -54,8 +54,8 @@ def checked_updates(
     defaults: Mapping[str, Any], speaker: str, sets: Sequence[str], values: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Like `checked_values`, for a speaker that may change only what it `sets`."""
-    checked, permitted = checked_values(defaults, values), {name.casefold() for name in sets}
-    if name := next((name for name in checked if name.casefold() not in permitted), None):
+    checked = checked_values(defaults, values)
+    if name := next((name for name in checked if name not in sets), None):
         advice = f"it sets only {listed(sets)}" if sets else "it has no `sets`"
         message = f"{quoted(speaker)} may not set {quoted(name)}; {advice}"
         raise RefusedError(message, "VARIABLE_NOT_SETTABLE", variable=name)

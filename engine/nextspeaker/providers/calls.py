@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from nextspeaker.authoring.spec import BackendSpec
 from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.memory.parts import PromptMessage
+from nextspeaker.plan.plan import Model
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size_error|maximum (?:context|model) length"
@@ -18,12 +19,13 @@ _CONTEXT_SIZE = re.compile(r"(?:n_ctx\W{1,4}|context length is (?:only )?)(\d{3,
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    model: BackendSpec
-    messages: Sequence[dict[str, Any]]
+    model: Model
+    messages: Sequence[PromptMessage]
     max_reply_bytes: int
     # Our own count of the prompt. It is taken only where the server's is missing or in doubt.
     count_tokens: Callable[[], int]
-    window_tokens: int = 0  # the part of that which is known for nothing
+    # The tokens of the history's window alone, which were counted when its messages were stored.
+    window_tokens: int = 0
     # A JSON Schema for the reply, enforced where the server can.
     schema: dict[str, Any] | None = None
     tools: Sequence[dict[str, Any]] = ()

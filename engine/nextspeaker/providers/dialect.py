@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nextspeaker.memory.parts import chat_json
 from nextspeaker.providers.calls import Request
 
 _SAMPLING_KEYS = ("temperature", "top_p", "seed", "reasoning_effort")
@@ -67,10 +68,10 @@ class Dialect:
         return True
 
     def _messages(self, request: Request) -> Sequence[dict[str, Any]]:
-        messages = request.messages
+        messages = [chat_json(message) for message in request.messages]
         if not self.takes_own_fields:
             messages = [{k: v for k, v in it.items() if k in _STANDARD_KEYS} for it in messages]
-        if request.model.system_role is False or not self.takes_system:
+        if not (request.model.system_role and self.takes_system):
             system, first, *rest = messages
             return [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]
         return messages

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from nextspeaker.authoring.config.schema import ProviderConfig
-from nextspeaker.authoring.graph import Graph
-from nextspeaker.authoring.spec import DEFAULT_PROVIDER, BackendSpec
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
+from nextspeaker.plan.plan import DEFAULT_PROVIDER, Model, Plan
 from nextspeaker.providers.calls import Completion, Listener, Request
 
 if TYPE_CHECKING:
@@ -43,15 +42,14 @@ class Providers:
     def names(self) -> list[str]:
         return list(self._endpoints)
 
-    def check_graph(self, graph: Graph) -> None:
-        for one in graph.family:
-            for model in one.models.values():
-                for backend in model.backends:
-                    self.check(backend)
+    def check_plan(self, plan: Plan) -> None:
+        speakers = (speaker for one in plan.family for speaker in one.speakers.values())
+        for model in dict.fromkeys(model for speaker in speakers for model in speaker.models):
+            self.check(model)
 
-    def check(self, model: BackendSpec) -> None:
+    def check(self, model: Model) -> None:
         """Refuse a model that no call could reach, before a conversation depends on it."""
-        name = model.provider or DEFAULT_PROVIDER
+        name = model.provider
         if (endpoint := self._endpoints.get(name)) is None:
             message = f"unknown provider {quoted(name)}; {suggest(name, self._endpoints)}"
             raise RefusedError(message, "UNKNOWN_PROVIDER", provider=name)
@@ -71,15 +69,15 @@ class Providers:
             message = "no model is named: set NEXTSPEAKER_MODEL, or `model` in the graph"
             raise RefusedError(message, "MISSING_MODEL", provider=name)
 
-    def origin(self, model: BackendSpec) -> str:
+    def origin(self, model: Model) -> str:
         """Which back end a call goes to. What one made is never sent to another."""
-        name = model.provider or DEFAULT_PROVIDER
+        name = model.provider
         if name not in self._open or not (model.name or self._endpoints[name].default_model):
             self.check(model)
         return f"{name}/{model.name or self._endpoints[name].default_model}"
 
     async def complete(self, request: Request, listener: Listener) -> Completion:
-        name = request.model.provider or DEFAULT_PROVIDER
+        name = request.model.provider
         model = self.origin(request.model)[len(name) + 1 :]
         provider = self._open.get(name) or await self._connect(name)
         return await provider.complete(model, request, listener)

@@ -1,16 +1,16 @@
 """Getting an answer from a model: with a shorter prompt if it must be, or from its fallback."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from time import monotonic
 from typing import NamedTuple
 
-from nextspeaker.authoring.spec import DEFAULT_PROVIDER, BackendSpec, ModelSpec
 from nextspeaker.base.log import logger
+from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation.events import NO_USAGE
+from nextspeaker.plan.plan import Model
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
 from nextspeaker.providers.directory import Providers
-from nextspeaker.telemetry.tracing import NoTracing
 
 _SHUN_SECONDS = 30
 _TRUST_SECONDS = 600
@@ -21,7 +21,7 @@ _MARGIN = 0.85
 
 
 class Target(NamedTuple):
-    model: BackendSpec
+    model: Model
     origin: str
     prompt_tokens: int | None  # the most that a prompt may take, if that is known
 
@@ -33,7 +33,7 @@ class ModelCaller:
     """Remembers which models are down, and how long a prompt each has refused."""
 
     def __init__(
-        self, providers: Providers, tracing: NoTracing, on_first_token: Callable[[float], None]
+        self, providers: Providers, tracing: Tracing, on_first_token: Callable[[float], None]
     ) -> None:
         self._tracing = tracing
         self._on_first_token = on_first_token
@@ -42,10 +42,10 @@ class ModelCaller:
         self._learnt_limits: dict[tuple[str, int | None], tuple[int, float]] = {}
 
     async def ask(
-        self, model: ModelSpec, compose: Compose, listener: Listener
+        self, models: Sequence[Model], compose: Compose, listener: Listener
     ) -> tuple[Completion, str]:
         """Gives the reply and its origin. Its usage, or the error's, covers every try."""
-        targets = [self._target(backend) for backend in model.backends]
+        targets = [self._target(model) for model in models]
         targets.sort(key=lambda target: self._down_until.get(target.origin, 0) > monotonic())
         asked, spent, target = monotonic(), NO_USAGE, targets.pop(0)
         request = await compose(target)
@@ -68,7 +68,7 @@ class ModelCaller:
                 return replace(completion, usage=spent + completion.usage), target.origin
 
     async def _call(self, target: Target, request: Request, listener: Listener) -> Completion:
-        provider = target.model.provider or DEFAULT_PROVIDER
+        provider = target.model.provider
         model = target.origin[len(provider) + 1 :]
         about = {"gen_ai.provider.name": "openai", "gen_ai.request.model": model}
         with self._tracing.span("chat", model, {**about, "nextspeaker.provider": provider}) as note:
@@ -82,7 +82,7 @@ class ModelCaller:
             )
             return completion
 
-    def _target(self, model: BackendSpec) -> Target:
+    def _target(self, model: Model) -> Target:
         origin = self._providers.origin(model)
         learnt, until = self._learnt_limits.get((origin, model.max_output_tokens), (0, 0))
         limit = learnt if until > monotonic() else None
@@ -109,6 +109,6 @@ class ModelCaller:
         return target, request
 
 
-def _prompt_share(model: BackendSpec, context: int) -> int:
+def _prompt_share(model: Model, context: int) -> int:
     reply = model.max_output_tokens or min(context // 4, _DEFAULT_REPLY_TOKENS)
     return max(int((context - reply) * _MARGIN), 1)

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from nextspeaker.authoring.spec import BackendSpec
 from nextspeaker.base import tokens
 from nextspeaker.base.text import well_formed
 from nextspeaker.conversation.events import Usage
+from nextspeaker.plan.plan import Model
 from nextspeaker.providers.calls import Request
 from nextspeaker.providers.stream import StreamReader
 
@@ -26,13 +26,13 @@ def usage_of(reader: StreamReader, request: Request) -> Usage:
     )
 
 
-def priced(usage: Usage, model: BackendSpec) -> Usage:
+def priced(usage: Usage, model: Model) -> Usage:
     if (prices := model.prices) is None:
         return usage
     cached = min(usage.cached_tokens, usage.input_tokens)
     cost = (
         (usage.input_tokens - cached) * prices.input
-        + cached * (prices.input if prices.cached is None else prices.cached)
+        + cached * prices.cached
         + usage.output_tokens * prices.output
     )
     return replace(usage, cost=cost / _PRICED_PER)

@@ -8,8 +8,8 @@ so the deltas add up to the text wherever the stream was cut.
 import re
 from functools import lru_cache
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.plan.names import Roster
+from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hint_filter import HintFilter
 from nextspeaker.replies.hints import Hint
 
@@ -70,8 +70,8 @@ class ReplyReader:
             self._hints.drop_unfinished_marker()
 
 
-def reader_for(graph: Graph, speaker: str, *, starts_in_reasoning: bool = False) -> ReplyReader:
-    roster = graph.roster if graph.routing[speaker].hints else None
+def reader_for(plan: Plan, speaker: str, *, starts_in_reasoning: bool = False) -> ReplyReader:
+    roster = plan.roster if plan.speakers[speaker].routing.hints else None
     return ReplyReader(speaker, roster, starts_in_reasoning=starts_in_reasoning)
 
 

@@ -2,44 +2,56 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
 
-from nextspeaker.authoring.spec import Kind
 from nextspeaker.base.background import wait_for_store
 from nextspeaker.base.log import logger
-from nextspeaker.conversation import midturn
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import EndReason, Paused, PauseReason
+from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.state import State
-from nextspeaker.errors import NextspeakerError, NotFoundError, UnavailableError
+from nextspeaker.errors import NewerFormatError, NextspeakerError, NotFoundError, UnavailableError
 from nextspeaker.providers.calls import ModelCallError
+from nextspeaker.runtime.bindings import BindingsFinder
 from nextspeaker.runtime.broadcast import Broadcast
+from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
-from nextspeaker.runtime.journal import NO_ROOM
-from nextspeaker.runtime.parts import Parts
-from nextspeaker.speakers import child, function, llm, script, selector
+from nextspeaker.runtime.journal import Journal
+from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.history import History
+from nextspeaker.speakers.services import SpeakerServices
+from nextspeaker.speakers.steps import take_step
+from nextspeaker.stores.protocol import Store
 from nextspeaker.tools import functions
 from nextspeaker.tools.tool import ToolsUnavailableError
 
-_SPEAKERS: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
-    "llm": llm.speak,
-    "script": script.speak,
-    "function": function.speak,
-    "graph": child.speak,
-}
-
 
 class Activation:
-    def __init__(self, parts: Parts, state: State) -> None:
-        self._parts = parts
+    """The task of one conversation that can move. It takes a step, stores it, and goes round."""
+
+    def __init__(
+        self,
+        state: State,
+        *,
+        store: Store,
+        journal: Journal,
+        hub: WatchHub,
+        catalog: Catalog,
+        bindings: BindingsFinder,
+        services: SpeakerServices,
+    ) -> None:
+        self._journal = journal
+        self._hub = hub
+        self._catalog = catalog
+        self._bindings = bindings
+        self._services = services
         self.state = state
-        self.history = History(parts.store, state.address)
+        self.history = History(store, state.address)
         self.stopping = False  # finish this turn, and start no other
         self._context: TurnContext | None = None
         self._changed = asyncio.Event()
@@ -62,9 +74,8 @@ class Activation:
 
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
-        NO_ROOM.set(None)
-        caller = self._parts.services.tracing.within(self.state.traceparent)
-        with caller, self._parts.hub.broadcast(self.state.address) as broadcast:
+        caller = self._services.tracing.within(self.state.traceparent)
+        with caller, self._hub.broadcast(self.state.address) as broadcast:
             try:
                 while self.state.runnable and not self.stopping:
                     structlog.contextvars.bind_contextvars(
@@ -72,8 +83,8 @@ class Activation:
                     )
                     try:
                         await self._step(broadcast)
-                    except NotFoundError:
-                        self.stopping = True  # deleted
+                    except (NotFoundError, NewerFormatError):
+                        self.stopping = True  # it was deleted, or is a newer replica's now
                     except UnavailableError as error:
                         await wait_for_store(error)
             finally:
@@ -89,41 +100,47 @@ class Activation:
         except Exception as error:
             broadcast.close_draft()
             await self._commit(
-                state, StepResult(partial(midturn.record, bodies=[_pause_for(error)]))
+                state, StepResult(partial(record_within_turn, bodies=[_pause_for(error)]))
             )
 
     async def _work(self, state: State, broadcast: Broadcast) -> StepResult | None:
         """The slow part of a step."""
-        graph = await self._parts.catalog.of(state)
+        plan = await self._catalog.plan_of(state)
+        bindings = await self._bindings.find(state, plan)
         await self.history.catch_up(state.last_seq)
         if not self.state.runnable:
             return None
-        draft = broadcast.draft_for(graph, state)
+        draft = broadcast.draft_for(plan, state)
         context = self._context = TurnContext(
-            self._parts.services, graph, state, self.history, draft
+            self._services, plan, bindings, state, self.history, draft
         )
-        take_step = selector.select if state.open_turn else _SPEAKERS[context.spec.kind]
         about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
         try:
-            with self._parts.services.tracing.span("invoke_agent", state.speaker, about):
-                return await _before(state.expire_time, take_step(context))
+            with self._services.tracing.span("invoke_agent", state.speaker, about):
+                return await _within_deadline(state.expire_time, take_step(context))
         finally:
             self._context = None
 
     async def _commit(self, basis: State, step: StepResult) -> None:
-        """Store finished work, however long a pause or the store makes it wait."""
+        """Store finished work, however long a pause or the store makes it wait.
+
+        It is dropped if the conversation has left the step that the work began at: another worker
+        has taken that step, or the conversation has ended.
+        """
         held = False
 
         def decide_if_current(decision: Decision) -> None:
             nonlocal held
-            current = _same_step(basis, decision.state)
+            current = decision.state.step_id == basis.step_id
             held = current and decision.state.paused is not None and not step.during_pause
             if current and not held:
                 step.decide(decision)
 
         while True:
             try:
-                receipt = await self._parts.journal.commit(self.state, decide_if_current)
+                receipt = await self._journal.commit(self.state, decide_if_current)
+            except NewerFormatError:
+                raise
             except UnavailableError as error:
                 await wait_for_store(error)
                 continue
@@ -135,7 +152,7 @@ class Activation:
                 await self._changed.wait()
 
 
-async def _before(expire_time: datetime | None, work: Awaitable[StepResult]) -> StepResult:
+async def _within_deadline(expire_time: datetime | None, work: Awaitable[StepResult]) -> StepResult:
     if expire_time is None:
         return await work
     try:
@@ -145,23 +162,6 @@ async def _before(expire_time: datetime | None, work: Awaitable[StepResult]) -> 
         if not limit.expired():
             raise
     return StepResult(lambda decision: decision.end(EndReason.MAX_DURATION))
-
-
-def _same_step(before: State, after: State) -> bool:
-    """False once another worker has taken this step, or the conversation has ended."""
-
-    def step(state: State) -> tuple[object, ...]:
-        within_turn = state.tool_calls, state.tool_results, state.child_id, state.summaries
-        return (
-            state.turns,
-            state.speaker,
-            within_turn,
-            state.open_turn,
-            state.waiting,
-            state.end_reason,
-        )
-
-    return step(before) == step(after)
 
 
 def _pause_for(error: Exception) -> Paused:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import Delta, Event, Message
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.watch_queue import Notice, WatchQueue
 from nextspeaker.speakers.draft import Draft
@@ -37,9 +37,9 @@ class Broadcast:
         self._draft: Draft | None = None
         self.holders = 0
         self.queues: set[WatchQueue] = set()
-        self.last_seq = 0  # that its watchers have been told of
+        self.last_seq = 0  # the last event that its watchers have been told of
 
-    def draft_for(self, graph: Graph, state: State) -> Draft:
+    def draft_for(self, plan: Plan, state: State) -> Draft:
         """One draft serves all the steps of a turn."""
         turn, earlier = state.turns + 1, self._draft
         if (
@@ -50,7 +50,7 @@ class Broadcast:
             return earlier
         self.close_draft()
         attempt = earlier.attempt + 1 if earlier and earlier.turn == turn else 1
-        self._draft = Draft(graph, state.speaker, turn, attempt, self.show)
+        self._draft = Draft(plan, state.speaker, turn, attempt, self.show)
         return self._draft
 
     def close_draft(self) -> None:
@@ -93,7 +93,7 @@ class Broadcast:
             self._relay(Previewed(self._address, so_far, 0))
 
     def show(self, delta: Delta, sender: str = "", offset: int | None = None) -> None:
-        """Another replica's may repeat text or leave a gap, so it says at what `offset` it goes."""
+        """A delta from another replica may repeat text or leave a gap, so it has an `offset`."""
         preview, source, text = self._preview, (sender, delta.turn, delta.attempt), delta.text
         if preview is None or preview.source != source:
             last_turn, last_attempt = (preview.source[1], preview.attempt) if preview else (0, 0)

@@ -1,6 +1,7 @@
 """Giving each conversation that can move one activation, and the others nothing."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -10,20 +11,32 @@ from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Paused, PauseReason
 from nextspeaker.conversation.state import Address, State
-from nextspeaker.errors import NotFoundError, UnavailableError
+from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
 from nextspeaker.runtime.activation import Activation
 from nextspeaker.runtime.clock import now
-from nextspeaker.runtime.parts import Parts
-from nextspeaker.runtime.watch_hub import RENEW_SECONDS
-from nextspeaker.stores.coordination import Changed, Coordinator, News
+from nextspeaker.runtime.journal import Journal
+from nextspeaker.runtime.watch_hub import RENEW_SECONDS, WatchHub
+from nextspeaker.stores.coordination import Changed, Coordinator, News, Ownership
+from nextspeaker.stores.protocol import Store
 
 _DUE_AT_ONCE = 200
 _DEATHS_ALLOWED = 10
 
 
 class Dispatcher:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(
+        self,
+        store: Store,
+        journal: Journal,
+        hub: WatchHub,
+        ownership: Ownership,
+        activate: Callable[[State], Activation],
+    ) -> None:
+        self._store = store
+        self._journal = journal
+        self._hub = hub
+        self._ownership = ownership
+        self._new_activation = activate
         self._activations: dict[Address, Activation] = {}
         self._stale: set[Address] = set()  # activations whose logs others have changed
         self._has_stale = asyncio.Event()
@@ -37,9 +50,8 @@ class Dispatcher:
         return self._coordinator is not None and self._coordinator.is_shared
 
     async def start(self) -> None:
-        parts = self._parts
-        self._coordinator = await parts.store.coordinator(parts.journal.ownership, self)
-        parts.hub.tell = self._coordinator.tell
+        self._coordinator = await self._store.join(self._ownership, self)
+        self._hub.tell = self._coordinator.tell
         self._background.repeat(self._poll, self._refresh)
         if self.is_shared:
             self._background.repeat(self._renew_interest)
@@ -63,8 +75,8 @@ class Dispatcher:
 
     async def drive(self, state: State, deaths: int) -> None:
         if deaths >= _DEATHS_ALLOWED and state.runnable:
-            with suppress(NotFoundError):
-                await self._parts.journal.commit(state, partial(_give_up, state.last_seq))
+            with suppress(NotFoundError, NewerFormatError):
+                await self._journal.commit(state, partial(_give_up, state.last_seq))
             return
         if deaths and state.runnable:
             logger().info("recovering", conversation=state.id, speaker=state.speaker, deaths=deaths)
@@ -77,9 +89,9 @@ class Dispatcher:
             raise
 
     def hear(self, news: News, sender: str) -> None:
-        self._parts.hub.hear(news, sender)
+        self._hub.hear(news, sender)
         if isinstance(news, Changed):
-            self._suspect(news.address)
+            self._mark_stale(news.address)
 
     def notice(self, decision: Decision) -> None:
         address = decision.state.address
@@ -90,12 +102,12 @@ class Dispatcher:
 
     async def adopt(self, state: State) -> None:
         """Take over the work or the timer of a conversation that another process may have left."""
-        state = await self._parts.journal.innermost(state)
-        if self._coordinator and self._parts.journal.ownership.drives:
+        state = await self._journal.innermost(state)
+        if self._coordinator and self._ownership.drives:
             await self._coordinator.adopt(state)
         if not self.is_shared:
             self._activate(state)
-            self._suspect(state.address)
+            self._mark_stale(state.address)
 
     def forget(self, address: Address) -> None:
         if activation := self._activations.pop(address, None):
@@ -104,8 +116,8 @@ class Dispatcher:
     def _activate(self, state: State) -> None:
         if activation := self._activations.get(state.address):
             activation.notice(state)
-        elif state.runnable and self._parts.journal.ownership.drives and not self._stopping:
-            activation = self._activations[state.address] = Activation(self._parts, state)
+        elif state.runnable and self._ownership.drives and not self._stopping:
+            activation = self._activations[state.address] = self._new_activation(state)
             activation.task.add_done_callback(lambda _: self._finished(activation))
 
     def _finished(self, activation: Activation) -> None:
@@ -118,7 +130,7 @@ class Dispatcher:
         elif not activation.stopping:
             self._activate(state)  # it may have been resumed while it wound down
 
-    def _suspect(self, address: Address) -> None:
+    def _mark_stale(self, address: Address) -> None:
         if address in self._activations:
             self._stale.add(address)
             self._has_stale.set()
@@ -130,7 +142,9 @@ class Dispatcher:
             if (activation := self._activations.get(address)) is None:
                 continue
             try:
-                state = await self._parts.store.load(address)
+                state = await self._store.load(address)
+            except NewerFormatError:
+                state = None
             except UnavailableError:
                 self._stale.add(address)
                 raise
@@ -142,7 +156,7 @@ class Dispatcher:
             self._has_stale.clear()
 
     async def _poll(self) -> None:
-        store, hub = self._parts.store, self._parts.hub
+        store, hub = self._store, self._hub
         await asyncio.sleep(store.poll_seconds)
         addresses = list(hub.broadcasts)
         if addresses and (heads := await store.heads(addresses)) is not None:
@@ -150,16 +164,12 @@ class Dispatcher:
                 broadcast, head = hub.broadcasts.get(address), heads.get(address, 0)
                 if broadcast and (not head or head > broadcast.last_seq):
                     hub.invalidate(address, head)
-                    self._suspect(address)
-        while (
-            self._parts.journal.ownership.drives and not self._stopping and await self._take_due()
-        ):
+                    self._mark_stale(address)
+        while self._ownership.drives and not self._stopping and await self._act_on_timers():
             pass
 
-    async def _take_due(self) -> bool:
-        states = await self._parts.store.take_due(
-            now(), self._parts.journal.ownership, _DUE_AT_ONCE
-        )
+    async def _act_on_timers(self) -> bool:
+        states = await self._store.take_due(now(), self._ownership, _DUE_AT_ONCE)
         await asyncio.gather(*map(self._move_on, states))
         return len(states) == _DUE_AT_ONCE
 
@@ -167,12 +177,12 @@ class Dispatcher:
         if state.runnable:
             self._activate(state)
         else:
-            with suppress(NotFoundError):
-                await self._parts.journal.commit(state, timers.move_on)
+            with suppress(NotFoundError, NewerFormatError):
+                await self._journal.commit(state, timers.move_on)
 
     async def _renew_interest(self) -> None:
         await asyncio.sleep(RENEW_SECONDS)
-        self._parts.hub.renew_interest()
+        self._hub.renew_interest()
 
 
 def _give_up(last_seq: int, decision: Decision) -> None:

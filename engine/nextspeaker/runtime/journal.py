@@ -2,79 +2,95 @@
 
 import asyncio
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.text import quoted
+from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation import family, timers
+from nextspeaker.conversation.bindings_record import BindingsRecord
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address, State, blank_state
 from nextspeaker.errors import AlreadyExistsError, ExhaustedError
+from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
-from nextspeaker.stores import Store
 from nextspeaker.stores.coordination import Ownership
+from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
-from nextspeaker.telemetry.tracing import NoTracing
 
 Decide = Callable[[Decision], None]
+# Entered around an append that sets a conversation running. It may raise, and then none is made.
+Admit = Callable[[], AbstractAsyncContextManager[None]]
 
-# Set around a call whose tenant has no room for another running conversation.
-NO_ROOM: ContextVar[ExhaustedError | None] = ContextVar("no_room", default=None)
+
+class Request(NamedTuple):
+    """A client's call."""
+
+    key: str = ""  # a repeat of the call has the same key, and is not done again
+    admit: Admit = nullcontext
+
+
+_BY_ENGINE = Request()
 
 
 class Receipt(NamedTuple):
     state: State
-    seq: int  # the first event that the request stored, now or before; with none, the head
+    seq: int  # the first event that the request stored, now or before; with none, the log's last
 
 
 class Journal:
     def __init__(
-        self, store: Store, catalog: Catalog, ownership: Ownership, tracing: NoTracing
+        self, store: Store, catalog: Catalog, ownership: Ownership, tracing: Tracing
     ) -> None:
-        self._tracing = tracing
         self._store = store
         self._catalog = catalog
-        self.ownership = ownership
+        self._ownership = ownership
+        self._tracing = tracing
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
         return await state_of(self._store, address)
 
     async def create(
-        self, address: Address, graph: Graph, decide: Decide, request_id: str
+        self,
+        address: Address,
+        plan: Plan,
+        bindings: BindingsRecord | None,
+        decide: Decide,
+        request: Request,
     ) -> State:
-        await self._catalog.pin(address.tenant, graph)
         time = now()
-        decision = Decision(graph, blank_state(address, time), time)
-        decide(decision)
-        is_known = NO_ROOM.get() and await self._store.load(address)  # a repeat needs no room
-        if not is_known and await self._append(decision, request_id):
-            return decision.state
-        if request_id and await self._store.request_seq(address, request_id) == 1:
+        decide(decision := Decision(plan, blank_state(address, time, bindings), time))
+        try:
+            if await self._append(decision, request):
+                return decision.state
+        except ExhaustedError:
+            if await self._store.load(address) is None:
+                raise  # a repeat, which starts nothing, is answered even with no room
+        if request.key and await self._store.request_seq(address, request.key):
             return await self.load(address)
         message = f"conversation {quoted(address.id)} already exists"
         raise AlreadyExistsError(message, "CONVERSATION_EXISTS", conversation_id=address.id)
 
-    async def commit(self, state: State, decide: Decide, request_id: str = "") -> Receipt:
+    async def commit(self, state: State, decide: Decide, request: Request = _BY_ENGINE) -> Receipt:
         """A writer that loses the race catches up and decides again."""
         address, created = state.address, state.create_time
         while True:
-            if request_id and (seq := await self._store.request_seq(address, request_id)):
+            if request.key and (seq := await self._store.request_seq(address, request.key)):
                 return Receipt(await self.load(address), seq)
             if decision := await self._with_family(state):
                 decide(decision)
-                if await self._append(decision, request_id):
+                if await self._append(decision, request):
                     return Receipt(decision.state, state.last_seq + bool(decision.events))
             if (state := await self.load(address)).create_time != created:
                 raise not_found(address)  # it was deleted, and its id used again
 
     async def meet_deadline(self, state: State) -> State:
-        """A post that is late stays late, though no engine was there to notice the time."""
+        """Act on a deadline that has passed unnoticed, so that a late post is not taken."""
         waiter = await self.innermost(state)
         if waiter.paused or (due := timers.due_time(waiter)) is None or due > now():
             return state
@@ -82,47 +98,52 @@ class Journal:
         return await self.load(state.address)
 
     async def innermost(self, state: State) -> State:
-        while state.has_live_child:
-            state = await self.load(Address(state.tenant, state.child_id))
+        while state.live_child_id:
+            state = await self.load(Address(state.tenant, state.live_child_id))
         return state
 
     async def _with_family(self, state: State) -> Decision | None:
-        """None if the family moved on while it was being read."""
+        """An empty decision, linked to its parents' and children's. None if those have moved on."""
         time = now()
 
         async def relative(conversation_id: str) -> Decision:
             found = await self.load(Address(state.tenant, conversation_id))
-            return Decision(await self._catalog.of(found), found, time)
+            return Decision(await self._catalog.plan_of(found), found, time)
 
-        inner = outer = decision = Decision(await self._catalog.of(state), state, time)
-        while inner.state.has_live_child:
-            inner.adopt(child := await relative(inner.state.child_id))
+        inner = outer = decision = Decision(await self._catalog.plan_of(state), state, time)
+        while inner.state.live_child_id:
+            inner.adopt(child := await relative(inner.state.live_child_id))
             if (inner := child).state.end_reason:
                 return None
         while outer.state.parent_id and not state.end_reason:
-            (parent := await relative(outer.state.parent_id)).adopt(outer)
+            parent = await relative(outer.state.parent_id)
+            if parent.state.live_child_id != outer.state.id:
+                return None
+            parent.adopt(outer)
             outer = parent
         return decision
 
-    async def _append(self, decision: Decision, request_id: str) -> bool:
+    async def _append(self, decision: Decision, request: Request) -> bool:
+        """False if another writer came first.
+
+        A request is recorded even if it changed nothing. Otherwise its retry would be decided
+        again later, when it might change something.
+        """
         levels = family.reconcile(decision)
-        if not (changed := [level for level in levels if level.events]):
+        changed = [level for level in levels if level.events]
+        if not (changed or request.key):
             return True
-        if (refusal := NO_ROOM.get()) and any(level.sets_running for level in changed):
-            raise refusal
-        for level in changed:
-            if (
-                level.sets_running
-                and (span := self._tracing.traceparent()) != level.state.traceparent
-            ):
-                level.state = replace(level.state, traceparent=span)
+        starting = [level for level in changed if level.sets_running]
+        for level in starting:
+            level.state = replace(level.state, traceparent=self._tracing.traceparent())
         changes = [
-            Change(it.events, it.state, self._schedule(it), request_id if it is decision else "")
+            Change(it.events, it.state, self._schedule(it), request.key if it is decision else "")
             for it in levels
             if it.events or it is decision
         ]
-        # Shielded, so that a caller who hangs up cannot leave events stored but never announced.
-        return await asyncio.shield(self._append_and_announce(changes, changed))
+        async with request.admit() if starting else nullcontext():
+            # Shielded, so that a caller who hangs up cannot leave events stored but not announced.
+            return await asyncio.shield(self._append_and_announce(changes, changed))
 
     async def _append_and_announce(self, changes: list[Change], changed: list[Decision]) -> bool:
         try:
@@ -135,9 +156,9 @@ class Journal:
         return True
 
     def _schedule(self, decision: Decision) -> Schedule | None:
-        state = decision.state
+        state, owner = decision.state, self._ownership.owner
         if not decision.events or (state.runnable and not decision.sets_running):
             return None
         if state.runnable:
-            return Schedule(None if self.ownership.drives else decision.now, self.ownership.owner)
-        return Schedule(timers.due_time(state), self.ownership.owner)
+            return Schedule(None if self._ownership.drives else decision.now, owner)
+        return Schedule(timers.due_time(state), owner)

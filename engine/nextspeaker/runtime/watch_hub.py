@@ -62,7 +62,7 @@ class WatchHub:
         self.invalidate(address, 0)
 
     def invalidate(self, address: Address, last_seq: int) -> None:
-        """Send its watchers to the store."""
+        """Make its watchers read what is new from the store."""
         if broadcast := self.broadcasts.get(address):
             broadcast.last_seq = last_seq
             broadcast.put(None)

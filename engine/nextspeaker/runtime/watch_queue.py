@@ -25,17 +25,18 @@ class WatchQueue:
         self._notices: deque[Notice] = deque()
         self._filled = asyncio.Event()
         self._latest_turn = 0
-        self._spoilt_turn = 0
+        self._dropped_turn = 0
         self._closed = False
 
     def put(self, notice: Notice) -> None:
         if isinstance(notice, Event) and notice.delta:
             self._latest_turn = notice.delta.turn
         if len(self._notices) >= _QUEUE_SIZE:
-            # The rest of this turn's deltas go too, since a preview with a hole would mislead.
+            # The watcher is too slow, so it is sent to the store. The rest of this turn's deltas
+            # are dropped too, since a preview with a hole in it would mislead.
             self._notices.clear()
-            self._spoilt_turn, notice = self._latest_turn, None
-        if not (isinstance(notice, Event) and self._latest_turn == self._spoilt_turn):
+            self._dropped_turn, notice = self._latest_turn, None
+        if not (isinstance(notice, Event) and self._latest_turn == self._dropped_turn):
             self._notices.append(notice)
             self._filled.set()
 

@@ -8,16 +8,18 @@ from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.speakers.context import StepResult, TurnContext, turn_taken
 
 
-async def speak(context: TurnContext) -> StepResult:
-    state = context.state
-    if not state.child_ended:
-        heard = await context.history.last_words(state.speaker)
-        return StepResult(partial(start_child, task=heard.text if heard else context.history.task))
+async def start(context: TurnContext) -> StepResult:
+    """The child's task is the last thing that this speaker heard."""
+    heard = await context.history.last_words(context.state.speaker)
+    return StepResult(partial(start_child, task=heard.text if heard else context.history.task))
 
-    child, history = await context.history.of_child(state.child_id)
+
+async def sum_up(context: TurnContext, child_id: str) -> StepResult:
+    state = context.state
+    child, history = await context.history.of_child(child_id)
     if (last := await history.last_words(PUBLIC)) is None:
         return context.passed()
-    sets = {name.casefold() for name in context.spec.sets}
+    sets = {name.casefold() for name in context.speaker.sets}
     results = {name: value for name, value in child.variables.items() if name.casefold() in sets}
     return turn_taken(
         Message(

@@ -7,25 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from nextspeaker.authoring.graph import Graph
-from nextspeaker.authoring.memory import Memory
-from nextspeaker.authoring.spec import SpeakerSpec
-from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.conversation import open_edges, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import NO_USAGE, Message, Passed, PauseReason, Usage
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.conversation.visibility import message_for
+from nextspeaker.plan.plan import Memory, Plan, Speaker
 from nextspeaker.plan.variables import checked_updates
-from nextspeaker.providers.directory import Providers
-from nextspeaker.providers.model_caller import ModelCaller
 from nextspeaker.replies.hints import Hint
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
-from nextspeaker.telemetry.tracing import NoTracing
-from nextspeaker.tools.functions import Functions
-from nextspeaker.tools.toolbox import Toolbox
+from nextspeaker.speakers.services import SpeakerServices
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +27,8 @@ class StepResult:
     """Finished work, to be recorded. If a race is lost, `decide` is called again."""
 
     decide: Callable[[Decision], None]
-    # What moves the conversation on must wait out a pause. A mere record need not.
+    # Whether it may be stored while the conversation is paused. A tool's result may, but a turn,
+    # which moves the floor, is held until the conversation is resumed.
     during_pause: bool = False
 
 
@@ -41,22 +36,11 @@ def turn_taken(turn: Message | Passed, hint: Hint | None = None) -> StepResult:
     return StepResult(partial(routing.take_turn, turn=turn, hint=hint))
 
 
-@dataclass(frozen=True, slots=True)
-class SpeakerServices:
-    """What all of an engine's speakers share."""
-
-    providers: Providers
-    model_caller: ModelCaller
-    functions: Functions
-    toolbox: Toolbox
-    limits: InputLimits
-    tracing: NoTracing
-
-
 @dataclass(slots=True)
 class TurnContext:
     services: SpeakerServices
-    graph: Graph
+    plan: Plan
+    bindings: Bindings
     state: State
     history: History
     draft: Draft
@@ -64,8 +48,8 @@ class TurnContext:
     running_code: bool = False
 
     @property
-    def spec(self) -> SpeakerSpec:
-        return self.graph.spec.speakers[self.state.speaker]
+    def speaker(self) -> Speaker:
+        return self.plan.speakers[self.state.speaker]
 
     @property
     def turn(self) -> int:
@@ -73,10 +57,10 @@ class TurnContext:
 
     @property
     def memory(self) -> Memory:
-        return self.graph.memory(self.state.speaker)
+        return self.speaker.memory
 
-    async def view(self, *within_turn: object) -> Turn:
-        """`within_turn` tells the calls of one turn apart in the idempotency key."""
+    async def as_turn(self, *within_turn: object) -> Turn:
+        """What a function or a tool is given. `within_turn` gives each call its own key."""
         state = self.state
         window = await self.history.window(state.speaker, self.memory)
         heard = (message_for(state.speaker, entry.message) for entry in window.entries)
@@ -88,7 +72,7 @@ class TurnContext:
             task=self.history.task,
             messages=tuple(filter(None, heard)),
             variables=copy.deepcopy(state.variables),
-            allowed=open_edges.allowed(self.graph, state),
+            allowed=open_edges.allowed(self.plan, state),
             idempotency_key=hashlib.sha256(repr(call).encode()).hexdigest()[:32],
         )
 
@@ -96,7 +80,7 @@ class TurnContext:
         state = self.state
         if not values:
             return {}
-        updates = checked_updates(self.graph.spec.variables, state.speaker, self.spec.sets, values)
+        updates = checked_updates(self.plan.variables, state.speaker, self.speaker.sets, values)
         self.services.limits.check_variables(state.variables | updates)
         return updates
 

@@ -7,8 +7,8 @@ texts are joined, and only the last one's hint counts.
 import asyncio
 from collections.abc import Callable, Sequence
 
-from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
+from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
 
@@ -18,16 +18,16 @@ MERGE_SECONDS = 0.05
 
 class Draft:
     def __init__(
-        self, graph: Graph, speaker: str, turn: int, attempt: int, publish: Callable[[Delta], None]
+        self, plan: Plan, speaker: str, turn: int, attempt: int, publish: Callable[[Delta], None]
     ) -> None:
         self.speaker = speaker
         self.turn = turn
         self.attempt = attempt
         self.closed = False
-        self._graph = graph
+        self._plan = plan
         self._publish = publish
-        model = graph.models.get(speaker)
-        self._starts_in_reasoning = bool(model and model.starts_in_reasoning)
+        models = plan.speakers[speaker].models
+        self._starts_in_reasoning = bool(models and models[0].starts_in_reasoning)
         self._earlier_raw: list[str] = []
         self._earlier_text = ""
         self._timer: asyncio.TimerHandle | None = None
@@ -103,7 +103,7 @@ class Draft:
     def _start_reply(self) -> None:
         self._stop_timer()
         self._reader = reader_for(
-            self._graph, self.speaker, starts_in_reasoning=self._starts_in_reasoning
+            self._plan, self.speaker, starts_in_reasoning=self._starts_in_reasoning
         )
         self._raw: list[str] = []
         self._read = 0  # how many pieces of `_raw` the reader has had

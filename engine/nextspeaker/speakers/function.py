@@ -10,11 +10,11 @@ from nextspeaker.tools import functions
 
 
 async def speak(context: TurnContext) -> StepResult:
-    function = context.services.functions.find(context.graph, context.spec.call)
-    name, view = quoted(context.state.speaker), await context.view()
+    function = context.services.functions.find(context.bindings, context.speaker.call)
+    name, turn = quoted(context.state.speaker), await context.as_turn()
     context.running_code = True
     try:
-        result = await functions.call(function, view)
+        result = await functions.call(function, turn)
     except functions.CodeError as error:
         raise CannotSpeakError(f"{name} raised {error}") from None
     if result is None:
@@ -24,5 +24,5 @@ async def speak(context: TurnContext) -> StepResult:
     context.draft.write(context.services.limits.checked_text(f"the reply of {name}", reply.text))
     message, hint = context.draft.finish()
     if reply.next:
-        hint = as_hint(context.graph, well_formed(str(reply.next)))
+        hint = as_hint(context.plan, well_formed(str(reply.next)))
     return turn_taken(replace(message, variables=updates), hint)

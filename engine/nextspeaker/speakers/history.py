@@ -1,10 +1,11 @@
-"""A conversation's messages, read from its end and no further back than someone remembers."""
+"""A conversation's messages, read from its end and no further back than a window reaches."""
 
 import sys
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from nextspeaker.authoring.memory import Memory
+from msgspec.structs import replace
+
 from nextspeaker.conversation.events import (
     Event,
     Message,
@@ -16,13 +17,14 @@ from nextspeaker.conversation.events import (
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.memory.tool_uses import ToolUses
 from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
+from nextspeaker.plan.plan import FULL_MEMORY, Memory
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import EventQuery, not_found
 
 _FIRST_PAGE = 64
-_EVENTS_BETWEEN_LOOKS = 512
-_LAST_MESSAGE = Memory("message_buffer", max_messages=1)
+_EVENTS_BETWEEN_TRIMS = 512
+_LAST_MESSAGE = replace(FULL_MEMORY, kind="message_buffer", max_messages=1)
 
 
 class _Stretch:
@@ -42,7 +44,7 @@ class _Stretch:
 
 
 class History:
-    """Holds the events from `_first` to `_last`, and lets go of those that nobody recalls."""
+    """Holds the events from `_first` to `_last`, and drops those that no window uses."""
 
     def __init__(self, store: Store, address: Address) -> None:
         self._store = store
@@ -50,8 +52,8 @@ class History:
         self._first, self._last = 1, 0
         self._held = _Stretch()
         self._summary: dict[str, Event] = {}
-        self._oldest_recalled = sys.maxsize  # since the last look for what to let go
-        self._looked_at = 0
+        self._oldest_used = sys.maxsize  # since the last trim
+        self._trimmed_at = 0
         self.task = ""
 
     @classmethod
@@ -79,20 +81,20 @@ class History:
             self._last, self.task = last_seq, started.task if started else ""
         while self._last < last_seq:
             self.absorb(await self._read(EventQuery(after_seq=self._last)))
-        if self._last - self._looked_at >= _EVENTS_BETWEEN_LOOKS:
-            self._let_go()
+        if self._last - self._trimmed_at >= _EVENTS_BETWEEN_TRIMS:
+            self._trim()
 
     async def window(self, viewer: str, memory: Memory, room: int | None = None) -> MemoryWindow:
         while True:
             window = fill_window(reversed(self._held.entries), viewer, memory, room)
             if window.cut or self._first == 1:
-                self._recalled(window.entries[0].seq if window.cut and window.entries else 1)
+                self._note_use(window.entries[0].seq if window.cut and window.entries else 1)
                 return window
             await self._reach_back(2 * self._first - self._last - 1)  # twice as far
 
     async def after(self, seq: int) -> list[Entry]:
         await self._reach_back(seq + 1)
-        self._recalled(seq)
+        self._note_use(seq)
         return self._held.entries[self._index_of(seq + 1) :]
 
     async def last_words(self, viewer: str) -> Message | None:
@@ -112,17 +114,17 @@ class History:
         state = await state_of(self._store, Address(self._address.tenant, child_id))
         return state, await History.of(self._store, state)
 
-    def _recalled(self, seq: int) -> None:
-        self._oldest_recalled = min(self._oldest_recalled, seq)
+    def _note_use(self, seq: int) -> None:
+        self._oldest_used = min(self._oldest_used, seq)
 
-    def _let_go(self) -> None:
-        """Or an unattended conversation would grow in memory for as long as it runs."""
+    def _trim(self) -> None:
+        """Without this, an unattended conversation would grow in memory for as long as it runs."""
         entries = self._held.entries
-        # One more stays, which tells a window that it is full.
-        if (unused := self._index_of(self._oldest_recalled) - 1) > 0 and self._looked_at:
+        # One more entry is kept: a window knows that it is full only when one does not fit.
+        if (unused := self._index_of(self._oldest_used) - 1) > 0 and self._trimmed_at:
             del entries[:unused]
             self._first = entries[0].seq
-        self._oldest_recalled, self._looked_at = sys.maxsize, self._last
+        self._oldest_used, self._trimmed_at = sys.maxsize, self._last
 
     def _index_of(self, seq: int) -> int:
         return bisect_left(self._held.entries, seq, key=lambda entry: entry.seq)

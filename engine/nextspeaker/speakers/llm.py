@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from nextspeaker.base.text import byte_size, well_formed
-from nextspeaker.conversation import midturn
 from nextspeaker.conversation.events import NO_USAGE, ToolCalled
+from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.memory.prompts import speaker_prompt
 from nextspeaker.memory.tool_uses import fitted, portable_call_id, provider_fields
 from nextspeaker.providers.calls import Completion, Request
@@ -14,18 +14,18 @@ from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnConte
 from nextspeaker.speakers.prompting import fitted_request
 from nextspeaker.speakers.summarizer import summarize
 from nextspeaker.speakers.tool_runner import run_tool
+from nextspeaker.tools.tool import Tool
+
+
+async def run_next_tool(context: TurnContext, returned: int) -> StepResult:
+    tools, calls = await _resume_turn(context)
+    return await run_tool(context, tools, calls[returned], returned)
 
 
 async def speak(context: TurnContext) -> StepResult:
     state, limits = context.state, context.services.limits
-    calls = [use for use in context.history.tool_uses if isinstance(use, ToolCalled)]
-    tools = await context.services.toolbox.tools_of(context.graph, state.speaker)
-    # What the model writes along with its calls is the start of its message.
-    context.draft.continue_from(replies := [call.raw for call in calls if call.raw])
-    earlier = "".join(replies)
-    if state.tool_results < state.tool_calls:
-        return await run_tool(context, tools, calls[state.tool_results])
-
+    tools, calls = await _resume_turn(context)
+    earlier = "".join(call.raw for call in calls)
     summary = ""
     if context.memory.kind == "summary":
         stored = await context.history.summary(state, state.speaker)
@@ -41,8 +41,9 @@ async def speak(context: TurnContext) -> StepResult:
         may_call_tools=len(calls) < limits.tool_calls,
         may_be_empty=bool(earlier.strip()),
     )
-    model = context.graph.models[state.speaker]
-    completion, origin = await context.services.model_caller.ask(model, compose, context.draft)
+    completion, origin = await context.services.model_caller.ask(
+        context.speaker.models, compose, context.draft
+    )
     usage = completion.usage
     if not completion.tool_calls:
         return turn_taken(*context.draft.finish(truncated=completion.truncated, usage=usage))
@@ -51,16 +52,28 @@ async def speak(context: TurnContext) -> StepResult:
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
         raise CannotSpeakError(detail, usage)
     context.draft.end_reply()
-    return StepResult(partial(midturn.record, bodies=_recorded(context, completion, calls, origin)))
+    return StepResult(
+        partial(record_within_turn, bodies=_recorded(context, completion, calls, origin))
+    )
+
+
+async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[ToolCalled]]:
+    """The speaker's tools, and the calls that this turn has made so far."""
+    toolbox, speaker = context.services.toolbox, context.state.speaker
+    calls = [use for use in context.history.tool_uses if isinstance(use, ToolCalled)]
+    tools = await toolbox.tools_of(context.plan, context.bindings, speaker)
+    # What the model writes along with its calls is the start of its message.
+    context.draft.continue_from([call.raw for call in calls if call.raw])
+    return tools, calls
 
 
 async def _request(context: TurnContext, summary: str, target: Target, **keys: Any) -> Request:
     state, history = context.state, context.history
-    context.draft.expect_reasoning(bool(target.model.starts_in_reasoning))
+    context.draft.expect_reasoning(target.model.starts_in_reasoning)
     limit = target.prompt_tokens
     prompt = partial(
         speaker_prompt,
-        context.graph,
+        context.plan,
         state,
         task=history.task,
         summary=summary,

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from nextspeaker.base import tokens
-from nextspeaker.memory.tool_uses import ChatMessage
+from nextspeaker.memory.parts import PromptMessage, chat_json
 from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.providers.calls import Request
 from nextspeaker.providers.model_caller import Target
@@ -19,7 +19,7 @@ _TOKENS_AROUND = 4
 async def fitted_request(
     target: Target,
     window_within: Callable[[int | None], Awaitable[MemoryWindow]],
-    prompt: Callable[[MemoryWindow], list[ChatMessage]],
+    prompt: Callable[[MemoryWindow], list[PromptMessage]],
     *,
     tools: Sequence[dict[str, Any]] = (),
     **request: Any,
@@ -28,7 +28,7 @@ async def fitted_request(
 
     @cache
     def fixed_tokens() -> int:
-        parts = [*prompt(_NOTHING), *tools]
+        parts = [*map(chat_json, prompt(_NOTHING)), *tools]
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
     limit = target.prompt_tokens

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation import open_edges, routing
@@ -12,8 +13,8 @@ from nextspeaker.conversation.events import NO_USAGE, Usage
 from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.errors import RefusedError
 from nextspeaker.memory.envelope import inert
+from nextspeaker.memory.parts import PromptMessage, says
 from nextspeaker.memory.prompts import selection_prompt, selection_question
-from nextspeaker.memory.tool_uses import ChatMessage
 from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError, Unwatched
@@ -38,15 +39,14 @@ async def select(context: TurnContext) -> StepResult:
 
 
 async def _ask(context: TurnContext) -> Selection:
-    graph, model = context.graph, context.graph.selection_model
-    assert model is not None
-    names = open_edges.candidates(graph, context.state)
-    memory = graph.memory(PUBLIC)._replace(format="messages")
-    corrections: list[ChatMessage] = []
+    plan = context.plan
+    names = open_edges.candidates(plan, context.state)
+    memory = replace(plan.memory, format="messages")
+    corrections: list[PromptMessage] = []
 
-    def prompt(window: MemoryWindow) -> list[ChatMessage]:
+    def prompt(window: MemoryWindow) -> list[PromptMessage]:
         return (
-            selection_prompt(graph, context.state, window, task=context.history.task) + corrections
+            selection_prompt(plan, context.state, window, task=context.history.task) + corrections
         )
 
     schema = {
@@ -65,18 +65,20 @@ async def _ask(context: TurnContext) -> Selection:
     usage = NO_USAGE
     for _ in range(_TRIES):
         try:
-            completion, _ = await context.services.model_caller.ask(model, compose, Unwatched())
+            completion, _ = await context.services.model_caller.ask(
+                plan.selection_models, compose, Unwatched()
+            )
         except ModelCallError as error:
             return Selection(None, usage + error.usage, str(error))
         except RefusedError as error:
             return Selection(None, usage, str(error))
         usage += completion.usage
-        choice = None if completion.truncated else _named_in(completion.text, graph.roster)
+        choice = None if completion.truncated else _named_in(completion.text, plan.roster)
         if choice in names:
             return Selection(choice, usage)
         corrections += [
-            {"role": "assistant", "content": inert(excerpt(completion.text, 200))},
-            {"role": "user", "content": f"That is not a candidate. {selection_question(names)}"},
+            says("assistant", inert(excerpt(completion.text, 200))),
+            says("user", f"That is not a candidate. {selection_question(names)}"),
         ]
     return Selection(None, usage, f"the model named no candidate in {_TRIES} tries")
 

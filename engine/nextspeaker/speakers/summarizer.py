@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from nextspeaker.authoring.memory import FULL
 from nextspeaker.base import tokens
-from nextspeaker.conversation import midturn
 from nextspeaker.conversation.events import Summarized
+from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.visibility import OPERATOR, PUBLIC, hears
 from nextspeaker.memory.prompts import summary_prompt
 from nextspeaker.memory.window import MemoryWindow, fill_window
+from nextspeaker.plan.plan import FULL_MEMORY
 from nextspeaker.providers.calls import Unwatched
 from nextspeaker.replies.reader import ReplyReader
 from nextspeaker.speakers.context import StepResult, TurnContext
@@ -40,7 +40,7 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
     async def oldest(room: int | None) -> MemoryWindow:
         nonlocal through
         # A window of the backlog read backward is as much of its start as fits.
-        batch = fill_window(backlog, OPERATOR, FULL, room or _LARGEST_BATCH)
+        batch = fill_window(backlog, OPERATOR, FULL_MEMORY, room or _LARGEST_BATCH)
         through = batch.entries[0].seq
         return batch._replace(entries=batch.entries[::-1])
 
@@ -51,7 +51,7 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
         max_reply_bytes=context.services.limits.message_bytes,
     )
     completion, _ = await context.services.model_caller.ask(
-        context.graph.models[speaker], compose, Unwatched()
+        context.speaker.models, compose, Unwatched()
     )
     text = ReplyReader("", None).feed(completion.text, last=True) or earlier.text
     summary = Summarized(
@@ -60,4 +60,4 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
         through_seq=through,
         usage=completion.usage,
     )
-    return StepResult(partial(midturn.record, bodies=[summary]))
+    return StepResult(partial(record_within_turn, bodies=[summary]))

@@ -17,15 +17,18 @@ from nextspeaker.tools.tool import Tool, ToolError
 _MAX_ERROR_LENGTH = 4000
 
 
-async def run_tool(context: TurnContext, tools: Mapping[str, Tool], call: ToolCalled) -> StepResult:
+async def run_tool(
+    context: TurnContext, tools: Mapping[str, Tool], call: ToolCalled, index: int
+) -> StepResult:
+    """`index` is the call's place among those of its turn."""
     blank = ToolReturned(speaker=call.speaker, tool=call.tool, call_id=call.call_id, turn=call.turn)
-    view = await context.view(context.state.tool_results)
+    turn = await context.as_turn(index)
     context.running_code = True
     try:
-        name = call.tool if call.tool in tools else "unknown"  # or it is just the model's text
+        name = call.tool if call.tool in tools else "unknown"  # a made-up name stays out of spans
         about = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call.call_id}
         with context.services.tracing.span("execute_tool", name, about):
-            reply = await _reply_to(call, tools, view)
+            reply = await _reply_to(call, tools, turn)
         returned = replace(
             blank,
             result=context.services.limits.checked_text("the result", reply.text),
@@ -36,7 +39,7 @@ async def run_tool(context: TurnContext, tools: Mapping[str, Tool], call: ToolCa
     return StepResult(lambda decision: decision.add(returned), during_pause=True)
 
 
-async def _reply_to(call: ToolCalled, tools: Mapping[str, Tool], view: Turn) -> Reply:
+async def _reply_to(call: ToolCalled, tools: Mapping[str, Tool], turn: Turn) -> Reply:
     if (tool := tools.get(call.tool)) is None:
         raise ToolError(
             f"you have no tool {quoted(call.tool)}; yours are: {listed(tools) or 'none'}"
@@ -45,6 +48,6 @@ async def _reply_to(call: ToolCalled, tools: Mapping[str, Tool], view: Turn) -> 
         raise ToolError("the arguments are not a JSON object")
     try:
         async with asyncio.timeout(tool.timeout):
-            return await tool.run(arguments, view)
+            return await tool.run(arguments, turn)
     except TimeoutError:
         raise ToolError(f"no result within {tool.timeout:g} s; it may yet take effect") from None

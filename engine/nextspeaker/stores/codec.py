@@ -1,4 +1,4 @@
-"""Events, states and times as they are stored."""
+"""Events and times as they are stored."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,14 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from nextspeaker.conversation.events import Delta, Message, Stored
-from nextspeaker.conversation.state import State
+from nextspeaker.errors import NewerFormatError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 encode = msgspec.json.Encoder().encode
 _decode_body = msgspec.json.Decoder(Stored).decode
-decode_state = msgspec.json.Decoder(State).decode
 
 
 def encode_body(body: Stored | Delta) -> bytes:
@@ -25,7 +24,10 @@ def encode_body(body: Stored | Delta) -> bytes:
 
 
 def decode_body(data: bytes | str) -> Stored:
-    body: Stored = _decode_body(data)
+    try:
+        body: Stored = _decode_body(data)
+    except msgspec.ValidationError:
+        raise NewerFormatError("event") from None
     if isinstance(body, Message):
         return replace(body, raw=(body.text if body.raw[0] == "+" else "") + body.raw[1:])
     return body

@@ -1,6 +1,6 @@
 """How the engines on one store share out work and news.
 
-Safety needs none of it, only compare-and-append. This saves time, and calls made twice.
+Safety rests on compare-and-append alone. Coordination only saves time, and model calls made twice.
 """
 
 import secrets
@@ -15,7 +15,11 @@ SERVERS = "servers"
 
 
 class Ownership(NamedTuple):
-    """Whose conversations an engine drives: the servers', its own, or with no `owner`, nobody's."""
+    """Which conversations an engine drives.
+
+    All servers share the owner "servers". An embedded engine has a random one, so it drives only
+    what it started. An engine with no owner drives nothing.
+    """
 
     owner: str
 
@@ -63,17 +67,18 @@ class Driver(Protocol):
     """An engine, as its coordinator sees it."""
 
     async def drive(self, state: State, deaths: int) -> None:
-        """Until it needs no engine. `deaths`: activations that have died since its last event."""
+        """Return once it needs no engine. `deaths` activations have died since its last event."""
 
     def hear(self, news: News, sender: str) -> None: ...
 
 
 class Coordinator(Protocol):
-    # If not, an engine drives what it makes runnable at once, and hears no news.
+    # True if work arrives as jobs, and news from other replicas. Otherwise an engine starts on
+    # whatever it makes runnable at once.
     is_shared: bool
 
     def tell(self, news: News) -> None:
-        """Pass it to the other engines, soon, or never."""
+        """Pass it on to the other engines. It may be late, or lost."""
 
     async def adopt(self, state: State) -> None:
         """Make a conversation this engine's own."""

@@ -15,7 +15,7 @@ from nextspeaker.stores.records import (
     ConversationQuery,
     EventQuery,
     Listed,
-    PinnedGraph,
+    StoredGraph,
 )
 
 
@@ -27,19 +27,26 @@ class Store(Protocol):
     async def ping(self) -> None:
         """Raise unless it could take a write now."""
 
-    async def coordinator(self, ownership: Ownership, driver: Driver) -> Coordinator:
+    async def join(self, ownership: Ownership, driver: Driver) -> Coordinator:
         """Join the other engines on this store. Work goes to `driver` from now on."""
 
     async def append(self, changes: Sequence[Change]) -> None:
-        """Store all of the changes durably, or raise ConflictError and store none."""
+        """Store all of the changes durably, or raise ConflictError and store none.
+
+        It is a conflict if a log has grown, or if a change's request is already recorded.
+        """
 
     async def delete(self, address: Address) -> list[Address]:
         """Remove a conversation and all that descend from it, and say which those were."""
 
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
-        """Other than children, which go with their parents."""
+        """Children are left out, since they are deleted with their parents."""
 
-    async def load(self, address: Address) -> State | None: ...
+    async def load(self, address: Address) -> State | None:
+        """Raises NewerFormatError for a conversation that a later version has written to."""
+
+    async def replace_snapshot(self, state: State, old: bytes | str) -> None:
+        """Store this state's snapshot, unless the stored one is no longer `old`."""
 
     async def heads(self, addresses: Collection[Address]) -> Mapping[Address, int] | None:
         """The last seq of each that exists, or None if no other process can have changed any."""
@@ -56,17 +63,20 @@ class Store(Protocol):
     async def count_conversations(self, tenant: str, graph: str) -> int: ...
 
     async def count_running(self, tenant: str) -> int:
-        """Other than children."""
+        """Children are not counted."""
 
     async def census(self, now: datetime) -> Census: ...
 
     async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         """Conversations that need an engine now. No other engine is given the same ones."""
 
-    async def pin_graph(self, tenant: str, graph: PinnedGraph, name: str | None = None) -> None:
-        """Keep this version, and with a `name`, make it the one that the name stands for."""
+    async def store_graph(self, tenant: str, graph: StoredGraph, name: str | None = None) -> None:
+        """Keep this version, and with a `name`, make it the one that the name stands for.
 
-    async def pinned_graph(self, tenant: str, version: str) -> PinnedGraph | None: ...
+        A plan that is already stored is never replaced. Its text and folder are.
+        """
+
+    async def stored_graph(self, tenant: str, version: str) -> StoredGraph | None: ...
 
     async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
         """The version that each name, or just `name`, stands for."""

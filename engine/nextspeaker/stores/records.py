@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation.events import Event, WaitReason
+from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.phases import AwaitingPost
 from nextspeaker.conversation.state import Address, State, Status
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import NotFoundError
@@ -48,28 +49,28 @@ class Change:
 
     @property
     def seq(self) -> int:
-        """What answers the request: its first event, or the head if a child took them all."""
+        """What a repeat of the request is told: its first event, or with none, the log's last."""
         return self.head + bool(self.events)
 
     @property
     def end_time(self) -> datetime | None:
-        """For retention, which leaves children to their parents."""
+        """When retention starts to count. A child has none, since it goes with its parent."""
         state = self.state
         return state.update_time if state.end_reason and not state.parent_id else None
 
     @property
     def awaiting(self) -> str | None:
         """The key of the seat that is awaited here, and not in a child."""
-        waiting = self.state.waiting
-        own_post = waiting and waiting.reason is WaitReason.POST and not waiting.child_id
-        return name_key(self.state.speaker.strip()) if own_post else None
+        is_awaited = isinstance(self.state.phase, AwaitingPost)
+        return name_key(self.state.speaker.strip()) if is_awaited else None
 
 
-class PinnedGraph(NamedTuple):
+class StoredGraph(NamedTuple):
     version: str
-    definition: bytes
+    definition: bytes  # the keys as they were written, as JSON
     yaml: str
-    folder: str
+    folder: str  # where a graph of this version was last loaded from
+    plan: bytes | None  # None in a row that format 1 wrote
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -99,7 +100,8 @@ class ConversationQuery:
 
 
 class Listed(NamedTuple):
-    state: State
+    position: tuple[datetime, str]  # what `ConversationQuery.before` takes to go on from here
+    state: State | None  # None if it cannot be read
     participants: list[Participant]
 
 

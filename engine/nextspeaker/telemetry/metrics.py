@@ -11,7 +11,6 @@ from nextspeaker.conversation.events import (
     Passed,
     Paused,
 )
-from nextspeaker.stores.records import Census
 
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 
@@ -60,7 +59,7 @@ class Metrics:
                 self._tokens.labels(tenant, "input").inc(usage.input_tokens)
                 self._tokens.labels(tenant, "output").inc(usage.output_tokens)
 
-    def record(self, census: Census) -> None:
-        for status in ("running", "waiting", "paused"):
-            self._conversations.labels(status).set(getattr(census, status))
-        self._queue.set(census.queued)
+    def set_gauges(self, *, running: int, waiting: int, paused: int, queued: int) -> None:
+        for status, count in {"running": running, "waiting": waiting, "paused": paused}.items():
+            self._conversations.labels(status).set(count)
+        self._queue.set(queued)

@@ -1,29 +1,13 @@
 """Spans in OpenTelemetry's GenAI conventions, sent to the process's tracer provider."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-Annotate = Callable[[Mapping[str, Any]], None]
-
-_NO_SPAN: AbstractContextManager[Annotate] = nullcontext(lambda _: None)
+from nextspeaker.base.tracing import Annotate, Tracing
 
 
-class NoTracing:
-    def span(
-        self, operation: str, subject: str, attributes: Mapping[str, Any]
-    ) -> AbstractContextManager[Annotate]:
-        return _NO_SPAN
-
-    def within(self, traceparent: str) -> AbstractContextManager[object]:
-        """Make a caller's span, from its W3C header, the current one."""
-        return _NO_SPAN
-
-    def traceparent(self) -> str:
-        return ""
-
-
-class Tracing(NoTracing):
+class OtelTracing(Tracing):
     def __init__(self) -> None:
         from opentelemetry import context, trace
         from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator

@@ -7,17 +7,18 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import threading
 import traceback
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from nextspeaker.authoring.graph import Graph
-from nextspeaker.authoring.objects import Function
+from nextspeaker.authoring.compiled import Bindings, Function
 from nextspeaker.base.log import logger
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import excerpt, quoted
@@ -30,11 +31,11 @@ class Functions:
         self.config_folder = config_folder
         self._found: dict[tuple[str, str], Function] = {}
 
-    def find(self, graph: Graph, call: str) -> Function:
+    def find(self, bindings: Bindings, call: str) -> Function:
         """`call` is "module:function", or a bare name that the config offers."""
-        if call in graph.functions:
-            return graph.functions[call]
-        folder = graph.folder
+        if call in bindings.functions:
+            return bindings.functions[call]
+        folder = bindings.folder
         if ":" not in call:
             if call not in self.offered:
                 advice = suggest(call, self.offered) if self.offered else 'write "module:function"'
@@ -63,20 +64,37 @@ def _load(call: str, folder: str) -> Function:
 
 def _import(module: str, folder: str) -> object:
     """A module beside the graph file wins, even over one of the same name that is loaded."""
-    top = module.partition(".")[0]
     importlib.invalidate_caches()
-    if not (beside := PathFinder.find_spec(top, [folder]) if folder else None):
+    if not folder or (beside := _first_file(module, [folder])) is None:
         return importlib.import_module(module)
     if folder not in sys.path:
         sys.path.append(folder)  # last, so that it can import its neighbours but shadows nothing
-    loaded = sys.modules.get(top)
-    usual = loaded.__spec__ if loaded else importlib.util.find_spec(top)
-    if beside.origin is None or (usual and usual.origin == beside.origin):
+    loaded, is_same = sys.modules.get(beside.name), False
+    with suppress(ImportError):  # the usual module of that name is no package
+        usual = loaded.__spec__ if loaded else importlib.util.find_spec(beside.name)
+        is_same = usual is not None and usual.origin == beside.origin
+    if is_same:
         return importlib.import_module(module)
+    # The name is taken, so the folder becomes a package with a name of its own.
     package = types.ModuleType("_nextspeaker_" + hashlib.sha256(folder.encode()).hexdigest()[:12])
     package.__path__ = [folder]
     sys.modules.setdefault(package.__name__, package)
     return importlib.import_module(f"{package.__name__}.{module}")
+
+
+def _first_file(module: str, folders: Sequence[str]) -> ModuleSpec | None:
+    """The first part of a dotted name that is a file in these folders, and not a bare folder.
+
+    Python merges bare folders of one name, so they do not show whose module will be imported.
+    """
+    parts = module.split(".")
+    for length, part in enumerate(parts, 1):
+        if (found := PathFinder.find_spec(part, folders)) is None:
+            return None
+        if found.origin:
+            return ModuleSpec(".".join(parts[:length]), None, origin=found.origin)
+        folders = [os.path.join(folder, part) for folder in folders]
+    return None
 
 
 class CodeError(Exception):

@@ -12,9 +12,9 @@ import mcp
 import msgspec
 from mcp.client.streamable_http import streamable_http_client
 
-from nextspeaker.authoring.spec import McpSpec
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.plan.plan import McpConnection
 from nextspeaker.tools.functions import describe
 from nextspeaker.tools.tool import Tool, ToolError, ToolsUnavailableError
 
@@ -24,9 +24,9 @@ _CONNECT_SECONDS = 60
 
 
 class McpServer:
-    def __init__(self, name: str, spec: McpSpec, timeout: float, folder: str) -> None:
+    def __init__(self, name: str, connection: McpConnection, timeout: float, folder: str) -> None:
         self._name = name
-        self._spec = spec
+        self._connection = connection
         self._timeout = timeout
         self._folder = folder
         self._lock = asyncio.Lock()
@@ -53,7 +53,7 @@ class McpServer:
                 await settled.wait()
             if self._client is None:
                 message = f"the MCP server of tool {quoted(self._name)} failed: {self._failure}"
-                raise ToolsUnavailableError(message, outage=bool(self._spec.url))
+                raise ToolsUnavailableError(message, outage=bool(self._connection.url))
             return self._client
 
     async def _hold(self, settled: asyncio.Event) -> None:
@@ -74,22 +74,24 @@ class McpServer:
             settled.set()
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
-        spec = self._spec
-        if spec.command:
+        connection = self._connection
+        if connection.command:
             return mcp.StdioServerParameters(
-                command=spec.command[0],
-                args=list(spec.command[1:]),
-                env={name: os.environ[name] for name in spec.pass_env if name in os.environ},
+                command=connection.command[0],
+                args=list(connection.command[1:]),
+                env={name: os.environ[name] for name in connection.pass_env if name in os.environ},
                 cwd=self._folder or None,
             )
-        key = os.environ.get(spec.api_key_env, "").strip()
-        if spec.api_key_env and not (key and key.isascii() and key.isprintable()):
-            raise LookupError(f"{spec.api_key_env} holds no key")
+        key = os.environ.get(connection.api_key_env, "").strip()
+        if connection.api_key_env and not (key and key.isascii() and key.isprintable()):
+            raise LookupError(f"{connection.api_key_env} holds no key")
         http = httpx2.AsyncClient(
             headers={"authorization": f"Bearer {key}"} if key else None,
             timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
         )
-        return streamable_http_client(spec.url, http_client=await stack.enter_async_context(http))
+        return streamable_http_client(
+            connection.url, http_client=await stack.enter_async_context(http)
+        )
 
     async def _list(self, client: mcp.Client) -> list[Tool]:
         page = await client.list_tools()
@@ -97,7 +99,7 @@ class McpServer:
         while page.next_cursor:
             page = await client.list_tools(cursor=page.next_cursor)
             found += page.tools
-        if missing := set(self._spec.only) - {tool.name for tool in found}:
+        if missing := set(self._connection.only) - {tool.name for tool in found}:
             raise LookupError(f"it has no tool {quoted(min(missing))}")
         return [
             Tool(
@@ -108,7 +110,7 @@ class McpServer:
                 run=partial(self._call, tool.name),
             )
             for tool in found
-            if tool.name in self._spec.only or not self._spec.only
+            if tool.name in self._connection.only or not self._connection.only
         ]
 
     async def _call(self, name: str, arguments: dict[str, Any], turn: Turn) -> Reply:

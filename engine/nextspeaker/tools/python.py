@@ -9,16 +9,16 @@ import pydantic
 import pydantic_core
 from pydantic.fields import FieldInfo
 
-from nextspeaker.authoring.objects import Function
-from nextspeaker.authoring.spec import ToolSpec
+from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.text import excerpt, quoted
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import RefusedError
+from nextspeaker.plan.plan import ToolSource
 from nextspeaker.tools import functions
 from nextspeaker.tools.tool import Tool, ToolError
 
 
-def python_tool(name: str, spec: ToolSpec, function: Function) -> Tool:
+def python_tool(name: str, source: ToolSource, function: Function) -> Tool:
     try:
         parameters = [
             one
@@ -41,9 +41,9 @@ def python_tool(name: str, spec: ToolSpec, function: Function) -> Tool:
         except functions.CodeError as error:
             raise ToolError(str(error)) from None
 
-    description = spec.description or inspect.getdoc(getattr(function, "func", function)) or ""
+    description = source.description or inspect.getdoc(getattr(function, "func", function)) or ""
     return Tool(
-        name=name, description=description, parameters=schema, timeout=spec.timeout, run=run
+        name=name, description=description, parameters=schema, timeout=source.timeout, run=run
     )
 
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from nextspeaker.authoring.graph import Graph
-from nextspeaker.authoring.spec import McpSpec, ToolSpec
+from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
+from nextspeaker.plan.plan import McpConnection, Plan, ToolSource
 from nextspeaker.tools.functions import Functions
 from nextspeaker.tools.python import python_tool
 from nextspeaker.tools.tool import Tool
@@ -22,27 +22,29 @@ if TYPE_CHECKING:
 
 
 class Toolbox:
-    def __init__(self, offered: Mapping[str, ToolSpec], functions: Functions) -> None:
+    def __init__(self, offered: Mapping[str, ToolSource], functions: Functions) -> None:
         self.offered = offered
         self._functions = functions
-        self._python: WeakKeyDictionary[Graph, dict[str, Tool]] = WeakKeyDictionary()
-        self._servers: dict[tuple[McpSpec, float, str], McpServer] = {}
+        self._python: WeakKeyDictionary[Bindings, dict[tuple[str, ToolSource], Tool]] = (
+            WeakKeyDictionary()
+        )
+        self._servers: dict[tuple[McpConnection, float, str], McpServer] = {}
 
-    def check(self, graph: Graph) -> None:
+    def check(self, plan: Plan, bindings: Bindings) -> None:
         """Refuse tools that could never be called. No server is started."""
-        for name in graph.spec.tools:
-            spec, folder = self._resolved(graph, name)
-            if spec.call:
-                self._python_tool(graph, name, spec, folder)
+        for name in plan.tools:
+            source, folder = self._resolved(plan, bindings, name)
+            if source.call:
+                self._python_tool(bindings, name, source, folder)
             elif importlib.util.find_spec("mcp") is None:
                 message = f"tool {quoted(name)} is an MCP server; install the `mcp` extra"
                 raise RefusedError(message, "MISSING_EXTRA", extra="mcp")
 
-    async def tools_of(self, graph: Graph, speaker: str) -> dict[str, Tool]:
-        """Where two share a name, the later one is led by the name of its entry."""
+    async def tools_of(self, plan: Plan, bindings: Bindings, speaker: str) -> dict[str, Tool]:
+        """If two tools have one name, the later gets the name of its entry as a prefix."""
         tools: dict[str, Tool] = {}
-        for entry in dict.fromkeys(graph.spec.speakers[speaker].tools):
-            for tool in await self._of_entry(graph, entry):
+        for entry in dict.fromkeys(plan.speakers[speaker].tools):
+            for tool in await self._of_entry(plan, bindings, entry):
                 name = f"{entry}_{tool.name}"[:64] if tool.name in tools else tool.name
                 tools.setdefault(name, replace(tool, name=name))
         return tools
@@ -50,28 +52,31 @@ class Toolbox:
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._servers.values()))
 
-    def _resolved(self, graph: Graph, name: str) -> tuple[ToolSpec, str]:
-        spec = graph.spec.tools[name]
-        if spec.mcp or ":" in spec.call:
-            return spec, graph.folder
-        if spec.call not in self.offered:
-            advice = suggest(spec.call, self.offered) if self.offered else 'write "module:function"'
-            message = f"the config offers no tool {quoted(spec.call)}; {advice}"
-            raise RefusedError(message, "UNKNOWN_TOOL", tool=spec.call)
-        return self.offered[spec.call], self._functions.config_folder
+    def _resolved(self, plan: Plan, bindings: Bindings, name: str) -> tuple[ToolSource, str]:
+        source = plan.tools[name]
+        if source.mcp or ":" in source.call:
+            return source, bindings.folder
+        if source.call not in self.offered:
+            advice = (
+                suggest(source.call, self.offered) if self.offered else 'write "module:function"'
+            )
+            message = f"the config offers no tool {quoted(source.call)}; {advice}"
+            raise RefusedError(message, "UNKNOWN_TOOL", tool=source.call)
+        return self.offered[source.call], self._functions.config_folder
 
-    def _python_tool(self, graph: Graph, name: str, spec: ToolSpec, folder: str) -> Tool:
-        known = self._python.setdefault(graph, {})
-        if name not in known:
-            function = graph.functions.get(spec.call) or self._functions.load(spec.call, folder)
-            known[name] = python_tool(name, spec, function)
-        return known[name]
+    def _python_tool(self, bindings: Bindings, name: str, source: ToolSource, folder: str) -> Tool:
+        known = self._python.setdefault(bindings, {})
+        if (name, source) not in known:
+            given = bindings.functions.get(source.call)
+            function = given or self._functions.load(source.call, folder)
+            known[name, source] = python_tool(name, source, function)
+        return known[name, source]
 
-    async def _of_entry(self, graph: Graph, name: str) -> list[Tool]:
-        spec, folder = self._resolved(graph, name)
-        if spec.mcp is None:
-            return [self._python_tool(graph, name, spec, folder)]
-        if (key := (spec.mcp, spec.timeout, folder)) not in self._servers:
+    async def _of_entry(self, plan: Plan, bindings: Bindings, name: str) -> list[Tool]:
+        source, folder = self._resolved(plan, bindings, name)
+        if source.mcp is None:
+            return [self._python_tool(bindings, name, source, folder)]
+        if (key := (source.mcp, source.timeout, folder)) not in self._servers:
             module = await asyncio.to_thread(
                 importlib.import_module, "nextspeaker.tools.mcp_server"
             )

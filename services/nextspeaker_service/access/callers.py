@@ -3,7 +3,6 @@
 import hmac
 import os
 from dataclasses import dataclass
-from enum import IntEnum, auto
 from pathlib import Path
 from time import monotonic
 from typing import Annotated, Any, Literal
@@ -11,21 +10,15 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from nextspeaker import InvalidInputError, UnauthenticatedError
-from nextspeaker.authoring.config.schema import AuthConfig, JwtConfig
-from nextspeaker.conversation.state import DEFAULT_TENANT
-from nextspeaker.stores import Store
-from nextspeaker.stores.records import ApiKey
+from nextspeaker.api.hosting import DEFAULT_TENANT
+from nextspeaker.api.hosting.archive import ApiKey
+from nextspeaker.api.hosting.serving import Host, Scope
 from nextspeaker_service.access import keys
+from nextspeaker_service.config.schema import AuthConfig, JwtConfig
 
 _KEY_CACHE_SECONDS = 2
 _LEEWAY_SECONDS = 5
 _SHORTEST_SECRET = 32
-
-
-class Scope(IntEnum):
-    PERSON = auto()
-    BACK_END = auto()
-    ADMIN = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,26 +42,28 @@ class _Claims(msgspec.Struct):
 
 
 class Authenticator:
-    def __init__(self, config: AuthConfig, folder: str) -> None:
+    def __init__(self, config: AuthConfig, host: Host) -> None:
+        self._host = host
         self._config = config
-        self._jwt_key = _jwt_key(config.jwt, folder) if config.jwt else None
+        self._jwt_key = _jwt_key(config.jwt, host.config_file.folder) if config.jwt else None
         self._known: dict[str, tuple[ApiKey, float]] = {}
 
-    async def identify(self, authorization: str, store: Store) -> Caller:
+    async def identify(self, authorization: str) -> Caller:
         if not self._config.is_on:
             return _ANYONE
         scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise UnauthenticatedError("send `authorization: Bearer TOKEN`", "TOKEN_MISSING")
         if self._config.api_keys and (found := keys.KEY.fullmatch(token)):
-            return await self._back_end(found[1], token, store)
+            return await self._back_end(found[1], token)
         return self._person(token)
 
-    async def _back_end(self, key_id: str, token: str, store: Store) -> Caller:
+    async def _back_end(self, key_id: str, token: str) -> Caller:
         if self._known.get(key_id, (None, 0))[1] < monotonic():
-            stored = await store.keys(key_id)
-            self._known.pop(key_id, None)
-            self._known |= {key.id: (key, monotonic() + _KEY_CACHE_SECONDS) for key in stored}
+            if stored := await self._host.api_key(key_id):
+                self._known[key_id] = stored, monotonic() + _KEY_CACHE_SECONDS
+            else:
+                self._known.pop(key_id, None)
         key, _ = self._known.get(key_id, (None, 0))
         if key is None or not hmac.compare_digest(key.digest, keys.digest(token)):
             raise _invalid("it is unknown, or has been revoked")

@@ -1,77 +1,77 @@
-"""The one way from a request to the engine, whatever carried it."""
+"""The one way from a request to the engine, whatever door it came through."""
 
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from contextlib import aclosing
+from functools import partial
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
-from nextspeaker import Engine, Event, Graph
-from nextspeaker.api.engine import pinned_graph_of, runtime_of, settings_of
+from nextspeaker import Engine, Event
+from nextspeaker.api.hosting.graphs import Plan
+from nextspeaker.api.hosting.serving import Host, Operation
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.callers import Authenticator, Caller
 from nextspeaker_service.access.quotas import Quota
+from nextspeaker_service.config.schema import server_config
+from nextspeaker_service.wire.rpcs import RPCS
 
-_MAY_SET_RUNNING = ("run", "create", "post", "hand_off", "resume")
 _RECHECK_SECONDS = 2
+
+Headers = Mapping[str, str]
+
+
+class _Tenant(NamedTuple):
+    engine: Engine
+    quota: Quota
 
 
 class Gate:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._config, folder = settings_of(engine)
-        self._authenticator = Authenticator(self._config.auth, folder)
-        self._tenants: dict[str, tuple[Engine, Quota]] = {}
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.config = server_config(host.config_file)
+        self._authenticator = Authenticator(self.config.auth, host)
+        self._tenants: dict[str, _Tenant] = {}
 
-    async def call(self, method: str, arguments: dict[str, Any], headers: Mapping[str, str]) -> Any:
-        caller, engine, quota = await self._admit(headers)
-        arguments = policy.permitted(caller, method, arguments)
-        async with self._room_to_run(quota, method):
-            with self._callers_trace(headers):
-                return policy.shown_to(caller, await getattr(engine, method)(**arguments))
+    async def call(self, operation: Operation, arguments: dict[str, Any], headers: Headers) -> Any:
+        caller, tenant = await self._let_in(headers)
+        arguments = policy.permitted(caller, operation, arguments)
+        with self._host.within_trace(headers.get("traceparent", "")):
+            result = await getattr(tenant.engine, operation.method)(**arguments)
+        return policy.shown_to(caller, result)
 
     async def stream(
-        self, method: str, arguments: dict[str, Any], headers: Mapping[str, str]
+        self, operation: Operation, arguments: dict[str, Any], headers: Headers
     ) -> AsyncGenerator[Event, None]:
-        caller, engine, quota = await self._admit(headers)
-        arguments, checked = policy.permitted(caller, method, arguments), monotonic()
-        with quota.watching():
-            async with aclosing(getattr(engine, method)(**arguments)) as events:
-                async with self._room_to_run(quota, method):
-                    with self._callers_trace(headers):
-                        event = await anext(events, None)
+        caller, tenant = await self._let_in(headers)
+        arguments, checked = policy.permitted(caller, operation, arguments), monotonic()
+        with tenant.quota.watching():
+            async with aclosing(getattr(tenant.engine, operation.method)(**arguments)) as events:
+                with self._host.within_trace(headers.get("traceparent", "")):
+                    event = await anext(events, None)
                 while event:
                     # A token may expire or be revoked while its stream is open.
-                    if self._config.auth.is_on and monotonic() - checked > _RECHECK_SECONDS:
+                    if self.config.auth.is_on and monotonic() - checked > _RECHECK_SECONDS:
                         caller, checked = await self._identify(headers), monotonic()
                     if shown := policy.shown_to(caller, event):
                         yield shown
                     event = await anext(events, None)
 
-    async def graph_of(self, conversation_id: str, headers: Mapping[str, str]) -> Graph:
-        """The version that a conversation runs on, for those who may read graphs."""
-        caller, engine, _ = await self._admit(headers)
-        policy.permitted(caller, "get_graph", {})
-        return await pinned_graph_of(engine, conversation_id)
+    async def plan_of(self, conversation_id: str, headers: Headers) -> Plan:
+        """The plan that a conversation runs on, for those who may read graphs."""
+        caller, tenant = await self._let_in(headers)
+        policy.permitted(caller, RPCS["GetGraph"].operation, {})
+        return await self._host.plan_of(tenant.engine, conversation_id)
 
-    async def _identify(self, headers: Mapping[str, str]) -> Caller:
-        store = runtime_of(self._engine).parts.store
-        return await self._authenticator.identify(headers.get("authorization", ""), store)
+    async def _identify(self, headers: Headers) -> Caller:
+        return await self._authenticator.identify(headers.get("authorization", ""))
 
-    async def _admit(self, headers: Mapping[str, str]) -> tuple[Caller, Engine, Quota]:
+    async def _let_in(self, headers: Headers) -> tuple[Caller, _Tenant]:
         caller = await self._identify(headers)
-        if (name := caller.tenant) not in self._tenants:
-            engine = self._engine.for_tenant(name) if self._config.auth.is_on else self._engine
-            self._tenants[name] = engine, Quota(name, self._config.tenant(name))
-        engine, quota = self._tenants[name]
-        quota.take_request()
-        return caller, engine, quota
-
-    def _room_to_run(self, quota: Quota, method: str) -> AbstractAsyncContextManager[None]:
-        if quota.config.max_running and method in _MAY_SET_RUNNING:
-            return quota.starting(runtime_of(self._engine).parts.store)
-        return nullcontext()
-
-    def _callers_trace(self, headers: Mapping[str, str]) -> Any:
-        if traceparent := headers.get("traceparent"):
-            return runtime_of(self._engine).parts.services.tracing.within(traceparent)
-        return nullcontext()
+        if (tenant := self._tenants.get(caller.tenant)) is None:
+            # With no `auth`, the engine is served as it was given, which may be a tenant's view.
+            name = caller.tenant if self.config.auth.is_on else None
+            quota = Quota(self.config.caps(caller.tenant), partial(self._host.count_running, name))
+            tenant = _Tenant(self._host.view(name, quota.starting), quota)
+            self._tenants[caller.tenant] = tenant
+        tenant.quota.take_request()
+        return caller, tenant

@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 
-from nextspeaker.stores.records import ApiKey
+from nextspeaker.api.hosting.archive import ApiKey
 
 KEY = re.compile(r"nsk_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
 

@@ -1,1 +1,1 @@
-"""The `nextspeaker` command. Each command imports what it needs only when it runs."""
+"""The `nextspeaker` command."""

@@ -1,15 +1,59 @@
 """The `nextspeaker` program."""
 
+import importlib
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand, TyperGroup
 
-from nextspeaker_service.cli.commands import conversations, graphs, keys, running
+# Each command's module and summary. With these, `--help` needs to import none of them.
+COMMANDS = {
+    "demo": ("demo", "Play the chocolate game through a real server and client."),
+    "run": ("run", "Run a conversation in this process."),
+    "serve": ("serve", "Serve graphs over gRPC."),
+    "init": ("graphs", "Write a graph file to start from."),
+    "check": ("graphs", "Report every problem in graph files, and prove their rules."),
+    "schema": ("graphs", "Print the JSON Schema of graph files."),
+    "draw": ("analysis", "Print a drawing of a graph."),
+    "replay": ("analysis", "Find the stored conversations that an edited graph would change."),
+    "stats": ("analysis", "Count handoffs, refusals, hints and tokens."),
+    "list": ("browse", "List conversations, newest first."),
+    "show": ("browse", "Print a conversation as it stands."),
+    "watch": ("browse", "Follow a conversation while it runs."),
+    "export": ("browse", "Print a transcript to keep."),
+    "post": ("steer", "Speak through a human seat."),
+    "pause": ("steer", "Stop a conversation until it is resumed."),
+    "resume": ("steer", "Let a paused conversation go on."),
+    "cancel": ("steer", "End a conversation now."),
+    "fork": ("steer", "Copy a conversation up to a point between turns."),
+    "keys": ("keys", "Make, list and revoke API keys."),
+}
+
+
+class _LazyGroup(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # Stand-ins, from which Typer suggests a name for one that is misspelt.
+        self.commands = {name: TyperCommand(name) for name in COMMANDS}
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"{__package__}.commands.{COMMANDS[cmd_name][0]}")
+        group = typer.Typer(rich_markup_mode=None)
+        group.add_typer(module.app)
+        return typer.main.get_group(group).commands[cmd_name]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
 
 app = typer.Typer(
+    cls=_LazyGroup,
     help="Run conversations between models, people and code that never leave their graph.",
     no_args_is_help=True,
     add_completion=False,
@@ -17,8 +61,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (running, graphs, conversations, keys):
-    app.add_typer(group.app)
 
 
 def _print_version(wanted: bool) -> None:

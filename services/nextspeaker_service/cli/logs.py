@@ -7,7 +7,7 @@ import sys
 
 import structlog
 
-from nextspeaker.base.text import printable
+from nextspeaker.api.hosting import printable
 
 
 def configure_logs(level: str) -> None:

@@ -10,6 +10,7 @@ from nextspeaker.stores.coordination import Changed, Driver, News, Ownership
 from nextspeaker.stores.postgres.bus import Bus
 from nextspeaker.stores.postgres.database import Database
 from nextspeaker.stores.postgres.jobs import Jobs
+from nextspeaker.stores.protocol import Store
 
 _LISTEN_SECONDS = 5
 
@@ -18,13 +19,18 @@ class PostgresCoordinator:
     is_shared = True
 
     def __init__(
-        self, database: Database, config: ReplicaConfig, ownership: Ownership, driver: Driver
+        self,
+        store: Store,
+        database: Database,
+        config: ReplicaConfig,
+        ownership: Ownership,
+        driver: Driver,
     ) -> None:
         self._database = database
         self._ownership = ownership
         self._driver = driver
         self._bus = Bus(database, self._hear)
-        self._jobs = Jobs(database, config, ownership, driver)
+        self._jobs = Jobs(store, database, config, ownership, driver)
         self._background = Background()
 
     async def start(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, LiteralString
 
 import procrastinate.exceptions
 import psycopg
-from procrastinate.schema import SchemaManager
+from procrastinate import App, PsycopgConnector
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool
 
@@ -15,7 +15,7 @@ from nextspeaker.base.text import excerpt
 from nextspeaker.errors import InvalidInputError, UnavailableError
 from nextspeaker.stores.records import ConflictError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Connection = psycopg.AsyncConnection[Any]
 
@@ -84,7 +84,7 @@ class Database:
     async def failures(self) -> AsyncIterator[None]:
         try:
             yield
-        except psycopg.errors.SerializationFailure:
+        except (psycopg.errors.SerializationFailure, psycopg.errors.UniqueViolation):
             raise ConflictError from None
         except (psycopg.Error, procrastinate.exceptions.ConnectorException) as error:
             cause = error if isinstance(error, psycopg.Error) else error.__cause__ or error
@@ -106,7 +106,7 @@ class Database:
             if not found:
                 if await _value(connection, "SELECT to_regnamespace('nextspeaker')") is None:
                     await connection.execute("CREATE SCHEMA nextspeaker")
-                await connection.execute(SchemaManager.get_schema())
+                await connection.execute(queue_schema())
             for version in range(found + 1, FORMAT_VERSION + 1):
                 script = resources.files(__package__) / "migrations" / f"{version}.sql"
                 await connection.execute(script.read_bytes())
@@ -130,6 +130,11 @@ class Database:
 
     def _unusable(self, cause: str) -> InvalidInputError:
         return InvalidInputError(f"cannot use {self._name} as a store: {cause}", "UNUSABLE_STORE")
+
+
+def queue_schema() -> str:
+    """Procrastinate's tables, which we create in our own transaction."""
+    return App(connector=PsycopgConnector()).schema_manager.get_schema()
 
 
 async def _configure(connection: Connection) -> None:

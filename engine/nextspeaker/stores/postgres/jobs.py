@@ -2,6 +2,7 @@
 
 Its queue, locks and heartbeats are used, but not its worker loop: that stops its heartbeat at the
 first database error, and leaves a job's lock held if it cannot record the job's end.
+What this and our SQL use beyond its public API is pinned in tests/engine/test_procrastinate.py.
 """
 
 import asyncio
@@ -9,16 +10,16 @@ from contextlib import suppress
 from datetime import timedelta
 from time import monotonic
 
-from procrastinate import PsycopgConnector
+from procrastinate import App, PsycopgConnector
 from procrastinate.jobs import Status
-from procrastinate.manager import JobManager
 
 from nextspeaker.authoring.config.schema import ReplicaConfig
 from nextspeaker.base.background import cancel_all
 from nextspeaker.errors import UnavailableError
-from nextspeaker.stores.codec import decode_state
 from nextspeaker.stores.coordination import Driver, Ownership
 from nextspeaker.stores.postgres.database import Database
+from nextspeaker.stores.protocol import Store
+from nextspeaker.stores.snapshots import restore
 
 _POLL_SECONDS = 1
 _BEATS_PER_STALL = 5
@@ -26,14 +27,20 @@ _BEATS_PER_STALL = 5
 
 class Jobs:
     def __init__(
-        self, database: Database, config: ReplicaConfig, ownership: Ownership, driver: Driver
+        self,
+        store: Store,
+        database: Database,
+        config: ReplicaConfig,
+        ownership: Ownership,
+        driver: Driver,
     ) -> None:
+        self._store = store
         self._database = database
         self._config = config
         self._ownership = ownership
         self._driver = driver
-        self._connector = PsycopgConnector()
-        self._manager = JobManager(self._connector)
+        self._app = App(connector=PsycopgConnector())
+        self._manager = self._app.job_manager
         self._running: dict[int, asyncio.Task[None]] = {}
         self._worker = 0
         self._last_beat = self._sweep_from = monotonic()
@@ -42,7 +49,7 @@ class Jobs:
         self.draining = False
 
     async def start(self) -> None:
-        await self._connector.open_async(self._database.pool)
+        await self._app.open_async(self._database.pool)
         await self._register()
 
     async def fetch(self) -> None:
@@ -101,8 +108,9 @@ class Jobs:
         try:
             with suppress(UnavailableError):
                 sql = "SELECT state, deaths FROM conversations WHERE key = %s"
-                for state, deaths in await self._database.rows(sql, [key]):
-                    await self._driver.drive(decode_state(state), deaths)
+                for snapshot, deaths in await self._database.rows(sql, [key]):
+                    if state := await restore(self._store, snapshot):
+                        await self._driver.drive(state, deaths)
                 if not self.draining:
                     await self._finish(job_id)
         finally:

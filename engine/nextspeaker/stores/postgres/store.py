@@ -9,7 +9,7 @@ from nextspeaker.conversation.events import Event, Role
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import UnavailableError
-from nextspeaker.stores.codec import decode_body, decode_state, encode, encode_body
+from nextspeaker.stores.codec import decode_body, encode, encode_body
 from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.postgres.coordinator import PostgresCoordinator
 from nextspeaker.stores.postgres.database import Database
@@ -22,9 +22,10 @@ from nextspeaker.stores.records import (
     ConversationQuery,
     EventQuery,
     Listed,
-    PinnedGraph,
     Schedule,
+    StoredGraph,
 )
+from nextspeaker.stores.snapshots import encode_snapshot, restore, restore_if_readable
 
 _KEY: LiteralString = "(SELECT key FROM conversations WHERE tenant = %s AND id = %s)"
 _PARTICIPANTS: LiteralString = """(
@@ -53,9 +54,11 @@ class PostgresStore:
         if await self._rows("SELECT WHERE current_setting('transaction_read_only') = 'on'"):
             raise UnavailableError("the database is read-only", "STORE_FAILED")
 
-    async def coordinator(self, ownership: Ownership, driver: Driver) -> Coordinator:
+    async def join(self, ownership: Ownership, driver: Driver) -> Coordinator:
         await (
-            coordinator := PostgresCoordinator(self._database, self._config, ownership, driver)
+            coordinator := PostgresCoordinator(
+                self, self._database, self._config, ownership, driver
+            )
         ).start()
         return coordinator
 
@@ -84,7 +87,11 @@ class PostgresStore:
 
     async def load(self, address: Address) -> State | None:
         sql = "SELECT state FROM conversations WHERE tenant = %s AND id = %s"
-        return decode_state(rows[0][0]) if (rows := await self._rows(sql, address)) else None
+        return await restore(self, rows[0][0]) if (rows := await self._rows(sql, address)) else None
+
+    async def replace_snapshot(self, state: State, old: bytes | str) -> None:
+        sql = "UPDATE conversations SET state = %s WHERE tenant = %s AND id = %s AND state = %s"
+        await self._rows(sql, (encode_snapshot(state).decode(), *state.address, old))
 
     async def heads(self, addresses: Collection[Address]) -> dict[Address, int]:
         rows = await self._rows(
@@ -127,12 +134,15 @@ class PostgresStore:
             tenant=tenant, status=status, graph=query.graph, awaiting=query.awaiting
         )
         rows = await self._rows(
-            f"SELECT state, {_PARTICIPANTS} FROM conversations"
+            f"SELECT create_time, id, state, {_PARTICIPANTS} FROM conversations"
             f" WHERE (create_time, id) < (%s, %s){equal}"
             " ORDER BY create_time DESC, id DESC LIMIT %s",
             (*query.before, *values, query.limit),
         )
-        return [Listed(decode_state(state), _participants(who)) for state, who in rows]
+        return [
+            Listed((time, name), await restore_if_readable(self, snapshot), _participants(who))
+            for time, name, snapshot, who in rows
+        ]
 
     async def count_running(self, tenant: str) -> int:
         rows = await self._rows(
@@ -170,16 +180,18 @@ class PostgresStore:
                 "limit": limit,
             },
         )
-        return [decode_state(state) for (state,) in rows]
+        return [state for (it,) in rows if (state := await restore_if_readable(self, it))]
 
-    async def pin_graph(self, tenant: str, graph: PinnedGraph, name: str | None = None) -> None:
+    async def store_graph(self, tenant: str, graph: StoredGraph, name: str | None = None) -> None:
         await self._rows(
             """
             WITH pinned AS (
                 INSERT INTO graph_versions AS old
-                VALUES (%(tenant)s, %(version)s, %(definition)s, %(yaml)s, %(folder)s)
+                VALUES (%(tenant)s, %(version)s, %(definition)s, %(yaml)s, %(folder)s, %(plan)s)
                 ON CONFLICT (tenant, version) DO UPDATE
-                SET yaml = excluded.yaml, folder = coalesce(nullif(excluded.folder, ''), old.folder)
+                SET yaml = excluded.yaml,
+                    folder = coalesce(nullif(excluded.folder, ''), old.folder),
+                    plan = coalesce(old.plan, excluded.plan)
             )
             INSERT INTO graph_names
             SELECT %(tenant)s, %(name)s::text, %(version)s WHERE %(name)s::text IS NOT NULL
@@ -188,12 +200,13 @@ class PostgresStore:
             {**graph._asdict(), "yaml": graph.yaml.encode(), "tenant": tenant, "name": name},
         )
 
-    async def pinned_graph(self, tenant: str, version: str) -> PinnedGraph | None:
+    async def stored_graph(self, tenant: str, version: str) -> StoredGraph | None:
         sql = (
-            "SELECT definition, yaml, folder FROM graph_versions WHERE tenant = %s AND version = %s"
+            "SELECT definition, yaml, folder, plan FROM graph_versions"
+            " WHERE tenant = %s AND version = %s"
         )
-        for definition, yaml, folder in await self._rows(sql, (tenant, version)):
-            return PinnedGraph(version, definition, yaml.decode(), folder)
+        for definition, yaml, folder, plan in await self._rows(sql, (tenant, version)):
+            return StoredGraph(version, definition, yaml.decode(), folder, plan)
         return None
 
     async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
@@ -224,7 +237,7 @@ def _record(change: Change) -> dict[str, Any]:
         "create_time": state.create_time,
         "head": change.head,
         "last_seq": state.last_seq,
-        "state": encode(state).decode(),
+        "state": encode_snapshot(state).decode(),
         "status": state.status,
         "runnable": state.runnable,
         "awaiting": change.awaiting,

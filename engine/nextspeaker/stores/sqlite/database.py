@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nextspeaker.errors import InvalidInputError, RefusedError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 IN_MEMORY = ":memory:"
 
 _APPLICATION_ID = int.from_bytes(b"NXSP")
@@ -23,7 +23,7 @@ def connect(path: str) -> sqlite3.Connection:
     )
 
 
-def open_store(path: str) -> sqlite3.Connection:
+def open_database(path: str) -> sqlite3.Connection:
     """Nothing is written until the file is known to be empty or ours."""
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise _unusable(path, f"it needs SQLite 3.35 or later, not {sqlite3.sqlite_version}")

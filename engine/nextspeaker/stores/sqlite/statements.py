@@ -9,8 +9,6 @@ from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
 from nextspeaker.stores.codec import (
     decode_body,
-    decode_state,
-    encode,
     encode_body,
     from_microseconds,
     to_microseconds,
@@ -24,9 +22,9 @@ from nextspeaker.stores.records import (
     ConflictError,
     ConversationQuery,
     EventQuery,
-    Listed,
-    PinnedGraph,
+    StoredGraph,
 )
+from nextspeaker.stores.snapshots import encode_snapshot
 
 _KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
 
@@ -38,7 +36,9 @@ def append(db: Connection, changes: Sequence[Change]) -> None:
             _insert_event(db, tenant, key, event)
         if change.request_id:
             row = (tenant, key, change.request_id, change.seq)
-            db.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)
+            sql = "INSERT INTO requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            if not db.execute(sql, row).rowcount:
+                raise ConflictError
 
 
 def _advance(db: Connection, change: Change) -> int:
@@ -49,13 +49,13 @@ def _advance(db: Connection, change: Change) -> int:
         found = db.execute(
             "INSERT INTO conversations (tenant, id, create_time, graph, last_seq, state, status)"
             " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key",
-            (*identity, state.graph, state.last_seq, encode(state), state.status),
+            (*identity, state.graph, state.last_seq, encode_snapshot(state), state.status),
         ).fetchall()
     else:
         found = db.execute(
             "UPDATE conversations SET last_seq = ?, state = ?, deaths = 0"
             " WHERE tenant = ? AND id = ? AND create_time = ? AND last_seq = ? RETURNING key",
-            (state.last_seq, encode(state), *identity, head),
+            (state.last_seq, encode_snapshot(state), *identity, head),
         ).fetchall()
     if not found:
         raise ConflictError
@@ -86,9 +86,14 @@ def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
     )
 
 
-def load(db: Connection, address: Address) -> State | None:
+def load(db: Connection, address: Address) -> bytes | None:
     sql = "SELECT state FROM conversations WHERE tenant = ? AND id = ?"
-    return decode_state(row[0]) if (row := db.execute(sql, address).fetchone()) else None
+    return row[0] if (row := db.execute(sql, address).fetchone()) else None
+
+
+def replace_snapshot(db: Connection, state: State, old: bytes | str) -> None:
+    sql = "UPDATE conversations SET state = ? WHERE tenant = ? AND id = ? AND state = ?"
+    db.execute(sql, (encode_snapshot(state), *state.address, old))
 
 
 def read(db: Connection, address: Address, query: EventQuery) -> list[Event]:
@@ -124,15 +129,20 @@ def request_seq(db: Connection, address: Address, request_id: str) -> int | None
     return row[0] if (row := db.execute(sql, (*address, request_id)).fetchone()) else None
 
 
-def list_conversations(db: Connection, tenant: str, query: ConversationQuery) -> list[Listed]:
+def list_conversations(
+    db: Connection, tenant: str, query: ConversationQuery
+) -> list[tuple[datetime, str, bytes, list[Participant]]]:
     filters = _given(tenant=tenant, status=query.status, graph=query.graph, awaiting=query.awaiting)
     rows = db.execute(
-        f"SELECT state FROM conversations WHERE (create_time, id) < (?, ?){_equal(filters)}"
+        "SELECT create_time, id, state FROM conversations"
+        f" WHERE (create_time, id) < (?, ?){_equal(filters)}"
         " ORDER BY create_time DESC, id DESC LIMIT ?",
         (to_microseconds(query.before[0]), query.before[1], *filters.values(), query.limit),
     ).fetchall()
-    states = (decode_state(state) for (state,) in rows)
-    return [Listed(state, participants(db, state.address)) for state in states]
+    return [
+        (from_microseconds(time), name, snapshot, participants(db, Address(tenant, name)))
+        for time, name, snapshot in rows
+    ]
 
 
 def count_running(db: Connection, tenant: str) -> int:
@@ -177,13 +187,13 @@ def heads(db: Connection, addresses: Collection[Address]) -> dict[Address, int]:
     return {address: row[0] for address in addresses for row in db.execute(sql, address)}
 
 
-def recover(db: Connection) -> list[tuple[State, int]]:
-    """What was running when the last server stopped has lost an activation."""
-    rows = db.execute(
-        "UPDATE conversations SET deaths = deaths + 1 WHERE status = 'running'"
-        " RETURNING state, deaths"
-    )
-    return [(decode_state(state), deaths) for state, deaths in rows]
+def running(db: Connection) -> list[tuple[bytes, int]]:
+    return db.execute("SELECT state, deaths FROM conversations WHERE status = 'running'").fetchall()
+
+
+def count_death(db: Connection, addresses: Collection[Address]) -> None:
+    sql = "UPDATE conversations SET deaths = deaths + 1 WHERE tenant = ? AND id = ?"
+    db.executemany(sql, addresses)
 
 
 def touch(db: Connection) -> None:
@@ -202,7 +212,7 @@ def due(db: Connection, now: datetime, owner: str | None, limit: int) -> list[in
     return [key for (key,) in rows]
 
 
-def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list[State]:
+def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list[bytes]:
     retake, taken = to_microseconds(now + RETAKE_AFTER), []
     for key in keys:
         taken += db.execute(
@@ -210,31 +220,31 @@ def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list
             " WHERE key = ? AND due_time <= ? RETURNING state",
             (owner, retake, key, to_microseconds(now)),
         ).fetchall()
-    return [decode_state(state) for (state,) in taken]
+    return [snapshot for (snapshot,) in taken]
 
 
 def own(db: Connection, address: Address, owner: str) -> None:
     db.execute("UPDATE conversations SET owner = ? WHERE tenant = ? AND id = ?", (owner, *address))
 
 
-def pin_graph(db: Connection, tenant: str, graph: PinnedGraph, name: str | None) -> None:
-    # A project that moves takes its functions along, so the latest folder wins.
+def store_graph(db: Connection, tenant: str, graph: StoredGraph, name: str | None) -> None:
     db.execute(
-        "INSERT INTO graph_versions VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-        " SET yaml = excluded.yaml, folder = coalesce(nullif(excluded.folder, ''), folder)",
+        "INSERT INTO graph_versions VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        " SET yaml = excluded.yaml, folder = coalesce(nullif(excluded.folder, ''), folder),"
+        " plan = coalesce(plan, excluded.plan)",
         (tenant, *graph),
     )
     if name is not None:
         db.execute("REPLACE INTO graph_names VALUES (?, ?, ?)", (tenant, name, graph.version))
 
 
-def pinned_graph(db: Connection, tenant: str, version: str) -> PinnedGraph | None:
+def stored_graph(db: Connection, tenant: str, version: str) -> StoredGraph | None:
     row = db.execute(
-        "SELECT version, definition, yaml, folder FROM graph_versions"
+        "SELECT version, definition, yaml, folder, plan FROM graph_versions"
         " WHERE tenant = ? AND version = ?",
         (tenant, version),
     ).fetchone()
-    return PinnedGraph(*row) if row else None
+    return StoredGraph(*row) if row else None
 
 
 def graph_names(db: Connection, tenant: str, name: str | None) -> dict[str, str]:

@@ -16,8 +16,9 @@ from nextspeaker.stores.records import (
     ConversationQuery,
     EventQuery,
     Listed,
-    PinnedGraph,
+    StoredGraph,
 )
+from nextspeaker.stores.snapshots import restore, restore_if_readable
 from nextspeaker.stores.sqlite import database
 from nextspeaker.stores.sqlite import statements as sql
 from nextspeaker.stores.sqlite.coordinator import SqliteCoordinator
@@ -35,7 +36,7 @@ class SqliteStore:
 
     @classmethod
     async def open(cls, path: str) -> Self:
-        writer = Worker(await asyncio.to_thread(database.open_store, path))
+        writer = Worker(await asyncio.to_thread(database.open_database, path))
         reader = writer if path == database.IN_MEMORY else Worker(database.connect(path))
         return cls(path, writer, reader)
 
@@ -47,8 +48,10 @@ class SqliteStore:
         failing = self._writer.last_write_failed
         await self._writer.submit(sql.touch if failing else sql.data_version, writes=failing)
 
-    async def coordinator(self, ownership: Ownership, driver: Driver) -> Coordinator:
-        await (coordinator := SqliteCoordinator(self._writer, ownership)).start(self._path, driver)
+    async def join(self, ownership: Ownership, driver: Driver) -> Coordinator:
+        await (coordinator := SqliteCoordinator(self, self._writer, ownership)).start(
+            self._path, driver
+        )
         return coordinator
 
     async def append(self, changes: Sequence[Change]) -> None:
@@ -58,7 +61,11 @@ class SqliteStore:
         return await self._writer.submit(lambda db: sql.delete(db, address), writes=True)
 
     async def load(self, address: Address) -> State | None:
-        return await self._reader.submit(lambda db: sql.load(db, address))
+        snapshot = await self._reader.submit(lambda db: sql.load(db, address))
+        return await restore(self, snapshot) if snapshot else None
+
+    async def replace_snapshot(self, state: State, old: bytes | str) -> None:
+        await self._writer.submit(lambda db: sql.replace_snapshot(db, state, old), writes=True)
 
     async def read(self, address: Address, query: EventQuery) -> list[Event]:
         return await self._reader.submit(lambda db: sql.read(db, address, query))
@@ -70,18 +77,23 @@ class SqliteStore:
         return await self._reader.submit(lambda db: sql.request_seq(db, address, request_id))
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
-        return await self._reader.submit(lambda db: sql.list_conversations(db, tenant, query))
+        rows = await self._reader.submit(lambda db: sql.list_conversations(db, tenant, query))
+        return [
+            Listed((time, name), await restore_if_readable(self, snapshot), participants)
+            for time, name, snapshot, participants in rows
+        ]
 
     async def count_conversations(self, tenant: str, graph: str) -> int:
         return await self._reader.submit(lambda db: sql.count_conversations(db, tenant, graph))
 
     async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         only = None if ownership.recovers else ownership.owner
-        if keys := await self._reader.submit(lambda db: sql.due(db, now, only, limit)):
-            return await self._writer.submit(
-                lambda db: sql.take(db, keys, now, ownership.owner), writes=True
-            )
-        return []
+        if not (keys := await self._reader.submit(lambda db: sql.due(db, now, only, limit))):
+            return []
+        taken = await self._writer.submit(
+            lambda db: sql.take(db, keys, now, ownership.owner), writes=True
+        )
+        return [state for it in taken if (state := await restore_if_readable(self, it))]
 
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
         return await self._reader.submit(lambda db: sql.ended_before(db, time, limit))
@@ -93,11 +105,11 @@ class SqliteStore:
         self._data_version = version
         return heads
 
-    async def pin_graph(self, tenant: str, graph: PinnedGraph, name: str | None = None) -> None:
-        await self._writer.submit(lambda db: sql.pin_graph(db, tenant, graph, name), writes=True)
+    async def store_graph(self, tenant: str, graph: StoredGraph, name: str | None = None) -> None:
+        await self._writer.submit(lambda db: sql.store_graph(db, tenant, graph, name), writes=True)
 
-    async def pinned_graph(self, tenant: str, version: str) -> PinnedGraph | None:
-        return await self._reader.submit(lambda db: sql.pinned_graph(db, tenant, version))
+    async def stored_graph(self, tenant: str, version: str) -> StoredGraph | None:
+        return await self._reader.submit(lambda db: sql.stored_graph(db, tenant, version))
 
     async def graph_names(self, tenant: str, name: str | None = None) -> dict[str, str]:
         return await self._reader.submit(lambda db: sql.graph_names(db, tenant, name))

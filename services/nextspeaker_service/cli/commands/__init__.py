@@ -1,1 +1,1 @@
-"""The commands and their flags. Each imports its work only when called, so `--help` is quick."""
+"""The commands, each with its flags. `cli.app` imports a module only when one of its own runs."""

@@ -1,83 +1,106 @@
 """Commands for writing graphs."""
 
-from typing import Annotated, Literal
+import json
+import re
+from pathlib import Path
+from typing import Annotated
 
+import msgspec
 import typer
 from typer import Argument, Option
 
-from nextspeaker_service.cli.commands.common import STORE, Config, Json, Store, exit_with, run_async
+from nextspeaker import GraphError, InvalidInputError
+from nextspeaker.api.hosting import counted, printable, quoted, suggest
+from nextspeaker.api.hosting.graphs import Plan, graph_schema, plan_of, warnings_with_children
+from nextspeaker_service.cli.flags import Config, Json
+from nextspeaker_service.cli.process import command
+from nextspeaker_service.cli.settings import EXAMPLES, Settings
+
+_SCHEMA_FILE = "graph.schema.json"
 
 app = typer.Typer()
 
 
 @app.command()
+@command
 def init(
     path: Annotated[str, Argument(help="A file to create, or a folder to create it in.")] = ".",
     example: Annotated[str, Option(metavar="NAME", help="The example to start from.")] = "starter",
-) -> None:
+) -> int:
     """Write a graph file to start from."""
-    from nextspeaker_service.cli.examples import copy_example
-
-    exit_with(lambda: copy_example(example, path))
+    known = {file.stem: file for file in sorted(EXAMPLES.glob("*.yaml"))}
+    if example not in known:
+        message = f"unknown example {quoted(example)}; {suggest(example, known)}"
+        raise InvalidInputError(message, "UNKNOWN_EXAMPLE")
+    target = Path(path)
+    if target.suffix.lower() not in (".yaml", ".yml"):
+        target /= "graph.yaml" if example == "starter" else known[example].name
+    text = known[example].read_text(encoding="utf-8")
+    files = {target: f"# yaml-language-server: $schema={_SCHEMA_FILE}\n{text}"}
+    for module in re.findall(r'call: "(\w+):', text):
+        files[target.with_name(f"{module}.py")] = (EXAMPLES / f"{module}.py").read_text("utf-8")
+    if not (schema_file := target.with_name(_SCHEMA_FILE)).exists():
+        files[schema_file] = _schema_text()
+    _write_new(files)
+    print(printable(f"Wrote {', '.join(map(str, files))}. Try: nextspeaker run {target}"))
+    return 0
 
 
 @app.command()
+@command
 def check(
     graphs: Annotated[list[str], Argument(metavar="GRAPH.yaml...")],
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
     config: Config = None,
-    json: Json = False,
-) -> None:
+    as_json: Json = False,
+) -> int:
     """Report every problem in graph files, and prove their rules. Exits with 1 on an error."""
-    from nextspeaker_service.cli.check import check_files
-
-    exit_with(lambda: check_files(graphs, config, strict=strict, as_json=json))
-
-
-@app.command()
-def draw(
-    graph: Annotated[
-        str, Argument(metavar="GRAPH.yaml", help="Not needed with --conversation.")
-    ] = "",
-    format_: Annotated[Literal["mermaid", "dot", "svg"], Option("--format")] = "mermaid",
-    conversation: Annotated[str, Option(metavar="ID", help="Show its path and refusals.")] = "",
-    store: Store = STORE,
-    config: Config = None,
-) -> None:
-    """Print a drawing of a graph."""
-    from nextspeaker_service.cli.draw import draw
-
-    run_async(lambda: draw(graph, format_, conversation, store, config))
+    settings, failed = Settings(config), False
+    if not (files := settings.graph_files(graphs)):
+        raise InvalidInputError("there is no .yaml or .yml file to check", "NO_GRAPHS")
+    for path in files:
+        try:
+            graph = settings.load_graph(path)
+        except GraphError as error:
+            problems, summary = list(error.problems), ""
+        else:
+            problems = warnings_with_children(graph)
+            summary = "" if strict and problems else f"{path}: ok ({_size(plan_of(graph))})"
+        failed |= not summary
+        for problem in problems:
+            print(json.dumps(msgspec.to_builtins(problem)) if as_json else printable(str(problem)))
+        if summary and not as_json:
+            print(printable(summary))
+    return int(failed)
 
 
 @app.command()
-def replay(
-    graph: Annotated[str, Argument(metavar="GRAPH.yaml")],
-    store: Store = STORE,
-    config: Config = None,
-    json: Json = False,
-) -> None:
-    """Find the stored conversations that an edited graph would change. Exits with 1 on any."""
-    from nextspeaker_service.cli.replay import replay
-
-    run_async(lambda: replay(graph, store, config, as_json=json))
-
-
-@app.command()
-def stats(
-    graph: Annotated[str, Argument(help="A graph's name or file. By default, all.")] = "",
-    store: Store = STORE,
-    json: Json = False,
-) -> None:
-    """Count handoffs, refusals, hints and tokens."""
-    from nextspeaker_service.cli.stats import stats
-
-    run_async(lambda: stats(graph, store, as_json=json))
-
-
-@app.command()
-def schema() -> None:
+@command
+def schema() -> int:
     """Print the JSON Schema of graph files."""
-    from nextspeaker_service.cli.examples import schema_text
+    print(_schema_text(), end="")
+    return 0
 
-    print(schema_text(), end="")
+
+def _size(plan: Plan) -> str:
+    edges = sum(map(len, plan.edges.values()))
+    proved = f", {counted(len(plan.rules), 'rule')} proved" if plan.rules else ""
+    return f"{counted(len(plan.speakers), 'speaker')}, {counted(edges, 'edge')}{proved}"
+
+
+def _schema_text() -> str:
+    return json.dumps(graph_schema(), indent=2) + "\n"
+
+
+def _write_new(files: dict[Path, str]) -> None:
+    try:
+        if taken := next((path for path in files if path.exists()), None):
+            raise InvalidInputError(
+                f"{taken} already exists, so nothing was written", "FILE_EXISTS"
+            )
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        message = f"cannot write {error.filename}: {str(error.strerror).lower()}"
+        raise InvalidInputError(message, "UNWRITABLE") from None

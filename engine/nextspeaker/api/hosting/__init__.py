@@ -1,0 +1,50 @@
+"""The seam for hosts: all that a program around an engine may use, beyond the public API.
+
+Our server and command line import nothing else of the engine, and `make lint` holds them to that.
+It is not public: it may change with any release. It is in four parts, so that a command pays only
+for the imports that it needs.
+
+- This module: wording errors, showing text safely, and reading a host's own keys of the config.
+- `graphs`: loading and drawing graphs, with no engine.
+- `archive`: reading a store, with no engine.
+- `serving`: serving an open engine.
+"""
+
+from nextspeaker.authoring.config.file import ConfigFile, ConfigSource, check_variable_name
+from nextspeaker.authoring.config.schema import DEFAULT_STORE, engine_config
+from nextspeaker.authoring.documents.fields import Count, OneOrMany
+from nextspeaker.authoring.documents.report import Report
+from nextspeaker.base.extras import needing
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.json_values import json_value, value_as_text
+from nextspeaker.base.section import Section, layered
+from nextspeaker.base.suggestions import listed, suggest
+from nextspeaker.base.text import counted, excerpt, printable, quoted, well_formed
+from nextspeaker.conversation.state import DEFAULT_TENANT
+from nextspeaker.plan.names import name_key
+
+__all__ = [
+    "DEFAULT_STORE",
+    "DEFAULT_TENANT",
+    "ConfigFile",
+    "ConfigSource",
+    "Count",
+    "InputLimits",
+    "OneOrMany",
+    "Report",
+    "Section",
+    "check_variable_name",
+    "counted",
+    "engine_config",
+    "excerpt",
+    "json_value",
+    "layered",
+    "listed",
+    "name_key",
+    "needing",
+    "printable",
+    "quoted",
+    "suggest",
+    "value_as_text",
+    "well_formed",
+]

@@ -1,0 +1,37 @@
+"""Loading and drawing graphs, with no engine."""
+
+from nextspeaker.analysis.diagram import diagram_of
+from nextspeaker.analysis.export import as_json_line, as_markdown
+from nextspeaker.analysis.notations import dot, mermaid
+from nextspeaker.authoring.graph import Graph, compiled_of, graph_of
+from nextspeaker.authoring.loading import GraphFiles
+from nextspeaker.authoring.schema import graph_schema
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.errors import Problem
+from nextspeaker.plan.plan import Plan
+
+__all__ = [
+    "Plan",
+    "as_json_line",
+    "as_markdown",
+    "diagram_of",
+    "dot",
+    "graph_schema",
+    "load_graph",
+    "mermaid",
+    "plan_of",
+    "warnings_with_children",
+]
+
+
+def load_graph(path: str, limits: InputLimits) -> Graph:
+    """Like `Graph.load`, within a config's limits."""
+    return graph_of(GraphFiles(limits).load(path))
+
+
+def plan_of(graph: Graph) -> Plan:
+    return compiled_of(graph).plan
+
+
+def warnings_with_children(graph: Graph) -> list[Problem]:
+    return [warning for one in compiled_of(graph).family for warning in one.warnings or ()]

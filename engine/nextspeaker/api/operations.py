@@ -1,0 +1,69 @@
+"""The table of operations: each RPC, the Engine method that it is, and who may call it.
+
+The gRPC server, the HTTP routes, Client and the gate all read this table and nothing else. An RPC
+that has no row here is not served. The request's fields are the method's arguments, by name.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import Any
+
+from nextspeaker.api.engine import Engine
+
+
+class Scope(IntEnum):
+    """A kind of caller. Each may do all that those before it may."""
+
+    PERSON = auto()  # a token for one person, which names their seats and conversations
+    BACK_END = auto()  # an API key
+    ADMIN = auto()
+
+
+@dataclass(frozen=True)
+class Operation:
+    rpc: str
+    method: str
+    scope: Scope  # the least that may call it
+    # For a person's call: the argument that names their seat, other than `viewer`, which always
+    # does. They must also be granted the `conversation_id`; a call with none needs this seat.
+    seat: str = ""
+    signed: bool = False  # a person's call carries their own name as `author`
+    resumable: bool = False  # a stream that can be opened again from a cursor, with no side effect
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = getattr(Engine, self.method)
+        return function
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        return {name: it for name, it in self.signature.parameters.items() if name != "self"}
+
+
+OPERATIONS = (
+    Operation("RunConversation", "run", Scope.BACK_END),
+    Operation("CreateConversation", "create", Scope.BACK_END),
+    Operation("ForkConversation", "fork", Scope.BACK_END),
+    Operation("DeleteConversation", "delete", Scope.ADMIN),
+    Operation("PostMessage", "post", Scope.PERSON, seat="speaker", signed=True),
+    Operation("HandOff", "hand_off", Scope.BACK_END),
+    Operation("PauseConversation", "pause", Scope.BACK_END),
+    Operation("ResumeConversation", "resume", Scope.BACK_END),
+    Operation("CancelConversation", "cancel", Scope.BACK_END),
+    Operation("WatchConversation", "watch", Scope.PERSON, resumable=True),
+    Operation("GetConversation", "get", Scope.PERSON),
+    Operation("ListConversations", "list_conversations", Scope.PERSON, seat="awaiting"),
+    Operation("ListMessages", "list_messages", Scope.PERSON),
+    Operation("GetMemory", "get_memory", Scope.PERSON),
+    Operation("PutGraph", "put_graph", Scope.ADMIN),
+    Operation("GetGraph", "get_graph", Scope.BACK_END),
+    Operation("ListGraphs", "list_graphs", Scope.BACK_END),
+    Operation("CheckGraph", "check_graph", Scope.BACK_END),
+)

@@ -1,0 +1,98 @@
+"""Engine's methods that read conversations."""
+
+from collections.abc import AsyncGenerator
+
+from nextspeaker.api import arguments, listings, memory_window
+from nextspeaker.api.engine_base import EngineBase
+from nextspeaker.api.views import Page
+from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.state import Status
+from nextspeaker.conversation.views import Conversation, Window
+from nextspeaker.conversation.visibility import event_for
+from nextspeaker.runtime.watch import stream
+
+
+class ReadingMethods(EngineBase):
+    async def watch(
+        self,
+        conversation_id: str,
+        *,
+        after_seq: int = 0,
+        follow: bool = False,
+        viewer: str = "",
+        skip_deltas: bool = False,
+    ) -> AsyncGenerator[Event, None]:
+        """The events after `after_seq`, until it is not running or, with `follow`, has ended.
+
+        With a `viewer`, it skips what that speaker may not hear.
+        """
+        address, runtime = self._address(conversation_id), self._runtime
+        with runtime.hub.queue(address, wants_deltas=not skip_deltas) as queue:
+            head = await runtime.journal.load(address)
+            arguments.check_cursor(after_seq, head.last_seq)
+            plan = await runtime.catalog.plan_of(head)
+            viewer = arguments.viewer(plan, viewer)
+            async for event in stream(runtime.store, queue, head, after_seq, follow=follow):
+                if heard := event_for(plan, viewer, event):
+                    yield heard
+
+    async def get(self, conversation_id: str) -> Conversation:
+        return await self._view(await self._load(conversation_id))
+
+    async def list_conversations(
+        self,
+        *,
+        status: Status | str | None = None,
+        graph: str = "",
+        awaiting: str = "",
+        page_size: int = 0,
+        page_token: str = "",
+    ) -> Page[Conversation]:
+        """Newest first. With `awaiting`, that seat's inbox."""
+        return await listings.conversations(
+            self._runtime,
+            self._tenant,
+            arguments.status(status),
+            graph,
+            awaiting,
+            page_size,
+            page_token,
+        )
+
+    async def list_messages(
+        self,
+        conversation_id: str,
+        *,
+        speaker: str = "",
+        author: str = "",
+        viewer: str = "",
+        page_size: int = 0,
+        page_token: str = "",
+    ) -> Page[Message]:
+        """Oldest first."""
+        state = await self._load(conversation_id)
+        return await listings.messages(
+            self._runtime, state, speaker, author, viewer, page_size, page_token
+        )
+
+    async def get_memory(
+        self,
+        conversation_id: str,
+        *,
+        viewer: str = "",
+        kind: str = "",
+        format: str = "",
+        max_messages: int = 0,
+        max_tokens: int = 0,
+    ) -> Window:
+        """What `viewer` remembers. The other arguments are laid over its `memory` keys."""
+        state = await self._load(conversation_id)
+        plan = await self._runtime.catalog.plan_of(state)
+        keys = {
+            "kind": kind,
+            "format": format,
+            "max_messages": max_messages,
+            "max_tokens": max_tokens,
+        }
+        viewer = arguments.viewer(plan, viewer)
+        return await memory_window.window(self._runtime.store, plan, state, viewer, keys)

@@ -1,0 +1,100 @@
+"""Engine's methods that act on a conversation which has started."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from nextspeaker.api import arguments
+from nextspeaker.api.engine_base import EngineBase
+from nextspeaker.conversation import commands, posts
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.state import State
+from nextspeaker.conversation.views import Conversation
+from nextspeaker.runtime.journal import Decide, Receipt
+
+_PREVIEW_SECONDS = 0.5
+
+
+class SteeringMethods(EngineBase):
+    async def post(
+        self,
+        conversation_id: str,
+        text: str = "",
+        *,
+        speaker: str = "",
+        author: str = "",
+        next: str = "",
+        keep_floor: bool = False,
+        audience: Sequence[str] = (),
+        variables: Mapping[str, Any] | None = None,
+        expected_turn: int = 0,
+        request_id: str = "",
+    ) -> int:
+        """Speak through a human seat: by default the awaited one. Gives the message's `seq`.
+
+        It is the seat's turn if the seat has the floor and `keep_floor` is false.
+        """
+        limits = self._config.input_limits
+        post = posts.Post(
+            text=limits.checked_text("text", text),
+            speaker=limits.checked_text("speaker", speaker),
+            author=arguments.identifier("author", author, optional=True),
+            next=limits.checked_text("next", next or ""),
+            keep_floor=keep_floor,
+            audience=arguments.names("audience", audience),
+            variables=arguments.mapping(variables),
+            expected_turn=arguments.not_negative("expected_turn", expected_turn),
+        )
+        decide = partial(posts.post, post=post, limits=limits)
+        state = await self._runtime.journal.meet_deadline(await self._load(conversation_id))
+        return (await self._commit(state, "post", decide, request_id)).seq
+
+    async def hand_off(
+        self, conversation_id: str, next: str, *, request_id: str = ""
+    ) -> Conversation:
+        """Choose the next speaker, or END, while the `manual` step waits."""
+        decide = partial(
+            commands.choose_next, wanted=self._config.input_limits.checked_text("next", next)
+        )
+        return await self._command(conversation_id, "hand_off", decide, request_id)
+
+    async def pause(self, conversation_id: str, *, request_id: str = "") -> Conversation:
+        """Pause at once. A model call that is under way is dropped, and made again on resuming."""
+        return await self._command(conversation_id, "pause", commands.pause, request_id)
+
+    async def resume(
+        self, conversation_id: str, *, turns: int = 0, request_id: str = ""
+    ) -> Conversation:
+        """Go on; with `turns`, pause again after so many."""
+        decide = partial(commands.resume, turns=arguments.not_negative("turns", turns))
+        state = await self._load(conversation_id)
+        state = (await self._commit(state, "resume", decide, request_id)).state
+        await self._runtime.dispatcher.adopt(state)
+        return await self._view(state)
+
+    async def cancel(self, conversation_id: str, *, request_id: str = "") -> Conversation:
+        """End it now. The part of a reply that was already shown is kept, marked `truncated`."""
+        state, hub = await self._load(conversation_id), self._runtime.hub
+        speaking = await self._runtime.journal.innermost(state)
+        with hub.queue(speaking.address, wants_deltas=True) as queue:
+            if speaking.runnable and self._runtime.dispatcher.is_shared:
+                # Another replica may be writing the reply. It sends what it has to a new watcher.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(queue.take(), _PREVIEW_SECONDS)
+
+            def decide(decision: Decision) -> None:
+                broadcast = hub.broadcasts.get(decision.innermost.state.address)
+                commands.cancel(decision, broadcast.cut_off() if broadcast else None)
+
+            return await self._view((await self._commit(state, "cancel", decide, request_id)).state)
+
+    async def _commit(self, state: State, method: str, decide: Decide, request_id: str) -> Receipt:
+        return await self._runtime.journal.commit(state, decide, self._request(request_id, method))
+
+    async def _command(
+        self, conversation_id: str, method: str, decide: Decide, request_id: str
+    ) -> Conversation:
+        state = await self._load(conversation_id)
+        return await self._view((await self._commit(state, method, decide, request_id)).state)

@@ -1,0 +1,182 @@
+"""Filling in a graph's defaults and resolving its names.
+
+Every default that authors get is here, in `authoring.memory` or in `authoring.spec`.
+
+This also runs on a graph that has errors, so that one run finds its warnings too. A name that is
+unknown has been reported already, and is passed over.
+"""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from nextspeaker.authoring.memory import DEFAULT_MEMORY, with_memory_keys
+from nextspeaker.authoring.rules import Proof
+from nextspeaker.authoring.spec import (
+    BackendSpec,
+    FallbackSpec,
+    GraphSpec,
+    LimitsSpec,
+    ModelSpec,
+    PricesSpec,
+    RoutingSpec,
+    SpeakerSpec,
+    ToolSpec,
+)
+from nextspeaker.base.section import layered
+from nextspeaker.plan.edges import Edges
+from nextspeaker.plan.names import Roster
+from nextspeaker.plan.plan import (
+    DEFAULT_PROVIDER,
+    Fallback,
+    Limits,
+    McpConnection,
+    Model,
+    Plan,
+    Prices,
+    Routing,
+    Speaker,
+    StepName,
+    ToolSource,
+)
+
+_DEFAULT_ROUTING = RoutingSpec.model_construct(
+    hints=True,
+    on_illegal=("toward", "select", "round_robin"),
+    on_missing=("select", "round_robin"),
+)
+_DEFAULT_ROUTING_OF_SEATS = _DEFAULT_ROUTING.model_copy(
+    update={"on_missing": ("back", "select", "round_robin")}
+)
+_DEFAULT_MEMORY_OF_FUNCTIONS = replace(DEFAULT_MEMORY, kind="full")
+_DEFAULT_UNATTENDED_TURNS = 50
+# What a fallback model takes over from the first, since it suits any model.
+_INHERITED_KEYS = ("name", "provider", "temperature", "top_p", "seed", "max_output_tokens")
+
+
+def resolve(
+    spec: GraphSpec, roster: Roster, edges: Edges, proof: Proof, children: Mapping[str, Plan]
+) -> Plan:
+    """The plan, but for its version."""
+    resolver = _Resolver(spec, roster)
+    speakers = {}
+    for name in spec.speakers:
+        gate = proof.gates.get(name)
+        speakers[name] = replace(
+            resolver.speaker(name, is_gate=gate is not None),
+            gate=None if gate is None else tuple(it for it in edges[name] if it in gate),
+            child_version=children[name].version if name in children else "",
+        )
+    first_models = next((it.models for it in speakers.values() if it.models), ())
+    return Plan(
+        name=spec.name,
+        description=spec.description,
+        start=start_of(spec, roster),
+        task=spec.task,
+        opening=spec.opening,
+        variables=spec.variables,
+        speakers=speakers,
+        teams=roster.teams,
+        edges=edges,
+        rules=proof.rules,
+        tools={name: resolve_tool(tool) for name, tool in spec.tools.items()},
+        limits=_limits(spec.limits),
+        memory=resolver.memory,
+        selection_models=_models(spec.model) if spec.model else first_models,
+        children=dict(children),
+    )
+
+
+def start_of(spec: GraphSpec, roster: Roster) -> str:
+    return roster.find(spec.start or "") or next(iter(spec.speakers))
+
+
+def resolve_tool(spec: ToolSpec) -> ToolSource:
+    return ToolSource(
+        call=spec.call,
+        mcp=McpConnection(**dict(spec.mcp)) if spec.mcp else None,
+        description=spec.description,
+        timeout=float(spec.timeout),
+    )
+
+
+class _Resolver:
+    def __init__(self, spec: GraphSpec, roster: Roster) -> None:
+        self._spec = spec
+        self._roster = roster
+        self._variables = {name.casefold(): name for name in spec.variables}
+        self.memory = with_memory_keys(DEFAULT_MEMORY, spec.memory)
+
+    def speaker(self, name: str, *, is_gate: bool) -> Speaker:
+        own = self._spec.speakers[name]
+        memory = _DEFAULT_MEMORY_OF_FUNCTIONS if own.kind == "function" else self.memory
+        models = layered(ModelSpec(), self._spec.model, own.model) if own.kind == "llm" else None
+        audience = () if own.audience is None else self._roster.audience(own.audience) or (name,)
+        is_gated_seat = is_gate and own.kind == "human"
+        return Speaker(
+            kind=own.kind,
+            description=own.description,
+            routing=self._routing(own),
+            memory=with_memory_keys(memory, own.memory),
+            audience=audience,
+            sets=tuple(self._variables.get(it.casefold(), it) for it in own.sets),
+            instructions=own.instructions,
+            models=_models(models) if models else (),
+            tools=own.tools,
+            replies=own.replies,
+            call=own.call,
+            timeout=own.timeout,
+            on_timeout=self._roster.find_target(own.on_timeout or "") or "",
+            require_next=is_gated_seat if own.require_next is None else own.require_next,
+            ends_on_silence=bool(own.require_next),
+        )
+
+    def _routing(self, speaker: SpeakerSpec) -> Routing:
+        defaults = _DEFAULT_ROUTING_OF_SEATS if speaker.kind == "human" else _DEFAULT_ROUTING
+        keys = layered(defaults, self._spec.routing, speaker.routing)
+        return Routing(
+            hints=bool(keys.hints),
+            on_illegal=tuple(map(self._step, keys.on_illegal or ())),
+            on_missing=tuple(map(self._step, keys.on_missing or ())),
+            seed=keys.seed,
+        )
+
+    def _step(self, step: StepName | FallbackSpec) -> StepName | Fallback:
+        if isinstance(step, FallbackSpec):
+            return Fallback(speaker=self._roster.find(step.fallback) or step.fallback)
+        return step
+
+
+def _models(keys: ModelSpec) -> tuple[Model, ...]:
+    if keys.fallback is None:
+        return (_model(keys),)
+    inherited = BackendSpec.model_construct(**{key: getattr(keys, key) for key in _INHERITED_KEYS})
+    return _model(keys), _model(layered(inherited, keys.fallback))
+
+
+def _model(keys: BackendSpec) -> Model:
+    return Model(
+        provider=keys.provider or DEFAULT_PROVIDER,
+        name=keys.name or "",
+        temperature=keys.temperature,
+        top_p=keys.top_p,
+        seed=keys.seed,
+        max_output_tokens=keys.max_output_tokens,
+        reasoning_effort=keys.reasoning_effort,
+        starts_in_reasoning=bool(keys.starts_in_reasoning),
+        prices=_prices(keys.prices) if keys.prices else None,
+        context_tokens=keys.context_tokens,
+        system_role=keys.system_role is not False,
+    )
+
+
+def _prices(keys: PricesSpec) -> Prices:
+    cached = keys.input if keys.cached is None else keys.cached
+    return Prices(input=keys.input, output=keys.output, cached=cached)
+
+
+def _limits(keys: LimitsSpec) -> Limits:
+    limits = Limits(**dict(keys))
+    if limits.max_turns is None and limits.max_unattended_turns is None:
+        return replace(limits, max_unattended_turns=_DEFAULT_UNATTENDED_TURNS)
+    return limits

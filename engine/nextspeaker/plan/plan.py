@@ -1,0 +1,213 @@
+"""A plan: a graph with every default filled in, every name resolved and every edge spelt out.
+
+A conversation runs on the plan that it started with. That plan is stored, and is only ever decoded
+again, so no later change to a default or to a check can reach the conversation.
+
+These classes are therefore a stored format. A default here only ever means "not used", and a new
+field needs one. The defaults that authors get are in `authoring.resolve`.
+"""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from nextspeaker.plan.edges import Edges
+from nextspeaker.plan.machine import HandoffMachine
+from nextspeaker.plan.names import Roster
+
+DEFAULT_PROVIDER = "default"
+
+Kind = Literal["llm", "script", "function", "human", "graph"]
+StepName = Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"]
+
+
+class _Part(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An unknown field is a feature of a later version, which must not be run as if it were off."""
+
+
+class Prices(_Part, frozen=True, kw_only=True):
+    """For a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+
+class Model(_Part, frozen=True, kw_only=True):
+    """A model, and how to call it. With no `name`, it is the one that its provider names."""
+
+    provider: str
+    name: str = ""
+    temperature: float | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    max_output_tokens: int | None = None
+    reasoning_effort: str | None = None
+    starts_in_reasoning: bool = False
+    prices: Prices | None = None
+    context_tokens: int | None = None
+    system_role: bool
+
+
+class Memory(_Part, frozen=True, kw_only=True):
+    """How much of the history a speaker is shown, and in what form."""
+
+    kind: str
+    format: str
+    max_messages: int
+    max_tokens: int
+
+    @property
+    def message_limit(self) -> int | None:
+        return self.max_messages if self.kind == "message_buffer" else None
+
+    @property
+    def token_limit(self) -> int | None:
+        return self.max_tokens if self.kind in ("token_buffer", "summary") else None
+
+
+FULL_MEMORY = Memory(kind="full", format="messages", max_messages=0, max_tokens=0)
+
+
+class Fallback(_Part, frozen=True, kw_only=True):
+    """The repair step that picks one named speaker."""
+
+    speaker: str
+
+
+class Routing(_Part, frozen=True, kw_only=True):
+    """Whether a speaker's text is read for a hint, and the steps to try without a legal one."""
+
+    hints: bool
+    on_illegal: tuple[StepName | Fallback, ...]
+    on_missing: tuple[StepName | Fallback, ...]
+    seed: int | None = None
+
+
+class McpConnection(_Part, frozen=True, kw_only=True):
+    command: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    url: str = ""
+    api_key_env: str = ""
+    only: tuple[str, ...] = ()
+
+
+class ToolSource(_Part, frozen=True, kw_only=True):
+    """An entry of `tools`: one function, or an MCP server with any number of tools."""
+
+    call: str = ""
+    mcp: McpConnection | None = None
+    description: str = ""
+    timeout: float
+
+
+class Speaker(_Part, frozen=True, kw_only=True):
+    kind: Kind
+    description: str = ""
+    routing: Routing
+    memory: Memory
+    audience: tuple[str, ...] = ()  # empty: everyone hears it
+    sets: tuple[str, ...] = ()
+    # Set if a rule goes `through` this speaker: the targets that only its own hint can choose.
+    gate: tuple[str, ...] | None = None
+
+    instructions: str = ""
+    models: tuple[Model, ...] = ()  # in the order in which they are tried
+    tools: tuple[str, ...] = ()
+    replies: tuple[str, ...] = ()
+    call: str = ""
+    child_version: str = ""
+
+    timeout: float | None = None
+    on_timeout: str = ""
+    require_next: bool = False
+    # If it times out with no legal `on_timeout`, the conversation ends and no step is tried.
+    ends_on_silence: bool = False
+
+
+class Rule(_Part, frozen=True, kw_only=True):
+    """Every path from `source`, or from anywhere, to `target` takes a turn by `gate`."""
+
+    source: str = ""
+    target: str
+    gate: str
+
+
+class Limits(_Part, frozen=True, kw_only=True):
+    max_turns: int | None = None
+    max_unattended_turns: int | None = None
+    max_total_tokens: int | None = None
+    max_cost: float | None = None
+    max_duration: float | None = None
+
+
+class Plan(_Part, frozen=True, kw_only=True, dict=True):
+    name: str
+    description: str = ""
+    start: str
+    task: str = ""
+    opening: str = ""
+    variables: dict[str, Any] = {}
+    speakers: dict[str, Speaker]
+    teams: dict[str, tuple[str, ...]] = {}
+    edges: Edges
+    rules: tuple[Rule, ...] = ()
+    tools: dict[str, ToolSource] = {}
+    limits: Limits
+    memory: Memory  # for a reader who is not a speaker, such as the `select` step's model
+    selection_models: tuple[Model, ...] = ()
+
+    # These two are not encoded: a plan is stored under its version, and each child under its own.
+    version: str = ""
+    children: dict[str, "Plan"] = {}  # by graph speaker
+
+    def __repr__(self) -> str:
+        return f"<Plan {self.name!r}, version {self.version[:8]}>"
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.speakers, self.teams)
+
+    @cached_property
+    def machine(self) -> HandoffMachine:
+        return HandoffMachine(self.edges)
+
+    @cached_property
+    def seats(self) -> tuple[str, ...]:
+        """The speakers through which people speak."""
+        return tuple(name for name, speaker in self.speakers.items() if speaker.kind == "human")
+
+    @cached_property
+    def audiences(self) -> dict[str, tuple[str, ...]]:
+        """For the speakers that not everyone hears."""
+        return {name: it.audience for name, it in self.speakers.items() if it.audience}
+
+    @cached_property
+    def gates(self) -> dict[str, frozenset[str]]:
+        return {
+            name: frozenset(it.gate) for name, it in self.speakers.items() if it.gate is not None
+        }
+
+    @cached_property
+    def family(self) -> tuple["Plan", ...]:
+        """Every plan that this one includes, each after its own children, and then itself."""
+        below = {one.version: one for child in self.children.values() for one in child.family}
+        return (*below.values(), self)
+
+    @cached_property
+    def depth(self) -> int:
+        return max((child.depth + 1 for child in self.children.values()), default=0)
+
+    @cached_property
+    def names_code(self) -> bool:
+        """Whether it or a child names code of its own, and not just what the config offers."""
+        callers: list[Speaker | ToolSource] = [*self.speakers.values(), *self.tools.values()]
+        return (
+            any(":" in caller.call for caller in callers)
+            or any(tool.mcp and tool.mcp.command for tool in self.tools.values())
+            or any(child.names_code for child in self.children.values())
+        )
+
+    def memory_of(self, viewer: str) -> Memory:
+        return speaker.memory if (speaker := self.speakers.get(viewer)) else self.memory

@@ -1,0 +1,29 @@
+"""What all of an engine's speakers share."""
+
+from dataclasses import dataclass
+
+from nextspeaker.authoring.compiled import CompiledGraph
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.tracing import Tracing
+from nextspeaker.providers.directory import Providers
+from nextspeaker.providers.model_caller import ModelCaller
+from nextspeaker.tools.functions import Functions
+from nextspeaker.tools.toolbox import Toolbox
+
+
+@dataclass(frozen=True, slots=True)
+class SpeakerServices:
+    providers: Providers
+    model_caller: ModelCaller
+    functions: Functions
+    toolbox: Toolbox
+    limits: InputLimits
+    tracing: Tracing
+
+    def load_code(self, graph: CompiledGraph) -> None:
+        """Import a graph's functions and tools, or refuse it."""
+        for one in graph.family:
+            self.toolbox.check(one.plan, one.bindings)
+            for speaker in one.plan.speakers.values():
+                if speaker.call:
+                    self.functions.find(one.bindings, speaker.call)

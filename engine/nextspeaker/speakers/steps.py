@@ -1,0 +1,28 @@
+"""Which piece of work a conversation needs next, from its phase alone."""
+
+from collections.abc import Awaitable, Callable
+
+from nextspeaker.conversation.phases import ChildOver, Choosing, RunningTools, Speaking
+from nextspeaker.plan.plan import Kind
+from nextspeaker.speakers import child, function, llm, script, selector
+from nextspeaker.speakers.context import StepResult, TurnContext
+
+_FIRST_STEP: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
+    "llm": llm.speak,
+    "script": script.speak,
+    "function": function.speak,
+    "graph": child.start,
+}
+
+
+def take_step(context: TurnContext) -> Awaitable[StepResult]:
+    match phase := context.state.phase:
+        case Speaking():
+            return _FIRST_STEP[context.speaker.kind](context)
+        case RunningTools():
+            return llm.run_next_tool(context, phase.returned)
+        case ChildOver():
+            return child.sum_up(context, phase.child_id)
+        case Choosing():
+            return selector.select(context)
+    raise AssertionError(f"an engine has no work to do in {type(phase).__name__}")

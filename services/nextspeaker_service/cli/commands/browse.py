@@ -1,0 +1,183 @@
+"""Commands that read conversations, from a store or a server."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from nextspeaker import Conversation, Window
+from nextspeaker.api.hosting import DEFAULT_STORE, printable
+from nextspeaker.api.hosting.graphs import as_json_line, as_markdown
+from nextspeaker_protos.v1 import conversations_pb2
+from nextspeaker_service.cli.flags import ConversationId, Json, Server, Store, Viewer
+from nextspeaker_service.cli.process import command
+from nextspeaker_service.cli.sources import Source, connect
+from nextspeaker_service.cli.terminal.follower import Follower
+from nextspeaker_service.cli.terminal.tables import table
+from nextspeaker_service.cli.terminal.transcript import Display, display_for, failure_of
+from nextspeaker_service.wire import values
+
+_HEADINGS = ("ID", "GRAPH", "STATUS", "TURNS", "TOKENS", "UPDATED")
+
+app = typer.Typer()
+
+
+@app.command("list")
+@command
+async def list_(
+    status: Annotated[str, Option(help="Only running, waiting, paused or ended ones.")] = "",
+    graph: Annotated[str, Option(metavar="NAME", help="Only those on this graph.")] = "",
+    awaiting: Annotated[str, Option(metavar="SEAT", help="Only those waiting for this seat.")] = "",
+    limit: Annotated[int, Option(min=0, metavar="N", help="At most so many; 0 for all.")] = 50,
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+    as_json: Json = False,
+) -> int:
+    """List conversations, newest first."""
+    filters, rows = {"status": status, "graph": graph, "awaiting": awaiting}, []
+    async with connect(store, server) as source:
+        async for conversation in _conversations(source, filters, limit):
+            if as_json:
+                descriptor = conversations_pb2.Conversation.DESCRIPTOR
+                print(values.to_json(values.to_message(descriptor, conversation)))
+            else:
+                rows.append(_row(conversation))
+    if not as_json:
+        print(table([_HEADINGS, *rows]) if rows else "No conversations.")
+    return 0
+
+
+@app.command()
+@command
+async def show(
+    conversation_id: ConversationId,
+    viewer: Viewer = "",
+    memory: Annotated[bool, Option("--memory", help="Print the viewer's memory instead.")] = False,
+    kind: Annotated[str, Argument(metavar="[KIND]", help="With --memory: another window.")] = "",
+    format_: Annotated[
+        str, Option("--format", metavar="FORMAT", help="With --memory: text, json or messages.")
+    ] = "",
+    max_messages: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
+    max_tokens: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+    as_json: Json = False,
+) -> int:
+    """Print a conversation as it stands."""
+    if memory:
+        format_ = format_ or ("" if as_json or kind.startswith("full_") else "text")
+        async with connect(store, server) as source:
+            window = await source.get_memory(
+                conversation_id,
+                viewer=viewer,
+                kind=kind,
+                format=format_,
+                max_messages=max_messages,
+                max_tokens=max_tokens,
+            )
+        return _print_window(window, as_json=as_json)
+    if kind or format_ or max_messages or max_tokens:
+        raise typer.BadParameter("a window's kind, format and size need --memory")
+    display = display_for(as_json=as_json)
+    async with connect(store, server) as source:
+        await Follower(source, display, live=False, viewer=viewer).catch_up(conversation_id)
+        return _close(display, await source.get(conversation_id), viewer)
+
+
+@app.command()
+@command
+async def watch(
+    conversation_id: ConversationId,
+    after_seq: Annotated[int, Option(min=0, metavar="N", help="Start after this event.")] = 0,
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Stay through waits and pauses.")
+    ] = False,
+    viewer: Viewer = "",
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+    as_json: Json = False,
+) -> int:
+    """Follow a conversation while it runs."""
+    display = display_for(as_json=as_json)
+    async with connect(store, server) as source:
+        follower = Follower(source, display, viewer=viewer)
+        async for event in source.watch(
+            conversation_id,
+            after_seq=after_seq,
+            follow=follow,
+            viewer=viewer,
+            skip_deltas=not display.wants_deltas,
+        ):
+            await follower.show(event)
+        return _close(display, await source.get(conversation_id), viewer)
+
+
+@app.command()
+@command
+async def export(
+    conversation_id: ConversationId,
+    format_: Annotated[Literal["markdown", "jsonl"], Option("--format")] = "markdown",
+    viewer: Viewer = "",
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+) -> int:
+    """Print a transcript to keep."""
+    notation = as_markdown if format_ == "markdown" else as_json_line
+    async with connect(store, server) as source:
+        head = (await source.get(conversation_id)).last_seq
+        async with aclosing(
+            source.watch(conversation_id, viewer=viewer, skip_deltas=True)
+        ) as events:
+            async for event in events:
+                sys.stdout.buffer.write(notation(event).encode())
+                if event.seq >= head:
+                    break
+    return 0
+
+
+def _print_window(window: Window, *, as_json: bool) -> int:
+    if as_json:
+        print(values.to_json(values.to_message(conversations_pb2.Window.DESCRIPTOR, window)))
+        return 0
+    if window.summary:
+        print(printable(f"Summary: {' '.join(window.summary.split())}"), file=sys.stderr)
+    print(printable(window.text))
+    return 0
+
+
+def _close(display: Display, conversation: Conversation, viewer: str) -> int:
+    display.close(conversation)
+    if not viewer and (failure := failure_of(conversation)):
+        display.note(failure, "red")
+    return 0
+
+
+async def _conversations(
+    source: Source, filters: dict[str, Any], limit: int
+) -> AsyncIterator[Conversation]:
+    token, count = "", 0
+    while True:
+        size = min(limit - count, 1000) if limit else 1000
+        page = await source.list_conversations(**filters, page_size=size, page_token=token)
+        for conversation in page:
+            yield conversation
+        token, count = page.next_page_token, count + len(page)
+        if not token or count == limit:
+            return
+
+
+def _row(conversation: Conversation) -> tuple[str, ...]:
+    paused = conversation.paused
+    speaker = (conversation.waiting or conversation).speaker
+    detail = conversation.end_reason or (paused.reason if paused else speaker)
+    return (
+        conversation.id,
+        conversation.graph,
+        f"{conversation.status} ({detail})",
+        str(conversation.turns),
+        f"{conversation.usage.total_tokens:,}",
+        f"{conversation.update_time.astimezone():%Y-%m-%d %H:%M:%S}",
+    )

@@ -1,0 +1,111 @@
+"""`nextspeaker serve`."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from nextspeaker import Engine, Graph, RefusedError
+from nextspeaker.api.hosting.serving import Host, logger
+from nextspeaker_service.cli.flags import Config, LogLevel, Logs, Store
+from nextspeaker_service.cli.logs import configure_logs
+from nextspeaker_service.cli.process import command
+from nextspeaker_service.cli.settings import Settings
+from nextspeaker_service.cli.sources import configured_store
+from nextspeaker_service.client.client import DEFAULT_ADDRESS
+from nextspeaker_service.server.lifetime import serving
+
+# The default, 700, has the collector walk the objects of every open stream many times a second.
+_YOUNG_OBJECTS = 50_000
+
+app = typer.Typer()
+
+
+@app.command()
+@command
+def serve(
+    graphs: Annotated[
+        list[str] | None, Option(metavar="DIR", help="A folder of graph files, or one. Repeatable.")
+    ] = None,
+    store: Store = "",
+    listen: Annotated[
+        str, Option(metavar="HOST:PORT", help=f"By default, {DEFAULT_ADDRESS}.")
+    ] = "",
+    http: Annotated[str, Option(metavar="HOST:PORT", help="Also serve HTTP and the console.")] = "",
+    open_to_all: Annotated[
+        bool, Option("--allow-unauthenticated", help="Listen beyond loopback with no `auth`.")
+    ] = False,
+    config: Config = None,
+    grace: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="How long turns may take to finish on a stop.")
+    ] = 10,
+    log_level: Logs = LogLevel.INFO,
+) -> int:
+    """Serve graphs over gRPC.
+
+    It carries on with whatever was running in the store. Its flags win over the config.
+    """
+    configure_logs(log_level or LogLevel.INFO)
+    settings = Settings(config)
+    paths = graphs or [os.path.join(settings.file.folder, it) for it in settings.server.graphs]
+    served = settings.load_graphs(paths)
+    store = store or configured_store(settings)
+    engine = Engine(store, graphs=served, config=settings.file, recover=True)
+    for graph in served:
+        _warn_about(graph, Host(engine))
+    listen = listen or settings.server.listen or DEFAULT_ADDRESS
+
+    async def until_stopped() -> int:
+        stop = stop_signal()
+        async with serving(
+            engine, listen, grace=grace, http=http, allow_unauthenticated=open_to_all
+        ) as addresses:
+            console = {"console": addresses.http} if addresses.http else {}
+            names = [graph.name for graph in served]
+            logger().info("serving", address=addresses.grpc, **console, graphs=names)
+            await stop.wait()
+            logger().info("stopping", grace=grace)
+        return 0
+
+    return _run_tuned(until_stopped())
+
+
+def _run_tuned(main: Coroutine[Any, Any, int]) -> int:
+    """With settings for a process that is all ours. An embedded engine leaves them to its host."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    if sys.platform == "win32":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+def stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+
+    def on_signal(number: int) -> None:
+        if stop.is_set():
+            os._exit(128 + number)  # safe at any instant: whatever was announced is stored
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    return stop
+
+
+def _warn_about(graph: Graph, host: Host) -> None:
+    """A missing key does not stop the server, since its other graphs may need none."""
+    for warning in graph.warnings:
+        logger().warning("graph has a warning", graph=graph.name, problem=str(warning))
+    try:
+        host.check_models(graph)
+    except RefusedError as error:
+        if error.reason == "UNKNOWN_PROVIDER":
+            raise
+        logger().warning("graph cannot run", graph=graph.name, cause=str(error))

@@ -1,0 +1,129 @@
+"""Commands that act on a conversation, in a store or on a server."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from nextspeaker import Conversation, Engine, Status
+from nextspeaker.api.hosting import DEFAULT_STORE, printable
+from nextspeaker_service.cli.flags import (
+    Author,
+    ConversationId,
+    Json,
+    Server,
+    Store,
+    Variables,
+    variables_from,
+)
+from nextspeaker_service.cli.process import command
+from nextspeaker_service.cli.sources import Source, connect
+from nextspeaker_service.cli.terminal.transcript import standing
+
+app = typer.Typer()
+
+
+@app.command()
+@command
+async def post(
+    conversation_id: ConversationId,
+    text: Annotated[str, Argument(help="What to say, or - to read it from stdin.")] = "",
+    speaker: Annotated[str, Option(metavar="SEAT", help="By default, the awaited seat.")] = "",
+    author: Author = "",
+    next_: Annotated[str, Option("--next", metavar="NAME", help="Who speaks next, or END.")] = "",
+    keep_floor: Annotated[bool, Option("--keep-floor", help="Do not end the turn.")] = False,
+    audience: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this speaker or team hears. Repeatable."),
+    ] = None,
+    var: Variables = None,
+    expected_turn: Annotated[int, Option(min=0, metavar="N", help="Only if it is due.")] = 0,
+    request_id: Annotated[str, Option(metavar="ID", help="Makes a repeat harmless.")] = "",
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+    as_json: Json = False,
+) -> int:
+    """Speak through a human seat."""
+    if text == "-":
+        text = sys.stdin.buffer.read().decode(sys.stdin.encoding, errors="replace")
+    async with connect(store, server) as source:
+        asked = await source.get(conversation_id)
+        if asked.waiting and asked.waiting.child_id:
+            asked = await source.get(asked.waiting.child_id)
+        seq = await source.post(
+            conversation_id,
+            text,
+            speaker=speaker,
+            author=author,
+            next=next_,
+            keep_floor=keep_floor,
+            audience=audience or [],
+            variables=variables_from(var or [], asked.variables),
+            expected_turn=expected_turn,
+            request_id=request_id,
+        )
+        conversation = await source.get(conversation_id)
+    print(json.dumps({"seq": str(seq)}) if as_json else f"Posted. {_now(source, conversation)}")
+    return 0
+
+
+@app.command()
+@command
+async def pause(
+    conversation_id: ConversationId, store: Store = DEFAULT_STORE, server: Server = ""
+) -> int:
+    """Stop a conversation until it is resumed."""
+    async with connect(store, server) as source:
+        print(_now(source, await source.pause(conversation_id)))
+    return 0
+
+
+@app.command()
+@command
+async def resume(
+    conversation_id: ConversationId,
+    turns: Annotated[int, Option(min=0, metavar="N", help="Pause again after so many.")] = 0,
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+) -> int:
+    """Let a paused conversation go on."""
+    async with connect(store, server) as source:
+        print(_now(source, await source.resume(conversation_id, turns=turns)))
+    return 0
+
+
+@app.command()
+@command
+async def cancel(
+    conversation_id: ConversationId, store: Store = DEFAULT_STORE, server: Server = ""
+) -> int:
+    """End a conversation now."""
+    async with connect(store, server) as source:
+        print(_now(source, await source.cancel(conversation_id)))
+    return 0
+
+
+@app.command()
+@command
+async def fork(
+    conversation_id: ConversationId,
+    after_seq: Annotated[int, Option(min=0, metavar="N", help="The last event to copy.")],
+    fork_id: Annotated[str, Option(metavar="ID", help="The new conversation's id.")] = "",
+    store: Store = DEFAULT_STORE,
+    server: Server = "",
+) -> int:
+    """Copy a conversation up to a point between turns.
+
+    Prints the id of the copy, which starts paused.
+    """
+    async with connect(store, server) as source:
+        print((await source.fork(conversation_id, after_seq, fork_id=fork_id)).id)
+    return 0
+
+
+def _now(source: Source, conversation: Conversation) -> str:
+    only_stored = isinstance(source, Engine) and conversation.status is Status.RUNNING
+    how = "\nIt moves while `serve` or `run` has the store open." if only_stored else ""
+    return printable(f"{standing(conversation)}.{how}")

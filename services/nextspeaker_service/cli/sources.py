@@ -1,0 +1,48 @@
+"""Finding what a command reads from: a store, or a server."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from nextspeaker import Engine, InvalidInputError
+from nextspeaker.api.hosting import DEFAULT_STORE, DEFAULT_TENANT
+from nextspeaker.api.hosting.archive import Archive, is_url
+from nextspeaker_service.cli.settings import Settings
+
+if TYPE_CHECKING:
+    from nextspeaker_service.client.client import Client
+
+Source: TypeAlias = "Engine | Client"
+
+
+def connect(store: str, server: str) -> Source:
+    if server:
+        from nextspeaker_service.client.client import Client
+
+        token, ca_file = (os.environ.get(f"NEXTSPEAKER_{it}", "") for it in ("TOKEN", "CA_FILE"))
+        return Client(server, token=token, ca_file=ca_file)
+    return Engine(existing(store), drive=False).for_tenant(tenant())
+
+
+def archive(store: str) -> Archive:
+    return Archive(existing(store), tenant())
+
+
+def tenant() -> str:
+    return os.environ.get("NEXTSPEAKER_TENANT") or DEFAULT_TENANT
+
+
+def configured_store(settings: Settings) -> str:
+    written, folder = settings.server.store, settings.file.folder
+    return (
+        (written if is_url(written) else os.path.join(folder, written))
+        if written
+        else DEFAULT_STORE
+    )
+
+
+def existing(store: str) -> str:
+    """A mistyped path should not leave an empty store behind."""
+    if not (is_url(store) or (Path(store).exists() and Path(store).stat().st_size)):
+        raise InvalidInputError(f"there is no store at {store}; check --store", "NO_STORE")
+    return store

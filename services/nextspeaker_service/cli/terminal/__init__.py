@@ -1,0 +1,1 @@
+"""Showing conversations at a terminal, and reading what people type there."""

@@ -1,0 +1,265 @@
+"""Showing a conversation's events to a person, or to a program."""
+
+import re
+import sys
+from itertools import cycle
+from typing import Any
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.text import Text
+
+from nextspeaker import (
+    ChildEnded,
+    ChildStarted,
+    Conversation,
+    DecidedBy,
+    Delta,
+    Event,
+    GuardFailed,
+    Handoff,
+    HandoffRejected,
+    Message,
+    Passed,
+    Paused,
+    PauseReason,
+    RejectReason,
+    Resumed,
+    SelectionFailed,
+    Started,
+    Summarized,
+    ToolCalled,
+    ToolReturned,
+    WaitReason,
+)
+from nextspeaker.api.hosting import counted, excerpt, printable, value_as_text
+from nextspeaker_service.wire import values
+
+_COLOURS = (
+    "cyan", "magenta", "green", "blue", "yellow", "dark_orange", "medium_purple", "turquoise4",
+    "hot_pink", "chartreuse4", "steel_blue", "light_salmon3", "orchid", "dark_khaki", "cadet_blue",
+)  # fmt: skip
+_INDENT = "  "
+_MAX_WIDTH = 100
+_UNREMARKABLE = (
+    DecidedBy.HINT,
+    DecidedBy.ONLY,
+    DecidedBy.CLIENT,
+    DecidedBy.BACK,
+    DecidedBy.TIMEOUT,
+)
+
+
+class JsonLines:
+    wants_deltas = True
+    shows_children = False
+
+    def show(self, event: Event) -> None:
+        print(values.to_json(values.event_to_message(event)), flush=True)
+
+    def note(self, text: str, style: str = "") -> None:
+        """Stdout holds nothing but events."""
+
+    def end_paragraph(self) -> None:
+        pass
+
+    def close(self, conversation: Conversation) -> None:
+        pass
+
+
+class Transcript:
+    """What is said is always indented, so no message can pass for a name or one of our notes."""
+
+    shows_children = True
+
+    def __init__(self) -> None:
+        self._console = Console(highlight=False, soft_wrap=True)
+        # A pipe cannot take back the text of a failed attempt, so it gets whole messages.
+        self.wants_deltas = sys.stdout.isatty()
+        self._palette = cycle(_COLOURS)
+        self._colours: dict[str, str] = {}
+        self._preview: Delta | None = None  # with all the text shown so far
+        self._column = 0
+        self._repairing = False
+        self._started = False
+        self._after_tool = False
+
+    def show(self, event: Event) -> None:
+        match body := event.body:
+            case Delta():
+                self._show_delta(body)
+            case Message():
+                self._show_message(body)
+            case Started() if not self._started:
+                self._started = True
+                self.note(f"{body.graph} · conversation {event.conversation_id}")
+                if body.forked_from:
+                    self.note(f"a fork of {body.forked_from} after event {body.forked_after_seq}")
+                if body.task:
+                    self._heading("Task", "bold")
+                    self._write(body.task.strip())
+            case Handoff():
+                self._show_handoff(body)
+            case ToolCalled() | ToolReturned():
+                self._show_tool(body)
+            case _ if remark := _remark(body):
+                self._repairing |= isinstance(body, HandoffRejected)
+                if isinstance(body, ChildStarted | ChildEnded | Passed):
+                    self.note("")
+                self.note(*remark)
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self.end_paragraph()
+        self._console.print(Text(printable(text).replace("\n", " "), style))
+
+    def close(self, conversation: Conversation) -> None:
+        self.note("")
+        usage = conversation.usage
+        tokens = "about " * usage.estimated + counted(usage.total_tokens, "token")
+        self.note(
+            f"{standing(conversation)} · {counted(conversation.turns, 'turn')} · {tokens}", "bold"
+        )
+
+    def _show_delta(self, delta: Delta) -> None:
+        shown = self._preview
+        if shown and shown.text and (shown.turn, shown.attempt) != (delta.turn, delta.attempt):
+            self.note("(that attempt is void)")
+            shown = None
+        if shown or delta.text:
+            if shown is None:
+                self._heading(delta.speaker)
+            self._write(delta.text)
+            text = shown.text + delta.text if shown else delta.text
+            self._preview = Delta(
+                speaker=delta.speaker, turn=delta.turn, attempt=delta.attempt, text=text
+            )
+
+    def _show_message(self, message: Message) -> None:
+        shown = self._preview
+        if shown and shown.turn == message.turn and message.text.startswith(shown.text):
+            self._write(message.text[len(shown.text) :])
+        else:
+            self._heading(message.speaker, author=message.author)
+            self._write(message.text or "…")
+        self.end_paragraph()
+        self._show_variables(message.variables)
+        if message.audience:
+            self.note(f"heard only by {', '.join(message.audience)}")
+        if message.truncated:
+            self.note("(cut off)", "yellow")
+
+    def _show_tool(self, use: ToolCalled | ToolReturned) -> None:
+        """The turn goes on after it, under the same heading."""
+        shown = self._preview
+        if not shown or shown.turn != use.turn:
+            self._heading(use.speaker)
+            shown = Delta(speaker=use.speaker, turn=use.turn, attempt=0)
+        if isinstance(use, ToolCalled):
+            self.note(f"⚙ {excerpt(use.tool)} {excerpt(use.arguments)}")
+        else:
+            self.note(f"⚙ → {excerpt(use.result)}", "yellow" if use.is_error else "dim")
+            self._show_variables(use.variables)
+        self._preview, self._after_tool = shown, True
+
+    def _show_variables(self, variables: dict[str, Any]) -> None:
+        if variables:
+            values = (
+                f"{name} = {excerpt(value_as_text(value))}" for name, value in variables.items()
+            )
+            self.note(f"set {', '.join(values)}")
+
+    def _show_handoff(self, handoff: Handoff) -> None:
+        if self._repairing:
+            self.note(f"↳ repaired by {handoff.decided_by}: {handoff.next} speaks next", "yellow")
+        elif handoff.decided_by not in _UNREMARKABLE:
+            self.note(f"↳ no hint; {handoff.decided_by} picked {handoff.next}")
+        self._repairing = False
+
+    def _heading(self, name: str, style: str = "", author: str = "") -> None:
+        if not style and name not in self._colours:
+            self._colours[name] = next(self._palette)
+        self.note("")
+        self.note(f"{name} ({author})" if author else name, style or f"bold {self._colours[name]}")
+
+    def _write(self, text: str) -> None:
+        """Indent, and on a terminal wrap, text that arrives in pieces."""
+        if self._after_tool and (text := text.lstrip("\n")):
+            self._after_tool = False
+        width = min(self._console.width, _MAX_WIDTH) - 1 if self.wants_deltas else sys.maxsize
+        room, out = max(width - len(_INDENT), 1), []
+        for word in re.findall(r"\n| *[^ \n]+| +", printable(text).expandtabs(4)):
+            if word == "\n":
+                out.append(word)
+                self._column = 0
+                continue
+            for part in chop_cells(word, room) if cell_len(word) > room else [word]:
+                wraps = self._column and self._column + cell_len(part) > room
+                lead = "\n" + _INDENT if wraps else "" if self._column else _INDENT
+                shown = part.lstrip(" ") if wraps else part
+                self._column = (0 if wraps else self._column) + max(cell_len(shown), 1)
+                out += [lead, shown]
+        print("".join(out), end="", flush=True)
+
+    def end_paragraph(self) -> None:
+        if self._column:
+            print(flush=True)
+        self._column, self._preview = 0, None
+
+
+Display = Transcript | JsonLines
+
+
+def display_for(*, as_json: bool) -> Display:
+    return JsonLines() if as_json else Transcript()
+
+
+def failure_of(conversation: Conversation) -> str | None:
+    """One line on the error that paused it, if one did."""
+    paused = conversation.paused
+    if paused is None or paused.reason is PauseReason.REQUESTED:
+        return None
+    return printable(paused.detail or paused.reason)
+
+
+def _remark(body: object) -> tuple[str, str] | None:
+    """A line and its style, for events that need no more."""
+    match body:
+        case HandoffRejected():
+            return f"✗ {_refusal(body)}. Allowed: {', '.join(body.allowed) or 'nobody'}", "red"
+        case SelectionFailed():
+            return f"select passed: {body.detail}", "yellow"
+        case GuardFailed():
+            return f"✗ the guard on {body.speaker} → {body.target} failed: {body.detail}", "red"
+        case Passed():
+            return f"{body.speaker} {'timed out' if body.timed_out else 'passed'}", "yellow"
+        case ChildStarted():
+            return f"┌ {body.speaker} · conversation {body.conversation_id}", "dim"
+        case ChildEnded():
+            return f"└ {body.speaker} ended ({body.reason})", "dim"
+        case Paused():
+            return f"paused ({body.reason})", "yellow"
+        case Summarized():
+            return f"summarized up to event {body.through_seq}", "dim"
+        case Resumed():
+            return "resumed", "dim"
+    return None
+
+
+def _refusal(rejected: HandoffRejected) -> str:
+    if rejected.reason is RejectReason.EDGE_CLOSED:
+        return f"refused: the edge from {rejected.speaker} to {rejected.wanted} is closed"
+    if rejected.reason is RejectReason.UNKNOWN_SPEAKER:
+        return f"refused: {rejected.speaker} named '{excerpt(rejected.wanted)}', who is not here"
+    return f"refused: {rejected.speaker} may not hand off to {rejected.wanted}"
+
+
+def standing(conversation: Conversation) -> str:
+    if conversation.end_reason:
+        return f"Ended: {conversation.end_reason}"
+    if paused := conversation.paused:
+        return f"Paused: {paused.reason}"
+    if (waiting := conversation.waiting) and waiting.reason is WaitReason.POST:
+        return f"Waiting for {waiting.speaker}"
+    if waiting:
+        return f"Waiting for a handoff to one of {', '.join(conversation.allowed)}"
+    return f"Running: {conversation.speaker} has the floor"

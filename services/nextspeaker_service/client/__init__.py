@@ -1,0 +1,1 @@
+"""Client: Engine's methods, over gRPC."""

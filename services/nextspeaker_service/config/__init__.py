@@ -1,0 +1,1 @@
+"""The server's own keys of the config, and the addresses and certificates that they name."""

@@ -1,0 +1,1 @@
+"""The console: a page for reading and steering conversations."""

@@ -1,0 +1,66 @@
+"""Serving an Engine on a gRPC server."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from nextspeaker import Engine, NextspeakerError
+from nextspeaker.api.hosting.serving import Host, logger
+from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.wire import statuses
+from nextspeaker_service.wire.rpcs import REACHED, RPCS, SERVICES, Rpc
+
+
+def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
+    """Mount ConversationService and GraphService, with the engine's `auth` and `tenants` config.
+
+    Health, reflection and TLS are left to the host.
+    """
+    mount(server, Gate(Host(engine)))
+
+
+def mount(server: grpc.aio.Server, gate: Gate) -> None:
+    for service in SERVICES:
+        rpcs = (it for it in RPCS.values() if it.descriptor.containing_service is service)
+        handlers = {rpc.descriptor.name: _handler(rpc, gate) for rpc in rpcs}
+        generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
+        server.add_generic_rpc_handlers([generic])
+
+
+def _handler(rpc: Rpc, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def unary(request: Message, context: Any) -> Message:
+        async with _as_status(rpc, context):
+            headers = dict(context.invocation_metadata())
+            return rpc.response(await gate.call(rpc.operation, rpc.arguments(request), headers))
+
+    async def streaming(request: Message, context: Any) -> None:
+        if rpc.operation.resumable:  # it may be silent for long, and a client must know it is open
+            await context.send_initial_metadata(((REACHED, "1"),))
+        async with _as_status(rpc, context):
+            headers = dict(context.invocation_metadata())
+            async with aclosing(
+                gate.stream(rpc.operation, rpc.arguments(request), headers)
+            ) as events:
+                async for event in events:
+                    await context.write(rpc.response(event))
+
+    parse, serialize = rpc.request_class.FromString, rpc.response_class.SerializeToString
+    if rpc.descriptor.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(streaming, parse, serialize)
+    return grpc.unary_unary_rpc_method_handler(unary, parse, serialize)
+
+
+@asynccontextmanager
+async def _as_status(rpc: Rpc, context: Any) -> AsyncIterator[None]:
+    try:
+        yield
+    except NextspeakerError as error:
+        await context.abort_with_status(statuses.to_status(error))
+    except grpc.aio.BaseError:
+        raise  # the client has gone
+    except Exception:
+        logger().exception("call failed", rpc=rpc.descriptor.name)
+        await context.abort_with_status(statuses.to_status(statuses.internal_error()))

@@ -1,0 +1,81 @@
+"""The routes: each unary RPC, the events, and the console."""
+
+import re
+from functools import partial
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from nextspeaker import InvalidInputError, NextspeakerError
+from nextspeaker.api.hosting import InputLimits, excerpt, quoted, suggest
+from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.doors.console.routes import Console
+from nextspeaker_service.doors.http.errors import handle_error
+from nextspeaker_service.doors.http.events import events
+from nextspeaker_service.doors.http.same_site import SameSite
+from nextspeaker_service.wire import values
+from nextspeaker_service.wire.rpcs import RPCS, Rpc
+
+_ESCAPED_BYTES = 6  # what JSON may take for one byte of text
+
+
+def application(gate: Gate, limits: InputLimits, own_host: str) -> ASGIApp:
+    server = gate.config.server
+    largest = _ESCAPED_BYTES * (
+        max(limits.message_bytes, limits.graph_bytes) + limits.variables_bytes
+    )
+    unary = (rpc for rpc in RPCS.values() if not rpc.descriptor.server_streaming)
+    app = Starlette(
+        routes=[
+            *(
+                Route(rpc.path, partial(_call, gate, rpc, largest), methods=["POST"])
+                for rpc in unary
+            ),
+            Route("/v1/conversations/{conversation_id:path}/events", partial(events, gate)),
+            *Console(gate).routes,
+        ],
+        exception_handlers=dict.fromkeys(
+            [NextspeakerError, HTTPException, ClientDisconnect, Exception], handle_error
+        ),
+    )
+    with_cors = CORSMiddleware(
+        app,
+        allow_origins=server.origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["authorization", "last-event-id", "traceparent"],
+        expose_headers=["retry-after"],
+    )
+    return SameSite(with_cors, [own_host, *server.hosts], server.origins)
+
+
+async def _call(gate: Gate, rpc: Rpc, largest: int, request: Request) -> Response:
+    body = bytearray()
+    async for part in request.stream():
+        body += part
+        if len(body) > largest:
+            message = f"the body is over {largest:,} bytes, far past input_limits.message_bytes"
+            raise InvalidInputError(message, "TOO_LARGE", limit="message_bytes")
+    result = await gate.call(rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers)
+    return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
+
+
+def _parsed(rpc: Rpc, body: bytearray) -> Message:
+    text, kind = bytes(body).strip() or b"{}", rpc.descriptor.input_type
+    try:
+        if text.startswith(b"{"):
+            return json_format.Parse(text, rpc.request_class())
+        cause = "it must be a JSON object"
+    except (json_format.ParseError, ValueError, TypeError, RecursionError) as error:
+        cause = excerpt(str(error), 400)
+        if unknown := re.match(r'Message type "\S+" has no field named "(.*)" at', str(error)):
+            cause = (
+                f"unknown field {quoted(unknown[1])}; {suggest(unknown[1], kind.fields_by_name)}"
+            )
+    raise InvalidInputError(f"the body is not a {kind.name}: {cause}", "BAD_JSON")

@@ -1,0 +1,75 @@
+"""The engine's errors as HTTP responses."""
+
+import math
+from typing import Any
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+
+from nextspeaker import (
+    ExhaustedError,
+    GraphError,
+    InvalidInputError,
+    NextspeakerError,
+    NotFoundError,
+)
+from nextspeaker.api.hosting import quoted, well_formed
+from nextspeaker_service.wire.rpcs import RPCS
+from nextspeaker_service.wire.statuses import code_of, internal_error
+
+# Google's mapping from the canonical codes.
+_STATUSES = {
+    "INVALID_ARGUMENT": 400,
+    "FAILED_PRECONDITION": 400,
+    "OUT_OF_RANGE": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "ALREADY_EXISTS": 409,
+    "ABORTED": 409,
+    "RESOURCE_EXHAUSTED": 429,
+    "UNAVAILABLE": 503,
+}
+_STATUSES_BY_REASON = {"WRONG_METHOD": 405, "TOO_LARGE": 413}
+
+
+def error_body(error: NextspeakerError) -> dict[str, Any]:
+    body = {"code": code_of(error).name, "reason": error.reason, "message": well_formed(str(error))}
+    problems = (
+        {"problems": msgspec.to_builtins(error.problems)} if isinstance(error, GraphError) else {}
+    )
+    return {**body, "details": error.details, **problems}
+
+
+def error_response(error: NextspeakerError) -> JSONResponse:
+    body, headers = error_body(error), {}
+    status = _STATUSES_BY_REASON.get(error.reason) or _STATUSES.get(body["code"], 500)
+    if isinstance(error, ExhaustedError):
+        headers["retry-after"] = str(math.ceil(error.retry_after))
+    elif body["code"] == "UNAUTHENTICATED":
+        headers["www-authenticate"] = "Bearer"
+    return JSONResponse(body, status, headers)
+
+
+def handle_error(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, NextspeakerError):
+        return error_response(error)
+    if isinstance(error, HTTPException):
+        response = error_response(_no_route(request, error.status_code))
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, ClientDisconnect):
+        return error_response(InvalidInputError("the body was cut off", "BAD_REQUEST"))
+    return error_response(internal_error())
+
+
+def _no_route(request: Request, status: int) -> NextspeakerError:
+    path = request.url.path
+    if status == _STATUSES_BY_REASON["WRONG_METHOD"]:
+        return InvalidInputError(f"{quoted(path)} does not take {request.method}", "WRONG_METHOD")
+    if any(path == rpc.path for rpc in RPCS.values()):
+        advice = "use CreateConversation, and GET /v1/conversations/ID/events"
+        return NotFoundError(f"a streaming call has no route; {advice}", "NO_ROUTE")
+    return NotFoundError(f"there is nothing at {quoted(path)}", "NO_ROUTE")

@@ -1,0 +1,47 @@
+"""Running the HTTP side beside the gRPC server, on the same loop."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from nextspeaker.api.hosting.serving import Host
+from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.config.network import free_endpoint
+from nextspeaker_service.doors.http.app import application
+
+_MOST_CONNECTIONS = 20_000
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # `serve` has its own handlers
+
+
+@asynccontextmanager
+async def serving_http(gate: Gate, host: Host, listen: str) -> AsyncIterator[str]:
+    """Gives the console's URL."""
+    endpoint, tls, folder = free_endpoint(listen), gate.config.server.tls, host.config_file.folder
+    settings = uvicorn.Config(
+        application(gate, host.limits, endpoint.host),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        limit_concurrency=_MOST_CONNECTIONS,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=Path(folder, tls.cert_file) if tls else None,
+        ssl_keyfile=Path(folder, tls.key_file) if tls else None,
+    )
+    with endpoint.listen() as listener:
+        url = f"http{'s' if tls else ''}://{endpoint.host}:{listener.getsockname()[1]}"
+        running = asyncio.create_task((server := _Server(settings)).serve([listener]))
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            await running

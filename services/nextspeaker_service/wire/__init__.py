@@ -1,0 +1,1 @@
+"""The protos as Python: RPCs, values and errors, in both directions."""
