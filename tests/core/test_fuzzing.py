@@ -1,7 +1,6 @@
 """Whatever comes in, a reader gives a result or its own kind of error."""
 
 import json
-from contextlib import suppress
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +10,7 @@ from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.authoring.schema import graph_schema
+from nextspeaker.plan.codec import decode_plan, encode_plan
 from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.stream import StreamReader
@@ -47,9 +47,17 @@ def values(keys, words):
 
 
 def load(text):
-    with suppress(GraphError):
-        graph = Graph.parse(text)
-        notations.mermaid(diagram_of(plan_of(graph)))
+    """Most of these are refused. `test_plans` has the round trip of graphs that always load."""
+    try:
+        plan = plan_of(Graph.parse(text))
+    except GraphError as error:
+        problems = error.problems
+    else:
+        assert decode_plan(encode_plan(plan)).edges == plan.edges
+        assert notations.mermaid(diagram_of(plan)).count(":::") == len(plan.speakers) + 2
+        return
+    assert "error" in {problem.severity for problem in problems}
+    assert all(problem.line and problem.code and problem.message for problem in problems)
 
 
 @given(st.sampled_from(TEXTS), st.data())

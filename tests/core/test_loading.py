@@ -148,6 +148,32 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path, save):
     assert Graph.load("g.yaml").version == Graph.parse(text).version
 
 
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize(
+    "words",
+    ["é", "“So” – naïve™…", "½ ± €5 ©", "À bientôt, Größe", "A → B ≥ C", "审稿人 🧠", "Привет"],
+)
+def test_text_is_the_same_in_each_encoding_and_only_windows_1252_is_warned_of(
+    tmp_path, encoding, words
+):
+    text = f"speakers:\n  a:\n    description: {words}\n".encode(encoding, "ignore").decode(
+        encoding
+    )
+    (tmp_path / "graph.yaml").write_bytes(text.encode(encoding))
+    graph = Graph.load("graph.yaml")
+    assert graph.version == Graph.parse(text).version
+    is_legacy = encoding == "cp1252" and not text.isascii()
+    assert [(it.code, it.line) for it in graph.warnings] == [("encoding", 3)] * is_legacy
+
+
+def test_a_file_that_is_broken_in_its_own_encoding_is_refused(tmp_path):
+    (tmp_path / "g.yaml").write_bytes("speakers:\n  a:\n  b:\n".encode("utf-16")[:-1])
+    with pytest.raises(GraphError, match="not valid UTF-16"):
+        Graph.load("g.yaml")
+
+
 def test_the_version_follows_the_meaning():
     assert graph_of(models("a", "b")).version != graph_of(models("b", "a")).version
 

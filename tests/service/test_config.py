@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from nextspeaker import Engine, InvalidInputError
 from nextspeaker.authoring.config.file import ConfigFile
 from nextspeaker.authoring.config.schema import engine_config
 from nextspeaker_service.config.schema import server_config
@@ -17,6 +18,33 @@ def test_the_environment_overrides_the_file(monkeypatch):
     config = engine_config(file := ConfigFile("c.yaml"))
     assert (config.providers["Local"].retries, config.providers["Local"].model) == (7, "m")
     assert (server_config(file).auth.api_keys, config.tenant("acme").graphs) == (True, ("a", "b"))
+
+
+def test_a_variable_is_text_unless_it_is_a_json_list_or_mapping(monkeypatch):
+    monkeypatch.setenv("NEXTSPEAKER", "not an override")
+    monkeypatch.setenv("NEXTSPEAKER__PROVIDERS__LOCAL__MODEL", "3.5")
+    monkeypatch.setenv("NEXTSPEAKER__SERVER__LISTEN", "[::1]:50051")
+    monkeypatch.setenv("NEXTSPEAKER__TENANTS__ACME__GRAPHS", "desk")
+    monkeypatch.setenv("NEXTSPEAKER__TENANTS", '{"Big": {"max_running": 3}}')
+    file = ConfigFile({"tenants": {"replaced": {}}})
+    engine, server = engine_config(file), server_config(file)
+    assert (engine.providers["local"].model, server.server.listen) == ("3.5", "[::1]:50051")
+    assert (list(engine.tenants), engine.tenant("acme").graphs) == (["Big", "acme"], ("desk",))
+    assert server.caps("Big").max_running == 3
+
+
+@pytest.mark.parametrize(
+    ("variable", "cause"),
+    [
+        ("AUHT__API_KEYS", "c.yaml: unknown key 'auht'; did you mean 'auth'"),
+        ("REPLICA__CONNECTIONS", "c.yaml: replica.connections cannot be 'true'"),
+    ],
+)
+def test_a_mistake_in_a_variable_is_reported_with_no_line(monkeypatch, variable, cause):
+    Path("c.yaml").write_text("replica:\n  connections: 2")
+    monkeypatch.setenv(f"NEXTSPEAKER__{variable}", "true")
+    with pytest.raises(InvalidInputError, match=cause):
+        Engine(config="c.yaml")
 
 
 async def test_one_file_can_hold_it_all(servers, tmp_path):

@@ -1,0 +1,110 @@
+"""What is shown to whom is decided field by field, and what nobody has decided on is hidden."""
+
+import typing
+from datetime import UTC, datetime
+
+import pytest
+from msgspec.structs import replace
+
+from nextspeaker import (
+    Conversation,
+    Delta,
+    Event,
+    GraphInfo,
+    Message,
+    Page,
+    Paused,
+    Usage,
+    Waiting,
+    Window,
+)
+from nextspeaker.api.hosting.graphs import plan_of
+from nextspeaker.conversation import visibility
+from nextspeaker.conversation.events import Stored
+from nextspeaker.conversation.visibility import ROWS, Row, event_for, for_person
+from support.conversations import graph_of
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
+KINDS = typing.get_args(Stored | Delta)
+SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed"}
+
+
+def event(body):
+    return Event("c", 1, NOW, body)
+
+
+def filled(kind, **given):
+    """A body in which every field has a value other than its default."""
+    samples = {"usage": Usage(input_tokens=1), "variables": {"v": 1}, "audience": ()}
+    return kind(**{name: samples.get(name, "a") for name in kind.__struct_fields__} | given)
+
+
+def blanked(body, shown):
+    return {it for it in body.__struct_fields__ if getattr(shown, it) != getattr(body, it)}
+
+
+@pytest.fixture
+def rows(monkeypatch):
+    """The table, to be changed."""
+    monkeypatch.setattr(visibility, "ROWS", copy := dict(ROWS))
+    visibility._cuts.cache_clear()
+    yield copy
+    visibility._cuts.cache_clear()
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys([*KINDS, *ROWS]), ids=lambda it: it.__name__)
+def test_every_field_has_been_decided_on_once(kind):
+    row = ROWS[kind]
+    named = f"{row.person} {row.viewer} {row.speaker} {row.operator}".split()
+    assert sorted(named) == sorted(kind.__struct_fields__)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda it: it.__name__)
+def test_what_each_reader_is_shown_of_each_event(kind):
+    body = filled(kind, **{"viewer": ""} if kind.__name__ == "Summarized" else {})
+    fields = set(kind.__struct_fields__)
+    assert event_for(PLAN, "", event(body)) == event(body)
+    assert blanked(body, event_for(PLAN, "a", event(body)).body) == fields & {"detail"}
+    other = event_for(PLAN, "b", event(body))
+    assert blanked(body, other.body) == fields & {"detail", "raw", "provider_fields"}
+    if kind.__name__.startswith("Tool"):
+        assert for_person(other) is None
+    else:
+        assert blanked(body, for_person(event(body)).body) == fields & SECRET_FIELDS
+
+
+def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():
+    speakers_events = [
+        it for it in KINDS if "speaker" in it.__struct_fields__ and it is not Message
+    ]
+    events = [event(filled(kind, speaker="quiet")) for kind in speakers_events]
+    assert all(event_for(PLAN, viewer, it) for it in events for viewer in ("b", "quiet"))
+    heard = {it.kind for it in events if event_for(PLAN, "a", it)}
+    assert heard == {"started", "passed", "handoff", "selection_failed", "waiting"}
+
+
+def test_an_event_with_no_row_is_hidden_from_all_but_the_operator(rows):
+    del rows[Paused]
+    paused = event(Paused(reason="requested"))
+    assert (event_for(PLAN, "a", paused), for_person(paused)) == (None, None)
+    assert event_for(PLAN, "", paused) == paused
+
+
+def test_a_field_that_its_row_does_not_name_is_hidden_wherever_the_value_is(rows):
+    rows[Waiting] = Row(ROWS[Waiting].heard_by, person="speaker reason")
+    bare = Waiting(speaker="a", reason="post")
+    waiting = replace(bare, child_id="new and secret")
+    assert event_for(PLAN, "a", event(waiting)) == for_person(event(waiting)) == event(bare)
+    times = {"create_time": NOW, "update_time": NOW}
+    view = Conversation(id="c", graph="g", graph_version="v", status="waiting", **times)
+    assert for_person(replace(view, waiting=waiting)) == replace(view, waiting=bare)
+
+
+def test_a_result_that_nobody_has_decided_on_is_hidden_from_a_person():
+    info = GraphInfo(name="g", version="v", start="a")
+    assert [for_person(it) for it in (info, "text", {"key": "value"}, b"bytes")] == [None] * 4
+    page = for_person(Page([info, Message(speaker="a", raw="thoughts")], "more"))
+    assert (page, page.next_page_token) == ([Message(speaker="a")], "more")
+    window = Window(messages=(Message(speaker="a", raw="thoughts"),))
+    assert for_person(window) == Window(messages=(Message(speaker="a"),))

@@ -1,0 +1,150 @@
+"""An RPC is its proto, its method and one row. Without a decision on access, it is refused."""
+
+from contextlib import AsyncExitStack
+
+import aiohttp
+import grpc
+import pytest
+from google.protobuf import descriptor_pb2, descriptor_pool
+
+from nextspeaker import Engine, InvalidInputError, Message, PermissionDeniedError, Role
+from nextspeaker.api.operations import OPERATIONS, Operation, Scope
+from nextspeaker_protos.v1 import conversations_pb2
+from nextspeaker_service import Client
+from nextspeaker_service.client.client import add_method
+from nextspeaker_service.doors.grpc import servicer
+from nextspeaker_service.server.lifetime import serving
+from nextspeaker_service.wire import values
+from nextspeaker_service.wire.rpcs import RPCS, SERVICES, Rpc
+from support.conversations import collect, graph_of, human, play, yaml_of
+from support.credentials import SECRET, api_key, token
+from support.later_server import later_server, with_unknown_values
+
+
+def new_service():
+    """What a change to the .proto files would add."""
+    file = descriptor_pb2.FileDescriptorProto(name="new.proto", package="nextspeaker.new")
+    file.dependency.extend(
+        [conversations_pb2.DESCRIPTOR.name, "nextspeaker_protos/v1/events.proto"]
+    )
+    service = file.service.add(name="NewService")
+    for name, request in (("LastMessage", "GetMemory"), ("AnyMessage", "ListConversations")):
+        service.method.add(
+            name=name,
+            input_type=f".nextspeaker.v1.{request}Request",
+            output_type=".nextspeaker.v1.Message",
+        )
+    added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
+    return added.services_by_name["NewService"]
+
+
+NEW = new_service()
+
+
+async def last_message(self, conversation_id: str, *, viewer: str = "") -> Message:
+    return (await self.list_messages(conversation_id, viewer=viewer))[-1]
+
+
+async def any_message(self) -> Message:
+    return await self.last_message("c")
+
+
+@pytest.fixture
+def add_row(monkeypatch):
+    monkeypatch.setattr(servicer, "SERVICES", (*SERVICES, NEW))
+    for method in (last_message, any_message):
+        monkeypatch.setattr(Engine, method.__name__, method, raising=False)
+        monkeypatch.setattr(Client, method.__name__, None, raising=False)
+
+    def add(operation):
+        rpc = Rpc(operation, NEW.methods_by_name[operation.rpc])
+        monkeypatch.setitem(RPCS, operation.rpc, rpc)
+        add_method(rpc)
+
+    return add
+
+
+@pytest.fixture
+async def serve(store, monkeypatch):
+    """Starts a server that has a conversation with a public message, and then a private one."""
+    monkeypatch.setenv("JWT_SECRET", SECRET)
+    config = {"auth": {"api_keys": True, "jwt": {"secret_env": "JWT_SECRET"}}}
+    async with AsyncExitStack() as stack:
+
+        async def start():
+            engine = Engine(store, config=config)
+            addresses = await stack.enter_async_context(
+                serving(engine, "127.0.0.1:0", http="127.0.0.1:0")
+            )
+            tenant = engine.for_tenant("acme")
+            await play(tenant, graph_of({"me": human(), "boss": human()}))
+            await tenant.post("c", "Public", keep_floor=True)
+            await tenant.post("c", "Private", speaker="boss", audience="boss")
+            return addresses
+
+        yield start
+
+
+def test_every_rpc_has_one_row():
+    in_protos = sorted(method.name for service in SERVICES for method in service.methods)
+    assert sorted(operation.rpc for operation in OPERATIONS) == in_protos
+
+
+async def test_one_row_gives_grpc_http_client_and_the_gate_a_new_call(add_row, serve, store):
+    add_row(Operation("LastMessage", "last_message", Scope.PERSON))
+    address, url = await serve()
+    async with Client(address, token=await api_key(store, admin=True)) as admin:
+        assert (await admin.last_message("c")).raw == "Private"
+    async with Client(address, token=await api_key(store)) as back_end:
+        with pytest.raises(PermissionDeniedError, match="give a `viewer`"):
+            await back_end.last_message("c")
+    async with Client(address, token=token()) as person:
+        heard = Message(speaker="me", role=Role.HUMAN, text="Public", tokens=1)
+        assert await person.last_message("c") == heard
+        for call in (person.last_message("c", viewer="boss"), person.last_message("another")):
+            with pytest.raises(PermissionDeniedError):
+                await call
+    async with aiohttp.ClientSession(url, headers={"authorization": f"Bearer {token()}"}) as http:
+        response = await http.post(RPCS["LastMessage"].path, json={"conversation_id": "c"})
+        assert (await response.json())["text"] == "Public"
+
+
+async def test_an_rpc_with_no_row_is_not_served_even_to_an_admin(add_row, serve, store):
+    address, url = await serve()
+    path, key = f"/{NEW.full_name}/LastMessage", f"Bearer {await api_key(store, admin=True)}"
+    async with grpc.aio.insecure_channel(address) as channel:
+        with pytest.raises(grpc.aio.AioRpcError) as raised:
+            await channel.unary_unary(path)(b"", metadata=[("authorization", key)])
+    assert raised.value.code() is grpc.StatusCode.UNIMPLEMENTED
+    async with aiohttp.ClientSession(url, headers={"authorization": key}) as http:
+        assert (await http.post(path, json={"conversation_id": "c"})).status == 404
+
+
+def test_a_row_cannot_leave_out_who_may_call():
+    with pytest.raises(TypeError, match="scope"):
+        Operation("LastMessage", "last_message")
+
+
+@pytest.mark.parametrize("conversations", [["c"], "*"])
+async def test_a_person_is_refused_a_call_that_nothing_confines(add_row, serve, conversations):
+    add_row(Operation("AnyMessage", "any_message", Scope.PERSON))
+    address, _ = await serve()
+    async with Client(address, token=token(conversations=conversations)) as person:
+        with pytest.raises(PermissionDeniedError):
+            await person.any_message()
+
+
+async def test_client_reads_enum_values_from_a_later_server_as_unknown(address):
+    graph = yaml_of({"a": ["x"], "b": ["TERMINATE"], "idle": ["z"]}, transitions={"a": "b"})
+    async with later_server(address, with_unknown_values) as later, Client(later) as client:
+        assert (await client.put_graph(graph)).warnings[0].severity == "unknown"
+        events = await collect(client.run("test", conversation_id="c", skip_deltas=True))
+        conversation = await client.get("c")
+        with pytest.raises(InvalidInputError, match="unknown status 'unknown'"):
+            await client.list_conversations(status=conversation.status)
+    assert [it.kind for it in events] == ["started", "message", "handoff", "message", "ended"]
+    found = [events[1].message.role, events[2].handoff.decided_by, events[-1].ended.reason]
+    found += [conversation.status, conversation.end_reason]
+    assert [(it, it.name) for it in found] == [("unknown", "UNKNOWN")] * 5
+    assert events[1].message.text == "x"
+    assert values.event_to_message(events[-1]).ended.reason == 0  # as `--json` prints it
