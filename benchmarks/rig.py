@@ -138,8 +138,11 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(url: str, *graphs: str, store: str = "") -> AsyncIterator[Server]:
-    """`nextspeaker serve` with its default settings, warmed up by one turn."""
+async def serving(url: str, *graphs: str, store: str = "", code: str = "") -> AsyncIterator[Server]:
+    """`nextspeaker serve` with its default settings, warmed up by one turn.
+
+    `code` is the PYTHONPATH of another version to run.
+    """
     with scratch() as folder, (log := folder / "log").open("w") as stderr:
         for index, graph in enumerate([game_graph("warm-up", 1), *graphs]):
             (folder / f"{index}.yaml").write_text(graph)
@@ -147,7 +150,7 @@ async def serving(url: str, *graphs: str, store: str = "") -> AsyncIterator[Serv
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "nextspeaker_service", "serve", "--listen", "127.0.0.1:0"),
             *("--graphs", folder, "--store", store),
-            env={**os.environ, **_ENVIRONMENT, "OPENAI_BASE_URL": url},
+            env={**os.environ, **_ENVIRONMENT, "OPENAI_BASE_URL": url, "PYTHONPATH": code},
             stderr=stderr,
         )
         try:

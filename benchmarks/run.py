@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Coroutine
 
 import against_peers
+import against_release
 import on_postgres
 import scaling
 import under_load
@@ -12,6 +13,7 @@ from rig import HERE, Mock, mock_model
 
 PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "peers": lambda mock: against_peers.measure(mock, HERE.parent / "docs" / "cpu.svg"),
+    "release": against_release.measure,
     "long": under_load.long_conversations,
     "waiting": under_load.waiting,
     "streaming": under_load.streaming,

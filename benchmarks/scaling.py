@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -54,7 +55,7 @@ async def prompt_milliseconds(folder: Path, *lengths: int) -> dict[int, tuple[fl
     return dict(zip(lengths, zip(warm, cold, strict=True), strict=True))
 
 
-def command(*args: object) -> tuple[float, float]:
+def command(*args: object, code: str = "") -> tuple[float, float]:
     """Its CPU seconds and peak megabytes, taken by a small parent, since a peak is inherited."""
     script = (
         "import os, subprocess, sys; child = subprocess.Popen(sys.argv[1:], stdout=-3);"
@@ -62,7 +63,10 @@ def command(*args: object) -> tuple[float, float]:
         "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     program = [sys.executable, "-m", "nextspeaker_service", *map(str, args)]
-    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", script, *program]).split()
+    environment = {**os.environ, "PYTHONPATH": code}
+    seconds, kilobytes = subprocess.check_output(
+        [sys.executable, "-c", script, *program], env=environment
+    ).split()
     return float(seconds), int(kilobytes) / 1024
 
 

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 
 import pytest
 
 from nextspeaker import Graph
 from nextspeaker.api.hosting.graphs import plan_of
-from support.conversations import EXAMPLES, bodies, outline, play, yaml_of
+from support.conversations import EXAMPLES, bodies, outline, play, settle, spoke, yaml_of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
 
@@ -51,3 +52,25 @@ async def test_fifteen_turns_with_a_history_too_long_for_a_small_model(servers):
     print(*failures, *overflows, sep="\n")
     refusals = [line for line in failures if line["status"]]  # an empty reply is only retried
     assert len(refusals) == len(overflows)
+
+
+async def test_the_support_desk_looks_an_order_up_with_a_real_tool_call(servers, tmp_path):
+    """It needs a model that can call tools."""
+    shutil.copy(EXAMPLES / "shop.py", tmp_path)
+    path, model = tmp_path / "desk.yaml", "model: {temperature: 0, max_output_tokens: 150}\n"
+    path.write_text((EXAMPLES / "support_desk.yaml").read_text() + model)
+    client = (await servers.start("--graphs", path)).client
+    await play(client, "desk")
+    await client.post("c", "Please look up my order. Its number is 77.", next="billing")
+    events = await settle(client)
+    print("", *outline(events), sep="\n")
+
+    returned = bodies(events, "tool_returned")[0]
+    assert (returned.tool, returned.result) == (
+        "find_order",
+        "Order 77: Espresso machine, 129.00 euros.",
+    )
+    conversation = await client.get("c")
+    assert conversation.variables == {"order": "77", "amount": 129}
+    assert "billing" in spoke(events)
+    assert conversation.paused is None
