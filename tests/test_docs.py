@@ -92,6 +92,19 @@ async def test_the_tutorial(monkeypatch):
     assert checked == text.count("```text")
 
 
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(
+        r"`([\w/]+/\w+\.(?:py|sql))`", (ROOT / "docs" / "architecture.md").read_text()
+    )
+    files = [
+        path.as_posix()
+        for top in ("engine", "services", "tests")
+        for path in (ROOT / top).rglob("*")
+    ]
+    assert len(named) > 30
+    assert [name for name in named if not any(it.endswith(f"/{name}") for it in files)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)]+)\)", BLOCK.sub("", page.read_text())):

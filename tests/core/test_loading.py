@@ -170,7 +170,7 @@ def test_text_is_the_same_in_each_encoding_and_only_windows_1252_is_warned_of(
 
 def test_a_file_that_is_broken_in_its_own_encoding_is_refused(tmp_path):
     (tmp_path / "g.yaml").write_bytes("speakers:\n  a:\n  b:\n".encode("utf-16")[:-1])
-    with pytest.raises(GraphError, match="not valid UTF-16"):
+    with pytest.raises(GraphError, match=r"g\.yaml:1: this is not valid UTF-8, UTF-16"):
         Graph.load("g.yaml")
 
 

@@ -50,6 +50,7 @@ _DEFAULT_ROUTING_OF_SEATS = _DEFAULT_ROUTING.model_copy(
 )
 _DEFAULT_MEMORY_OF_FUNCTIONS = replace(DEFAULT_MEMORY, kind="full")
 _DEFAULT_UNATTENDED_TURNS = 50
+_NO_MODEL_KEYS = ModelSpec.model_construct()
 # What a fallback model takes over from the first, since it suits any model.
 _INHERITED_KEYS = ("name", "provider", "temperature", "top_p", "seed", "max_output_tokens")
 
@@ -110,7 +111,7 @@ class _Resolver:
     def speaker(self, name: str, *, is_gate: bool) -> Speaker:
         own = self._spec.speakers[name]
         memory = _DEFAULT_MEMORY_OF_FUNCTIONS if own.kind == "function" else self.memory
-        models = layered(ModelSpec(), self._spec.model, own.model) if own.kind == "llm" else None
+        models = layered(_NO_MODEL_KEYS, self._spec.model, own.model) if own.kind == "llm" else None
         audience = () if own.audience is None else self._roster.audience(own.audience) or (name,)
         is_gated_seat = is_gate and own.kind == "human"
         return Speaker(

@@ -43,4 +43,4 @@ class InputLimits(Section):
             )
 
 
-DEFAULT_LIMITS = InputLimits()
+DEFAULT_LIMITS = InputLimits.model_construct()

@@ -8,13 +8,15 @@ field needs one. The defaults that authors get are in `authoring.resolve`.
 """
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from nextspeaker.plan.edges import Edges
-from nextspeaker.plan.machine import HandoffMachine
 from nextspeaker.plan.names import Roster
+
+if TYPE_CHECKING:
+    from nextspeaker.plan.machine import HandoffMachine
 
 DEFAULT_PROVIDER = "default"
 
@@ -170,7 +172,9 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
         return Roster(self.speakers, self.teams)
 
     @cached_property
-    def machine(self) -> HandoffMachine:
+    def machine(self) -> "HandoffMachine":
+        from nextspeaker.plan.machine import HandoffMachine  # checking a graph does not need one
+
         return HandoffMachine(self.edges)
 
     @cached_property

@@ -1,5 +1,6 @@
 """The `nextspeaker` program."""
 
+import gc
 import importlib
 import io
 import sys
@@ -8,6 +9,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 from typer.core import TyperCommand, TyperGroup
+
+# The default, 700, has the collector walk every module that is being imported, and the objects of
+# every open stream, many times a second. An embedded engine leaves this to its host.
+_YOUNG_OBJECTS = 50_000
 
 # Each command's module and summary. With these, `--help` needs to import none of them.
 COMMANDS = {
@@ -81,6 +86,7 @@ def _global_options(
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,30 +1,36 @@
 """Bytes to text, however the editor saved them."""
 
-import chardet
+import math
+import re
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from nextspeaker.authoring.documents.report import Report
 
-_WINDOWS = "cp1252"
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _WINDOWS)
+_UTF_8, _WINDOWS = "utf_8", "cp1252"
+_ENCODINGS = [_UTF_8, "utf_16", "utf_16_le", "utf_16_be", "utf_32", _WINDOWS]
+_ADVICE = "save it as UTF-8"
 
 
 def decode(data: bytes, report: Report) -> str:
-    # It names no encoding for what looks binary. The YAML reader then says which line is at fault.
-    found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+    readings = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    encoding = found["encoding"] or "utf-8"
-    if encoding == _WINDOWS:
+    best = max(readings, key=_likeness_to_yaml, default=None)
+    if best is None or not any(_likeness_to_yaml(best)):
+        message = "this is not valid UTF-8, UTF-16, UTF-32 or Windows-1252"
+        report.error(_first_line_past_ascii(data), "encoding", message, _ADVICE)
+        return data.decode(errors="replace")
+    if best.encoding == _WINDOWS:
         message = "this is not UTF-8, so it is read as Windows-1252"
-        report.warn(_first_bad_line(data, "utf-8"), "encoding", message, "save it as UTF-8")
-    elif line := _first_bad_line(data, encoding):
-        report.error(line, "encoding", f"this is not valid {encoding.upper()}", "save it as UTF-8")
-    return data.decode(encoding, errors="replace")
+        report.warn(_first_line_past_ascii(data), "encoding", message, _ADVICE)
+    return str(best)
 
 
-def _first_bad_line(data: bytes, encoding: str) -> int:
-    try:
-        data.decode(encoding)
-    except UnicodeDecodeError as error:
-        return data.count(b"\n", 0, error.start) + 1
-    return 0
+def _likeness_to_yaml(reading: CharsetMatch) -> tuple[int, bool]:
+    """The library ranks readings as prose, and so takes UTF-8 with a few arrows for 1252."""
+    return len(re.findall(r":\s", str(reading))), reading.encoding == _UTF_8
+
+
+def _first_line_past_ascii(data: bytes) -> int:
+    return next((n for n, line in enumerate(data.split(b"\n"), 1) if not line.isascii()), 1)

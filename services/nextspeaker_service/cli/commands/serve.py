@@ -1,7 +1,6 @@
 """`nextspeaker serve`."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -20,9 +19,6 @@ from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import configured_store
 from nextspeaker_service.client.client import DEFAULT_ADDRESS
 from nextspeaker_service.server.lifetime import serving
-
-# The default, 700, has the collector walk the objects of every open stream many times a second.
-_YOUNG_OBJECTS = 50_000
 
 app = typer.Typer()
 
@@ -73,12 +69,11 @@ def serve(
             logger().info("stopping", grace=grace)
         return 0
 
-    return _run_tuned(until_stopped())
+    return _run_on_fastest_loop(until_stopped())
 
 
-def _run_tuned(main: Coroutine[Any, Any, int]) -> int:
-    """With settings for a process that is all ours. An embedded engine leaves them to its host."""
-    gc.set_threshold(_YOUNG_OBJECTS)
+def _run_on_fastest_loop(main: Coroutine[Any, Any, int]) -> int:
+    """uvloop takes less CPU than asyncio's own loop, but does not run on Windows."""
     if sys.platform == "win32":
         return asyncio.run(main)
     import uvloop
