@@ -12,7 +12,7 @@ from support.releases import unpack_release
 ROUNDS = 15
 COMMANDS = {
     "--help": ["--help"],
-    "check": ["check", HERE.parent / "examples" / "support_desk.yaml"],
+    "check": ["check", str(HERE.parent / "examples" / "support_desk.yaml")],
 }
 
 
