@@ -24,7 +24,7 @@ class NotFoundError(NextspeakerError):
 
 
 class AlreadyExistsError(NextspeakerError):
-    """The conversation id is taken."""
+    """The conversation's id or the graph's name is taken."""
 
 
 class RefusedError(NextspeakerError):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextspeaker.plan.guards import compiled
+from nextspeaker.plan.guards import compile_guard
 from support.conversations import yaml_of
 
 
@@ -27,7 +27,7 @@ from support.conversations import yaml_of
     ids=lambda it: it[:50] if isinstance(it, str) else "",
 )
 def test_what_a_guard_reads(guard, reads):
-    assert compiled(guard).syntax.reads == reads
+    assert compile_guard(guard).syntax.reads == reads
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,17 @@ def test_text_is_the_same_in_each_encoding_and_only_windows_1252_is_warned_of(
     assert [(it.code, it.line) for it in graph.warnings] == [("encoding", 3)] * is_legacy
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_json_with_no_spaces_is_read_in_each_encoding(tmp_path, encoding):
+    (tmp_path / "g.yaml").write_bytes('{"speakers":{"Zoë":{}}}'.encode(encoding))
+    assert Graph.load("g.yaml").speakers == ("Zoë",)
+
+
+def test_the_warning_points_at_the_line_that_is_not_utf_8(tmp_path):
+    (tmp_path / "g.yaml").write_bytes("# café\nspeakers:\n".encode() + "  Zoë:\n".encode("cp1252"))
+    assert [(it.code, it.line) for it in Graph.load("g.yaml").warnings] == [("encoding", 3)]
+
+
 def test_a_file_that_is_broken_in_its_own_encoding_is_refused(tmp_path):
     (tmp_path / "g.yaml").write_bytes("speakers:\n  a:\n  b:\n".encode("utf-16")[:-1])
     with pytest.raises(GraphError, match=r"g\.yaml:1: this is not valid UTF-8, UTF-16"):

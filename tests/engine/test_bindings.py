@@ -146,3 +146,22 @@ async def test_closures_are_kept_while_they_are_needed_and_not_for_ever(store, m
         gc.collect()
         assert [it() for it in references[:2]] == [None, None]
         assert await answer(engine, "waits") == "kept"
+
+
+@pytest.mark.parametrize("way", ["create", "ask"])
+async def test_closures_given_again_after_a_restart_run_for_their_own_conversation(store, way):
+    def desk(word):
+        edges = {"me": "bot", "bot": "me"}
+        return graph_of({"me": human(), "bot": lambda _: word}, transitions=edges)
+
+    async with Engine(store) as engine:
+        for word in "xy":
+            await engine.create(desk(word), conversation_id=word, request_id=word)
+    async with Engine(store) as engine:
+        if way == "ask":
+            assert (await engine.ask(desk("x"), "Who?", conversation_id="x")).text == "x"
+        else:
+            await engine.create(desk("x"), conversation_id="x", request_id="x")
+        gc.collect()
+        assert await answer(engine, "x") == "x"
+        assert (await answer(engine, "y")).startswith("cannot load")

@@ -10,7 +10,7 @@ from nextspeaker import Engine, UnavailableError
 from nextspeaker.conversation.events import Stored
 from nextspeaker.conversation.state import State
 from nextspeaker.stores import snapshots
-from support.conversations import graph_of, human, models, play, settle, until
+from support.conversations import graph_of, human, models, play, settle, until, yaml_of
 from support.model_server import Gate, says
 from support.stores import is_postgres, on_both_stores, query
 
@@ -119,3 +119,17 @@ def test_the_snapshot_version_is_raised_whenever_the_state_or_an_event_changes(s
     text = json.dumps(shape(msgspec.json.schema(tuple[State, Stored])), sort_keys=True)
     digest = hashlib.sha256(text.encode()).hexdigest()[:12]
     assert (snapshots.SNAPSHOT_VERSION, digest) == (2, "0c5d5dcdd7cc")
+
+
+async def test_a_newer_graph_is_refused_and_left_out_of_lists(store):
+    async with Engine(store) as engine:
+        for name in ("known", "newer"):
+            newer = await engine.put_graph(yaml_of({"me": human()}, name=name))
+            await play(engine, name, conversation_id=name)
+    plan = as_stored(store, {"knowledge": {}})
+    query(store, f"UPDATE graph_versions SET plan = {plan} WHERE version = '{newer.version}'")
+    async with Engine(store) as engine:
+        assert [it.name for it in await engine.list_graphs()] == ["known"]
+        assert [it.id for it in await engine.list_conversations()] == ["known"]
+        with pytest.raises(UnavailableError, match="a newer nextspeaker wrote this graph"):
+            await engine.post("newer", "Hi")

@@ -97,3 +97,21 @@ async def test_a_cancel_that_races_a_post_still_keeps_what_was_shown(engine, mod
     await first(engine.run(graph, conversation_id="c"), "delta")
     await asyncio.gather(engine.post("c", "Stop!"), engine.cancel("c"), return_exceptions=True)
     assert outline(await settle(engine))[-2:] == ["a: So far.", "ended (cancelled)"]
+
+
+async def test_a_cancel_that_read_the_state_before_a_handoff_keeps_the_next_reply(engine, model):
+    model.will(says("So far.", gate := Gate()))
+    speakers = {"a": ["Who?"], "b": {}, "c": {}}
+    await play(engine, graph_of(speakers, routing={"on_missing": "manual"}))
+    stale = await engine._load("c")
+    await engine.hand_off("c", "b")
+    await first(engine.watch("c", after_seq=stale.last_seq), "delta")
+
+    async def load_stale(_):
+        return stale
+
+    engine._load, load = load_stale, engine._load
+    await engine.cancel("c")
+    engine._load = load
+    await gate.abandoned.wait()
+    assert outline(await settle(engine))[-2:] == ["b: So far.", "ended (cancelled)"]

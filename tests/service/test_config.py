@@ -33,6 +33,24 @@ def test_a_variable_is_text_unless_it_is_a_json_list_or_mapping(monkeypatch):
     assert server.caps("Big").max_running == 3
 
 
+def test_a_variable_for_one_key_amends_that_for_its_mapping(monkeypatch):
+    monkeypatch.setenv("NEXTSPEAKER__TENANTS__ACME__MAX_WATCHERS", "4")
+    monkeypatch.setenv("NEXTSPEAKER__TENANTS", '{"Acme": {"max_running": 3}}')
+    monkeypatch.setenv("NEXTSPEAKER__AUTH", "")
+    monkeypatch.setenv("NEXTSPEAKER__AUTH__API_KEYS", "true")
+    monkeypatch.setenv("nextspeaker__auth__api_keys", "false")
+    server = server_config(ConfigFile(None))
+    caps = server.caps("Acme")
+    assert (list(server.tenants), caps.max_running, caps.max_watchers) == (["Acme"], 3, 4)
+    assert server.auth.api_keys
+
+
+async def test_mistakes_in_the_engines_keys_and_the_servers_are_reported_together():
+    Path("c.yaml").write_text("replica: {connections: lots}\nauth: {api_key: true}")
+    result = await nextspeaker("serve", "--config", "c.yaml")
+    assert (result.err.count("c.yaml:1: "), result.err.count("c.yaml:2: ")) == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("variable", "cause"),
     [

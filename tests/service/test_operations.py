@@ -7,7 +7,16 @@ import grpc
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool
 
-from nextspeaker import Engine, InvalidInputError, Message, PermissionDeniedError, Role
+from nextspeaker import (
+    Conversation,
+    Engine,
+    InvalidInputError,
+    Message,
+    Page,
+    PermissionDeniedError,
+    Role,
+    Window,
+)
 from nextspeaker.api.operations import OPERATIONS, Operation, Scope
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service import Client
@@ -28,12 +37,12 @@ def new_service():
         [conversations_pb2.DESCRIPTOR.name, "nextspeaker_protos/v1/events.proto"]
     )
     service = file.service.add(name="NewService")
-    for name, request in (("LastMessage", "GetMemory"), ("AnyMessage", "ListConversations")):
-        service.method.add(
-            name=name,
-            input_type=f".nextspeaker.v1.{request}Request",
-            output_type=".nextspeaker.v1.Message",
-        )
+    for name, request, response in [
+        ("LastMessage", "GetMemoryRequest", "Message"),
+        ("AnyConversation", "ListConversationsRequest", "Conversation"),
+    ]:
+        types = {"input_type": request, "output_type": response}
+        service.method.add(name=name, **{key: f".nextspeaker.v1.{it}" for key, it in types.items()})
     added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
     return added.services_by_name["NewService"]
 
@@ -45,14 +54,18 @@ async def last_message(self, conversation_id: str, *, viewer: str = "") -> Messa
     return (await self.list_messages(conversation_id, viewer=viewer))[-1]
 
 
-async def any_message(self) -> Message:
-    return await self.last_message("c")
+async def any_conversation(self) -> Conversation:
+    return await self.get("c")
+
+
+async def all_messages(self, conversation_id: str) -> Page[Window]:
+    return Page([await self.get_memory(conversation_id)])
 
 
 @pytest.fixture
 def add_row(monkeypatch):
     monkeypatch.setattr(servicer, "SERVICES", (*SERVICES, NEW))
-    for method in (last_message, any_message):
+    for method in (last_message, any_conversation, all_messages):
         monkeypatch.setattr(Engine, method.__name__, method, raising=False)
         monkeypatch.setattr(Client, method.__name__, None, raising=False)
 
@@ -125,13 +138,20 @@ def test_a_row_cannot_leave_out_who_may_call():
         Operation("LastMessage", "last_message")
 
 
+@pytest.mark.parametrize("scope", [Scope.PERSON, Scope.BACK_END])
+def test_only_an_admin_can_be_given_what_was_said_with_no_viewer(add_row, scope):
+    Operation("AllMessages", "all_messages", Scope.ADMIN)
+    with pytest.raises(TypeError, match="must take a `viewer`"):
+        Operation("AllMessages", "all_messages", scope)
+
+
 @pytest.mark.parametrize("conversations", [["c"], "*"])
 async def test_a_person_is_refused_a_call_that_nothing_confines(add_row, serve, conversations):
-    add_row(Operation("AnyMessage", "any_message", Scope.PERSON))
+    add_row(Operation("AnyConversation", "any_conversation", Scope.PERSON))
     address, _ = await serve()
     async with Client(address, token=token(conversations=conversations)) as person:
         with pytest.raises(PermissionDeniedError):
-            await person.any_message()
+            await person.any_conversation()
 
 
 async def test_client_reads_enum_values_from_a_later_server_as_unknown(address):

@@ -158,11 +158,7 @@ class Replay:
         shortened = seat.timeout != self._recorded.speakers[body.speaker].timeout
         if seat.timeout and shortened and deadline < turn.event.time:
             return "times out", "the post came too late"
-        if (
-            self._plan.speakers[body.speaker].require_next
-            and waiting.allowed
-            and not (turn.wanted or waiting.require_next)
-        ):
+        if seat.require_next and waiting.allowed and not (turn.wanted or waiting.require_next):
             return "is refused", "the post has no `next`"
         return None
 
@@ -187,7 +183,10 @@ class Replay:
         return Decision(self._plan, replace(turn.before, pause_after_turn=0), turn.event.time)
 
     def _hint(self, turn: _Turn) -> Hint | None:
-        """Text is read again, since the roster may differ. People and code also have `next`."""
+        """A model's text is read again, since the roster may differ.
+
+        For people and functions, the name that the log recorded is used.
+        """
         body, wanted = turn.body, turn.wanted
         kind = self._recorded.speakers[body.speaker].kind
         if wanted and kind in ("human", "function"):
@@ -224,7 +223,7 @@ class Replay:
                 if chosen in legal and any(it.waiting for it in turn.after):
                     routing.move_floor(decision, chosen, DecidedBy.CLIENT)
                 elif event.ended:
-                    timers.move_on(decision)
+                    timers.act_if_due(decision)
             elif event.ended and (spent := budget_spent(decision)):
                 decision.end(spent)
             elif failed := event.selection_failed:
@@ -233,7 +232,10 @@ class Replay:
                 routing.take_selection(decision, chosen, event.handoff.usage, "")
 
     def _is_same_draw(self, turn: _Turn, made: Handoff | Ended | None) -> bool:
-        """Chance stands too, or any change to the candidates would differ nearly everywhere."""
+        """A recorded random choice stands if it is still a candidate.
+
+        Otherwise any change to the candidates would alter nearly every draw.
+        """
         drawn = turn.outcome
         if not (isinstance(made, Handoff) and isinstance(drawn, Handoff)):
             return False

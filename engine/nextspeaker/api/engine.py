@@ -48,7 +48,7 @@ class Engine(Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphM
         self._root = self
 
     async def __aenter__(self) -> Self:
-        if self._root._open:
+        if self._root._open_runtime:
             raise RuntimeError("the engine is already open")
         config, folder = self._config, self._config_file.folder
         store = await open_store(self._location, config.replica)
@@ -58,7 +58,7 @@ class Engine(Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphM
         except BaseException:
             await store.close()
             raise
-        self._root._open = runtime
+        self._root._open_runtime = runtime
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -66,11 +66,11 @@ class Engine(Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphM
 
     async def close(self, *, grace: float = 0) -> None:
         """Give turns that are under way `grace` seconds to finish. Nothing stored is lost."""
-        if runtime := self._root._open:
+        if runtime := self._root._open_runtime:
             try:
                 await runtime.drain(grace)
             finally:
-                self._root._open = None
+                self._root._open_runtime = None
                 await runtime.close()
 
     def for_tenant(self, tenant: str) -> Self:
@@ -82,3 +82,6 @@ class Engine(Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphM
     async def ping(self) -> None:
         """Raise UnavailableError unless the store can take writes. For a health check."""
         await self._runtime.store.ping()
+
+    async def _offer_code(self, graph: Graph, conversation_id: str) -> None:
+        self._runtime.bindings.bind_again(await self._load(conversation_id), compiled_of(graph))

@@ -9,7 +9,7 @@ from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State
 from nextspeaker.conversation.views import Conversation, conversation_view
 from nextspeaker.errors import UnavailableError
-from nextspeaker.runtime.journal import Admit, Request
+from nextspeaker.runtime.journal import Admit, ClientCall
 from nextspeaker.runtime.runtime import Runtime
 
 
@@ -18,14 +18,14 @@ class EngineBase:
     _tenant: str = DEFAULT_TENANT
     _admit: Admit = staticmethod(nullcontext)  # a host's cap on running conversations
     _root: "EngineBase"  # a tenant's view is a copy, and shares the original's runtime
-    _open: Runtime | None = None
+    _open_runtime: Runtime | None = None
 
     @property
     def _runtime(self) -> Runtime:
-        if self._root._open is None:
+        if self._root._open_runtime is None:
             message = "the engine is not open: it has stopped, or `async with` is missing"
             raise UnavailableError(message, "ENGINE_STOPPED")
-        return self._root._open
+        return self._root._open_runtime
 
     def _address(self, conversation_id: str) -> Address:
         return Address(self._tenant, arguments.conversation_id(conversation_id))
@@ -38,13 +38,14 @@ class EngineBase:
             return compiled_of(graph)
         return await self._runtime.catalog.named(self._tenant, arguments.identifier("graph", graph))
 
-    def _request(self, request_id: str, *call: str) -> Request:
-        """`call` names what is asked, so one id may serve several calls without mixing them up.
+    def _request(self, request_id: str, *call: str) -> ClientCall:
+        """A repeat is known by its key: `call`, which names what is asked, and the request's id.
 
-        An id holds no line break, so no two calls have the same key. A create's key is its bare id.
+        They are joined by line breaks, which no id can hold, so one id may serve several kinds of
+        call. For `create` and `run` the key is the id alone, as format 1 stored it.
         """
         request_id = arguments.identifier("request_id", request_id, optional=True)
-        return Request(request_id and "\n".join([*call, request_id]), self._admit)
+        return ClientCall(request_id and "\n".join([*call, request_id]), self._admit)
 
     async def _view(self, state: State) -> Conversation:
         plan = await self._runtime.catalog.plan_of(state)

@@ -43,7 +43,8 @@ async def conversations(
         awaiting=name_key(arguments.identifier("awaiting", awaiting, optional=True).strip())
         or None,
     )
-    if page_token:  # it holds a time and an id: a row's number would show how busy others are
+    # The token holds a time and an id, since a row's number would show how busy other tenants are.
+    if page_token:
         query = replace(
             query,
             before=arguments.page_cursor(
@@ -102,7 +103,8 @@ async def graphs(runtime: Runtime, tenant: str, page_size: int, page_token: str)
         arguments.page_size(page_size),
     )
     names = [name for name in await runtime.catalog.names(tenant) if name > after]
-    found = [
-        graph_summary((await runtime.catalog.named(tenant, name)).plan) for name in names[:size]
-    ]
+    found = []
+    for name in names[:size]:
+        with suppress(NewerFormatError):
+            found.append(graph_summary((await runtime.catalog.named(tenant, name)).plan))
     return Page(found, arguments.page_token("graphs", names[size - 1]) if names[size:] else "")

@@ -1,7 +1,7 @@
 """The table of operations: each RPC, the Engine method that it is, and who may call it.
 
-The gRPC server, the HTTP routes, Client and the gate all read this table and nothing else. An RPC
-that has no row here is not served. The request's fields are the method's arguments, by name.
+The gRPC server, the HTTP routes, Client and the gatekeeper all read this table and nothing else.
+An RPC that has no row here is not served. The request's fields are the method's arguments, by name.
 """
 
 import inspect
@@ -9,9 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
+
+import msgspec
 
 from nextspeaker.api.engine import Engine
+from nextspeaker.conversation.events import Event, Message
 
 
 class Scope(IntEnum):
@@ -27,11 +30,16 @@ class Operation:
     rpc: str
     method: str
     scope: Scope  # the least that may call it
-    # For a person's call: the argument that names their seat, other than `viewer`, which always
-    # does. They must also be granted the `conversation_id`; a call with none needs this seat.
+    # The argument, besides `viewer`, that a person's token fills in with their seat. A person may
+    # make a call that has no `conversation_id` only if this is set.
     seat: str = ""
     signed: bool = False  # a person's call carries their own name as `author`
     resumable: bool = False  # a stream that can be opened again from a cursor, with no side effect
+
+    def __post_init__(self) -> None:
+        needs_viewer = self.scope < Scope.ADMIN and _holds_speech(self.signature.return_annotation)
+        if needs_viewer and "viewer" not in self.parameters:
+            raise TypeError(f"{self.method} returns what was said, so it must take a `viewer`")
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -45,6 +53,15 @@ class Operation:
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
         return {name: it for name, it in self.signature.parameters.items() if name != "self"}
+
+
+def _holds_speech(annotation: Any) -> bool:
+    """Whether a type is, or holds, something that only an audience may hear."""
+    if annotation in (Message, Event):
+        return True
+    is_struct = hasattr(annotation, "__struct_fields__")
+    inner = [it.type for it in msgspec.structs.fields(annotation)] if is_struct else ()
+    return any(map(_holds_speech, inner or get_args(annotation)))
 
 
 OPERATIONS = (

@@ -52,6 +52,8 @@ class Shortcuts(_Operations):
         if conversation_id:
             with suppress(NotFoundError):
                 conversation = await self.get(conversation_id)
+        if conversation and isinstance(graph, Graph):
+            await self._offer_code(graph, conversation.id)
         as_post = conversation is not None or await self._starts_with_person(graph)
         if conversation is None:
             task = "" if as_post else text
@@ -65,7 +67,7 @@ class Shortcuts(_Operations):
         if as_post:
             if conversation.paused:  # asking again is asking to go on
                 conversation = await self.resume(conversation.id, turns=0)
-            after_seq = await self._take_turn(conversation, text, author, variables)
+            after_seq = await self._post_when_awaited(conversation, text, author, variables)
         events = await self._until_still(conversation.id, after_seq)
         return _answer(await self.get(conversation.id), events)
 
@@ -75,7 +77,7 @@ class Shortcuts(_Operations):
         await self.resume(conversation_id, turns=1)
         return await self._until_still(conversation_id, before.last_seq)
 
-    async def _take_turn(
+    async def _post_when_awaited(
         self, conversation: Conversation, text: str, author: str, variables: _Variables
     ) -> int:
         """Waits its turn, so that of two questions asked at once each gets its own answer."""
@@ -91,6 +93,9 @@ class Shortcuts(_Operations):
                     )
             await self._until_still(conversation.id, conversation.last_seq)
             conversation = await self.get(conversation.id)
+
+    async def _offer_code(self, graph: Graph, conversation_id: str) -> None:
+        """Only an Engine can run a graph's function objects, so Client does nothing here."""
 
     async def _starts_with_person(self, graph: Graph | str) -> bool:
         if isinstance(graph, Graph):

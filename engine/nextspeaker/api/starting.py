@@ -16,7 +16,7 @@ from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.conversation.visibility import event_for
 from nextspeaker.errors import RefusedError
-from nextspeaker.runtime.journal import Request
+from nextspeaker.runtime.journal import ClientCall
 from nextspeaker.runtime.watch import stream
 from nextspeaker.stores.reading import log_of, state_of
 from nextspeaker.stores.records import EventQuery
@@ -91,14 +91,14 @@ class StartingMethods(EngineBase):
             raise RefusedError(message, "CONVERSATION_IS_CHILD", parent_id=state.parent_id)
         await self._runtime.delete(state.address)
 
-    def _new_address(self, chosen_id: str, request: Request) -> Address:
+    def _new_address(self, chosen_id: str, request: ClientCall) -> Address:
         return self._address(arguments.new_conversation_id(chosen_id, request.key))
 
     async def _start(
         self,
         address: Address,
         graph: CompiledGraph,
-        request: Request,
+        request: ClientCall,
         task: str,
         opening: str,
         variables: Mapping[str, Any] | None,
@@ -118,7 +118,9 @@ class StartingMethods(EngineBase):
             runtime.services.providers.check_plan(graph.plan)
         await runtime.catalog.stored.save(self._tenant, graph)
         bindings = runtime.bindings.record_for(graph)
-        return await runtime.journal.create(address, graph.plan, bindings, decide, request)
+        state = await runtime.journal.create(address, graph.plan, bindings, decide, request)
+        runtime.bindings.bind_again(state, graph)  # for a repeat of a request from before a restart
+        return state
 
     async def _fork_in_format_1(self, source: State, fork_id: str, request_id: str) -> State | None:
         """The fork that this request made before an upgrade, when its key was its bare id."""

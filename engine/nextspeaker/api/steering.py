@@ -48,7 +48,7 @@ class SteeringMethods(EngineBase):
             expected_turn=arguments.not_negative("expected_turn", expected_turn),
         )
         decide = partial(posts.post, post=post, limits=limits)
-        state = await self._runtime.journal.meet_deadline(await self._load(conversation_id))
+        state = await self._runtime.journal.act_if_overdue(await self._load(conversation_id))
         return (await self._commit(state, "post", decide, request_id)).seq
 
     async def hand_off(

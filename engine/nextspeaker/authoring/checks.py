@@ -201,7 +201,7 @@ class _Checks:
 
     def guard(self, source: str, where: Where) -> None:
         try:
-            reads = guards.compiled(source).syntax.reads if source else set()
+            reads = guards.compile_guard(source).syntax.reads if source else set()
         except guards.GuardError as error:
             advice = 'write CEL, such as "vars.amount > 0 && turns < 9"'
             self._report.error(where, "bad_guard", f"the guard cannot work: {error}", advice)

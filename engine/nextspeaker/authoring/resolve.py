@@ -34,9 +34,9 @@ from nextspeaker.plan.plan import (
     Model,
     Plan,
     Prices,
+    RepairStepName,
     Routing,
     Speaker,
-    StepName,
     ToolSource,
 )
 
@@ -142,7 +142,7 @@ class _Resolver:
             seed=keys.seed,
         )
 
-    def _step(self, step: StepName | FallbackSpec) -> StepName | Fallback:
+    def _step(self, step: RepairStepName | FallbackSpec) -> RepairStepName | Fallback:
         if isinstance(step, FallbackSpec):
             return Fallback(speaker=self._roster.find(step.fallback) or step.fallback)
         return step

@@ -15,9 +15,9 @@ from nextspeaker.authoring.documents.fields import (
 )
 from nextspeaker.base.section import Section
 from nextspeaker.base.suggestions import suggest
-from nextspeaker.plan.plan import Kind, StepName
+from nextspeaker.plan.plan import Kind, RepairStepName
 
-_PLAIN_STEPS = get_args(StepName)
+_PLAIN_STEPS = get_args(RepairStepName)
 
 Price = Annotated[float, Field(ge=0, le=1e15)]
 
@@ -80,7 +80,7 @@ def _step(value: Any) -> Any:
     raise ValueError(suggest(str(value), [*_PLAIN_STEPS, "{fallback: name}"]))
 
 
-Step = Annotated[StepName | FallbackSpec, BeforeValidator(_step)]
+Step = Annotated[RepairStepName | FallbackSpec, BeforeValidator(_step)]
 
 
 class RoutingSpec(Section):

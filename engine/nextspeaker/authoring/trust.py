@@ -11,7 +11,7 @@ from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.guard_syntax import GuardSyntax
-from nextspeaker.plan.guards import GuardError, compiled
+from nextspeaker.plan.guards import GuardError, compile_guard
 from nextspeaker.plan.plan import DEFAULT_PROVIDER
 
 # CEL functions that build text or lists. A few of them, chained, can take any amount of memory.
@@ -83,7 +83,7 @@ def _is_costly(guard: str) -> bool:
     if len(guard) > _LONGEST_GUARD:
         return True
     try:
-        syntax = compiled(guard).syntax if guard else GuardSyntax()
+        syntax = compile_guard(guard).syntax if guard else GuardSyntax()
     except GuardError:
         return False  # `checks` reports it
     return bool(syntax.loops or syntax.calls & _COSTLY_CALLS)

@@ -16,7 +16,7 @@ class Background:
         self._stopped = False
 
     def repeat(self, *chores: Callable[[], Awaitable[None]]) -> None:
-        """Each does its own waiting."""
+        """Run each chore in a loop. Nothing sleeps between runs, so a chore must wait by itself."""
         self._tasks += [asyncio.create_task(self._repeat(chore)) for chore in chores]
 
     async def stop(self) -> None:

@@ -1,7 +1,7 @@
 """Token counts. The vocabulary (o200k) ships with the library, so nothing is downloaded."""
 
 _ENCODING = "o200k_base"
-# No token is longer, so text past this many characters for each token need not be read.
+# No token has more characters than this, which bounds how much text must be read.
 _LONGEST_TOKEN = 128
 _MARK = "\n[… shortened …]\n"
 

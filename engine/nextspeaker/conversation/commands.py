@@ -20,7 +20,7 @@ from nextspeaker.conversation.events import (
     Role,
     Started,
 )
-from nextspeaker.conversation.phases import AwaitingHandoff
+from nextspeaker.conversation.phases import AwaitingHandoff, can_happen
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.variables import fill
@@ -82,7 +82,7 @@ def _open_with(decision: Decision, opening: str) -> None:
 
 def choose_next(decision: Decision, wanted: str) -> None:
     decision = decision.innermost
-    state = unfinished(decision)
+    state = require_not_ended(decision)
     if state.paused or not isinstance(state.phase, AwaitingHandoff):
         message = f"conversation {quoted(state.id)} is {state.status}, and needs no handoff"
         raise RefusedError(message, "NOT_WAITING_FOR_HANDOFF", status=state.status)
@@ -90,7 +90,7 @@ def choose_next(decision: Decision, wanted: str) -> None:
 
 
 def pause(decision: Decision) -> None:
-    paused = unfinished(decision.innermost).paused
+    paused = require_not_ended(decision.innermost).paused
     # A pause for an outage is lifted by a timer, so a client's pause must replace it.
     if paused is None or paused.reason is PauseReason.PROVIDER_UNAVAILABLE:
         decision.innermost.add(Paused(reason=PauseReason.REQUESTED))
@@ -100,7 +100,7 @@ def resume(decision: Decision, turns: int = 0) -> None:
     """`turns` counts this conversation's turns. A child's whole run is one of them."""
     if decision.child:
         resume(decision.child)
-    if unfinished(decision).paused or turns:
+    if require_not_ended(decision).paused or turns:
         decision.add(Resumed(turns=turns))
 
 
@@ -109,13 +109,14 @@ def cancel(decision: Decision, cut_off: Message | None = None) -> None:
     decision = decision.innermost
     if decision.state.end_reason is EndReason.CANCELLED:
         return
-    state = unfinished(decision)
-    if cut_off and cut_off.turn == state.turns + 1:
+    state = require_not_ended(decision)
+    # The preview may be of a later step than `state`. Then this append loses, and is decided again.
+    if cut_off and cut_off.turn == state.turns + 1 and can_happen(Message, state.phase):
         decision.add(cut_off)
     decision.end(EndReason.CANCELLED)
 
 
-def unfinished(decision: Decision) -> State:
+def require_not_ended(decision: Decision) -> State:
     state = decision.state
     if state.end_reason:
         message = f"conversation {quoted(state.id)} has ended ({state.end_reason})"

@@ -44,17 +44,17 @@ class Decision:
         return self.child.innermost if self.child else self
 
     @property
-    def outward(self) -> list["Decision"]:
+    def with_ancestors(self) -> list["Decision"]:
         """This one, its parent, and so on."""
-        return [self, *(self.parent.outward if self.parent else ())]
+        return [self, *(self.parent.with_ancestors if self.parent else ())]
 
-    def adopt(self, child: "Decision") -> None:
+    def link_child(self, child: "Decision") -> None:
         self.child, child.parent = child, self
 
     def add(self, body: Stored) -> None:
-        self.copy(self.now, self._completed(body))
+        self.add_verbatim(self.now, self._completed(body))
 
-    def copy(self, time: datetime, body: Stored | Delta) -> None:
+    def add_verbatim(self, time: datetime, body: Stored | Delta) -> None:
         """Add an event as it is. A fork copies its source's events this way."""
         event = Event(self.state.id, self.state.last_seq + 1, time, body)
         self.events.append(event)

@@ -15,7 +15,7 @@ from nextspeaker.conversation.events import (
 from nextspeaker.conversation.state import Address, blank_state
 from nextspeaker.plan.variables import checked_values
 
-# A child's id is its parent's, this, and the turn's number. Clients cannot put it in an id.
+# A child's id is PARENT/TURN. Clients cannot put a slash in an id.
 SEPARATOR = "/"
 # Every child counts its turns from 1. So that a late post cannot answer another child's question,
 # the parent gives each question a number of its own, far above any real turn's.
@@ -33,7 +33,7 @@ def start_child(decision: Decision, task: str) -> None:
     decision.add(ChildStarted(speaker=state.speaker, conversation_id=address.id))
     bindings = state.bindings and state.bindings.of_child(state.speaker)
     child = Decision(plan, blank_state(address, decision.now, bindings), decision.now)
-    decision.adopt(child)
+    decision.link_child(child)
     shared = {name: value for name, value in state.variables.items() if name in plan.variables}
     variables = checked_values(plan.variables, shared)
     seed = (state.seed + state.turns + 1) % 2**31
@@ -41,8 +41,8 @@ def start_child(decision: Decision, task: str) -> None:
 
 
 def reconcile(decision: Decision) -> list[Decision]:
-    """Pass changes outward. Gives every decision in the family, innermost first."""
-    family = decision.innermost.outward
+    """Pass changes upward. Gives every decision in the family, innermost first."""
+    family = decision.innermost.with_ancestors
     for level in family:
         if level.parent and level.events:
             _mirror_child(level.parent, level)

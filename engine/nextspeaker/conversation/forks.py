@@ -22,7 +22,7 @@ def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
         replace(started, parent_id="", expire_time=commands.expire_time(decision), **origin)
     )
     for event in log[1:after_seq]:
-        decision.copy(event.time, event.body)
+        decision.add_verbatim(event.time, event.body)
     waiting = decision.state.waiting
     if waiting is None or waiting.deadline:  # a person gets the whole timeout again
         routing.wait_if_human(decision)

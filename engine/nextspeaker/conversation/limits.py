@@ -26,7 +26,7 @@ def limit_reached(decision: Decision) -> EndReason | None:
 def budget_spent(decision: Decision, unrecorded: Usage = NO_USAGE) -> EndReason | None:
     """The limits that can be reached within a turn. What a child spends counts for its parents."""
     usage = unrecorded
-    for level in decision.outward:
+    for level in decision.with_ancestors:
         usage, limits = usage + level.state.usage, level.plan.limits
         if _reached(usage.total_tokens, limits.max_total_tokens):
             return EndReason.MAX_TOTAL_TOKENS

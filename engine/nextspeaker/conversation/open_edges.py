@@ -7,12 +7,13 @@ from nextspeaker.plan.plan import Plan
 
 
 def facts_of(plan: Plan, state: State) -> Facts:
-    """Guards judge a turn once it is taken. Before that, they say what could be open after it."""
+    """What guards may read. Before the turn is taken, what it may still change is `undecided`."""
     roster = plan.roster.position
     if turn := state.choosing:
         return Facts(state.variables, state.turns, state.visits, state.taken, turn.text, roster)
     speaker, undecided = plan.speakers[state.speaker], {"text"}
-    if speaker.sets and speaker.kind != "llm":  # a model's prompt is built again after each tool
+    # A model sets variables only through tools, and its prompt is built again after each of those.
+    if speaker.sets and speaker.kind != "llm":
         undecided |= {"vars", *(f"vars.{name}" for name in speaker.sets)}
     visits = one_more(state.visits, state.speaker)
     return Facts(

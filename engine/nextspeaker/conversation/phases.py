@@ -196,6 +196,10 @@ class IllegalMoveError(Exception):
     pass
 
 
+def can_happen(kind: type[Stored], phase: Phase) -> bool:
+    return kind in MOVES[type(phase)]
+
+
 def next_phase(phase: Phase, event: Stored) -> Phase | None:
     """None for an event that goes on beside the phase."""
     is_aside = isinstance(event, Paused | Resumed) or (

@@ -8,7 +8,7 @@ from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
-from nextspeaker.conversation.commands import unfinished
+from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting
 from nextspeaker.conversation.phases import AwaitingPost
@@ -31,7 +31,7 @@ class Post:
 
 
 def post(decision: Decision, post: Post, limits: InputLimits) -> None:
-    _check_turn(unfinished(decision), post.expected_turn)
+    _check_turn(require_not_ended(decision), post.expected_turn)
     decision, seat = _find_seat(decision, post.speaker)
     plan, state = decision.plan, decision.state
     awaited = _awaited(decision)
@@ -84,7 +84,7 @@ def _awaited(decision: Decision) -> Waiting | None:
 
 def _find_seat(decision: Decision, spelling: str) -> tuple[Decision, str]:
     """The innermost seat of that name. With no name: the awaited seat, or else the only one."""
-    levels = decision.innermost.outward
+    levels = decision.innermost.with_ancestors
     levels = levels[: levels.index(decision) + 1]
     seats = list(dict.fromkeys(seat for level in levels for seat in level.plan.seats))
     if not spelling and (awaited := _awaited(levels[0])):

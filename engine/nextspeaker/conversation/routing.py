@@ -42,7 +42,8 @@ def take_turn(
     plan = decision.plan
     legal = _open_edges_noting_failures(decision)
     if decision.state.turns == 1 and decision.state.opener:
-        # An opening is the caller's text, so it cannot choose what only a gate's own hint may.
+        # An opening is fixed text that the speaker did not choose. If the speaker is a gate, the
+        # opening cannot pick a target that needs its approval.
         legal = allowed(plan, decision.state)
     wanted = hint.name if hint and hint.known and hint.name in legal else None
     if hint and not wanted:
@@ -59,11 +60,12 @@ def take_turn(
     elif wanted:
         move_floor(decision, wanted, decided_by, named_by_speaker=True)
     elif plan.speakers[turn.speaker].ends_on_silence and isinstance(turn, Passed):
-        decision.end(EndReason.NO_HANDOFF)  # no step may choose for a seat that must choose
+        # The author set `require_next`, so no repair step may choose for a seat that timed out.
+        decision.end(EndReason.NO_HANDOFF)
     elif not hint and len(only := candidates(plan, decision.state)) == 1:
         move_floor(decision, only[0], DecidedBy.ONLY)
     else:
-        _try_steps(decision)
+        _try_repair_steps(decision)
 
 
 def take_selection(decision: Decision, choice: str | None, usage: Usage, detail: str) -> None:
@@ -77,7 +79,7 @@ def take_selection(decision: Decision, choice: str | None, usage: Usage, detail:
     if spent:
         decision.end(spent)
     else:
-        _try_steps(decision)
+        _try_repair_steps(decision)
 
 
 def move_floor(
@@ -113,7 +115,7 @@ def wait_if_human(decision: Decision) -> None:
                 allowed=legal,
                 deadline=decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None,
                 turn=state.turns + 1,
-                require_next=bool(legal) and plan.speakers[state.speaker].require_next,
+                require_next=bool(legal) and seat.require_next,
             )
         )
 
@@ -152,7 +154,7 @@ def _rejection(decision: Decision, hint: Hint, legal: tuple[str, ...]) -> Handof
     return HandoffRejected(speaker=speaker, wanted=hint.name, reason=reason, allowed=legal)
 
 
-def _try_steps(decision: Decision) -> None:
+def _try_repair_steps(decision: Decision) -> None:
     """Steps are deterministic, so after a failed selection they are simply tried again."""
     plan, state = decision.plan, decision.state
     assert state.choosing is not None

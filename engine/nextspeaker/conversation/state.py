@@ -98,7 +98,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 
     paused: Paused | None = None
     pause_after_turn: int = 0
-    outages: int = 0  # pauses for the provider since the last message
+    outages: int = 0  # pauses for a provider's outage since the last turn
 
     # These two do not come from the log.
     bindings: BindingsRecord | None = None  # None if the graph names no code of its own

@@ -24,7 +24,7 @@ def due_time(state: State) -> datetime | None:
     return None
 
 
-def move_on(decision: Decision) -> None:
+def act_if_due(decision: Decision) -> None:
     state = decision.state
     if (due := due_time(state)) is None or due > decision.now:
         return

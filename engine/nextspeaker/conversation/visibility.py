@@ -86,7 +86,7 @@ class Row(NamedTuple):
     person: str = ""
     viewer: str = ""
     speaker: str = ""
-    operator: str = ""
+    operator: str = ""  # shown to no viewer; listed so that a test can see that it was decided
 
     def shown_at(self, clearance: Clearance) -> list[str]:
         return " ".join((self.person, self.viewer, self.speaker)[:clearance]).split()

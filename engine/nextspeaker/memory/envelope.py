@@ -29,7 +29,7 @@ def inert(text: str) -> str:
 
 
 def inert_json(document: str) -> str:
-    """Both characters can only be within strings here, where JSON escapes them without loss."""
+    """Like `inert`, for JSON. These characters occur only in strings, so escapes lose nothing."""
     document = document.replace(OPEN_QUOTE, "\\u00ab").replace(CLOSE_QUOTE, "\\u00bb")
     return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
 

@@ -14,7 +14,7 @@ from nextspeaker.base.tokens import shortened
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.envelope import inert, inert_json
 from nextspeaker.memory.parts import PromptMessage, ToolRequest, ToolResult, says
-from nextspeaker.replies.reader import ReplyReader
+from nextspeaker.replies.reader import without_reasoning
 
 ToolUses = Sequence[ToolCalled | ToolReturned]
 
@@ -56,7 +56,7 @@ def tool_use_messages(
     answered = (it for it in tool_uses if isinstance(it, ToolCalled) and it.call_id in results)
     for _, group in groupby(answered, key=lambda call: call.round):
         calls = list(group)
-        text = ReplyReader("", None).feed(calls[0].raw, last=True) if with_text else ""
+        text = without_reasoning(calls[0].raw) if with_text else ""
         message = says("assistant", inert(text))
         requests = [_request_for(call, origin, message.provider_fields) for call in calls]
         message.parts.extend(requests)
@@ -67,7 +67,10 @@ def tool_use_messages(
 
 
 def _request_for(call: ToolCalled, origin: str, message_fields: dict[str, Any]) -> ToolRequest:
-    """A server's own ids and fields go back only to it. Its message's join `message_fields`."""
+    """A server's own ids and fields are sent back only to that server.
+
+    Those that belong on the assistant's message are added to `message_fields`.
+    """
     fields = json.loads(call.provider_fields)
     # Servers that parse the history refuse arguments that are not JSON.
     arguments = inert_json(call.arguments) if parsed_arguments(call.arguments) else "{}"

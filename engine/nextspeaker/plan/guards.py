@@ -64,7 +64,7 @@ class Guard:
         raise GuardError(_cause(value) if failed else "it gave neither true nor false")
 
 
-compiled = lru_cache(maxsize=1024)(Guard)
+compile_guard = lru_cache(maxsize=1024)(Guard)
 
 
 @cache

@@ -8,7 +8,7 @@ from transitions import Machine, MachineError
 from transitions.core import State
 
 from nextspeaker.plan.edges import Edge, Edges
-from nextspeaker.plan.guards import Facts, GuardError, compiled
+from nextspeaker.plan.guards import Facts, GuardError, compile_guard
 from nextspeaker.plan.names import END
 
 
@@ -35,7 +35,7 @@ class HandoffMachine:
             initial=None,
             auto_transitions=False,
         )
-        self._guard = cache(compiled)
+        self._guard = cache(compile_guard)
         self._conditional: set[tuple[str, str]] = set()
         for source, targets in edges.items():
             for target, pair in targets.items():

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 DEFAULT_PROVIDER = "default"
 
 Kind = Literal["llm", "script", "function", "human", "graph"]
-StepName = Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"]
+RepairStepName = Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"]
 
 
 class _Part(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -82,8 +82,8 @@ class Routing(_Part, frozen=True, kw_only=True):
     """Whether a speaker's text is read for a hint, and the steps to try without a legal one."""
 
     hints: bool
-    on_illegal: tuple[StepName | Fallback, ...]
-    on_missing: tuple[StepName | Fallback, ...]
+    on_illegal: tuple[RepairStepName | Fallback, ...]
+    on_missing: tuple[RepairStepName | Fallback, ...]
     seed: int | None = None
 
 

@@ -18,7 +18,7 @@ _CONTEXT_SIZE = re.compile(r"(?:n_ctx\W{1,4}|context length is (?:only )?)(\d{3,
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ModelRequest:
     model: Model
     messages: Sequence[PromptMessage]
     max_reply_bytes: int

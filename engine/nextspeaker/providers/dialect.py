@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextspeaker.memory.parts import chat_json
-from nextspeaker.providers.calls import Request
+from nextspeaker.providers.calls import ModelRequest
 
 _SAMPLING_KEYS = ("temperature", "top_p", "seed", "reasoning_effort")
 _STANDARD_KEYS = ("role", "content", "tool_calls", "tool_call_id")
@@ -21,7 +21,8 @@ _UNWANTED = re.compile(r"unsupported|not (?:supported|permitted|allowed)|extra_f
 class Dialect:
     """Starts with what most servers accept, and gives up each thing that this one refuses."""
 
-    # Ollama ignores the newer name silently, while OpenAI refuses the older one aloud.
+    # Ollama silently ignores `max_completion_tokens`, while OpenAI refuses `max_tokens` with an
+    # error that we can learn from. So this is the one to start with.
     max_tokens_key: str = "max_tokens"
     reports_usage: bool = True
     takes_schema: bool = True
@@ -29,7 +30,7 @@ class Dialect:
     takes_own_fields: bool = True
     seen_to_cut: bool = False
 
-    def body(self, model: str, request: Request) -> dict[str, Any]:
+    def body(self, model: str, request: ModelRequest) -> dict[str, Any]:
         body: dict[str, Any] = {"model": model, "messages": self._messages(request), "stream": True}
         for key in _SAMPLING_KEYS:
             if (value := getattr(request.model, key)) is not None:
@@ -67,7 +68,7 @@ class Dialect:
             return False
         return True
 
-    def _messages(self, request: Request) -> Sequence[dict[str, Any]]:
+    def _messages(self, request: ModelRequest) -> Sequence[dict[str, Any]]:
         messages = [chat_json(message) for message in request.messages]
         if not self.takes_own_fields:
             messages = [{k: v for k, v in it.items() if k in _STANDARD_KEYS} for it in messages]

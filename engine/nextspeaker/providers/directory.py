@@ -12,7 +12,7 @@ from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import DEFAULT_PROVIDER, Model, Plan
-from nextspeaker.providers.calls import Completion, Listener, Request
+from nextspeaker.providers.calls import Completion, Listener, ModelRequest
 
 if TYPE_CHECKING:
     from nextspeaker.providers.provider import Provider
@@ -37,10 +37,6 @@ class Providers:
             for name, config in {DEFAULT_PROVIDER: ProviderConfig(), **configs}.items()
         }
         self._open: dict[str, Provider] = {}
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._endpoints)
 
     def check_plan(self, plan: Plan) -> None:
         speakers = (speaker for one in plan.family for speaker in one.speakers.values())
@@ -69,16 +65,20 @@ class Providers:
             message = "no model is named: set NEXTSPEAKER_MODEL, or `model` in the graph"
             raise RefusedError(message, "MISSING_MODEL", provider=name)
 
+    def model_name(self, model: Model) -> str:
+        """The name that its server knows it by."""
+        if model.provider not in self._open or not (
+            model.name or self._endpoints[model.provider].default_model
+        ):
+            self.check(model)
+        return model.name or self._endpoints[model.provider].default_model
+
     def origin(self, model: Model) -> str:
         """Which back end a call goes to. What one made is never sent to another."""
-        name = model.provider
-        if name not in self._open or not (model.name or self._endpoints[name].default_model):
-            self.check(model)
-        return f"{name}/{model.name or self._endpoints[name].default_model}"
+        return f"{model.provider}/{self.model_name(model)}"
 
-    async def complete(self, request: Request, listener: Listener) -> Completion:
-        name = request.model.provider
-        model = self.origin(request.model)[len(name) + 1 :]
+    async def complete(self, request: ModelRequest, listener: Listener) -> Completion:
+        name, model = request.model.provider, self.model_name(request.model)
         provider = self._open.get(name) or await self._connect(name)
         return await provider.complete(model, request, listener)
 

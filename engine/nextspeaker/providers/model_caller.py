@@ -9,7 +9,7 @@ from nextspeaker.base.log import logger
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation.events import NO_USAGE
 from nextspeaker.plan.plan import Model
-from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
+from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
 from nextspeaker.providers.directory import Providers
 
 _SHUN_SECONDS = 30
@@ -26,7 +26,7 @@ class Target(NamedTuple):
     prompt_tokens: int | None  # the most that a prompt may take, if that is known
 
 
-Compose = Callable[[Target], Awaitable[Request]]
+Compose = Callable[[Target], Awaitable[ModelRequest]]
 
 
 class ModelCaller:
@@ -67,9 +67,9 @@ class ModelCaller:
                     self._on_first_token(completion.first_text_time - asked)
                 return replace(completion, usage=spent + completion.usage), target.origin
 
-    async def _call(self, target: Target, request: Request, listener: Listener) -> Completion:
+    async def _call(self, target: Target, request: ModelRequest, listener: Listener) -> Completion:
         provider = target.model.provider
-        model = target.origin[len(provider) + 1 :]
+        model = self._providers.model_name(target.model)
         about = {"gen_ai.provider.name": "openai", "gen_ai.request.model": model}
         with self._tracing.span("chat", model, {**about, "nextspeaker.provider": provider}) as note:
             completion = await self._providers.complete(request, listener)
@@ -90,8 +90,8 @@ class ModelCaller:
         return Target(model, origin, min(filter(None, (limit, stated)), default=None))
 
     async def _shorter(
-        self, target: Target, refused: Request, compose: Compose, error: ModelCallError
-    ) -> tuple[Target, Request]:
+        self, target: Target, refused: ModelRequest, compose: Compose, error: ModelCallError
+    ) -> tuple[Target, ModelRequest]:
         size, model = refused.count_tokens(), target.model
         limit = size // 2
         if context := error.context_tokens:
@@ -100,7 +100,7 @@ class ModelCaller:
         if request.count_tokens() >= size:
             error.outage = False  # nothing is left to trim, and waiting will not help
             raise error
-        # One odd prompt, such as one of many bytes but few tokens, must not shorten everyone's.
+        # The limit is remembered for other conversations, unless the refusal was about bytes.
         if error.status != _TOO_MANY_BYTES:
             shared = max(limit, _prompt_share(model, context or 0) // 2)
             until = monotonic() + _TRUST_SECONDS

@@ -16,7 +16,7 @@ import openai
 from nextspeaker.authoring.config.schema import ProviderConfig
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.events import NO_USAGE, Usage
-from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Request
+from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
 from nextspeaker.providers.dialect import Dialect
 from nextspeaker.providers.failures import network_cause, refusal_in
 from nextspeaker.providers.stream import StreamReader
@@ -56,7 +56,7 @@ class Provider:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def complete(self, model: str, request: Request, listener: Listener) -> Completion:
+    async def complete(self, model: str, request: ModelRequest, listener: Listener) -> Completion:
         """Call until there is a whole reply or the retries run out. Every call is counted."""
         spent, failures, dialect = NO_USAGE, 0, self._dialects[model]
         while True:
@@ -76,7 +76,7 @@ class Provider:
                 self._warn_if_cut(model, request, completion.usage)
                 return replace(completion, usage=priced(spent + completion.usage, request.model))
 
-    def _warn_if_cut(self, model: str, request: Request, usage: Usage) -> None:
+    def _warn_if_cut(self, model: str, request: ModelRequest, usage: Usage) -> None:
         """Ollama cuts a long prompt without a word. Only its count gives that away."""
         ours, theirs, dialect = request.window_tokens, usage.input_tokens, self._dialects[model]
         if 0 < theirs < min(ours // 2, ours - _SURELY_CUT_TOKENS) and not dialect.seen_to_cut:
@@ -160,7 +160,7 @@ def _headers(client: openai.AsyncOpenAI, *, is_default: bool) -> httpx2.Headers:
     return headers
 
 
-def _completion(reader: StreamReader, request: Request) -> Completion:
+def _completion(reader: StreamReader, request: ModelRequest) -> Completion:
     calls = [] if reader.truncated else reader.tools.calls  # half a call must not be run
     if not (reader.text.strip() or calls or request.may_be_empty):
         why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""

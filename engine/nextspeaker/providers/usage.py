@@ -6,13 +6,13 @@ from nextspeaker.base import tokens
 from nextspeaker.base.text import well_formed
 from nextspeaker.conversation.events import Usage
 from nextspeaker.plan.plan import Model
-from nextspeaker.providers.calls import Request
+from nextspeaker.providers.calls import ModelRequest
 from nextspeaker.providers.stream import StreamReader
 
 _PRICED_PER = 1_000_000
 
 
-def usage_of(reader: StreamReader, request: Request) -> Usage:
+def usage_of(reader: StreamReader, request: ModelRequest) -> Usage:
     """The server's figures, or ours if it wrote something and gave none."""
     if reader.usage:
         return reader.usage

@@ -75,6 +75,10 @@ def reader_for(plan: Plan, speaker: str, *, starts_in_reasoning: bool = False) -
     return ReplyReader(speaker, roster, starts_in_reasoning=starts_in_reasoning)
 
 
+def without_reasoning(reply: str) -> str:
+    return ReplyReader("", None).feed(reply, last=True)
+
+
 def _split_unfinished(text: str, tags: tuple[str, ...]) -> tuple[str, str]:
     """Part `text` before a last "<" that may yet become one of `tags`."""
     at = text.rfind("<", -max(map(len, tags)))

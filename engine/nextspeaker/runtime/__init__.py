@@ -1,1 +1,1 @@
-"""The Engine: drives turns, stores them, and feeds watchers."""
+"""Commits decisions, drives conversations, and feeds watchers."""

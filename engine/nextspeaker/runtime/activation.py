@@ -52,12 +52,12 @@ class Activation:
         self._services = services
         self.state = state
         self.history = History(store, state.address)
-        self.stopping = False  # finish this turn, and start no other
+        self.stopping = False  # finish the current step, and start no other
         self._context: TurnContext | None = None
         self._changed = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
-    def notice(self, state: State) -> None:
+    def update(self, state: State) -> None:
         """Take in a commit, ours or another's, and drop work that it has made pointless."""
         if state.last_seq <= self.state.last_seq:
             return
@@ -144,7 +144,7 @@ class Activation:
             except UnavailableError as error:
                 await wait_for_store(error)
                 continue
-            self.notice(receipt.state)
+            self.update(receipt.state)
             if not held or self.stopping:
                 return
             while self.state.paused:
@@ -165,16 +165,15 @@ async def _within_deadline(expire_time: datetime | None, work: Awaitable[StepRes
 
 
 def _pause_for(error: Exception) -> Paused:
+    is_outage = isinstance(error, ModelCallError | ToolsUnavailableError) and error.outage
+    reason = PauseReason.PROVIDER_UNAVAILABLE if is_outage else PauseReason.SPEAKER_FAILED
     if isinstance(error, ModelCallError):
-        reason = PauseReason.PROVIDER_UNAVAILABLE if error.outage else PauseReason.SPEAKER_FAILED
         retry_time = now() + timedelta(seconds=error.retry_after) if error.retry_after else None
         return Paused(reason=reason, detail=str(error), retry_time=retry_time, usage=error.usage)
-    if isinstance(error, ToolsUnavailableError):
-        error = CannotSpeakError(str(error), outage=error.outage)
     if isinstance(error, CannotSpeakError):
-        return Paused(reason=error.reason, detail=str(error), usage=error.usage)
-    if isinstance(error, NextspeakerError):
-        return Paused(reason=PauseReason.SPEAKER_FAILED, detail=str(error))
+        return Paused(reason=reason, detail=str(error), usage=error.usage)
+    if isinstance(error, ToolsUnavailableError | NextspeakerError):
+        return Paused(reason=reason, detail=str(error))
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger().error("turn failed", error=type(error).__name__, traceback=frames)
-    return Paused(reason=PauseReason.SPEAKER_FAILED, detail=functions.describe(error))
+    return Paused(reason=reason, detail=functions.describe(error))

@@ -5,11 +5,12 @@ different folders, or hold different closures. So each conversation records its 
 bindings when it starts, and they are found again from that record, in this order:
 
 1. The very graph that started it, if that holds function objects and is alive in this process.
+   After a restart, a caller who gives the graph again for that conversation stands in for it.
 2. The engine's own graph of that name. It is used if the conversation was started on such a graph,
    so that a project can be deployed elsewhere. It is also used if the recorded folder is gone, or
    if the function objects are.
 3. The recorded folder.
-4. The folder that a graph of the same version was last loaded from.
+4. The folder that a graph of the same version was last started from.
 """
 
 import os
@@ -58,6 +59,12 @@ class BindingsFinder:
                 self._by_objects_key[key] = bindings
         return self._records[bindings]
 
+    def bind_again(self, state: State, graph: CompiledGraph) -> None:
+        """A caller says that the conversation is on this graph, whose objects may be needed."""
+        key = state.bindings.objects_key if state.bindings and not state.parent_id else ""
+        if key and state.graph_version == graph.plan.version and not state.end_reason:
+            self._in_use[state.address] = self._by_objects_key.setdefault(key, graph.bindings)
+
     async def find(self, state: State, plan: Plan) -> Bindings:
         if not plan.names_code:
             return _NO_BINDINGS
@@ -75,7 +82,7 @@ class BindingsFinder:
             return self._in_folder(recorded.folder)
         return (await self._catalog.stored.get(state.tenant, state.graph_version)).bindings
 
-    def notice(self, decision: Decision) -> None:
+    def on_commit(self, decision: Decision) -> None:
         state = decision.state
         if state.end_reason:
             self.forget(state.address)

@@ -7,7 +7,7 @@ from nextspeaker.conversation.events import Delta, Event, Message
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.clock import now
-from nextspeaker.runtime.watch_queue import Notice, WatchQueue
+from nextspeaker.runtime.watch_queue import QueueItem, WatchQueue
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.stores.coordination import Previewed
 
@@ -84,16 +84,20 @@ class Broadcast:
         if queue.wants_deltas and (so_far := self.so_far()):
             queue.put(Event(self._address.id, 0, now(), so_far))
 
-    def put(self, notice: Notice) -> None:
+    def put(self, item: QueueItem) -> None:
         for queue in self.queues:
-            queue.put(notice)
+            queue.put(item)
 
     def relay_so_far(self) -> None:
         if (so_far := self.so_far()) and self._preview and not self._preview.source[0]:
             self._relay(Previewed(self._address, so_far, 0))
 
     def show(self, delta: Delta, sender: str = "", offset: int | None = None) -> None:
-        """A delta from another replica may repeat text or leave a gap, so it has an `offset`."""
+        """Show a delta to this process's watchers.
+
+        One from another replica may overlap earlier text or follow a gap, so `offset` says where it
+        starts.
+        """
         preview, source, text = self._preview, (sender, delta.turn, delta.attempt), delta.text
         if preview is None or preview.source != source:
             last_turn, last_attempt = (preview.source[1], preview.attempt) if preview else (0, 0)

@@ -57,7 +57,7 @@ class Dispatcher:
             self._background.repeat(self._renew_interest)
 
     async def stop(self, grace: float) -> None:
-        """Let turns that are under way finish for `grace` seconds. The rest are run again later."""
+        """Let steps that are under way finish for `grace` seconds. The rest are run again later."""
         self._stopping = True
         if self._coordinator:
             self._coordinator.drain()
@@ -93,7 +93,7 @@ class Dispatcher:
         if isinstance(news, Changed):
             self._mark_stale(news.address)
 
-    def notice(self, decision: Decision) -> None:
+    def on_commit(self, decision: Decision) -> None:
         address = decision.state.address
         if (decision.sets_running and not self.is_shared) or address in self._activations:
             self._activate(decision.state)
@@ -115,7 +115,7 @@ class Dispatcher:
 
     def _activate(self, state: State) -> None:
         if activation := self._activations.get(state.address):
-            activation.notice(state)
+            activation.update(state)
         elif state.runnable and self._ownership.drives and not self._stopping:
             activation = self._activations[state.address] = self._new_activation(state)
             activation.task.add_done_callback(lambda _: self._finished(activation))
@@ -149,7 +149,7 @@ class Dispatcher:
                 self._stale.add(address)
                 raise
             if state and state.create_time == activation.state.create_time:
-                activation.notice(state)
+                activation.update(state)
             elif self._activations.get(address) is activation:
                 self.forget(address)
         if not self._stale:
@@ -159,9 +159,9 @@ class Dispatcher:
         store, hub = self._store, self._hub
         await asyncio.sleep(store.poll_seconds)
         addresses = list(hub.broadcasts)
-        if addresses and (heads := await store.heads(addresses)) is not None:
+        if addresses and (last_seqs := await store.last_seqs(addresses)) is not None:
             for address in addresses:
-                broadcast, head = hub.broadcasts.get(address), heads.get(address, 0)
+                broadcast, head = hub.broadcasts.get(address), last_seqs.get(address, 0)
                 if broadcast and (not head or head > broadcast.last_seq):
                     hub.invalidate(address, head)
                     self._mark_stale(address)
@@ -178,7 +178,7 @@ class Dispatcher:
             self._activate(state)
         else:
             with suppress(NotFoundError, NewerFormatError):
-                await self._journal.commit(state, timers.move_on)
+                await self._journal.commit(state, timers.act_if_due)
 
     async def _renew_interest(self) -> None:
         await asyncio.sleep(RENEW_SECONDS)

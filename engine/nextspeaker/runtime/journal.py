@@ -27,14 +27,14 @@ Decide = Callable[[Decision], None]
 Admit = Callable[[], AbstractAsyncContextManager[None]]
 
 
-class Request(NamedTuple):
-    """A client's call."""
+class ClientCall(NamedTuple):
+    """What the journal needs to know of the call that asked for a change."""
 
     key: str = ""  # a repeat of the call has the same key, and is not done again
     admit: Admit = nullcontext
 
 
-_BY_ENGINE = Request()
+_BY_ENGINE = ClientCall()
 
 
 class Receipt(NamedTuple):
@@ -61,7 +61,7 @@ class Journal:
         plan: Plan,
         bindings: BindingsRecord | None,
         decide: Decide,
-        request: Request,
+        request: ClientCall,
     ) -> State:
         time = now()
         decide(decision := Decision(plan, blank_state(address, time, bindings), time))
@@ -69,14 +69,17 @@ class Journal:
             if await self._append(decision, request):
                 return decision.state
         except ExhaustedError:
+            # A repeat of an earlier create starts nothing, so it is answered even at the cap.
             if await self._store.load(address) is None:
-                raise  # a repeat, which starts nothing, is answered even with no room
+                raise
         if request.key and await self._store.request_seq(address, request.key):
             return await self.load(address)
         message = f"conversation {quoted(address.id)} already exists"
         raise AlreadyExistsError(message, "CONVERSATION_EXISTS", conversation_id=address.id)
 
-    async def commit(self, state: State, decide: Decide, request: Request = _BY_ENGINE) -> Receipt:
+    async def commit(
+        self, state: State, decide: Decide, request: ClientCall = _BY_ENGINE
+    ) -> Receipt:
         """A writer that loses the race catches up and decides again."""
         address, created = state.address, state.create_time
         while True:
@@ -89,12 +92,12 @@ class Journal:
             if (state := await self.load(address)).create_time != created:
                 raise not_found(address)  # it was deleted, and its id used again
 
-    async def meet_deadline(self, state: State) -> State:
+    async def act_if_overdue(self, state: State) -> State:
         """Act on a deadline that has passed unnoticed, so that a late post is not taken."""
         waiter = await self.innermost(state)
         if waiter.paused or (due := timers.due_time(waiter)) is None or due > now():
             return state
-        await self.commit(waiter, timers.move_on)
+        await self.commit(waiter, timers.act_if_due)
         return await self.load(state.address)
 
     async def innermost(self, state: State) -> State:
@@ -103,7 +106,10 @@ class Journal:
         return state
 
     async def _with_family(self, state: State) -> Decision | None:
-        """An empty decision, linked to its parents' and children's. None if those have moved on."""
+        """An empty decision, linked to those of its parents and its live children.
+
+        None if `state` is out of date, so that the caller loads it again.
+        """
         time = now()
 
         async def relative(conversation_id: str) -> Decision:
@@ -112,18 +118,18 @@ class Journal:
 
         inner = outer = decision = Decision(await self._catalog.plan_of(state), state, time)
         while inner.state.live_child_id:
-            inner.adopt(child := await relative(inner.state.live_child_id))
+            inner.link_child(child := await relative(inner.state.live_child_id))
             if (inner := child).state.end_reason:
                 return None
         while outer.state.parent_id and not state.end_reason:
             parent = await relative(outer.state.parent_id)
             if parent.state.live_child_id != outer.state.id:
                 return None
-            parent.adopt(outer)
+            parent.link_child(outer)
             outer = parent
         return decision
 
-    async def _append(self, decision: Decision, request: Request) -> bool:
+    async def _append(self, decision: Decision, request: ClientCall) -> bool:
         """False if another writer came first.
 
         A request is recorded even if it changed nothing. Otherwise its retry would be decided
@@ -156,6 +162,7 @@ class Journal:
         return True
 
     def _schedule(self, decision: Decision) -> Schedule | None:
+        """When an engine must next look at it. None leaves the stored schedule as it is."""
         state, owner = decision.state, self._ownership.owner
         if not decision.events or (state.runnable and not decision.sets_running):
             return None

@@ -59,9 +59,9 @@ class Runtime:
         self._retention = config.retention
         self._chores = Background()
         self.journal.listeners += [
-            self.bindings.notice,
+            self.bindings.on_commit,
             self.hub.announce,
-            self.dispatcher.notice,
+            self.dispatcher.on_commit,
             log_events,
             *([self.metrics.count] if self.metrics else []),
         ]

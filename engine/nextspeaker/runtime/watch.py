@@ -14,7 +14,7 @@ from nextspeaker.stores.records import not_found
 async def stream(
     store: Store, queue: WatchQueue, head: State, cursor: int, *, follow: bool
 ) -> AsyncIterator[Event]:
-    """`queue` must be older than `head`, so that no commit falls between the two."""
+    """Open `queue` before loading `head`, or a commit between the two would be missed."""
     address, first = head.address, queue.peek()
     # The commit that started a run is at hand, and reading it back would delay the first token.
     if isinstance(first, Decision) and first.state is head and first.before.last_seq == cursor:

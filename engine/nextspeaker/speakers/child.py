@@ -1,11 +1,14 @@
-"""Speakers that are whole graphs. The turn's first step starts a child; its last sums that up."""
+"""Speakers that are whole graphs.
+
+The turn's first step starts a child, and its last repeats the child's last public message.
+"""
 
 from functools import partial
 
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.family import start_child
 from nextspeaker.conversation.visibility import PUBLIC
-from nextspeaker.speakers.context import StepResult, TurnContext, turn_taken
+from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
 
 
 async def start(context: TurnContext) -> StepResult:
@@ -14,14 +17,14 @@ async def start(context: TurnContext) -> StepResult:
     return StepResult(partial(start_child, task=heard.text if heard else context.history.task))
 
 
-async def sum_up(context: TurnContext, child_id: str) -> StepResult:
+async def finish(context: TurnContext, child_id: str) -> StepResult:
     state = context.state
     child, history = await context.history.of_child(child_id)
     if (last := await history.last_words(PUBLIC)) is None:
         return context.passed()
     sets = {name.casefold() for name in context.speaker.sets}
     results = {name: value for name, value in child.variables.items() if name.casefold() in sets}
-    return turn_taken(
+    return record_turn(
         Message(
             speaker=state.speaker,
             text=last.text,

@@ -10,7 +10,7 @@ from typing import Any
 from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.conversation import open_edges, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE, Message, Passed, PauseReason, Usage
+from nextspeaker.conversation.events import NO_USAGE, Message, Passed, Usage
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.conversation.visibility import message_for
@@ -32,7 +32,7 @@ class StepResult:
     during_pause: bool = False
 
 
-def turn_taken(turn: Message | Passed, hint: Hint | None = None) -> StepResult:
+def record_turn(turn: Message | Passed, hint: Hint | None = None) -> StepResult:
     return StepResult(partial(routing.take_turn, turn=turn, hint=hint))
 
 
@@ -85,13 +85,12 @@ class TurnContext:
         return updates
 
     def passed(self) -> StepResult:
-        return turn_taken(Passed(speaker=self.state.speaker, turn=self.turn))
+        return record_turn(Passed(speaker=self.state.speaker, turn=self.turn))
 
 
 class CannotSpeakError(Exception):
     """The turn cannot be taken now, so the conversation pauses."""
 
-    def __init__(self, detail: str, usage: Usage = NO_USAGE, *, outage: bool = False) -> None:
+    def __init__(self, detail: str, usage: Usage = NO_USAGE) -> None:
         super().__init__(detail)
-        self.reason = PauseReason.PROVIDER_UNAVAILABLE if outage else PauseReason.SPEAKER_FAILED
         self.usage = usage

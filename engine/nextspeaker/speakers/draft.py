@@ -39,7 +39,7 @@ class Draft:
         if not self._shown:
             self._flush()
         elif self._timer is None:
-            # On a beat that all drafts share, so that the process wakes once for them all.
+            # All drafts flush on the same ticks, so the process wakes once for all of them.
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(MERGE_SECONDS - loop.time() % MERGE_SECONDS, self._flush)
 
@@ -63,7 +63,10 @@ class Draft:
         self._start_reply()
 
     def continue_from(self, stored: Sequence[str]) -> None:
-        """The turn's earlier replies, which after a crash or a lost race were not seen here."""
+        """Start a new reply after `stored`, the turn's earlier ones.
+
+        They are read again if this draft has not seen them, as after a crash.
+        """
         self.restart()
         if list(stored) != self._earlier_raw:
             if self._earlier_text:
@@ -114,7 +117,8 @@ class Draft:
         restarts = self._reader.restarts
         text = self._reader.feed("".join(self._raw[self._read :]), last=last)
         self._read = len(self._raw)
-        if self._reader.restarts != restarts:  # by a lone </think>
+        if self._reader.restarts != restarts:
+            # A </think> with no opening tag showed that the text so far was reasoning.
             self.attempt += 1
             self._shown = bool(text)
             self._show(self._text)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from nextspeaker.base.text import quoted, well_formed
 from nextspeaker.conversation.routing import as_hint
 from nextspeaker.conversation.turn import Reply
-from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, turn_taken
+from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
 from nextspeaker.tools import functions
 
 
@@ -25,4 +25,4 @@ async def speak(context: TurnContext) -> StepResult:
     message, hint = context.draft.finish()
     if reply.next:
         hint = as_hint(context.plan, well_formed(str(reply.next)))
-    return turn_taken(replace(message, variables=updates), hint)
+    return record_turn(replace(message, variables=updates), hint)

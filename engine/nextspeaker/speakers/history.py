@@ -102,7 +102,7 @@ class History:
         return entries[0].message if entries else None
 
     async def summary(self, state: State, viewer: str) -> Summarized:
-        """Those who have heard nothing private share one, so it is made once for them all."""
+        """The viewer's latest summary. Viewers who have heard nothing private share one."""
         key = viewer if viewer in state.heard_private else ""
         seq, known = state.summaries.get(key), self._summary.get(key)
         if seq and not (known and known.seq == seq):

@@ -8,9 +8,9 @@ from nextspeaker.conversation.events import NO_USAGE, ToolCalled
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.memory.prompts import speaker_prompt
 from nextspeaker.memory.tool_uses import fitted, portable_call_id, provider_fields
-from nextspeaker.providers.calls import Completion, Request
+from nextspeaker.providers.calls import Completion, ModelRequest
 from nextspeaker.providers.model_caller import Target
-from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, turn_taken
+from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
 from nextspeaker.speakers.prompting import fitted_request
 from nextspeaker.speakers.summarizer import summarize
 from nextspeaker.speakers.tool_runner import run_tool
@@ -46,7 +46,7 @@ async def speak(context: TurnContext) -> StepResult:
     )
     usage = completion.usage
     if not completion.tool_calls:
-        return turn_taken(*context.draft.finish(truncated=completion.truncated, usage=usage))
+        return record_turn(*context.draft.finish(truncated=completion.truncated, usage=usage))
 
     if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
@@ -67,7 +67,7 @@ async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[Tool
     return tools, calls
 
 
-async def _request(context: TurnContext, summary: str, target: Target, **keys: Any) -> Request:
+async def _request(context: TurnContext, summary: str, target: Target, **keys: Any) -> ModelRequest:
     state, history = context.state, context.history
     context.draft.expect_reasoning(target.model.starts_in_reasoning)
     limit = target.prompt_tokens

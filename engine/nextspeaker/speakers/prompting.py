@@ -8,7 +8,7 @@ from typing import Any
 from nextspeaker.base import tokens
 from nextspeaker.memory.parts import PromptMessage, chat_json
 from nextspeaker.memory.window import MemoryWindow
-from nextspeaker.providers.calls import Request
+from nextspeaker.providers.calls import ModelRequest
 from nextspeaker.providers.model_caller import Target
 
 _NOTHING = MemoryWindow([], 0, cut=False)
@@ -23,7 +23,7 @@ async def fitted_request(
     *,
     tools: Sequence[dict[str, Any]] = (),
     **request: Any,
-) -> Request:
+) -> ModelRequest:
     """`window_within` gives a window of at most so many tokens, and `prompt` builds on a window."""
 
     @cache
@@ -35,7 +35,7 @@ async def fitted_request(
     window = await window_within(
         None if limit is None else max(limit - fixed_tokens(), _SMALLEST_WINDOW)
     )
-    return Request(
+    return ModelRequest(
         model=target.model,
         messages=prompt(window),
         count_tokens=lambda: fixed_tokens() + window.tokens,

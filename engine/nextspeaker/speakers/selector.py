@@ -18,7 +18,7 @@ from nextspeaker.memory.prompts import selection_prompt, selection_question
 from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError, Unwatched
-from nextspeaker.replies.reader import ReplyReader
+from nextspeaker.replies.reader import ReplyReader, without_reasoning
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
 
@@ -85,7 +85,7 @@ async def _ask(context: TurnContext) -> Selection:
 
 def _named_in(answer: str, roster: Roster) -> str | None:
     """Servers that cannot enforce a schema answer with JSON, a hint, or just the name."""
-    answer = ReplyReader("", None).feed(answer, last=True)  # without its reasoning
+    answer = without_reasoning(answer)
     if found := _JSON_ANSWER.search(answer):
         try:
             return roster.find(msgspec.json.decode(found[1]))

@@ -7,7 +7,7 @@ from nextspeaker.plan.plan import Kind
 from nextspeaker.speakers import child, function, llm, script, selector
 from nextspeaker.speakers.context import StepResult, TurnContext
 
-_FIRST_STEP: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
+_SPEAK: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
     "llm": llm.speak,
     "script": script.speak,
     "function": function.speak,
@@ -18,11 +18,11 @@ _FIRST_STEP: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
 def take_step(context: TurnContext) -> Awaitable[StepResult]:
     match phase := context.state.phase:
         case Speaking():
-            return _FIRST_STEP[context.speaker.kind](context)
+            return _SPEAK[context.speaker.kind](context)
         case RunningTools():
             return llm.run_next_tool(context, phase.returned)
         case ChildOver():
-            return child.sum_up(context, phase.child_id)
+            return child.finish(context, phase.child_id)
         case Choosing():
             return selector.select(context)
     raise AssertionError(f"an engine has no work to do in {type(phase).__name__}")

@@ -10,7 +10,7 @@ from nextspeaker.memory.prompts import summary_prompt
 from nextspeaker.memory.window import MemoryWindow, fill_window
 from nextspeaker.plan.plan import FULL_MEMORY
 from nextspeaker.providers.calls import Unwatched
-from nextspeaker.replies.reader import ReplyReader
+from nextspeaker.replies.reader import without_reasoning
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
 
@@ -32,14 +32,14 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
     ]
     if not backlog or backlog[0].seq >= window.entries[0].seq:
         return None
-    # Running half a window ahead saves a call on every turn.
+    # The older half of the window is summarized too, so that the next few turns need no call.
     recent = await history.window(speaker, memory, memory.max_tokens // 2)
     backlog = [entry for entry in backlog if entry.seq < recent.entries[0].seq]
     most, through = max(memory.max_tokens // 4, _SHORTEST_SUMMARY), 0
 
     async def oldest(room: int | None) -> MemoryWindow:
         nonlocal through
-        # A window of the backlog read backward is as much of its start as fits.
+        # A window keeps the first entries that it is given, which here are the oldest.
         batch = fill_window(backlog, OPERATOR, FULL_MEMORY, room or _LARGEST_BATCH)
         through = batch.entries[0].seq
         return batch._replace(entries=batch.entries[::-1])
@@ -53,7 +53,7 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
     completion, _ = await context.services.model_caller.ask(
         context.speaker.models, compose, Unwatched()
     )
-    text = ReplyReader("", None).feed(completion.text, last=True) or earlier.text
+    text = without_reasoning(completion.text) or earlier.text
     summary = Summarized(
         viewer=earlier.viewer,
         text=text if tokens.count(text) <= most else tokens.shortened(text, most),

@@ -42,7 +42,7 @@ class Changed(Struct, tag=True, array_like=True):
     address: Address
     last_seq: int
     runnable: bool = False
-    made_work: bool = False
+    sets_running: bool = False
 
 
 class Wanted(Struct, tag=True, array_like=True):
@@ -67,7 +67,10 @@ class Driver(Protocol):
     """An engine, as its coordinator sees it."""
 
     async def drive(self, state: State, deaths: int) -> None:
-        """Return once it needs no engine. `deaths` activations have died since its last event."""
+        """Drive a conversation until it waits, pauses or ends.
+
+        `deaths` is how many times an engine has died on it since its last event.
+        """
 
     def hear(self, news: News, sender: str) -> None: ...
 

@@ -48,14 +48,14 @@ class Store(Protocol):
     async def replace_snapshot(self, state: State, old: bytes | str) -> None:
         """Store this state's snapshot, unless the stored one is no longer `old`."""
 
-    async def heads(self, addresses: Collection[Address]) -> Mapping[Address, int] | None:
+    async def last_seqs(self, addresses: Collection[Address]) -> Mapping[Address, int] | None:
         """The last seq of each that exists, or None if no other process can have changed any."""
 
     async def read(self, address: Address, query: EventQuery) -> list[Event]: ...
 
     async def participants(self, address: Address) -> list[Participant]: ...
 
-    async def request_seq(self, address: Address, request_id: str) -> int | None:
+    async def request_seq(self, address: Address, request_key: str) -> int | None:
         """The first event that this request stored, if it has been seen before."""
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]: ...

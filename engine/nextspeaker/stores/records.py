@@ -41,16 +41,17 @@ class Change:
     events: Sequence[Event]
     state: State
     schedule: Schedule | None = None  # None: as before
-    request_id: str = ""
+    request_key: str = ""
 
     @property
-    def head(self) -> int:
+    def expected_seq(self) -> int:
+        """Where the log must end for this change to be stored."""
         return self.state.last_seq - len(self.events)
 
     @property
     def seq(self) -> int:
         """What a repeat of the request is told: its first event, or with none, the log's last."""
-        return self.head + bool(self.events)
+        return self.expected_seq + bool(self.events)
 
     @property
     def end_time(self) -> datetime | None:
@@ -69,7 +70,7 @@ class StoredGraph(NamedTuple):
     version: str
     definition: bytes  # the keys as they were written, as JSON
     yaml: str
-    folder: str  # where a graph of this version was last loaded from
+    folder: str  # where a graph of this version was last started from
     plan: bytes | None  # None in a row that format 1 wrote
 
 

@@ -20,7 +20,7 @@ class Quota:
         self._paid_until = 0.0
 
     def take_request(self) -> None:
-        """Each request uses up its share of time, and a tenant may run a second ahead."""
+        """Each request costs 1/rate seconds, and a burst may borrow up to one second."""
         if not (rate := self._caps.requests_per_second):
             return
         time = monotonic()

@@ -18,7 +18,7 @@ class LogLevel(StrEnum):
     ERROR = auto()
 
 
-Store = Annotated[
+StoreFlag = Annotated[
     str,
     Option(
         metavar="PATH|URL",
@@ -26,11 +26,11 @@ Store = Annotated[
         help="A SQLite file, or a postgresql:// URL.",
     ),
 ]
-Server = Annotated[str, Option(metavar="HOST:PORT", help="Ask this server instead of a store.")]
-Config = Annotated[
+ServerFlag = Annotated[str, Option(metavar="HOST:PORT", help="Ask this server instead of a store.")]
+ConfigFlag = Annotated[
     str | None, Option(metavar="FILE", envvar="NEXTSPEAKER_CONFIG", help="The config file.")
 ]
-Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Logs = Annotated[LogLevel | None, Option(case_sensitive=False, help="What to log to stderr.")]
 Variables = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE", help="Set a variable. Repeatable.")

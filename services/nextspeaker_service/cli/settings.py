@@ -19,8 +19,10 @@ class Settings:
     def __init__(self, path: str | None) -> None:
         self._path = path
         self.file = ConfigFile(path)
-        self.limits = engine_config(self.file).input_limits
-        self.server = server_config(self.file).server
+        try:
+            self.limits = engine_config(self.file).input_limits
+        finally:  # if both have mistakes, this error lists them all
+            self.server = server_config(self.file).server
 
     def load_graph(self, path: str) -> Graph:
         return load_graph(path, self.limits)

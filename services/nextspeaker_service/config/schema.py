@@ -43,7 +43,7 @@ class TlsConfig(Section):
     key_file: str
 
 
-class ListenerConfig(Section):
+class ServeConfig(Section):
     """For `serve`, whose flags win."""
 
     listen: str = ""
@@ -70,7 +70,7 @@ class ServerConfig(Section):
 
     model_config = ConfigDict(extra="ignore")
 
-    server: ListenerConfig = ListenerConfig.model_construct()
+    server: ServeConfig = ServeConfig.model_construct()
     auth: AuthConfig = AuthConfig.model_construct()
     tenants: dict[str, TenantCaps] = {}
 

@@ -1,1 +1,1 @@
-"""The ways into a server. Each only translates its protocol, and calls the gate."""
+"""The ways into a server. Each only translates its protocol, and calls the gatekeeper."""

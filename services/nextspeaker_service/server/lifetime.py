@@ -12,7 +12,7 @@ from grpc_reflection.v1alpha import reflection
 from nextspeaker import Engine, UnavailableError
 from nextspeaker.api.hosting import needing
 from nextspeaker.api.hosting.serving import Background, Host, logger
-from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.config.network import cannot_listen, free_endpoint, key_and_chain
 from nextspeaker_service.config.schema import ServerConfig
 from nextspeaker_service.doors.grpc.servicer import mount
@@ -40,8 +40,8 @@ async def serving(
     allow_unauthenticated: bool = False,
 ) -> AsyncIterator[Addresses]:
     """Open the engine and serve it. Gives the addresses, with the ports that were really bound."""
-    gate = Gate(host := Host(engine))
-    config, limits, endpoint = gate.config, host.limits, free_endpoint(listen)
+    gatekeeper = Gatekeeper(host := Host(engine))
+    config, limits, endpoint = gatekeeper.config, host.limits, free_endpoint(listen)
     tls, folder = config.server.tls, host.config_file.folder
     http = http or config.server.http
     for address in filter(None, (listen, http)):
@@ -55,7 +55,7 @@ async def serving(
             ("grpc.max_receive_message_length", min(largest, 2**31 - 1)),
         ],
     )
-    mount(server, gate)
+    mount(server, gatekeeper)
     names = [service.full_name for service in SERVICES]
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -75,7 +75,7 @@ async def serving(
         if http:
             with needing("console", "--http"):
                 from nextspeaker_service.doors.http.server import serving_http
-            url = await stack.enter_async_context(serving_http(gate, host, http))
+            url = await stack.enter_async_context(serving_http(gatekeeper, host, http))
         await _report_health(engine, checks, names)
         monitor = Background()
         monitor.repeat(lambda: _report_health(engine, checks, names, after=_HEALTH_SECONDS))

@@ -67,7 +67,8 @@ class Host:
         tracing = self.engine._runtime.services.tracing
         return tracing.within(traceparent) if traceparent else nullcontext()
 
-    async def plan_of(self, view: Engine, conversation_id: str) -> Plan:
+    @staticmethod
+    async def plan_of(view: Engine, conversation_id: str) -> Plan:
         return await view._runtime.catalog.plan_of(await view._load(conversation_id))
 
     def check_models(self, graph: Graph) -> None:

@@ -14,11 +14,12 @@ class _WholeMapping(dict[str, Any]):
 
 
 def apply_environment(document: dict[str, Any]) -> None:
-    if any(name.startswith(_PREFIX) for name in os.environ):
-        _lay_over(document, _overrides())
+    """In order of name, so that a variable for one key amends that for its whole mapping."""
+    for name in sorted(name for name in os.environ if name.startswith(_PREFIX)):
+        _lay_over(document, _as_nested_keys(name))
 
 
-def _overrides() -> dict[str, Any]:
+def _as_nested_keys(variable: str) -> dict[str, Any]:
     # This import alone takes a third as long as `check` does, so it waits until it is needed.
     from pydantic_settings import BaseSettings, EnvSettingsSource
 
@@ -32,8 +33,9 @@ def _overrides() -> dict[str, Any]:
             decoded = json.loads(value) if value.startswith(("[", "{")) else value
             return _WholeMapping(decoded) if isinstance(decoded, dict) else decoded
 
-    [(name, field)], source = Environment.model_fields.items(), Source(Environment)
-    return source.explode_env_vars(name, field, dict(sorted(source.env_vars.items())))
+    [(name, field)] = Environment.model_fields.items()
+    one = {variable.lower(): os.environ[variable]}
+    return Source(Environment).explode_env_vars(name, field, one)
 
 
 def _lay_over(table: dict[str, Any], overrides: dict[str, Any]) -> None:

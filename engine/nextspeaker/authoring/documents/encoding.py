@@ -1,7 +1,6 @@
 """Bytes to text, however the editor saved them."""
 
 import math
-import re
 
 from charset_normalizer import CharsetMatch, from_bytes
 
@@ -19,18 +18,19 @@ def decode(data: bytes, report: Report) -> str:
     best = max(readings, key=_likeness_to_yaml, default=None)
     if best is None or not any(_likeness_to_yaml(best)):
         message = "this is not valid UTF-8, UTF-16, UTF-32 or Windows-1252"
-        report.error(_first_line_past_ascii(data), "encoding", message, _ADVICE)
+        report.error(_first_line_not_utf_8(data), "encoding", message, _ADVICE)
         return data.decode(errors="replace")
     if best.encoding == _WINDOWS:
         message = "this is not UTF-8, so it is read as Windows-1252"
-        report.warn(_first_line_past_ascii(data), "encoding", message, _ADVICE)
+        report.warn(_first_line_not_utf_8(data), "encoding", message, _ADVICE)
     return str(best)
 
 
-def _likeness_to_yaml(reading: CharsetMatch) -> tuple[int, bool]:
+def _likeness_to_yaml(reading: CharsetMatch) -> tuple[bool, int, bool]:
     """The library ranks readings as prose, and so takes UTF-8 with a few arrows for 1252."""
-    return len(re.findall(r":\s", str(reading))), reading.encoding == _UTF_8
+    text = str(reading)
+    return reading.bom, text.count(":") - text.count(":\0"), reading.encoding == _UTF_8
 
 
-def _first_line_past_ascii(data: bytes) -> int:
-    return next((n for n, line in enumerate(data.split(b"\n"), 1) if not line.isascii()), 1)
+def _first_line_not_utf_8(data: bytes) -> int:
+    return data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1

@@ -8,7 +8,7 @@ from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import Problem
 
-# Past this a file is not a slightly wrong one, and suggestions would only cost time.
+# A report stops after this many, since working out more suggestions would only cost time.
 MAX_PROBLEMS = 200
 
 
@@ -26,7 +26,7 @@ class Report:
 
     @property
     def gave_up(self) -> bool:
-        """Only then may a check be skipped: warnings alone must never hide an error."""
+        """Whether later checks may be skipped. It takes an error, so warnings cannot hide one."""
         return self.failed and self._full
 
     @property

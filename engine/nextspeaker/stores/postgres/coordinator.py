@@ -73,5 +73,5 @@ class PostgresCoordinator:
         self._driver.hear(news, sender)
 
     def _notice_work(self, news: News) -> None:
-        if isinstance(news, Changed) and news.made_work:
+        if isinstance(news, Changed) and news.sets_running:
             self._jobs.wake.set()

@@ -72,7 +72,9 @@ class Jobs:
             await self._manager.update_heartbeat(self._worker)
         await self._agree_with_database()
         stall, time = self._config.stall_timeout, monotonic()
-        if time - self._last_beat > stall / 2:  # an outage, which the others need time to get over
+        if time - self._last_beat > stall / 2:
+            # Our own heartbeat is late, so the database may have been down. The other replicas get
+            # time to beat before their jobs are taken.
             self._sweep_from = time + stall
         self._last_beat = time
         if time >= self._sweep_from:

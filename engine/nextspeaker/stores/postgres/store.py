@@ -93,7 +93,7 @@ class PostgresStore:
         sql = "UPDATE conversations SET state = %s WHERE tenant = %s AND id = %s AND state = %s"
         await self._rows(sql, (encode_snapshot(state).decode(), *state.address, old))
 
-    async def heads(self, addresses: Collection[Address]) -> dict[Address, int]:
+    async def last_seqs(self, addresses: Collection[Address]) -> dict[Address, int]:
         rows = await self._rows(
             "SELECT tenant, id, last_seq FROM jsonb_array_elements(%s::jsonb) AS address"
             " JOIN conversations ON tenant = address ->> 0 AND id = address ->> 1",
@@ -124,9 +124,9 @@ class PostgresStore:
         sql = f"SELECT {_PARTICIPANTS} FROM conversations WHERE tenant = %s AND id = %s"
         return _participants(rows[0][0]) if (rows := await self._rows(sql, address)) else []
 
-    async def request_seq(self, address: Address, request_id: str) -> int | None:
+    async def request_seq(self, address: Address, request_key: str) -> int | None:
         sql = f"SELECT seq FROM requests WHERE conversation = {_KEY} AND request_id = %s"
-        return rows[0][0] if (rows := await self._rows(sql, (*address, request_id))) else None
+        return rows[0][0] if (rows := await self._rows(sql, (*address, request_key))) else None
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
         status = query.status and query.status.value
@@ -235,7 +235,7 @@ def _record(change: Change) -> dict[str, Any]:
         "parent_id": state.parent_id,
         "graph": state.graph,
         "create_time": state.create_time,
-        "head": change.head,
+        "head": change.expected_seq,
         "last_seq": state.last_seq,
         "state": encode_snapshot(state).decode(),
         "status": state.status,
@@ -245,7 +245,7 @@ def _record(change: Change) -> dict[str, Any]:
         "owner": owner,
         "due_time": None if state.runnable else due,  # it gets a job instead
         "end_time": change.end_time,
-        "request_id": change.request_id,
+        "request_id": change.request_key,
         "request_seq": change.seq,
         "events": [_event_record(event) for event in change.events],
     }

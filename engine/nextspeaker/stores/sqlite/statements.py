@@ -34,8 +34,8 @@ def append(db: Connection, changes: Sequence[Change]) -> None:
         tenant, key = change.state.tenant, _advance(db, change)
         for event in change.events:
             _insert_event(db, tenant, key, event)
-        if change.request_id:
-            row = (tenant, key, change.request_id, change.seq)
+        if change.request_key:
+            row = (tenant, key, change.request_key, change.seq)
             sql = "INSERT INTO requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
             if not db.execute(sql, row).rowcount:
                 raise ConflictError
@@ -43,7 +43,7 @@ def append(db: Connection, changes: Sequence[Change]) -> None:
 
 def _advance(db: Connection, change: Change) -> int:
     """Compare and set the head of the log. This is the only lock that there is."""
-    state, head = change.state, change.head
+    state, head = change.state, change.expected_seq
     identity = (state.tenant, state.id, to_microseconds(state.create_time))
     if head == 0:
         found = db.execute(
@@ -124,9 +124,9 @@ def participants(db: Connection, address: Address) -> list[Participant]:
     return [Participant(speaker=name, author=by, role=Role(role)) for name, by, role in rows]
 
 
-def request_seq(db: Connection, address: Address, request_id: str) -> int | None:
+def request_seq(db: Connection, address: Address, request_key: str) -> int | None:
     sql = f"SELECT seq FROM requests WHERE conversation = {_KEY} AND request_id = ?"
-    return row[0] if (row := db.execute(sql, (*address, request_id)).fetchone()) else None
+    return row[0] if (row := db.execute(sql, (*address, request_key)).fetchone()) else None
 
 
 def list_conversations(
@@ -182,7 +182,7 @@ def ended_before(db: Connection, time: datetime, limit: int) -> list[Address]:
     return [Address(*row) for row in db.execute(sql, (to_microseconds(time), limit))]
 
 
-def heads(db: Connection, addresses: Collection[Address]) -> dict[Address, int]:
+def last_seqs(db: Connection, addresses: Collection[Address]) -> dict[Address, int]:
     sql = "SELECT last_seq FROM conversations WHERE tenant = ? AND id = ?"
     return {address: row[0] for address in addresses for row in db.execute(sql, address)}
 

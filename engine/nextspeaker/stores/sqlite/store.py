@@ -73,8 +73,8 @@ class SqliteStore:
     async def participants(self, address: Address) -> list[Participant]:
         return await self._reader.submit(lambda db: sql.participants(db, address))
 
-    async def request_seq(self, address: Address, request_id: str) -> int | None:
-        return await self._reader.submit(lambda db: sql.request_seq(db, address, request_id))
+    async def request_seq(self, address: Address, request_key: str) -> int | None:
+        return await self._reader.submit(lambda db: sql.request_seq(db, address, request_key))
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
         rows = await self._reader.submit(lambda db: sql.list_conversations(db, tenant, query))
@@ -98,12 +98,12 @@ class SqliteStore:
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
         return await self._reader.submit(lambda db: sql.ended_before(db, time, limit))
 
-    async def heads(self, addresses: Collection[Address]) -> dict[Address, int] | None:
+    async def last_seqs(self, addresses: Collection[Address]) -> dict[Address, int] | None:
         if (version := await self._writer.submit(sql.data_version)) == self._data_version:
             return None
-        heads = await self._reader.submit(lambda db: sql.heads(db, addresses))
+        last_seqs = await self._reader.submit(lambda db: sql.last_seqs(db, addresses))
         self._data_version = version
-        return heads
+        return last_seqs
 
     async def store_graph(self, tenant: str, graph: StoredGraph, name: str | None = None) -> None:
         await self._writer.submit(lambda db: sql.store_graph(db, tenant, graph, name), writes=True)

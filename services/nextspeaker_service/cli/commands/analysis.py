@@ -15,7 +15,7 @@ from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import DEFAULT_STORE, counted, printable, quoted
 from nextspeaker.api.hosting.archive import SpeakerStats, Stats
 from nextspeaker.api.hosting.graphs import diagram_of, dot, mermaid, plan_of
-from nextspeaker_service.cli.flags import Config, Json, Store
+from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag, StoreFlag
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import archive
@@ -35,8 +35,8 @@ async def draw(
     ] = "",
     format_: Annotated[Literal["mermaid", "dot", "svg"], Option("--format")] = "mermaid",
     conversation: Annotated[str, Option(metavar="ID", help="Show its path and refusals.")] = "",
-    store: Store = DEFAULT_STORE,
-    config: Config = None,
+    store: StoreFlag = DEFAULT_STORE,
+    config: ConfigFlag = None,
 ) -> int:
     """Print a drawing of a graph."""
     plan, path = plan_of(Settings(config).load_graph(graph)) if graph else None, None
@@ -56,9 +56,9 @@ async def draw(
 @command
 async def replay(
     graph: Annotated[str, Argument(metavar="GRAPH.yaml")],
-    store: Store = DEFAULT_STORE,
-    config: Config = None,
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    config: ConfigFlag = None,
+    as_json: JsonFlag = False,
 ) -> int:
     """Find the stored conversations that an edited graph would change. Exits with 1 on any."""
     plan, read = plan_of(Settings(config).load_graph(graph)), 0
@@ -89,8 +89,8 @@ async def replay(
 @command
 async def stats(
     graph: Annotated[str, Argument(help="A graph's name or file. By default, all.")] = "",
-    store: Store = DEFAULT_STORE,
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    as_json: JsonFlag = False,
 ) -> int:
     """Count handoffs, refusals, hints and tokens."""
     is_file = graph.lower().endswith((".yaml", ".yml"))

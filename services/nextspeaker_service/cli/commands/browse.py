@@ -12,7 +12,7 @@ from nextspeaker import Conversation, Window
 from nextspeaker.api.hosting import DEFAULT_STORE, printable
 from nextspeaker.api.hosting.graphs import as_json_line, as_markdown
 from nextspeaker_protos.v1 import conversations_pb2
-from nextspeaker_service.cli.flags import ConversationId, Json, Server, Store, Viewer
+from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, StoreFlag, Viewer
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.sources import Source, connect
 from nextspeaker_service.cli.terminal.follower import Follower
@@ -32,9 +32,9 @@ async def list_(
     graph: Annotated[str, Option(metavar="NAME", help="Only those on this graph.")] = "",
     awaiting: Annotated[str, Option(metavar="SEAT", help="Only those waiting for this seat.")] = "",
     limit: Annotated[int, Option(min=0, metavar="N", help="At most so many; 0 for all.")] = 50,
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
+    as_json: JsonFlag = False,
 ) -> int:
     """List conversations, newest first."""
     filters, rows = {"status": status, "graph": graph, "awaiting": awaiting}, []
@@ -62,9 +62,9 @@ async def show(
     ] = "",
     max_messages: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
     max_tokens: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
+    as_json: JsonFlag = False,
 ) -> int:
     """Print a conversation as it stands."""
     if memory:
@@ -96,9 +96,9 @@ async def watch(
         bool, Option("--follow", "-f", help="Stay through waits and pauses.")
     ] = False,
     viewer: Viewer = "",
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
+    as_json: JsonFlag = False,
 ) -> int:
     """Follow a conversation while it runs."""
     display = display_for(as_json=as_json)
@@ -121,8 +121,8 @@ async def export(
     conversation_id: ConversationId,
     format_: Annotated[Literal["markdown", "jsonl"], Option("--format")] = "markdown",
     viewer: Viewer = "",
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
 ) -> int:
     """Print a transcript to keep."""
     notation = as_markdown if format_ == "markdown" else as_json_line

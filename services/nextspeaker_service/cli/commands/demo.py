@@ -14,7 +14,7 @@ from typer import Option
 from nextspeaker import Engine, Graph
 from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker_service.cli.commands.serve import stop_signal
-from nextspeaker_service.cli.flags import Json, Logs
+from nextspeaker_service.cli.flags import JsonFlag, Logs
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import EXAMPLES
 from nextspeaker_service.cli.terminal.transcript import display_for, failure_of
@@ -36,7 +36,7 @@ async def demo(
     web: Annotated[
         bool, Option("--web", help="Play it in the console, and serve every example.")
     ] = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     log_level: Logs = None,
 ) -> int:
     """Play the chocolate game through a real server and client."""

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from nextspeaker import GraphError, InvalidInputError
 from nextspeaker.api.hosting import counted, printable, quoted, suggest
 from nextspeaker.api.hosting.graphs import Plan, graph_schema, plan_of, warnings_with_children
-from nextspeaker_service.cli.flags import Config, Json
+from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import EXAMPLES, Settings
 
@@ -51,8 +51,8 @@ def init(
 def check(
     graphs: Annotated[list[str], Argument(metavar="GRAPH.yaml...")],
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
-    config: Config = None,
-    as_json: Json = False,
+    config: ConfigFlag = None,
+    as_json: JsonFlag = False,
 ) -> int:
     """Report every problem in graph files, and prove their rules. Exits with 1 on an error."""
     settings, failed = Settings(config), False

@@ -10,7 +10,7 @@ from nextspeaker import NotFoundError
 from nextspeaker.api.hosting.archive import Archive
 from nextspeaker.api.hosting.serving import arguments
 from nextspeaker_service.access.keys import new_key
-from nextspeaker_service.cli.flags import Config, Store
+from nextspeaker_service.cli.flags import ConfigFlag, StoreFlag
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import configured_store, existing
@@ -27,8 +27,8 @@ async def create(
     admin: Annotated[
         bool, Option("--admin", help="Allow PutGraph, deleting and the operator's view.")
     ] = False,
-    store: Store = "",
-    config: Config = None,
+    store: StoreFlag = "",
+    config: ConfigFlag = None,
 ) -> int:
     """Print a new key for a back end."""
     tenant, name = (
@@ -46,7 +46,7 @@ async def create(
 
 @app.command("list")
 @command
-async def list_(store: Store = "", config: Config = None) -> int:
+async def list_(store: StoreFlag = "", config: ConfigFlag = None) -> int:
     """List the keys of every tenant."""
     async with _opened(store, config) as opened:
         keys = await opened.keys()
@@ -58,7 +58,7 @@ async def list_(store: Store = "", config: Config = None) -> int:
 @app.command()
 @command
 async def revoke(
-    key_id: Annotated[str, Argument(metavar="ID")], store: Store = "", config: Config = None
+    key_id: Annotated[str, Argument(metavar="ID")], store: StoreFlag = "", config: ConfigFlag = None
 ) -> int:
     """Make a key useless, within a few seconds."""
     async with _opened(store, config) as opened:

@@ -26,11 +26,11 @@ from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.api.hosting.serving import cancel_all
 from nextspeaker_service.cli.flags import (
     Author,
-    Config,
-    Json,
+    ConfigFlag,
+    JsonFlag,
     LogLevel,
     Logs,
-    Store,
+    StoreFlag,
     Variables,
     variables_from,
 )
@@ -57,9 +57,9 @@ async def run(
     var: Variables = None,
     author: Author = "",
     resume: Annotated[str, Option(metavar="ID", help="Go on with a stored conversation.")] = "",
-    store: Store = DEFAULT_STORE,
-    config: Config = None,
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    config: ConfigFlag = None,
+    as_json: JsonFlag = False,
     log_level: Logs = None,
 ) -> int:
     """Run a conversation in this process. People type on stdin.
@@ -83,7 +83,7 @@ async def run(
         runner = _Runner(engine, resume, author, as_json=as_json)
         try:
             await (runner.resume() if resume else runner.start(graphs[0], task, opening, var or []))
-            await runner.take_turns()
+            await runner.answer_waits()
         except (asyncio.CancelledError, BrokenPipeError):
             # Paused, so that no server which opens this store carries on behind the user's back.
             with suppress(NextspeakerError):
@@ -119,7 +119,7 @@ class _Runner:
         if (await self._engine.get(self.id)).status is not Status.ENDED:
             await self._engine.resume(self.id)
 
-    async def take_turns(self) -> None:
+    async def answer_waits(self) -> None:
         """Ask for each awaited answer, while also watching for one from elsewhere, or a timeout."""
         keys = None
         while True:

@@ -12,7 +12,7 @@ from typer import Option
 
 from nextspeaker import Engine, Graph, RefusedError
 from nextspeaker.api.hosting.serving import Host, logger
-from nextspeaker_service.cli.flags import Config, LogLevel, Logs, Store
+from nextspeaker_service.cli.flags import ConfigFlag, LogLevel, Logs, StoreFlag
 from nextspeaker_service.cli.logs import configure_logs
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
@@ -29,7 +29,7 @@ def serve(
     graphs: Annotated[
         list[str] | None, Option(metavar="DIR", help="A folder of graph files, or one. Repeatable.")
     ] = None,
-    store: Store = "",
+    store: StoreFlag = "",
     listen: Annotated[
         str, Option(metavar="HOST:PORT", help=f"By default, {DEFAULT_ADDRESS}.")
     ] = "",
@@ -37,7 +37,7 @@ def serve(
     open_to_all: Annotated[
         bool, Option("--allow-unauthenticated", help="Listen beyond loopback with no `auth`.")
     ] = False,
-    config: Config = None,
+    config: ConfigFlag = None,
     grace: Annotated[
         float, Option(min=0, metavar="SECONDS", help="How long turns may take to finish on a stop.")
     ] = 10,

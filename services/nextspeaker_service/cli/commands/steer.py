@@ -12,9 +12,9 @@ from nextspeaker.api.hosting import DEFAULT_STORE, printable
 from nextspeaker_service.cli.flags import (
     Author,
     ConversationId,
-    Json,
-    Server,
-    Store,
+    JsonFlag,
+    ServerFlag,
+    StoreFlag,
     Variables,
     variables_from,
 )
@@ -41,9 +41,9 @@ async def post(
     var: Variables = None,
     expected_turn: Annotated[int, Option(min=0, metavar="N", help="Only if it is due.")] = 0,
     request_id: Annotated[str, Option(metavar="ID", help="Makes a repeat harmless.")] = "",
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
-    as_json: Json = False,
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
+    as_json: JsonFlag = False,
 ) -> int:
     """Speak through a human seat."""
     if text == "-":
@@ -72,7 +72,7 @@ async def post(
 @app.command()
 @command
 async def pause(
-    conversation_id: ConversationId, store: Store = DEFAULT_STORE, server: Server = ""
+    conversation_id: ConversationId, store: StoreFlag = DEFAULT_STORE, server: ServerFlag = ""
 ) -> int:
     """Stop a conversation until it is resumed."""
     async with connect(store, server) as source:
@@ -85,8 +85,8 @@ async def pause(
 async def resume(
     conversation_id: ConversationId,
     turns: Annotated[int, Option(min=0, metavar="N", help="Pause again after so many.")] = 0,
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
 ) -> int:
     """Let a paused conversation go on."""
     async with connect(store, server) as source:
@@ -97,7 +97,7 @@ async def resume(
 @app.command()
 @command
 async def cancel(
-    conversation_id: ConversationId, store: Store = DEFAULT_STORE, server: Server = ""
+    conversation_id: ConversationId, store: StoreFlag = DEFAULT_STORE, server: ServerFlag = ""
 ) -> int:
     """End a conversation now."""
     async with connect(store, server) as source:
@@ -111,8 +111,8 @@ async def fork(
     conversation_id: ConversationId,
     after_seq: Annotated[int, Option(min=0, metavar="N", help="The last event to copy.")],
     fork_id: Annotated[str, Option(metavar="ID", help="The new conversation's id.")] = "",
-    store: Store = DEFAULT_STORE,
-    server: Server = "",
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
 ) -> int:
     """Copy a conversation up to a point between turns.
 

@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from nextspeaker.api.hosting import excerpt
 from nextspeaker.api.hosting.graphs import Plan, diagram_of, dot
 from nextspeaker.api.hosting.serving import logger
-from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.access.gatekeeper import Gatekeeper
 
 _FILES = Path(__file__).with_name("static")
 _MOST_ARROWS = 300  # past this, layout takes minutes and shows nothing
@@ -24,8 +24,8 @@ _LAYOUTS_KEPT = 64
 
 
 class Console:
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, gatekeeper: Gatekeeper) -> None:
+        self._gatekeeper = gatekeeper
         self._slots = asyncio.Semaphore(_LAYOUTS_AT_ONCE)
         self._layout = lru_cache(_LAYOUTS_KEPT)(lambda it: asyncio.create_task(self._lay_out(it)))
 
@@ -55,7 +55,7 @@ class Console:
 
     async def _plan(self, request: Request) -> Plan:
         conversation_id = request.query_params.get("conversation_id", "")
-        return await self._gate.plan_of(conversation_id, request.headers)
+        return await self._gatekeeper.plan_of(conversation_id, request.headers)
 
     async def _lay_out(self, source: str) -> str:
         """In another process: Graphviz holds the GIL, for seconds on a large graph."""

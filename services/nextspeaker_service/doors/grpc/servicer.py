@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from nextspeaker import Engine, NextspeakerError
 from nextspeaker.api.hosting.serving import Host, logger
-from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.wire import statuses
 from nextspeaker_service.wire.rpcs import REACHED, RPCS, SERVICES, Rpc
 
@@ -19,22 +19,24 @@ def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
 
     Health, reflection and TLS are left to the host.
     """
-    mount(server, Gate(Host(engine)))
+    mount(server, Gatekeeper(Host(engine)))
 
 
-def mount(server: grpc.aio.Server, gate: Gate) -> None:
+def mount(server: grpc.aio.Server, gatekeeper: Gatekeeper) -> None:
     for service in SERVICES:
         rpcs = (it for it in RPCS.values() if it.descriptor.containing_service is service)
-        handlers = {rpc.descriptor.name: _handler(rpc, gate) for rpc in rpcs}
+        handlers = {rpc.descriptor.name: _handler(rpc, gatekeeper) for rpc in rpcs}
         generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
         server.add_generic_rpc_handlers([generic])
 
 
-def _handler(rpc: Rpc, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, Any]":
     async def unary(request: Message, context: Any) -> Message:
         async with _as_status(rpc, context):
             headers = dict(context.invocation_metadata())
-            return rpc.response(await gate.call(rpc.operation, rpc.arguments(request), headers))
+            return rpc.response(
+                await gatekeeper.call(rpc.operation, rpc.arguments(request), headers)
+            )
 
     async def streaming(request: Message, context: Any) -> None:
         if rpc.operation.resumable:  # it may be silent for long, and a client must know it is open
@@ -42,7 +44,7 @@ def _handler(rpc: Rpc, gate: Gate) -> "grpc.RpcMethodHandler[Any, Any]":
         async with _as_status(rpc, context):
             headers = dict(context.invocation_metadata())
             async with aclosing(
-                gate.stream(rpc.operation, rpc.arguments(request), headers)
+                gatekeeper.stream(rpc.operation, rpc.arguments(request), headers)
             ) as events:
                 async for event in events:
                     await context.write(rpc.response(event))

@@ -1,1 +1,1 @@
-"""The HTTP side, for browsers: the same gate, errors and JSON as everywhere else."""
+"""The HTTP side, for browsers: the same gatekeeper, errors and JSON as everywhere else."""

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from nextspeaker import InvalidInputError, NextspeakerError
 from nextspeaker.api.hosting import InputLimits, excerpt, quoted, suggest
-from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.console.routes import Console
 from nextspeaker_service.doors.http.errors import handle_error
 from nextspeaker_service.doors.http.events import events
@@ -26,8 +26,8 @@ from nextspeaker_service.wire.rpcs import RPCS, Rpc
 _ESCAPED_BYTES = 6  # what JSON may take for one byte of text
 
 
-def application(gate: Gate, limits: InputLimits, own_host: str) -> ASGIApp:
-    server = gate.config.server
+def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> ASGIApp:
+    server = gatekeeper.config.server
     largest = _ESCAPED_BYTES * (
         max(limits.message_bytes, limits.graph_bytes) + limits.variables_bytes
     )
@@ -35,11 +35,11 @@ def application(gate: Gate, limits: InputLimits, own_host: str) -> ASGIApp:
     app = Starlette(
         routes=[
             *(
-                Route(rpc.path, partial(_call, gate, rpc, largest), methods=["POST"])
+                Route(rpc.path, partial(_call, gatekeeper, rpc, largest), methods=["POST"])
                 for rpc in unary
             ),
-            Route("/v1/conversations/{conversation_id:path}/events", partial(events, gate)),
-            *Console(gate).routes,
+            Route("/v1/conversations/{conversation_id:path}/events", partial(events, gatekeeper)),
+            *Console(gatekeeper).routes,
         ],
         exception_handlers=dict.fromkeys(
             [NextspeakerError, HTTPException, ClientDisconnect, Exception], handle_error
@@ -55,14 +55,16 @@ def application(gate: Gate, limits: InputLimits, own_host: str) -> ASGIApp:
     return SameSite(with_cors, [own_host, *server.hosts], server.origins)
 
 
-async def _call(gate: Gate, rpc: Rpc, largest: int, request: Request) -> Response:
+async def _call(gatekeeper: Gatekeeper, rpc: Rpc, largest: int, request: Request) -> Response:
     body = bytearray()
     async for part in request.stream():
         body += part
         if len(body) > largest:
             message = f"the body is over {largest:,} bytes, far past input_limits.message_bytes"
             raise InvalidInputError(message, "TOO_LARGE", limit="message_bytes")
-    result = await gate.call(rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers)
+    result = await gatekeeper.call(
+        rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers
+    )
     return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
 
 

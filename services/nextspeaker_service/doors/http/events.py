@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from nextspeaker import Event, InvalidInputError, NextspeakerError
 from nextspeaker.api.hosting import quoted, suggest
 from nextspeaker.api.hosting.serving import arguments
-from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.http.errors import error_body
 from nextspeaker_service.wire import values
 from nextspeaker_service.wire.rpcs import RPCS
@@ -22,21 +22,21 @@ _FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _OPTIONS = ("after_seq", "follow", "viewer", "skip_deltas")
 
 
-async def events(gate: Gate, request: Request) -> Response:
+async def events(gatekeeper: Gatekeeper, request: Request) -> Response:
     given, headers = _arguments(request), request.headers
     which = {"conversation_id": given["conversation_id"]}
-    # A stream may be silent for long, so whatever would refuse it is found before the status goes.
-    await gate.call(
+    # The status cannot change once the stream starts, so two cheap calls first fail as it would.
+    await gatekeeper.call(
         RPCS["ListMessages"].operation,
         {**which, "viewer": given["viewer"], "page_size": 1},
         headers,
     )
-    head = await gate.call(RPCS["GetConversation"].operation, which, headers)
+    head = await gatekeeper.call(RPCS["GetConversation"].operation, which, headers)
     arguments.check_cursor(given["after_seq"], head.last_seq)
     if "last-event-id" in headers and head.end_reason and given["after_seq"] == head.last_seq:
         return Response(status_code=204)  # or an EventSource would come back for ever
     return StreamingResponse(
-        _frames(gate.stream(RPCS["WatchConversation"].operation, given, headers)),
+        _frames(gatekeeper.stream(RPCS["WatchConversation"].operation, given, headers)),
         media_type="text/event-stream",
         headers={"x-accel-buffering": "no"},
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import uvicorn
 
 from nextspeaker.api.hosting.serving import Host
-from nextspeaker_service.access.gate import Gate
+from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.config.network import free_endpoint
 from nextspeaker_service.doors.http.app import application
 
@@ -22,11 +22,15 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving_http(gate: Gate, host: Host, listen: str) -> AsyncIterator[str]:
+async def serving_http(gatekeeper: Gatekeeper, host: Host, listen: str) -> AsyncIterator[str]:
     """Gives the console's URL."""
-    endpoint, tls, folder = free_endpoint(listen), gate.config.server.tls, host.config_file.folder
+    endpoint, tls, folder = (
+        free_endpoint(listen),
+        gatekeeper.config.server.tls,
+        host.config_file.folder,
+    )
     settings = uvicorn.Config(
-        application(gate, host.limits, endpoint.host),
+        application(gatekeeper, host.limits, endpoint.host),
         lifespan="off",
         ws="none",
         log_config=None,

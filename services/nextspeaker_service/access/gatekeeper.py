@@ -25,7 +25,7 @@ class _Tenant(NamedTuple):
     quota: Quota
 
 
-class Gate:
+class Gatekeeper:
     def __init__(self, host: Host) -> None:
         self._host = host
         self.config = server_config(host.config_file)
