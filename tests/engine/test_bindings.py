@@ -165,3 +165,32 @@ async def test_closures_given_again_after_a_restart_run_for_their_own_conversati
         gc.collect()
         assert await answer(engine, "x") == "x"
         assert (await answer(engine, "y")).startswith("cannot load")
+
+
+async def test_a_graph_made_in_python_from_importable_code_never_runs_a_namesakes(store):
+    def desk(bot):
+        return graph_of({"me": human(), "bot": bot}, transitions={"me": "bot"})
+
+    async with Engine(store) as engine:
+        await start(engine, c=desk({"kind": "function", "call": f"{__name__}:importable"}))
+    async with Engine(store, graphs=[desk(lambda _: "served")]) as engine:
+        assert await answer(engine, "c") == "importable"
+
+
+def importable(_):
+    return "importable"
+
+
+async def test_closures_given_again_for_a_conversation_that_has_ended_are_not_kept(store):
+    def start_once(engine, speak):
+        return engine.create(graph_of({"bot": speak}), conversation_id="c", request_id="once")
+
+    async with Engine(store) as engine:
+        await start_once(engine, lambda _: "Done.")
+        await settle(engine)
+    async with Engine(store) as engine:
+        reference = weakref.ref(speak := lambda _: "Done.")
+        await start_once(engine, speak)
+        del speak
+        gc.collect()
+        assert reference() is None

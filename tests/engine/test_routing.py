@@ -93,6 +93,14 @@ CASES = {
         {},
         "a -> b (hint), b -> a (back), ended (terminated)",
     ),
+    "toward passes where no one was named": (
+        {"a": ["x"], "b": ["y"], "c": ["z"]},
+        {
+            "transitions": {"a": ["b", "c"]},
+            "routing": {"on_missing": ["toward", {"fallback": "c"}]},
+        },
+        "a -> c (fallback), ended (completed)",
+    ),
     "a legal ending outranks a limit": (
         {"a": ["TERMINATE"], "b": ["x"]},
         {"limits": {"max_turns": 1}},

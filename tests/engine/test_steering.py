@@ -55,6 +55,15 @@ async def test_resuming_for_some_turns_pauses_again(engine, model, midway):
     assert outline(await settle(engine))[2:] == ["a: Anew.", "a -> b (only)", "paused (requested)"]
 
 
+async def test_a_conversation_that_is_not_paused_can_be_given_a_number_of_turns(engine):
+    await play(
+        engine, graph_of({"me": {"kind": "human"}} | LOOP, transitions={"me": "a", "a": "b"})
+    )
+    await engine.resume("c", turns=2)
+    await engine.post("c", "Go.")
+    assert outline(await settle(engine))[-2:] == ["a -> b (hint)", "paused (requested)"]
+
+
 async def test_deleting_stops_the_call_and_the_watchers(engine, midway):
     events = engine.watch("c")
     await anext(events)
