@@ -112,7 +112,10 @@ def load_graph(text: str) -> None:
 PART = {"tool_calls": [{"function": {"name": "f", "arguments": "}"}}]}
 CALL = f"data: {json.dumps({'choices': [{'delta': PART}]})}\n"
 AWKWARD: dict[Callable[[str], None], list[str]] = {
-    read_reply: ["NEXT:\n", "NEXT: ", "*", " ", "<think>", "```\n", "TERMINATE ", "a: ", "ｎ"],
+    read_reply: [
+        *["NEXT:\n", "NEXT: ", "*", " ", "<think>", "```\n", "TERMINATE ", "a: ", "ｎ"],
+        *["`a` <think>b</think>", "a <think> b", "` `` ``` NEXT: a", "'NEXT: a' ", " 'a</think>"],
+    ],
     read_stream: ["x", "\n", CALL],
     load_graph: ["NEXT: ", "{{", " ", "\n\t", "\n    k: 1", "\n  b: *", "\xa0"],
 }

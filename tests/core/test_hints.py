@@ -2,35 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextspeaker.plan.names import Roster
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import ReplyReader
-
-ROSTER = Roster(
-    [
-        "writer",
-        "editor",
-        "data_analyst",
-        "Agent1",
-        "Agent10",
-        "Night Nurse",
-        "审稿人",
-        "QA",
-        "QA lead",
-    ]
-)
-
-
-def read(*pieces, **options):
-    reader = ReplyReader("poet", ROSTER, **options)
-    shown = ""
-    for piece in pieces:
-        restarts = reader.restarts
-        text = reader.feed(piece)
-        shown = (shown if restarts == reader.restarts else "") + text
-    shown += reader.finish()
-    assert shown == reader.text
-    return reader.text, reader.hint
+from support.replies import ROSTER, cuts_of, read
 
 
 @pytest.mark.parametrize(
@@ -147,6 +121,8 @@ FRAGMENTS = st.sampled_from(
         *["NEXT", "NEXT:", "Next:", "next speaker:", "TERMINATE", "END", "：", ":", "poet: "],
         *["editor", "Agent1", "0", "QA", " lead", "审稿人", "data\\_analyst", "word", "Hi."],
         *["<think>", "</think>", "<", "«", "»", "```", "> ", "- "],
+        *["<thought>", "</thought>", "[THINK]", "[/THINK]", "<reasoning>", "</reasoning>"],
+        *["<|channel>thought", "<channel|>", "<|return|>", '"', "'", "{", "    ", "1. ", "~~~"],
         *[" ", "\n", "\n", "\r\n", "**", "`", "[", "]", "@", ", ", ".", "。"],
     ]
 )
@@ -154,6 +130,4 @@ FRAGMENTS = st.sampled_from(
 
 @given(st.lists(FRAGMENTS, max_size=14).map("".join), st.data())
 def test_cutting_a_stream_anywhere_changes_neither_text_nor_hint(reply, data):
-    cuts = sorted(data.draw(st.lists(st.integers(0, len(reply)), max_size=6)))
-    pieces = [reply[a:b] for a, b in zip([0, *cuts], [*cuts, len(reply)], strict=True)]
-    assert read(*pieces) == read(*reply) == read(reply)
+    assert read(*cuts_of(reply, data)) == read(*reply) == read(reply)

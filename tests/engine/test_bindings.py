@@ -167,18 +167,15 @@ async def test_closures_given_again_after_a_restart_run_for_their_own_conversati
         assert (await answer(engine, "y")).startswith("cannot load")
 
 
-async def test_a_graph_made_in_python_from_importable_code_never_runs_a_namesakes(store):
-    def desk(bot):
-        return graph_of({"me": human(), "bot": bot}, transitions={"me": "bot"})
-
+async def test_a_graph_made_in_python_never_runs_the_code_of_a_served_namesake(store, monkeypatch):
+    served = project("served", module="on_the_path").name
+    Path("on_the_path.py").write_text("def speak(turn): return 'imported'")
+    monkeypatch.syspath_prepend(Path.cwd())
+    speakers = {"me": human(), "bot": {"kind": "function", "call": "on_the_path:speak"}}
     async with Engine(store) as engine:
-        await start(engine, c=desk({"kind": "function", "call": f"{__name__}:importable"}))
-    async with Engine(store, graphs=[desk(lambda _: "served")]) as engine:
-        assert await answer(engine, "c") == "importable"
-
-
-def importable(_):
-    return "importable"
+        await start(engine, c=graph_of(speakers, transitions={"me": "bot"}, name=served))
+    async with Engine(store, graphs=[Graph.load("served/parent.yaml")]) as engine:
+        assert await answer(engine, "c") == "imported"
 
 
 async def test_closures_given_again_for_a_conversation_that_has_ended_are_not_kept(store):

@@ -101,6 +101,16 @@ CASES = {
         },
         "a -> c (fallback), ended (completed)",
     ),
+    "round robin moves on, even where a speaker may keep the floor": (
+        {"a": ["x"], "b": ["y"]},
+        {"transitions": {"a": ["a", "b"]}, "routing": {"on_missing": "round_robin"}},
+        "a -> b (round_robin), ended (completed)",
+    ),
+    "back passes where no edge leads back": (
+        {"a": ["x"], "b": ["y"], "c": ["z"], "d": ["z"]},
+        {"transitions": {"a": "b", "b": ["c", "d"]}, "routing": {"on_missing": ["back", "stop"]}},
+        "a -> b (only), ended (no_handoff)",
+    ),
     "a legal ending outranks a limit": (
         {"a": ["TERMINATE"], "b": ["x"]},
         {"limits": {"max_turns": 1}},
@@ -141,10 +151,16 @@ async def test_manual_waits_for_a_legal_handoff(engine):
     assert (await play(engine, graph))[-1].waiting.allowed == ("b", "c", "END")
     with pytest.raises(RefusedError, match="choose from: b, c, END"):
         await engine.hand_off("c", "d")
+    await engine.pause("c")
+    with pytest.raises(RefusedError, match="is paused"):
+        await engine.hand_off("c", "c")
+    await engine.resume("c")
     await engine.hand_off("c", "C")
     assert outline(await settle(engine)) == [
         "a: x",
         "waiting for a (handoff)",
+        "paused (requested)",
+        "resumed",
         "a -> c (client)",
         "c: x",
         "ended (completed)",

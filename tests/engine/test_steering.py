@@ -124,3 +124,18 @@ async def test_a_cancel_that_read_the_state_before_a_handoff_keeps_the_next_repl
     engine._load = load
     await gate.abandoned.wait()
     assert outline(await settle(engine))[-2:] == ["b: So far.", "ended (cancelled)"]
+
+
+async def test_an_opening_that_ends_the_conversation_leaves_nothing_to_pause(engine):
+    graph = graph_of(LOOP, opening="TERMINATE")
+    assert (await engine.create(graph, paused=True)).status == "ended"
+
+
+@pytest.mark.parametrize(("own", "parents"), [("1h", "2h"), ("2h", "1h")])
+async def test_a_child_expires_at_the_earlier_of_its_own_limit_and_its_parents(
+    engine, own, parents
+):
+    child = graph_of({"me": {"kind": "human"}}, limits={"max_duration": own}, name="child")
+    await play(engine, graph_of({"team": child}, limits={"max_duration": parents}))
+    started = (await settle(engine, (await engine.get("c")).child_id))[0]
+    assert round((started.body.expire_time - started.time).total_seconds() / 3600) == 1

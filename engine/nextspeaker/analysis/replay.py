@@ -31,6 +31,7 @@ from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
+from nextspeaker.replies.reasoning import has_closing_tag
 
 _BUDGETS = (EndReason.MAX_TOTAL_TOKENS, EndReason.MAX_COST, EndReason.MAX_DURATION)
 _OPEN = "waits for a choice"
@@ -203,7 +204,7 @@ class Replay:
         models = self._recorded.speakers[body.speaker].models
         may_think = not is_opening and any(model.starts_in_reasoning for model in models)
         # If it did start in reasoning, and never stopped, nothing was left of the text.
-        thinks = may_think and ("</think>" in body.raw or not body.text)
+        thinks = may_think and (has_closing_tag(body.raw) or not body.text)
         (reader := reader_for(self._plan, body.speaker, starts_in_reasoning=thinks)).feed(
             body.raw[turn.last_reply :], last=True
         )

@@ -9,7 +9,7 @@ import json
 import re
 
 from nextspeaker.conversation.events import Message, Role
-from nextspeaker.replies.reader import CLOSE_QUOTE, OPEN_QUOTE
+from nextspeaker.replies.labels import CLOSE_QUOTE, OPEN_QUOTE
 
 # The first character of a chat template's control token, which servers also honour inside text.
 # Other brackets are left alone, so that code stays readable.

@@ -3,12 +3,11 @@
 import re
 
 from nextspeaker.plan.names import Roster
-from nextspeaker.replies import hints
+from nextspeaker.replies import hints, markers
 from nextspeaker.replies.hints import Hint
+from nextspeaker.replies.literals import BLOCK_QUOTE, FENCE, closes
 
-_FENCE = re.compile(r"[ \t]{0,16}(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _FENCE_START = re.compile(r"[ \t]{0,16}(?:```|~~~|`{0,2}$|~{1,2}$)")
-_QUOTE = re.compile(r"[ \t]{0,16}>")
 
 
 class HintFilter:
@@ -22,6 +21,7 @@ class HintFilter:
         self._fenced_hint: Hint | None = None
         self._dangling: list[str] = []  # a line that ends with a marker, and blank ones after it
         self._dangling_shown = 0
+        self._in_data = False  # the last line left a list or an object open
         self._start_line()
 
     def _start_line(self) -> None:
@@ -34,13 +34,18 @@ class HintFilter:
         *ends_of_lines, rest = piece.split("\n")
         shown = [self._end_line(end + "\n") for end in ends_of_lines]
         if last:
-            shown += [self._end_line(rest), self._release_dangling(), self._close_held_fence()]
+            shown += [
+                self._end_line(rest),
+                self._release_dangling(ends_reply=True),
+                self._close_held_fence(),
+            ]
         elif rest:
             shown.append(self._extend_line(rest))
         return "".join(shown)
 
     def drop_unfinished_marker(self) -> None:
-        if not (self._blocked or self._fence) and hints.is_half_a_marker("".join(self._unsettled)):
+        line = "".join([*self._settled, *self._unsettled])
+        if not (self._blocked or self._fence) and markers.ends_in_half_a_marker(line):
             self._unsettled = []
 
     def _extend_line(self, piece: str) -> str:
@@ -52,10 +57,10 @@ class HintFilter:
             if not self._fence and (fence := _FENCE_START.match(text)):
                 self._blocked = fence[0].endswith(("```", "~~~"))
                 return ""
-            self._verbatim = bool(self._fence or _QUOTE.match(text))
+            self._verbatim = bool(self._fence or BLOCK_QUOTE.match(text))
         length = len(text)
         if not self._verbatim:
-            length, self._blocked = hints.settled(not self._settled, text)
+            length, self._blocked = markers.settled(not self._settled, text)
         if length:
             self._settled.append(text[:length])
         self._unsettled = [text[length:]]
@@ -71,45 +76,55 @@ class HintFilter:
             if not line.strip():
                 self._dangling.append(line)
                 return ""
-            if hints.is_only_a_name(line, self._roster):
-                self._dangling = [self._dangling[0].rstrip() + " " + line.lstrip("-+• ")]
+            joined = self._dangling[0].rstrip() + " " + line.lstrip("-+• ")
+            if hints.is_only_a_name(line, self._roster) and self._loses_its_end(joined):
+                self._dangling = [joined]
                 return self._release_dangling()
         earlier = self._release_dangling()
-        if fence := _FENCE.match(line):
-            self._fence, self._held_fence = fence[1], [line]
-        elif _QUOTE.match(line):
+        if fence := FENCE.match(line):
+            self._fence = fence["marks"]
+            if fence["bullet"]:  # which may have been shown, so this fence cannot be taken out
+                return earlier + line[already_shown:]
+            self._held_fence = [line]
+        elif BLOCK_QUOTE.match(line):
             return earlier + line[already_shown:]
-        elif hints.lacks_only_a_name(line):
+        elif markers.ends_with_marker(line):
             self._dangling, self._dangling_shown = [line], already_shown
         else:
             return earlier + self._without_hints(line)[already_shown:]
         return earlier
 
-    def _without_hints(self, line: str) -> str:
+    def _loses_its_end(self, line: str) -> bool:
+        body = line.rstrip()
+        kept = hints.read_line(body, self._roster, in_data=self._in_data).text
+        return not kept.endswith(body[len(self._dangling[0].rstrip()) :])
+
+    def _without_hints(self, line: str, ends_reply: bool = False) -> str:
         body = line.rstrip("\r\n")
-        text, hint = hints.read_line(body, self._roster)
-        self.hint = hint or self.hint
+        text, hint, is_doubtful = hints.read_line(
+            body, self._roster, in_data=self._in_data, ends_reply=ends_reply
+        )
+        self.hint = (self.hint or hint) if is_doubtful else (hint or self.hint)
+        self._in_data = body.rstrip().endswith(("[", "{", "(", ","))
         return "" if hint and not text else text + line[len(body) :]
 
-    def _release_dangling(self) -> str:
+    def _release_dangling(self, ends_reply: bool = False) -> str:
         if not self._dangling:
             return ""
         (line, *blanks), self._dangling = self._dangling, []
-        return self._without_hints(line)[self._dangling_shown :] + "".join(blanks)
+        return self._without_hints(line, ends_reply)[self._dangling_shown :] + "".join(blanks)
 
     def _fenced_line(self, line: str) -> str:
-        fence = _FENCE.match(line)
-        closes = bool(fence and fence[1].startswith(self._fence) and not fence[2].strip())
-        if closes:
+        if is_end := closes(self._fence, line):
             self._fence = ""
         if not self._held_fence:
             return line
         self._held_fence.append(line)
-        if closes:
+        if is_end:
             return self._close_held_fence()
         if not line.strip():
             return ""
-        text, hint = hints.read_line(line.strip(), self._roster)
+        text, hint, _ = hints.read_line(line.strip(), self._roster)
         self._fenced_hint = None if text or self._fenced_hint else hint
         return "" if self._fenced_hint else self._close_held_fence()
 

@@ -1,56 +1,14 @@
-"""Finding the hints in one line of a reply, and taking them out of it.
-
-Every pattern here is bounded or anchored, so that any text is read in linear time.
-"""
+"""Finding the hints in one line of a reply, and taking them out of it."""
 
 import re
-import unicodedata
+from bisect import bisect_right
+from functools import cached_property
 from typing import NamedTuple
 
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH, Roster, name_key
-
-_QUOTES = "\"'‘’“”„«»‹›「」『』"
-_OPENING = rf"[*_`~@(\[{{<【《〈{_QUOTES}]"
-_CLOSING = rf"[*_`~)\]}}>】》〉{_QUOTES}]"
-_MARKUP = f"(?:{_OPENING}|{_CLOSING})"
-_TAG = r"</?(?:b|i|u|em|strong|code)>"
-_BULLET = r"[-+•#→=>\s]"
-_CJK = re.compile(
-    "[\u2e80-\u2fdf\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]"
-)
-
-# The longest run of spaces and markup that is taken out in front of a hint.
-_LEAD = 24
-_LEAD_IN = re.compile(rf"[ \t]*(?:[-–—|] +)?(?:{_TAG}|{_OPENING})*$")
-_POSSIBLE_LEAD_IN = re.compile(rf"(?:{_TAG}|</?[a-z]*$|{_OPENING}|[-–—| \t])*$")
-_ONLY_BULLETS = re.compile(rf"(?:{_TAG}|{_BULLET}|{_OPENING})*")
-
-_MARKER = re.compile(
-    rf"(next)(?:[ _-](speaker))?(?:{_TAG}|{_CLOSING}| ){{0,8}}:", re.IGNORECASE | re.ASCII
-)
-_UNFINISHED_MARKER = re.compile(
-    r"(?i:n|ne|nex|next(?:[ _-](?:s|sp|spe|spea|speak|speake))?"
-    rf"|next(?:[ _-]speaker)?(?:{_TAG}|{_CLOSING}| ){{0,8}}(?:</?[a-z]{{0,6}})?)$"
-    r"|(?:T|TE|TER|TERM|TERMI|TERMIN|TERMINA|TERMINAT)$",
-    re.ASCII,
-)
-_LONGEST_UNFINISHED = 100
-_BEFORE_NAME = re.compile(rf"(?:{_TAG}|{_MARKUP}|\s|->|→){{0,64}}")
-_AFTER_NAME = re.compile(
-    rf"(?:{_TAG}|{_CLOSING}| +(?=[)\]}}])){{0,16}}"
-    rf"(?:[.,;:!?。、]{{1,3}}(?:{_TAG}|{_CLOSING}){{0,16}})?\s*(?:[-–—]+(?:\s+|$)|[–—])?"
-)
-_ANOTHER_NAME = re.compile(rf"{_CLOSING}{{0,8}} ?(?:[,/&、]|or |and )(?: ?(?:or|and) )?")
-_ENDS_A_NAME = re.compile(r"(?!['’]\w)[^\w\s]|_|\s*$|\s+[-–—(]")
-_NO_MORE_WORDS = re.compile(rf"(?:{_TAG}|[\W_])*+$")
-_STARTS_A_SENTENCE = re.compile(
-    rf"(?:[.!?]{_CLOSING}*\s|[。!?])(?:{_TAG}|{_BULLET}|[–—]|{_MARKUP})*$"
-)
-_STARTS_A_LINE = re.compile(rf"(?:\s*\d+\))?(?:{_TAG}|[\W_])*+")
-_TERMINATE = re.compile(rf"TERMINATE(?:{_TAG}|{_CLOSING}|[.!。\s])*+$")
-_WORD = r"[^\s,;:!?。、*`~()\[\]{}<>" + _QUOTES + "]{1,64}"
-# A few words up to the end of a clause are taken for a name; of a longer phrase, the first word.
-_UNKNOWN_NAME = re.compile(rf"{_WORD}(?:(?: \w{{1,32}}){{1,2}}(?=[^\w\s]|\s*$))?")
+from nextspeaker.replies import markers
+from nextspeaker.replies.literals import QUOTATION
+from nextspeaker.replies.markers import continues_word, end_of, start_of
 
 
 class Hint(NamedTuple):
@@ -63,39 +21,23 @@ class Hint(NamedTuple):
 class Reading(NamedTuple):
     text: str
     hint: Hint | None
+    is_doubtful: bool = False  # the hint may be prose, so any other outranks it
 
 
-def read_line(line: str, roster: Roster) -> Reading:
-    """The line without its hints, and the last of them."""
-    plain = _plain(line)
-    kept: list[str] = []
-    hint, done = None, 0
-    first_word = _end_of(_STARTS_A_LINE, plain, 0)
-
-    def take_out(start: int, end: int) -> None:
-        nonlocal done
-        if done or not (start <= _LEAD and _ONLY_BULLETS.fullmatch(plain, 0, start)):
-            kept.append(line[done : _start_of(_LEAD_IN, plain, max(done, start - _LEAD), start)])
-        done = end
-
-    for marker in _MARKER.finditer(plain):
-        if marker.start() >= done and (found := _hint_at(marker, line, roster, first_word)):
-            hint, end = found
-            take_out(marker.start(), _end_of(_AFTER_NAME, plain, end))
-    stop = plain.rfind("TERMINATE", done)
-    if stop >= 0 and _TERMINATE.match(plain, stop) and _starts_sentence(plain, stop, first_word):
-        hint = Hint(END)
-        take_out(stop, len(line))
-    if hint is None:
-        return Reading(line, None)
-    return Reading(" ".join(filter(None, [*kept, line[done:]])), hint)
+class _Found(NamedTuple):
+    hint: Hint
+    end: int
+    stays: bool = False  # its words belong to a sentence or to data as well
 
 
-def lacks_only_a_name(line: str) -> bool:
-    """Whether the line ends with a marker, so that the name may be on the next one."""
-    tail = _plain(line[-_LONGEST_UNFINISHED:])
-    markers = list(_MARKER.finditer(tail))
-    return bool(markers) and _end_of(_BEFORE_NAME, tail, markers[-1].end()) == len(tail)
+def read_line(
+    line: str, roster: Roster, *, in_data: bool = False, ends_reply: bool = False
+) -> Reading:
+    """The line without its hints, and the last of them.
+
+    `in_data` says that the line before it left a list or an object open.
+    """
+    return _Line(line, roster, in_data, ends_reply).read()
 
 
 def is_only_a_name(line: str, roster: Roster) -> bool:
@@ -103,113 +45,144 @@ def is_only_a_name(line: str, roster: Roster) -> bool:
     return bool(reading.hint and reading.hint.known and not reading.text)
 
 
-def is_half_a_marker(text: str) -> bool:
-    return bool(re.fullmatch(r"[\W_]*(?:NE|TE)[A-Z ]*\W*", _plain(text[-_LONGEST_UNFINISHED:])))
+class _Line:
+    def __init__(self, text: str, roster: Roster, in_data: bool, ends_reply: bool) -> None:
+        self._text = text
+        self._plain = markers.plain_form(text)
+        self._roster = roster
+        self._in_data = in_data
+        self._ends_reply = ends_reply
+        self._first_word = end_of(markers.STARTS_A_LINE, self._plain, 0)
+        self._kept: list[str] = []
+        self._done = 0  # where the last hint that was taken out ended
 
+    def read(self) -> Reading:
+        last = None
+        for marker in markers.MARKER.finditer(self._plain):
+            if marker.start() >= self._done and (found := self._hint_at(marker)):
+                last = found
+                if not found.stays:
+                    end = end_of(markers.AFTER_NAME, self._plain, found.end)
+                    self._take_out(marker.start(), end)
+        if (stop := self._start_of_terminate()) is not None:
+            last = _Found(Hint(END), len(self._text))
+            self._take_out(stop, last.end)
+        if last is None:
+            return Reading(self._text, None)
+        text = " ".join(filter(None, [*self._kept, self._text[self._done :]]))
+        return Reading(text, last.hint, is_doubtful=last.stays and not last.hint.known)
 
-class Settled(NamedTuple):
-    length: int
-    blocked: bool  # nothing more of this line can settle before it ends
+    def _take_out(self, start: int, end: int) -> None:
+        plain, done = self._plain, self._done
+        if done or not (start <= markers.LEAD and markers.ONLY_BULLETS.fullmatch(plain, 0, start)):
+            lead_in = start_of(markers.LEAD_IN, plain, max(done, start - markers.LEAD), start)
+            self._kept.append(self._text[done:lead_in])
+        self._done = end
 
+    def _start_of_terminate(self) -> int | None:
+        stop = self._plain.rfind("TERMINATE", self._done)
+        if stop < 0 or not markers.TERMINATE.match(self._plain, stop):
+            return None
+        return stop if self._starts_sentence(stop) and not self._is_cited(stop, stop) else None
 
-def settled(start_of_line: bool, text: str) -> Settled:
-    """How much of an unfinished line `read_line` will keep, whatever follows.
+    def _hint_at(self, marker: re.Match[str]) -> _Found | None:
+        """None if the marker is prose, code or data."""
+        start = marker.start()
+        if continues_word(self._plain, start - 1, step=-1):
+            return None
+        in_capitals = marker[1] == "NEXT" and marker[2] in (None, "SPEAKER")
+        if not (in_capitals or self._starts_sentence(start)):
+            return None
+        name_start = end_of(markers.BEFORE_NAME, self._plain, marker.end())
+        name, end = self._longest_name(marker.end(), name_start)
+        if name is None:
+            found = self._unknown_name(start, name_start, in_capitals)
+        else:
+            addressed = "@" in self._plain[marker.end() : name_start]
+            found = self._known_name(name, start, end, is_sure=in_capitals or addressed)
+        if found and self._is_cited(start, found.end):
+            is_key = marker[0].endswith(('":', "':")) and start == self._first_word
+            return found._replace(stays=True) if is_key and found.hint.known else None
+        return found
 
-    `text` is the part of the line that had not settled before.
-    """
-    plain = _plain(text)
-    marker, stop = _MARKER.search(plain), plain.find("TERMINATE")
-    starts = [at for at in (marker.start() if marker else -1, stop) if at >= 0]
-    tail = max(0, len(plain) - _LONGEST_UNFINISHED)
-    hold = min(starts) if starts else _start_of(_UNFINISHED_MARKER, plain, tail, len(plain))
-    hold = _start_of(_POSSIBLE_LEAD_IN, plain, max(0, hold - _LEAD), hold)
-    if start_of_line and hold <= _LEAD and _ONLY_BULLETS.fullmatch(plain, 0, hold):
-        hold = 0
-    return Settled(hold, blocked=bool(starts))
+    def _known_name(self, name: str, start: int, end: int, is_sure: bool) -> _Found | None:
+        plain = self._plain
+        # Capitals prove nothing in a heading, such as "WHAT HAPPENS NEXT: billing pays you".
+        if markers.CAPITALS_BEFORE.search(plain, max(0, start - markers.LEAD), start):
+            is_sure = False
+        if not (is_sure or markers.ENDS_A_NAME.match(plain, end)):
+            return None
+        end = self._end_of_names(end)
+        sentence_goes_on = plain.startswith((",", ";"), end) and not self._is_last(end)
+        return _Found(Hint(name), end, stays=sentence_goes_on and not is_sure)
 
+    def _unknown_name(self, start: int, name_start: int, in_capitals: bool) -> _Found | None:
+        word = markers.UNKNOWN_NAME.match(self._plain, name_start)
+        written = self._text[name_start : word.end()].rstrip("._") if word else ""
+        end = name_start + len(written)
+        is_meant = in_capitals and self._starts_sentence(start)
+        ending = self._plain[name_start:end]
+        if (ending.upper() if is_meant else ending) in (END, "TERMINATE") and self._is_last(end):
+            return _Found(Hint(END), len(self._text))
+        if not (is_meant and (written or self._ends_reply)):
+            return None
+        hint = Hint(written[:MAX_NAME_LENGTH], known=False)
+        is_a_sentence = " " in written and self._plain.startswith((".", "!", "?"), end)
+        if self._ends_hint(end) and not is_a_sentence:
+            return _Found(hint, end)
+        return _Found(hint, end, stays=True) if start == self._first_word else None
 
-def _hint_at(
-    marker: re.Match[str], line: str, roster: Roster, first_word: int
-) -> tuple[Hint, int] | None:
-    """The hint that a marker starts, and where its names end. None if the marker is prose."""
-    plain, start = marker.string, marker.start()
-    if _continues_word(plain, start - 1, step=-1):
-        return None
-    in_capitals = marker[1] == "NEXT" and marker[2] in (None, "SPEAKER")
-    if not in_capitals and not _starts_sentence(plain, start, first_word):
-        return None
-    name_start = _end_of(_BEFORE_NAME, plain, marker.end())
-    name, end = _longest_name(line, plain, roster, marker.end(), name_start)
-    if name is not None:
-        addressed = "@" in plain[marker.end() : name_start]
-        if in_capitals or addressed or _ENDS_A_NAME.match(plain, end):
-            return Hint(name), _end_of_names(line, plain, roster, end)
-        return None
-    word = _UNKNOWN_NAME.match(plain, name_start)
-    written = line[name_start : word.end()].rstrip("._") if word else ""
-    end = name_start + len(written)
-    ending = _plain(written) if not in_capitals else _plain(written).upper()
-    if ending in (END, "TERMINATE") and _NO_MORE_WORDS.match(plain, end):
-        return Hint(END), len(line)
-    return (Hint(written[:MAX_NAME_LENGTH], known=False), end) if in_capitals else None
+    def _is_cited(self, start: int, end: int) -> bool:
+        """Whether these words are in a code span or in quotation marks that are not mere dress."""
+        index = bisect_right(self._quotations, start, key=re.Match.start) - 1
+        if index < 0 or (quotation := self._quotations[index]).end() <= start:
+            return False
+        if self._in_data and not quotation["ticks"]:
+            return True
+        if not (self._starts_sentence(start) and self._ends_hint(max(end, quotation.end()))):
+            return True
+        # Small models put a whole reply in quotation marks, hint and all.
+        is_whole_reply = quotation.start() == 0 and not quotation["ticks"]
+        is_first = end_of(markers.STARTS_A_LINE, self._plain, quotation.start()) >= start
+        return not (is_first or is_whole_reply)
 
+    @cached_property
+    def _quotations(self) -> list[re.Match[str]]:
+        return list(QUOTATION.finditer(self._plain))
 
-def _longest_name(
-    line: str, plain: str, roster: Roster, first: int, last: int
-) -> tuple[str | None, int]:
-    """Names may start with markup, so each place from `first` to `last` is tried."""
-    best, best_end = None, last
-    for start in range(first, last + 1):
-        for end in range(start + 1, min(len(line), start + 4 * MAX_NAME_LENGTH) + 1):
-            if plain.startswith("\\_", end - 1):
-                continue
-            key = name_key(line[start:end])
-            if not roster.has_prefix(key):
+    def _starts_sentence(self, at: int) -> bool:
+        return markers.starts_sentence(self._plain, at, self._first_word)
+
+    def _is_last(self, at: int) -> bool:
+        return bool(markers.NO_MORE_WORDS.match(self._plain, at))
+
+    def _ends_hint(self, at: int) -> bool:
+        return self._is_last(at) or bool(markers.NOTE_FOLLOWS.match(self._plain, at))
+
+    def _longest_name(self, first: int, last: int) -> tuple[str | None, int]:
+        """Names may start with markup, so each place from `first` to `last` is tried."""
+        text, plain, roster = self._text, self._plain, self._roster
+        best, best_end = None, last
+        for start in range(first, last + 1):
+            for end in range(start + 1, min(len(text), start + 4 * MAX_NAME_LENGTH) + 1):
+                if plain.startswith("\\_", end - 1):
+                    continue
+                key = name_key(text[start:end])
+                if not roster.has_prefix(key):
+                    break
+                longer = best is None or end > best_end
+                if longer and key in roster.by_key and not continues_word(plain, end, step=1):
+                    best, best_end = roster.by_key[key], end
+        return best, best_end
+
+    def _end_of_names(self, end: int) -> int:
+        plain = self._plain
+        while joiner := markers.ANOTHER_NAME.match(plain, end):
+            name_start = end_of(markers.BEFORE_NAME, plain, joiner.end())
+            name, name_end = self._longest_name(joiner.end(), name_start)
+            # In "NEXT: a, b should check this", b is part of a note for a.
+            ends = (markers.ENDS_A_NAME, markers.ANOTHER_NAME)
+            if name is None or not any(it.match(plain, name_end) for it in ends):
                 break
-            longer = best is None or end > best_end
-            if longer and key in roster.by_key and not _continues_word(plain, end, step=1):
-                best, best_end = roster.by_key[key], end
-    return best, best_end
-
-
-def _end_of_names(line: str, plain: str, roster: Roster, end: int) -> int:
-    while joiner := _ANOTHER_NAME.match(plain, end):
-        name_start = _end_of(_BEFORE_NAME, plain, joiner.end())
-        name, name_end = _longest_name(line, plain, roster, joiner.end(), name_start)
-        # In "NEXT: a, b should check this", b is part of a note for a.
-        if name is None or not (
-            _ENDS_A_NAME.match(plain, name_end) or _ANOTHER_NAME.match(plain, name_end)
-        ):
-            break
-        end = name_end
-    return end
-
-
-def _continues_word(plain: str, at: int, step: int) -> bool:
-    if step > 0 and plain.startswith("\\_", at):
-        at += 1
-    if 0 <= at < len(plain) and plain[at] in "_-":
-        at += step
-    if not 0 <= at < len(plain):
-        return False
-    return unicodedata.category(plain[at])[0] in "LNM" and not _CJK.match(plain, at)
-
-
-def _starts_sentence(plain: str, at: int, first_word: int) -> bool:
-    return at == first_word or bool(_STARTS_A_SENTENCE.search(plain, max(0, at - _LEAD), at))
-
-
-def _plain(text: str) -> str:
-    """NFKC, a character for a character, so that positions stay those of `text`."""
-    if text.isascii():
-        return text
-    folded = {char: unicodedata.normalize("NFKC", char) for char in set(text)}
-    return text.translate({ord(char): to for char, to in folded.items() if len(to) == 1})
-
-
-def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
-    return found.end() if (found := pattern.match(text, at)) else at
-
-
-def _start_of(pattern: re.Pattern[str], text: str, first: int, last: int) -> int:
-    return found.start() if (found := pattern.search(text, first, last)) else last
+            end = name_end
+        return end

@@ -43,6 +43,11 @@ class Draft:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(MERGE_SECONDS - loop.time() % MERGE_SECONDS, self._flush)
 
+    def write_exactly(self, text: str) -> None:
+        """A whole reply that code has composed, so nothing in it is reasoning or a label."""
+        self._reader = reader_for(self._plan, self.speaker, is_exact=True)
+        self.write(text)
+
     def restart(self) -> None:
         """The reply that is being written is void."""
         if self._shown:
@@ -82,7 +87,7 @@ class Draft:
     ) -> tuple[Message, Hint | None]:
         if truncated:
             self._flush()
-            self._reader.drop_unfinished_marker()
+            self._reader.cut_short()
         self._flush(last=True)
         self._final = self._message(truncated, usage)
         return self._final, None if truncated else self._reader.hint
