@@ -99,7 +99,7 @@ def read_reply(text: str) -> None:
 
 
 def read_stream(text: str) -> None:
-    reader, data = StreamReader(2**21, wants_tools=True), text.encode()
+    reader, data = StreamReader(2**21), text.encode()
     for start in range(0, len(data), 1024):
         reader.feed(data[start : start + 1024])
 

@@ -103,7 +103,7 @@ lines = chunks.map(lambda it: f"data: {json.dumps(it)}\n\n".encode()) | st.binar
 @given(st.lists(lines, max_size=5).map(b"".join), st.integers(1, 40))
 def test_the_stream_reader_takes_any_bytes_however_they_are_cut(data, size):
     def read(size):
-        reader = StreamReader(1000, wants_tools=True)
+        reader = StreamReader(1000)
         try:
             for start in range(0, len(data), size):
                 reader.feed(data[start : start + size])

@@ -20,6 +20,7 @@ def as_markdown(event: Event) -> str:
             author = f" ({_plain(body.author)})" if body.author else ""
             notes = [f"{event.time:%Y-%m-%d %H:%M:%S} UTC", *["cut off"] * body.truncated]
             notes += [f"only to {_plain(', '.join(body.audience))}"] * bool(body.audience)
+            notes += [_plain(body.warning)] * bool(body.warning)
             heading = f"\n### {_plain(body.speaker)}{author}\n\n*{', '.join(notes)}*"
             return f"{heading}\n\n{_quoted(body.text)}"
         case Passed():

@@ -54,6 +54,7 @@ class _Turn:
     event: Event
     body: Message | Passed
     last_reply: int  # where in `raw` it starts; earlier ones called tools
+    named_by_tool: str
     after: list[Event] = field(default_factory=list)
 
     @property
@@ -89,6 +90,7 @@ class Replay:
         self._plan = edited
         self._turn: _Turn | None = None
         self._earlier_replies = 0
+        self._named_by_tool = ""
         self._floor_time = head.create_time
 
     def feed(self, event: Event) -> Difference | None:
@@ -100,7 +102,10 @@ class Replay:
                 found = _difference(event, 0, body.speaker, was, now)
         self._state = apply(before, event)
         if isinstance(body, Message | Passed) and body.turn:
-            self._turn, self._earlier_replies = _Turn(before, event, body, self._earlier_replies), 0
+            self._turn = _Turn(before, event, body, self._earlier_replies, self._named_by_tool)
+            self._earlier_replies, self._named_by_tool = 0, ""
+        elif event.tool_returned and event.tool_returned.next:
+            self._named_by_tool = event.tool_returned.next
         elif isinstance(body, ToolCalled) and body.raw:
             self._earlier_replies += len(body.raw + BETWEEN_REPLIES)
         elif self._turn:
@@ -190,6 +195,8 @@ class Replay:
         """
         body, wanted = turn.body, turn.wanted
         kind = self._recorded.speakers[body.speaker].kind
+        if turn.named_by_tool:
+            return routing.as_hint(self._plan, turn.named_by_tool)
         if wanted and kind in ("human", "function"):
             return routing.as_hint(self._plan, wanted)
         if kind == "function" and isinstance(turn.outcome, Ended):

@@ -14,8 +14,9 @@ from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.family import SEPARATOR
 from nextspeaker.conversation.state import Status
-from nextspeaker.conversation.visibility import OPERATOR
+from nextspeaker.conversation.visibility import OPERATOR, PUBLIC
 from nextspeaker.errors import InvalidInputError, OutOfRangeError
+from nextspeaker.plan.names import Roster
 from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_values
 
@@ -75,7 +76,12 @@ def variables(plan: Plan, values: Mapping[str, Any], limits: InputLimits) -> dic
 
 
 def viewer(plan: Plan, spelling: str) -> str:
-    return plan.roster.require(spelling, "viewer") if spelling else OPERATOR
+    """A seat that only a child has is in no audience here, so it hears what is public."""
+    if not spelling:
+        return OPERATOR
+    if not plan.roster.find(str(spelling)) and Roster(plan.family_seats).find(str(spelling)):
+        return PUBLIC
+    return plan.roster.require(spelling, "viewer")
 
 
 def names(what: str, values: Sequence[str]) -> list[str]:

@@ -1,22 +1,27 @@
 """Common uses of several calls, written once for Engine and Client."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from nextspeaker.api.views import GraphInfo, graph_info
 from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.text import quoted
+from nextspeaker.conversation.commands import is_held
 from nextspeaker.conversation.events import Event, Message, PauseReason
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.errors import (
     AbortedError,
     AlreadyExistsError,
+    InvalidInputError,
     NotFoundError,
     RefusedError,
     UnavailableError,
 )
+from nextspeaker.plan.names import seat_among
 
 if TYPE_CHECKING:
     from nextspeaker.api.graphs import GraphMethods
@@ -40,36 +45,37 @@ class Shortcuts(_Operations):
         text: str,
         *,
         conversation_id: str = "",
+        speaker: str = "",
         author: str = "",
         variables: _Variables = None,
     ) -> Message:
         """Text in, and once the conversation waits or ends, its last message out.
 
+        It speaks and hears as one seat: `speaker`, or else the first of the conversation's `seats`.
         `text` is a post if a person starts the graph, and otherwise the task. To go on with the
         same history, give the same `conversation_id`.
         """
-        conversation, after_seq = None, 0
+        conversation = None
         if conversation_id:
             with suppress(NotFoundError):
                 conversation = await self.get(conversation_id)
-        if conversation and isinstance(graph, Graph):
-            await self._offer_code(graph, conversation.id)
-        as_post = conversation is not None or await self._starts_with_person(graph)
         if conversation is None:
-            task = "" if as_post else text
+            info = await self._info_of(graph)
+            seat = seat_among(info.seats, speaker)
+            is_post = any(it.name == info.start and it.kind == "human" for it in info.speakers)
+            task = "" if is_post else text
             try:
                 conversation = await self.create(
                     graph, task=task, variables=variables, conversation_id=conversation_id
                 )
-                variables = None
             except AlreadyExistsError:
-                conversation, as_post = await self.get(conversation_id), True
-        if as_post:
-            if conversation.paused:  # asking again is asking to go on
-                conversation = await self.resume(conversation.id, turns=0)
-            after_seq = await self._post_when_awaited(conversation, text, author, variables)
-        events = await self._until_still(conversation.id, after_seq)
-        return _answer(await self.get(conversation.id), events)
+                conversation = await self.get(conversation_id)
+            else:
+                if not is_post:
+                    events = await self._until_still(conversation.id, 0, seat)
+                    return _answer(await self.get(conversation.id), events)
+                variables = None
+        return await self._ask_again(conversation, graph, text, speaker, author, variables)
 
     async def step(self, conversation_id: str) -> list[Event]:
         """Let a paused conversation take one turn, and give the events that it led to."""
@@ -77,35 +83,81 @@ class Shortcuts(_Operations):
         await self.resume(conversation_id, turns=1)
         return await self._until_still(conversation_id, before.last_seq)
 
-    async def _post_when_awaited(
-        self, conversation: Conversation, text: str, author: str, variables: _Variables
+    async def _ask_again(
+        self,
+        conversation: Conversation,
+        graph: Graph | str,
+        text: str,
+        speaker: str,
+        author: str,
+        variables: _Variables,
+    ) -> Message:
+        _check_graph(conversation, graph if isinstance(graph, str) else graph.name)
+        if isinstance(graph, Graph):
+            await self._offer_code(graph, conversation.id)
+        # A person's token is told of no seats. The server then holds each call to the token's own.
+        seat = seat_among(conversation.seats, speaker) if conversation.seats else speaker
+        if conversation.paused and not is_held(conversation.paused):  # asking is asking to go on
+            conversation = await self.resume(conversation.id, turns=0)
+        post = partial(self.post, conversation.id, text, speaker=seat, author=author)
+        try:
+            seq = await self._when_still(conversation, partial(post, variables=variables))
+        except RefusedError as error:
+            if error.reason != "NOT_A_TURN" or not text.strip():
+                raise
+            seq = await self._when_still(conversation, post)  # only a turn may set variables
+        own, *events = await self._until_still(conversation.id, seq - 1, seat)
+        conversation = await self.get(conversation.id)
+        if own.message and not own.message.turn and not conversation.paused:
+            raise _out_of_turn(conversation, own.message, had_variables=bool(variables))
+        return _answer(conversation, events)
+
+    async def _when_still(
+        self, conversation: Conversation, post: Callable[..., Awaitable[int]]
     ) -> int:
-        """Waits its turn, so that of two questions asked at once each gets its own answer."""
+        """Waits until nobody speaks, so that of two questions asked at once each gets an answer."""
         while True:
             if conversation.status is not Status.RUNNING:
                 with suppress(AbortedError):
-                    return await self.post(
-                        conversation.id,
-                        text,
-                        author=author,
-                        variables=variables,
-                        expected_turn=conversation.waiting.turn if conversation.waiting else 0,
+                    return await post(
+                        expected_turn=conversation.waiting.turn if conversation.waiting else 0
                     )
-            await self._until_still(conversation.id, conversation.last_seq)
+            viewer = next(iter(conversation.seats), "")
+            await self._until_still(conversation.id, conversation.last_seq, viewer)
             conversation = await self.get(conversation.id)
 
     async def _offer_code(self, graph: Graph, conversation_id: str) -> None:
         """Only an Engine can run a graph's function objects, so Client does nothing here."""
 
-    async def _starts_with_person(self, graph: Graph | str) -> bool:
+    async def _info_of(self, graph: Graph | str) -> GraphInfo:
         if isinstance(graph, Graph):
-            return graph.start in compiled_of(graph).plan.seats
-        info = await self.get_graph(graph)
-        return any(it.name == info.start and it.kind == "human" for it in info.speakers)
+            return graph_info(compiled_of(graph))
+        return await self.get_graph(graph)
 
-    async def _until_still(self, conversation_id: str, after_seq: int) -> list[Event]:
-        events = self.watch(conversation_id, after_seq=after_seq, skip_deltas=True)
+    async def _until_still(
+        self, conversation_id: str, after_seq: int, viewer: str = ""
+    ) -> list[Event]:
+        events = self.watch(conversation_id, after_seq=after_seq, viewer=viewer, skip_deltas=True)
         return [event async for event in events]
+
+
+def _check_graph(conversation: Conversation, name: str) -> None:
+    if name != conversation.graph:
+        message = (
+            f"conversation {quoted(conversation.id)} is on graph {quoted(conversation.graph)}, "
+            f"not {quoted(name)}"
+        )
+        raise InvalidInputError(message, "WRONG_GRAPH", graph=conversation.graph)
+
+
+def _out_of_turn(conversation: Conversation, post: Message, *, had_variables: bool) -> RefusedError:
+    waiting = conversation.waiting
+    awaited = quoted(waiting.speaker) if waiting and waiting.turn else "a handoff"
+    message = (
+        f"conversation {quoted(conversation.id)} waits for {awaited}, so there is no answer; "
+        f"the text is stored as a post by {quoted(post.speaker)}, out of turn"
+    ) + ", without its variables" * had_variables
+    return RefusedError(message, "NO_ANSWER", conversation_id=conversation.id)
 
 
 def _answer(conversation: Conversation, events: list[Event]) -> Message:
@@ -116,10 +168,8 @@ def _answer(conversation: Conversation, events: list[Event]) -> Message:
         )
         message = f"{which} paused: {paused.detail or paused.reason}"
         raise kind(message, paused.reason.name, conversation_id=conversation.id)
-    events = list(
-        takewhile(lambda event: not event.waiting, events)
-    )  # later ones answer a later post
-    turns = [event.message for event in events if event.message and event.message.turn]
+    until_wait = takewhile(lambda event: not event.waiting, events)  # the rest answer a later post
+    turns = [event.message for event in until_wait if event.message and event.message.turn]
     if not turns:
         message = f"{which} is {conversation.end_reason or conversation.status}, with no answer"
         raise RefusedError(message, "NO_ANSWER", conversation_id=conversation.id)

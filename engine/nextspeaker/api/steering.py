@@ -10,6 +10,7 @@ from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.conversation import commands, posts
 from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import NO_USAGE
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.runtime.journal import Decide, Receipt
@@ -62,7 +63,12 @@ class SteeringMethods(EngineBase):
 
     async def pause(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """Pause at once. A model call that is under way is dropped, and made again on resuming."""
-        return await self._command(conversation_id, "pause", commands.pause, request_id)
+
+        def decide(decision: Decision) -> None:
+            broadcast = self._runtime.hub.broadcasts.get(decision.innermost.state.address)
+            commands.pause(decision, broadcast.meter.drop() if broadcast else NO_USAGE)
+
+        return await self._command(conversation_id, "pause", decide, request_id)
 
     async def resume(
         self, conversation_id: str, *, turns: int = 0, request_id: str = ""
@@ -86,7 +92,10 @@ class SteeringMethods(EngineBase):
 
             def decide(decision: Decision) -> None:
                 broadcast = hub.broadcasts.get(decision.innermost.state.address)
-                commands.cancel(decision, broadcast.cut_off() if broadcast else None)
+                if broadcast is None:
+                    commands.cancel(decision)
+                else:
+                    commands.cancel(decision, broadcast.cut_off(), broadcast.meter.drop())
 
             return await self._view((await self._commit(state, "cancel", decide, request_id)).state)
 

@@ -38,6 +38,7 @@ class GraphInfo(Struct, frozen=True, kw_only=True):
     speakers: tuple[SpeakerInfo, ...] = ()
     yaml: str = ""
     warnings: tuple[Problem, ...] = ()
+    seats: tuple[str, ...] = ()
 
 
 def graph_summary(plan: Plan) -> GraphInfo:
@@ -58,5 +59,9 @@ def graph_info(graph: CompiledGraph) -> GraphInfo:
         for name, speaker in plan.speakers.items()
     )
     return replace(
-        graph_summary(plan), speakers=speakers, yaml=graph.yaml, warnings=graph.warnings or ()
+        graph_summary(plan),
+        speakers=speakers,
+        yaml=graph.yaml,
+        warnings=graph.warnings or (),
+        seats=plan.family_seats,
     )

@@ -9,6 +9,7 @@ import msgspec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.memory import ignored_size
+from nextspeaker.authoring.model_keys import check_model_keys
 from nextspeaker.authoring.spec import (
     FallbackSpec,
     GraphSpec,
@@ -35,7 +36,7 @@ _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "tools": ("llm",),
     "memory": ("llm", "function"),
     "sets": ("llm", "function", "human", "graph"),
-    "timeout": ("human",),
+    "timeout": ("human", "function"),
     "on_timeout": ("human",),
     "require_next": ("human",),
 }
@@ -64,6 +65,7 @@ def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLi
         for index, edge in enumerate(edges):
             checks.guard(edge.when, ("transitions", source, index, "when"))
     check_tools(spec.tools, report)
+    check_model_keys(spec, report)
 
 
 def check_timeouts(spec: GraphSpec, roster: Roster, edges: Edges, report: Report) -> None:
@@ -240,11 +242,11 @@ class _Checks:
     def template(self, text: str, where: Where, also: str = "") -> None:
         for name in dict.fromkeys(variables.placeholders(text)):
             if name.casefold() != also:
-                self._variable(name, where)
+                self._variable(name, where, f"for the text itself, write {variables.escaped(name)}")
 
-    def _variable(self, name: str, where: Where) -> None:
+    def _variable(self, name: str, where: Where, otherwise: str = "") -> None:
         if name.casefold() not in self._declared:
-            self._report.unknown(where, "variable", name, self._spec.variables)
+            self._report.unknown(where, "variable", name, self._spec.variables, otherwise)
 
     def speaker_name(self, name: str, where: Where) -> None:
         if self._roster.find(name) is None:

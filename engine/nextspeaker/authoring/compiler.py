@@ -36,7 +36,9 @@ _CHILD_VERSIONS = "$children"  # a key that the compiler adds to a definition
 def read_document(
     yaml: str, report: Report, limits: InputLimits, default_name: str = ""
 ) -> dict[str, Any]:
-    document = read_yaml(yaml, report, max_bytes=limits.graph_bytes, max_depth=limits.graph_depth)
+    document = read_yaml(
+        yaml, report, GraphSpec, max_bytes=limits.graph_bytes, max_depth=limits.graph_depth
+    )
     if document is None:
         raise GraphError(report.problems)
     if document.get("name") is None:

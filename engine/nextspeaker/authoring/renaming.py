@@ -22,7 +22,8 @@ def renamed(document: dict[str, Any], roster: Roster, old: str, new: str) -> dic
 
     def section(value: Any) -> Any:
         if isinstance(value, dict):
-            return {k: names(v) if k in _NAME_SPEAKERS else section(v) for k, v in value.items()}
+            keys = {k: names(v) if k in _NAME_SPEAKERS else section(v) for k, v in value.items()}
+            return keys | {k: v for k, v in value.items() if k == "extra_body"}
         return [section(item) for item in value] if isinstance(value, list | tuple) else value
 
     result = {}

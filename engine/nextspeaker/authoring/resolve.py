@@ -23,6 +23,7 @@ from nextspeaker.authoring.spec import (
     SpeakerSpec,
     ToolSpec,
 )
+from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.section import layered
 from nextspeaker.plan.edges import Edges
 from nextspeaker.plan.names import Roster
@@ -52,7 +53,10 @@ _DEFAULT_MEMORY_OF_FUNCTIONS = replace(DEFAULT_MEMORY, kind="full")
 _DEFAULT_UNATTENDED_TURNS = 50
 _NO_MODEL_KEYS = ModelSpec.model_construct()
 # What a fallback model takes over from the first, since it suits any model.
-_INHERITED_KEYS = ("name", "provider", "temperature", "top_p", "seed", "max_output_tokens")
+_INHERITED_KEYS = (
+    *("name", "provider", "temperature", "top_p", "seed", "max_output_tokens"),
+    *("stop", "tool_choice"),
+)
 
 
 def resolve(
@@ -168,6 +172,9 @@ def _model(keys: BackendSpec) -> Model:
         prices=_prices(keys.prices) if keys.prices else None,
         context_tokens=keys.context_tokens,
         system_role=keys.system_role is not False,
+        stop=keys.stop or (),
+        tool_choice=keys.tool_choice or "",
+        extra_body=value_as_text(keys.extra_body) if keys.extra_body else "",
     )
 
 

@@ -30,6 +30,12 @@ class PricesSpec(Section):
     cached: Price | None = None
 
 
+def _tool_name(value: Any) -> Any:
+    """Takes the name out of the mapping that OpenAI's own API has for one tool."""
+    function = value.get("function") if isinstance(value, dict) else None
+    return function.get("name", value) if isinstance(function, dict) else value
+
+
 class BackendSpec(Section):
     """A model, and how to call it."""
 
@@ -44,6 +50,9 @@ class BackendSpec(Section):
     prices: PricesSpec | None = None
     context_tokens: Count | None = None
     system_role: bool | None = None
+    stop: OneOrMany[Annotated[str, Field(min_length=1)]] | None = None
+    tool_choice: Annotated[str, BeforeValidator(_tool_name)] | None = None
+    extra_body: dict[str, Json] | None = None
 
 
 class ModelSpec(BackendSpec):

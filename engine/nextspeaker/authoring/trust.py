@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nextspeaker.authoring.compiler import read_document, read_spec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.model_keys import check_untrusted_extra_body
 from nextspeaker.authoring.spec import GraphSpec, ModelSpec, ToolSpec
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed
@@ -30,6 +31,7 @@ class Offer(NamedTuple):
 def read_untrusted_spec(yaml: str, report: Report, limits: InputLimits, offer: Offer) -> GraphSpec:
     spec = _with_offered_tools(read_spec(read_document(yaml, report, limits), report), offer)
     _check_trust(spec, offer, report)
+    check_untrusted_extra_body(spec, report)
     return spec
 
 

@@ -7,10 +7,13 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
+from msgspec.structs import replace
+
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
+    NO_USAGE,
     DecidedBy,
     EndReason,
     Message,
@@ -19,6 +22,7 @@ from nextspeaker.conversation.events import (
     Resumed,
     Role,
     Started,
+    Usage,
 )
 from nextspeaker.conversation.phases import AwaitingHandoff, can_happen
 from nextspeaker.conversation.state import State
@@ -58,7 +62,7 @@ def start(
     else:
         routing.wait_if_human(decision)
     if paused and not decision.state.end_reason:
-        pause(decision)
+        decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
 
 def expire_time(decision: Decision) -> datetime | None:
@@ -89,11 +93,18 @@ def choose_next(decision: Decision, wanted: str) -> None:
     routing.move_floor(decision, routing.as_hint(decision.plan, wanted).name, DecidedBy.CLIENT)
 
 
-def pause(decision: Decision) -> None:
+def pause(decision: Decision, dropped: Usage = NO_USAGE) -> None:
+    """`dropped` is what the model calls under way have used."""
     paused = require_not_ended(decision.innermost).paused
-    # A pause for an outage is lifted by a timer, so a client's pause must replace it.
-    if paused is None or paused.reason is PauseReason.PROVIDER_UNAVAILABLE:
-        decision.innermost.add(Paused(reason=PauseReason.REQUESTED))
+    # Any other pause may be lifted by a timer or by `ask`, so a client's pause must replace it.
+    if not is_held(paused):
+        detail = paused.detail if paused else ""
+        decision.innermost.add(Paused(reason=PauseReason.REQUESTED, detail=detail, usage=dropped))
+
+
+def is_held(paused: Paused | None) -> bool:
+    """Whether a client paused it, so that only a client's `resume` may lift the pause."""
+    return bool(paused and paused.reason is PauseReason.REQUESTED and not paused.planned)
 
 
 def resume(decision: Decision, turns: int = 0) -> None:
@@ -104,7 +115,7 @@ def resume(decision: Decision, turns: int = 0) -> None:
         decision.add(Resumed(turns=turns))
 
 
-def cancel(decision: Decision, cut_off: Message | None = None) -> None:
+def cancel(decision: Decision, cut_off: Message | None = None, dropped: Usage = NO_USAGE) -> None:
     """`cut_off` is the part of a reply that watchers have already seen."""
     decision = decision.innermost
     if decision.state.end_reason is EndReason.CANCELLED:
@@ -112,8 +123,9 @@ def cancel(decision: Decision, cut_off: Message | None = None) -> None:
     state = require_not_ended(decision)
     # The preview may be of a later step than `state`. Then this append loses, and is decided again.
     if cut_off and cut_off.turn == state.turns + 1 and can_happen(Message, state.phase):
-        decision.add(cut_off)
-    decision.end(EndReason.CANCELLED)
+        decision.add(replace(cut_off, usage=cut_off.usage + dropped))
+        dropped = NO_USAGE
+    decision.end(EndReason.CANCELLED, dropped)
 
 
 def require_not_ended(decision: Decision) -> State:

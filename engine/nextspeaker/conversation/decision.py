@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nextspeaker.base.tokens import count
 from nextspeaker.conversation.events import (
+    NO_USAGE,
     Delta,
     Ended,
     EndReason,
@@ -14,6 +15,7 @@ from nextspeaker.conversation.events import (
     Stored,
     ToolCalled,
     ToolReturned,
+    Usage,
 )
 from nextspeaker.conversation.state import State, apply
 from nextspeaker.plan.plan import Plan
@@ -60,8 +62,9 @@ class Decision:
         self.events.append(event)
         self.state = apply(self.state, event)
 
-    def end(self, reason: EndReason) -> None:
-        self.add(Ended(reason=reason, turns=self.state.turns, usage=self.state.usage))
+    def end(self, reason: EndReason, dropped: Usage = NO_USAGE) -> None:
+        """`dropped` is what model calls have used that no other event records."""
+        self.add(Ended(reason=reason, turns=self.state.turns, usage=self.state.usage + dropped))
 
     def _completed(self, body: Stored) -> Stored:
         """Fill in the speaker's audience and the token count, which is then never taken again."""

@@ -136,6 +136,7 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     tokens: int = 0
     variables: dict[str, Any] = {}
     usage: Usage = NO_USAGE
+    warning: str = ""  # the speaker was not shown all of a message that it had to answer
 
 
 class Passed(_Body, frozen=True, kw_only=True, tag="passed"):
@@ -172,6 +173,7 @@ class ToolReturned(_Body, frozen=True, kw_only=True, tag="tool_returned"):
     is_error: bool = False
     tokens: int = 0
     variables: dict[str, Any] = {}
+    next: str = ""  # whom the tool named, which ends the turn
 
 
 class ChildStarted(_Body, frozen=True, kw_only=True, tag="child_started"):
@@ -254,12 +256,13 @@ class Waiting(_Body, frozen=True, kw_only=True, tag="waiting"):
 
 
 class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
-    """The conversation stopped, and can be resumed. `usage` is that of the calls that failed."""
+    """The conversation stopped, and can be resumed. `usage` is that of failed or dropped calls."""
 
     reason: PauseReason
     detail: str = ""
     retry_time: datetime | None = None
     usage: Usage = NO_USAGE
+    planned: bool = False  # asked for in advance, as by a fork, and not by a client's `pause`
 
 
 class Resumed(_Body, frozen=True, kw_only=True, tag="resumed"):

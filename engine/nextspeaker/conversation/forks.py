@@ -26,7 +26,7 @@ def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
     waiting = decision.state.waiting
     if waiting is None or waiting.deadline:  # a person gets the whole timeout again
         routing.wait_if_human(decision)
-    decision.add(Paused(reason=PauseReason.REQUESTED))
+    decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
 
 def _check_point(blank: State, log: Sequence[Event], after_seq: int) -> None:

@@ -101,7 +101,7 @@ def move_floor(
     decision.add(Handoff(speaker=state.speaker, next=target, decided_by=decided_by, usage=usage))
     wait_if_human(decision)
     if state.pause_after_turn and state.turns >= state.pause_after_turn and not state.paused:
-        decision.add(Paused(reason=PauseReason.REQUESTED))
+        decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
 
 def wait_if_human(decision: Decision) -> None:

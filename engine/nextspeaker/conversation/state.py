@@ -157,9 +157,9 @@ def apply(state: State, event: Event) -> State:
     changes = _changes(state, body)
     if (phase := next_phase(state.phase, body)) is not None:
         changes["phase"], changes["step_id"] = phase, event.seq
-    # Any event may spend tokens or set variables. An ending's usage only repeats the total.
-    if (usage := getattr(body, "usage", NO_USAGE)) != NO_USAGE and not isinstance(body, Ended):
-        changes["usage"] = state.usage + usage
+    # Any event may spend tokens or set variables. An ending's usage is the total.
+    if (usage := getattr(body, "usage", NO_USAGE)) != NO_USAGE:
+        changes["usage"] = usage if isinstance(body, Ended) else state.usage + usage
     if variables := getattr(body, "variables", None):
         changes["variables"] = state.variables | variables
     return replace(state, last_seq=event.seq, update_time=event.time, **changes)

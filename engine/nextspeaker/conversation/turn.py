@@ -26,8 +26,8 @@ class Turn:
 class Reply:
     """What a function speaker says, or a tool returns.
 
-    `next` counts as a hint, and overrules any in `text`; a tool cannot give one. `variables` may
-    change those that the speaker `sets`.
+    `next` counts as a hint, and overrules any in `text`. From a tool, it ends the speaker's turn.
+    `variables` may change those that the speaker `sets`.
     """
 
     text: str = ""

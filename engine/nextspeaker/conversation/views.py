@@ -47,6 +47,7 @@ class Conversation(Struct, frozen=True, kw_only=True):
     end_reason: EndReason | None = None
     parent_id: str = ""
     child_id: str = ""
+    seats: tuple[str, ...] = ()
     create_time: datetime
     update_time: datetime
 
@@ -72,6 +73,7 @@ def conversation_view(
         end_reason=state.end_reason,
         parent_id=state.parent_id,
         child_id=state.live_child_id,
+        seats=plan.family_seats,
         create_time=state.create_time,
         update_time=state.update_time,
     )

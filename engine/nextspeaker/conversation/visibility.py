@@ -105,6 +105,7 @@ ROWS: dict[type[Struct], Row] = {
         person="speaker author role text turn truncated audience tokens",
         viewer="variables usage",
         speaker="raw",
+        operator="warning",
     ),
     Delta: Row(_speakers_audience, person="speaker turn attempt text"),
     Passed: Row(_everyone, person="speaker turn timed_out"),
@@ -114,7 +115,8 @@ ROWS: dict[type[Struct], Row] = {
         speaker="raw provider_fields",
     ),
     ToolReturned: Row(
-        _speakers_audience, viewer="speaker tool call_id result turn is_error tokens variables"
+        _speakers_audience,
+        viewer="speaker tool call_id result turn is_error tokens variables next",
     ),
     ChildStarted: Row(_speakers_audience, person="speaker conversation_id"),
     ChildContinued: Row(_speakers_audience, person="speaker conversation_id"),
@@ -127,7 +129,7 @@ ROWS: dict[type[Struct], Row] = {
     HandoffRejected: Row(_speakers_audience, person="speaker wanted reason allowed"),
     SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail"),
     Waiting: Row(_everyone, person="speaker reason allowed deadline turn require_next child_id"),
-    Paused: Row(_everyone, person="reason retry_time", viewer="usage", operator="detail"),
+    Paused: Row(_everyone, person="reason retry_time planned", viewer="usage", operator="detail"),
     Resumed: Row(_everyone, person="turns"),
     Ended: Row(_everyone, person="reason turns", viewer="usage"),
     # The rest are not events, but hold them or are held by them.
@@ -136,7 +138,7 @@ ROWS: dict[type[Struct], Row] = {
         _everyone,
         person="id graph graph_version status speaker allowed turns last_seq waiting paused"
         " end_reason parent_id child_id create_time update_time",
-        viewer="participants usage variables",
+        viewer="participants usage variables seats",
     ),
     Window: Row(_everyone, person="messages summary text tokens"),
     Participant: Row(_everyone, viewer="speaker author role"),

@@ -44,6 +44,8 @@ class MemoryWindow(NamedTuple):
     entries: list[Entry]
     tokens: int
     cut: bool
+    # A message since the viewer last spoke that was shortened or left out for its own length.
+    too_long: Message | None = None
 
     def text(self, format: str) -> str:
         parts = (entry.rendered(format) for entry in self.entries if entry.message.text)
@@ -70,10 +72,12 @@ def fill_window(
             continue
         size = entry.tokens(format)
         if len(kept) == most or (budget is not None and used + size > budget):
+            is_new = all(it.message.speaker != viewer for it in (entry, *kept))
+            is_long = len(kept) != most and budget is not None and size > budget // 2
             if not kept and budget is not None:
                 kept.append(entry := _shortened(entry, budget - (size - message.tokens)))
                 used = entry.tokens(format)
-            return MemoryWindow(kept[::-1], used, cut=True)
+            return MemoryWindow(kept[::-1], used, True, message if is_new and is_long else None)
         tools = tool_use_tokens(entry.tool_uses) if shows_tools else 0
         # A large result does not push the conversation out: the calls go, and the words stay.
         if entry.tool_uses and (not tools or (budget is not None and used + size + tools > budget)):

@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 
-from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import InvalidInputError
 
@@ -80,3 +80,13 @@ class Roster:
     def has_prefix(self, key: str) -> bool:
         index = bisect_left(self._sorted_keys, key)
         return index < len(self._sorted_keys) and self._sorted_keys[index].startswith(key)
+
+
+def seat_among(seats: Sequence[str], spelling: str) -> str:
+    """The seat that a caller named, or else the first. With neither, ""."""
+    if not spelling:
+        return next(iter(seats), "")
+    if seat := Roster(seats).find(str(spelling)):
+        return seat
+    advice = f"choose from: {listed(seats)}" if seats else "this graph has none"
+    raise InvalidInputError(f"{quoted(spelling)} is not a human seat; {advice}", "UNKNOWN_SPEAKER")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nextspeaker.plan.machine import HandoffMachine
 
 DEFAULT_PROVIDER = "default"
+TOOL_MODES = ("auto", "none", "required")  # any other `tool_choice` is a tool's name
 
 Kind = Literal["llm", "script", "function", "human", "graph"]
 RepairStepName = Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"]
@@ -50,6 +51,9 @@ class Model(_Part, frozen=True, kw_only=True):
     prices: Prices | None = None
     context_tokens: int | None = None
     system_role: bool
+    stop: tuple[str, ...] = ()
+    tool_choice: str = ""
+    extra_body: str = ""  # JSON
 
 
 class Memory(_Part, frozen=True, kw_only=True):
@@ -181,6 +185,18 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
     def seats(self) -> tuple[str, ...]:
         """The speakers through which people speak."""
         return tuple(name for name, speaker in self.speakers.items() if speaker.kind == "human")
+
+    @cached_property
+    def family_seats(self) -> tuple[str, ...]:
+        """Its seats, and then its children's. But a seat that starts it comes first."""
+        below = (seat for child in self.children.values() for seat in child.family_seats)
+        return tuple(dict.fromkeys(filter(None, (self.starting_seat, *self.seats, *below))))
+
+    @cached_property
+    def starting_seat(self) -> str:
+        if child := self.children.get(self.start):
+            return child.starting_seat
+        return self.start if self.start in self.seats else ""
 
     @cached_property
     def audiences(self) -> dict[str, tuple[str, ...]]:

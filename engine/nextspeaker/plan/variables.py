@@ -12,6 +12,8 @@ from nextspeaker.errors import InvalidInputError, RefusedError
 HISTORY = "history"  # not a variable: in instructions, it stands for the speaker's memory
 NAME = re.compile(r"[^\W\d]\w*")
 _PLACEHOLDER = re.compile(r"\{\{ {0,8}(\w[\w.-]{0,99}) {0,8}\}\}")
+# {{literal.x}} is the text {{x}}. No variable's name has a dot, so this can mean nothing else.
+_LITERAL = "literal."
 _TYPE_NAMES = {
     str: "text",
     int: "a number",
@@ -23,7 +25,11 @@ _TYPE_NAMES = {
 
 
 def placeholders(template: str) -> list[str]:
-    return _PLACEHOLDER.findall(template)
+    return [name for name in _PLACEHOLDER.findall(template) if not name.startswith(_LITERAL)]
+
+
+def escaped(name: str) -> str:
+    return "{{" + _LITERAL + name + "}}"
 
 
 def fill(template: str, values: Mapping[str, Any]) -> str:
@@ -31,7 +37,13 @@ def fill(template: str, values: Mapping[str, Any]) -> str:
     if "{{" not in template:
         return template
     folded = {name.casefold(): value for name, value in values.items()}
-    return _PLACEHOLDER.sub(lambda found: value_as_text(folded[found[1].casefold()]), template)
+
+    def filled(found: re.Match[str]) -> str:
+        if found[1].startswith(_LITERAL):
+            return found[0].replace(_LITERAL, "", 1)
+        return value_as_text(folded[found[1].casefold()])
+
+    return _PLACEHOLDER.sub(filled, template)
 
 
 def checked_values(defaults: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

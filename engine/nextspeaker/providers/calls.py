@@ -1,20 +1,13 @@
 """What goes into a model call, and what comes out."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.conversation.events import Usage
 from nextspeaker.memory.parts import PromptMessage
 from nextspeaker.plan.plan import Model
-
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size_error|maximum (?:context|model) length"
-    r"|(?:prompt|input) is too long|exceeds the maximum number of tokens|context length is only"
-    r"|exceeds? the (?:available )?context|reduce the length of the (?:input )?(?:messages|prompt)"
-)
-_CONTEXT_SIZE = re.compile(r"(?:n_ctx\W{1,4}|context length is (?:only )?)(\d{3,9})")
+from nextspeaker.providers.outcomes import Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +22,12 @@ class ModelRequest:
     # A JSON Schema for the reply, enforced where the server can.
     schema: dict[str, Any] | None = None
     tools: Sequence[dict[str, Any]] = ()
-    may_call_tools: bool = True
-    may_be_empty: bool = False
+    tool_choice: str = ""  # one of TOOL_MODES, or a tool's name
+    # The tools are left out if the server allows it, since some ignore a `tool_choice` of "none".
+    hides_tools: bool = False
+    stop: Sequence[str] = ()
+    may_be_empty: bool = False  # the turn has called a tool, which may be all that it had to do
+    has_earlier_words: bool = False  # in this turn, so a cut leaves something to store
 
 
 @dataclass(slots=True)
@@ -46,7 +43,7 @@ class ToolCall:
 class Completion:
     text: str
     truncated: bool
-    usage: Usage
+    usage: Usage  # of the last try alone; a `Meter` has them all
     tool_calls: Sequence[ToolCall] = ()
     extras: dict[str, Any] = field(default_factory=dict)  # such as the reasoning behind the calls
     first_text_time: float = 0  # by the monotonic clock
@@ -65,26 +62,21 @@ class ModelCallError(Exception):
     """A call failed. The message is safe to store and to show."""
 
     def __init__(
-        self, message: str, *, retry: bool, outage: bool, retry_after: float = 0, status: int = 0
+        self,
+        message: str,
+        verdict: Verdict,
+        *,
+        status: int = 0,
+        words: str = "",
+        retry_after: float = 0,
     ) -> None:
-        """`retry`: the same call may work in a moment. `outage`: it is not the graph's fault."""
-        super().__init__(message)
-        self.retry = retry
-        self.outage = outage
-        self.retry_after = retry_after
+        """`words` is all that the server said, in lower case. It may quote the prompt."""
+        super().__init__(f"{message}; {verdict.advice}" if verdict.advice else message)
+        self.outcome = verdict.outcome
+        self.outage = verdict.is_outage
         self.status = status
-        self.body = ""  # all that the server said, in lower case
-        self.usage = NO_USAGE
-
-    @property
-    def overflow(self) -> bool:
-        """Whether the prompt was too long for the model."""
-        return self.status == 413 or (self.status != 429 and bool(_OVERFLOW.search(self.body)))
-
-    @property
-    def context_tokens(self) -> int | None:
-        """The model's context, if the server mentioned it."""
-        return int(found[1]) if (found := _CONTEXT_SIZE.search(self.body)) else None
+        self.words = words
+        self.retry_after = retry_after
 
 
 class Unwatched:

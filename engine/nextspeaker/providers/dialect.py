@@ -1,23 +1,43 @@
 """The request body, and how one model's server wants it."""
 
+import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from nextspeaker.memory.parts import chat_json
+from nextspeaker.plan.plan import TOOL_MODES
 from nextspeaker.providers.calls import ModelRequest
 
-_SAMPLING_KEYS = ("temperature", "top_p", "seed", "reasoning_effort")
+# A reply without these is still the reply that was asked for.
+_OPTIONAL_KEYS = ("top_p", "temperature", "seed")
 _STANDARD_KEYS = ("role", "content", "tool_calls", "tool_call_id")
+# What Google documents for a call that one of its own models did not make.
+_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
 _NO_SYSTEM_ROLE = re.compile(
     r"system (?:role|messages?|prompts?) (?:is |are )?not|developer instruction is not"
     r"|not support 'system'|roles must alternate|only user and assistant"
 )
-_UNWANTED = re.compile(r"unsupported|not (?:supported|permitted|allowed)|extra_forbidden|unknown")
+_UNWANTED = re.compile(
+    r"unsupported|not (?:\w+ )?(?:support|permitted|allowed|available)|n't support|unavailable"
+    r"|extra_forbidden|unknown|unrecognized|deprecated|cannot both"
+    r"|must be (?:one of )?\W*(?:text|json_o)"
+)
+_ABOUT_SCHEMAS = re.compile(r"response_format|json_schema|structured output")
+_MAY_BE_ABOUT_SCHEMAS = re.compile(r"response_format|schema|structured|grammar")
+_NEEDS_TOOLS = re.compile(r"toolconfig|without `tools|must (?:define|specify) `?tools")
 
 
-@dataclass(slots=True)
+class Lesson(NamedTuple):
+    changes: dict[str, Any]  # to the fields of a Dialect
+    # The server said that it takes no such thing, from anyone. Otherwise the change is only worth
+    # a try for this call.
+    is_clear: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Dialect:
     """Starts with what most servers accept, and gives up each thing that this one refuses."""
 
@@ -28,19 +48,31 @@ class Dialect:
     takes_schema: bool = True
     takes_system: bool = True
     takes_own_fields: bool = True
-    seen_to_cut: bool = False
+    reasons_with_tools: bool = True
+    needs_signatures: bool = False
+    needs_tools_with_calls: bool = False
+    # By value, since a model may take one temperature and refuse another.
+    refused_settings: frozenset[tuple[str, float]] = frozenset()
+
+    def after(self, lesson: Lesson) -> "Dialect":
+        return replace(self, **lesson.changes)
 
     def body(self, model: str, request: ModelRequest) -> dict[str, Any]:
-        body: dict[str, Any] = {"model": model, "messages": self._messages(request), "stream": True}
-        for key in _SAMPLING_KEYS:
-            if (value := getattr(request.model, key)) is not None:
+        keys = request.model
+        body: dict[str, Any] = json.loads(keys.extra_body) if keys.extra_body else {}
+        body |= {"model": model, "messages": self._messages(request), "stream": True}
+        for key in (*_OPTIONAL_KEYS, "reasoning_effort"):
+            value = getattr(keys, key)
+            if value is not None and (key, value) not in self.refused_settings:
                 body[key] = value
-        if request.model.max_output_tokens:
-            body[self.max_tokens_key] = request.model.max_output_tokens
-        if request.tools:
-            body["tools"] = request.tools
-            if not request.may_call_tools:
-                body["tool_choice"] = "none"
+        if keys.max_output_tokens:
+            body[self.max_tokens_key] = keys.max_output_tokens
+        if request.stop:
+            body["stop"] = request.stop
+        if request.tools and (self.needs_tools_with_calls or not request.hides_tools):
+            body |= self._tool_keys(request)
+        else:
+            body.pop("parallel_tool_calls", None)  # which OpenAI refuses without tools
         if self.reports_usage:
             body["stream_options"] = {"include_usage": True}
         if request.schema and self.takes_schema:
@@ -48,30 +80,55 @@ class Dialect:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
-    def adapt(self, body: dict[str, Any], refusal: str) -> bool:
-        """Learn from the server's refusal of `body`. True if the next body will differ."""
-        messages = body["messages"]
+    def lesson_in(self, request: ModelRequest, body: dict[str, Any], words: str) -> Lesson | None:
+        """What to do differently, given the server's words on refusing `body`."""
+        lessons = self._lessons(request, body, words)
+        return next((lesson for lesson in lessons if self.after(lesson) != self), None)
+
+    def _lessons(self, request: ModelRequest, body: dict[str, Any], words: str) -> Iterator[Lesson]:
+        messages, is_unwanted = body["messages"], bool(_UNWANTED.search(words))
+        if "stream_options" in words or "include_usage" in words:
+            yield Lesson({"reports_usage": False}, is_unwanted)
+        if "max_tokens" in body and "max_completion_tokens" in words and "support" in words:
+            yield Lesson({"max_tokens_key": "max_completion_tokens"})
+        if "tools" in body and "tools" in words and "reasoning_effort" in words and is_unwanted:
+            yield Lesson({"reasons_with_tools": False})
+        if "thought_signature" in words.replace(" ", "_") and "missing" in words:
+            yield Lesson({"needs_signatures": True})
+        if request.hides_tools and _NEEDS_TOOLS.search(words):
+            yield Lesson({"needs_tools_with_calls": True})
+        for key in _OPTIONAL_KEYS:
+            value = getattr(request.model, key)
+            if value is not None and is_unwanted and re.search(rf"\b{key}\b", words):
+                yield Lesson({"refused_settings": self.refused_settings | {(key, value)}})
+        if "response_format" in body and _MAY_BE_ABOUT_SCHEMAS.search(words):
+            is_clear = (
+                is_unwanted and _ABOUT_SCHEMAS.search(words) and "invalid schema" not in words
+            )
+            yield Lesson({"takes_schema": False}, bool(is_clear))
+        if messages[0]["role"] == "system" and _NO_SYSTEM_ROLE.search(words):
+            yield Lesson({"takes_system": False})
         own_fields = {key for message in messages for key in message} - {*_STANDARD_KEYS}
-        if "stream_options" in body and ("stream_options" in refusal or "include_usage" in refusal):
-            self.reports_usage = False
-        elif "max_tokens" in body and "max_completion_tokens" in refusal and "support" in refusal:
-            self.max_tokens_key = "max_completion_tokens"
-        elif "response_format" in body and any(
-            word in refusal for word in ("response_format", "schema", "structured", "grammar")
-        ):
-            self.takes_schema = False
-        elif messages[0]["role"] == "system" and _NO_SYSTEM_ROLE.search(refusal):
-            self.takes_system = False
-        elif any(key in refusal for key in own_fields) and _UNWANTED.search(refusal):
-            self.takes_own_fields = False
-        else:
-            return False
-        return True
+        if is_unwanted and any(key in words for key in own_fields):
+            yield Lesson({"takes_own_fields": False})
+
+    def _tool_keys(self, request: ModelRequest) -> dict[str, Any]:
+        keys: dict[str, Any] = {"tools": request.tools}
+        if choice := request.tool_choice:
+            named = {"type": "function", "function": {"name": choice}}
+            keys["tool_choice"] = choice if choice in TOOL_MODES else named
+        if not self.reasons_with_tools:
+            keys["reasoning_effort"] = "none"
+        return keys
 
     def _messages(self, request: ModelRequest) -> Sequence[dict[str, Any]]:
         messages = [chat_json(message) for message in request.messages]
         if not self.takes_own_fields:
             messages = [{k: v for k, v in it.items() if k in _STANDARD_KEYS} for it in messages]
+        if self.needs_signatures:
+            for message in messages:
+                if calls := message.get("tool_calls"):  # Gemini signs only a reply's first call
+                    calls[0].setdefault("extra_content", _NO_SIGNATURE)
         if not (request.model.system_role and self.takes_system):
             system, first, *rest = messages
             return [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]

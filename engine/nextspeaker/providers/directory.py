@@ -13,6 +13,7 @@ from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import DEFAULT_PROVIDER, Model, Plan
 from nextspeaker.providers.calls import Completion, Listener, ModelRequest
+from nextspeaker.providers.meter import Meter
 
 if TYPE_CHECKING:
     from nextspeaker.providers.provider import Provider
@@ -77,10 +78,10 @@ class Providers:
         """Which back end a call goes to. What one made is never sent to another."""
         return f"{model.provider}/{self.model_name(model)}"
 
-    async def complete(self, request: ModelRequest, listener: Listener) -> Completion:
+    async def complete(self, request: ModelRequest, listener: Listener, meter: Meter) -> Completion:
         name, model = request.model.provider, self.model_name(request.model)
         provider = self._open.get(name) or await self._connect(name)
-        return await provider.complete(model, request, listener)
+        return await provider.complete(model, request, listener, meter)
 
     async def close(self) -> None:
         while self._open:

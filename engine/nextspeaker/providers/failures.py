@@ -1,6 +1,7 @@
 """What went wrong with an HTTP call, in a few words."""
 
 import json
+import re
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from time import time
@@ -9,11 +10,12 @@ import aiohttp
 import httpx2
 
 from nextspeaker.base.text import excerpt
+from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import ModelCallError
-from nextspeaker.providers.stream import error_message
 
 _LONGEST_RETRY_AFTER = 86_400
 _LONGEST_BODY = 65_536
+_ERROR_STATUS = re.compile("[45][0-9][0-9]")
 
 
 async def refusal_in(response: httpx2.Response) -> ModelCallError:
@@ -24,16 +26,39 @@ async def refusal_in(response: httpx2.Response) -> ModelCallError:
     body: object = data.decode(errors="replace").strip()
     with suppress(ValueError, RecursionError):
         body = json.loads(data)
-    passing = status in (408, 409, 425, 429) or status >= httpx2.codes.INTERNAL_SERVER_ERROR
-    failure = ModelCallError(
+    words = str(body).lower()
+    return ModelCallError(
         f"HTTP {status}: {error_message(body or response.reason_phrase)}",
-        retry=passing,
-        outage=passing or status in (401, 402, 403),
-        retry_after=min(max(0.0, _retry_after(response.headers)), _LONGEST_RETRY_AFTER),
+        outcomes.of_error(status, words),
         status=status,
+        words=words,
+        retry_after=min(max(0.0, _retry_after(response.headers)), _LONGEST_RETRY_AFTER),
     )
-    failure.body = str(body).lower()
-    return failure
+
+
+def reported_in_stream(error: object) -> ModelCallError:
+    """An error under HTTP 200 is sorted by the code that it carries, if any."""
+    fields = error if isinstance(error, dict) else {}
+    codes = (str(fields.get(key)) for key in ("code", "status", "status_code", "http_status_code"))
+    status = next((int(it) for it in codes if _ERROR_STATUS.fullmatch(it)), outcomes.IN_STREAM)
+    words = str(error).lower()
+    return ModelCallError(
+        f"it reported an error: {error_message(error)}",
+        outcomes.of_error(status, words),
+        status=status,
+        words=words,
+    )
+
+
+def error_message(error: object) -> str:
+    """The words in an error body, which servers nest in several ways."""
+    if isinstance(error, list) and error:
+        return error_message(error[0])
+    if isinstance(error, dict):
+        for key in ("error", "message", "detail"):
+            if error.get(key):
+                return error_message(error[key])
+    return excerpt(str(error), 500)
 
 
 def _retry_after(headers: httpx2.Headers) -> float:

@@ -1,16 +1,16 @@
 """Getting an answer from a model: with a shorter prompt if it must be, or from its fallback."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from time import monotonic
 from typing import NamedTuple
 
 from nextspeaker.base.log import logger
 from nextspeaker.base.tracing import Tracing
-from nextspeaker.conversation.events import NO_USAGE
 from nextspeaker.plan.plan import Model
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
 from nextspeaker.providers.directory import Providers
+from nextspeaker.providers.meter import Meter
+from nextspeaker.providers.outcomes import Outcome, token_limit_in
 
 _SHUN_SECONDS = 30
 _TRUST_SECONDS = 600
@@ -42,19 +42,18 @@ class ModelCaller:
         self._learnt_limits: dict[tuple[str, int | None], tuple[int, float]] = {}
 
     async def ask(
-        self, models: Sequence[Model], compose: Compose, listener: Listener
+        self, models: Sequence[Model], compose: Compose, listener: Listener, meter: Meter
     ) -> tuple[Completion, str]:
-        """Gives the reply and its origin. Its usage, or the error's, covers every try."""
+        """Gives the reply and its origin."""
         targets = [self._target(model) for model in models]
         targets.sort(key=lambda target: self._down_until.get(target.origin, 0) > monotonic())
-        asked, spent, target = monotonic(), NO_USAGE, targets.pop(0)
+        asked, target = monotonic(), targets.pop(0)
         request = await compose(target)
         while True:
             try:
-                completion = await self._call(target, request, listener)
+                completion = await self._call(target, request, listener, meter)
             except ModelCallError as error:
-                spent = error.usage = spent + error.usage
-                if error.overflow:
+                if error.outcome is Outcome.TOO_LARGE:
                     target, request = await self._shorter(target, request, compose, error)
                 elif error.outage and targets:
                     self._down_until[target.origin] = monotonic() + _SHUN_SECONDS
@@ -65,14 +64,16 @@ class ModelCaller:
             else:
                 if completion.first_text_time:
                     self._on_first_token(completion.first_text_time - asked)
-                return replace(completion, usage=spent + completion.usage), target.origin
+                return completion, target.origin
 
-    async def _call(self, target: Target, request: ModelRequest, listener: Listener) -> Completion:
+    async def _call(
+        self, target: Target, request: ModelRequest, listener: Listener, meter: Meter
+    ) -> Completion:
         provider = target.model.provider
         model = self._providers.model_name(target.model)
         about = {"gen_ai.provider.name": "openai", "gen_ai.request.model": model}
         with self._tracing.span("chat", model, {**about, "nextspeaker.provider": provider}) as note:
-            completion = await self._providers.complete(request, listener)
+            completion = await self._providers.complete(request, listener, meter)
             usage = completion.usage
             note(
                 {
@@ -94,14 +95,13 @@ class ModelCaller:
     ) -> tuple[Target, ModelRequest]:
         size, model = refused.count_tokens(), target.model
         limit = size // 2
-        if context := error.context_tokens:
+        if context := token_limit_in(error.words):
             limit = min(size * 3 // 4, _prompt_share(model, context))
         request = await compose(target := target._replace(prompt_tokens=limit))
         if request.count_tokens() >= size:
-            error.outage = False  # nothing is left to trim, and waiting will not help
-            raise error
+            raise error  # nothing is left to trim
         # The limit is remembered for other conversations, unless the refusal was about bytes.
-        if error.status != _TOO_MANY_BYTES:
+        if error.status != _TOO_MANY_BYTES or context:
             shared = max(limit, _prompt_share(model, context or 0) // 2)
             until = monotonic() + _TRUST_SECONDS
             self._learnt_limits[target.origin, model.max_output_tokens] = shared, until

@@ -3,8 +3,9 @@
 import asyncio
 import random
 import sys
-from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Awaitable
+from functools import partial
+from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,16 +16,23 @@ import openai
 
 from nextspeaker.authoring.config.schema import ProviderConfig
 from nextspeaker.base.log import logger
-from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.base.text import excerpt
+from nextspeaker.conversation.events import Usage
+from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
-from nextspeaker.providers.dialect import Dialect
+from nextspeaker.providers.dialect import Dialect, Lesson
 from nextspeaker.providers.failures import network_cause, refusal_in
+from nextspeaker.providers.meter import Meter
+from nextspeaker.providers.outcomes import Outcome
 from nextspeaker.providers.stream import StreamReader
-from nextspeaker.providers.usage import priced, usage_of
+from nextspeaker.providers.usage import estimate, usage_of
+from nextspeaker.replies.reasoning import ReasoningFilter
 
 _MAX_RETRY_DELAY = 60
 _SURELY_CUT_TOKENS = 256
 _SHORTEST_SECRET = 4
+_LESSON_SECONDS = 600  # servers are upgraded, and gateways route one name to several
+_PLAIN_DIALECT = Dialect()
 _NETWORK_ERRORS = (httpx2.HTTPError, aiohttp.ClientError, OSError)
 
 
@@ -35,7 +43,8 @@ class Provider:
         self._config = config
         self._api_key = api_key
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
-        self._dialects: defaultdict[str, Dialect] = defaultdict(Dialect)
+        self._dialects: dict[str, tuple[Dialect, float]] = {}  # by model, and until when
+        self._seen_to_cut: set[str] = set()
         self._slots = asyncio.Semaphore(config.max_concurrent or sys.maxsize)
         self._http = openai.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=15)
@@ -56,31 +65,52 @@ class Provider:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def complete(self, model: str, request: ModelRequest, listener: Listener) -> Completion:
-        """Call until there is a whole reply or the retries run out. Every call is counted."""
-        spent, failures, dialect = NO_USAGE, 0, self._dialects[model]
+    async def complete(
+        self, model: str, request: ModelRequest, listener: Listener, meter: Meter
+    ) -> Completion:
+        """Call until there is a reply or the retries run out."""
+        failures, dialect = 0, self._dialect_of(model)
+        while meter.lost_calls:
+            meter.add(estimate(request))
+            meter.lost_calls -= 1
         while True:
             body = dialect.body(model, request)
-            reader = StreamReader(request.max_reply_bytes, wants_tools=bool(request.tools))
             try:
-                await self._call(body, reader, listener)
-                completion = _completion(reader, request)
+                completion = await self._call(request, body, listener, meter)
             except ModelCallError as error:
-                spent += usage_of(reader, request)
                 listener.restart()
-                if error.status in (400, 422, 500) and dialect.adapt(body, error.body):
+                lesson = dialect.lesson_in(request, body, error.words)
+                if lesson and _is_worth_trying(lesson, error, failures):
+                    dialect = dialect.after(lesson)
+                    self._remember(model, lesson)
                     continue
                 failures += 1
-                await self._before_retry(error, failures, priced(spent, request.model))
+                await self._before_retry(error, failures)
             else:
                 self._warn_if_cut(model, request, completion.usage)
-                return replace(completion, usage=priced(spent + completion.usage, request.model))
+                return completion
+
+    def _dialect_of(self, model: str) -> Dialect:
+        dialect, until = self._dialects.get(model, (_PLAIN_DIALECT, 0))
+        return dialect if until > monotonic() else _PLAIN_DIALECT
+
+    def _remember(self, model: str, lesson: Lesson) -> None:
+        logger().warning(
+            "the server refused part of a request; trying another way",
+            host=self._host,
+            model=model,
+            **{key: str(value) for key, value in lesson.changes.items()},
+        )
+        if lesson.is_clear:
+            until = monotonic() + _LESSON_SECONDS
+            self._dialects[model] = self._dialect_of(model).after(lesson), until
 
     def _warn_if_cut(self, model: str, request: ModelRequest, usage: Usage) -> None:
         """Ollama cuts a long prompt without a word. Only its count gives that away."""
-        ours, theirs, dialect = request.window_tokens, usage.input_tokens, self._dialects[model]
-        if 0 < theirs < min(ours // 2, ours - _SURELY_CUT_TOKENS) and not dialect.seen_to_cut:
-            dialect.seen_to_cut = True
+        ours, theirs = request.window_tokens, usage.input_tokens
+        is_cut = 0 < theirs < min(ours // 2, ours - _SURELY_CUT_TOKENS)
+        if is_cut and model not in self._seen_to_cut:
+            self._seen_to_cut.add(model)
             logger().warning(
                 "the server may be cutting prompts; set the model's context_tokens",
                 host=self._host,
@@ -89,38 +119,53 @@ class Provider:
                 counted=theirs,
             )
 
-    async def _before_retry(self, error: ModelCallError, failures: int, spent: Usage) -> None:
+    async def _before_retry(self, error: ModelCallError, failures: int) -> None:
         backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
         logger().warning(
             "model call failed",
             host=self._host,
             status=error.status,
             # What a server says may quote the prompt, so only our own words are logged.
-            cause="it reported an error" if error.body else str(error),
+            cause="it reported an error" if error.words else str(error),
             tries=failures,
         )
         if (
-            not error.retry
-            or error.overflow
+            error.outcome not in (Outcome.BROKEN, Outcome.BUSY)
             or failures > self._config.retries
             or error.retry_after > _MAX_RETRY_DELAY
         ):
             tries = f" ({failures} tries)" if failures > 1 else ""
             error.args = (self._redacted(f"the model at {self._host} failed{tries}: {error}"),)
-            error.usage = spent
             raise error from None
         await asyncio.sleep(max(error.retry_after, min(backoff, _MAX_RETRY_DELAY)))
 
-    async def _call(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
+    async def _call(
+        self, request: ModelRequest, body: dict[str, Any], listener: Listener, meter: Meter
+    ) -> Completion:
+        reader = StreamReader(
+            request.max_reply_bytes, starts_in_reasoning=request.model.starts_in_reasoning
+        )
+        async with self._slots:
+            # If this task is cancelled, the call stays under way for whoever reads the meter.
+            meter.under_way = partial(usage_of, reader, request, is_dropped=True)
+            failure = await self._failure_of(self._stream(body, reader, listener), reader)
+        meter.under_way = None
+        meter.add(usage := usage_of(reader, request))
+        if failure:
+            raise failure
+        return _completion(reader, request, usage)
+
+    async def _failure_of(self, call: Awaitable[None], reader: StreamReader) -> Exception | None:
         try:
-            async with self._slots, asyncio.timeout(self._config.call_timeout):
-                await self._stream(body, reader, listener)
+            async with asyncio.timeout(self._config.call_timeout):
+                await call
+        except ModelCallError as error:
+            return error
         except _NETWORK_ERRORS as error:
             # A connection that drops after the finish reason has cost us the usage at most.
             if not reader.finish_reason:
-                raise ModelCallError(network_cause(error), retry=True, outage=True) from None
-        if reader.finish_reason in (None, "error") and not reader.overflowed:
-            raise ModelCallError("its reply stopped before the end", retry=True, outage=True)
+                return ModelCallError(network_cause(error), outcomes.BUSY)
+        return None
 
     async def _stream(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
         content = msgspec.json.encode(body)
@@ -160,12 +205,25 @@ def _headers(client: openai.AsyncOpenAI, *, is_default: bool) -> httpx2.Headers:
     return headers
 
 
-def _completion(reader: StreamReader, request: ModelRequest) -> Completion:
-    calls = [] if reader.truncated else reader.tools.calls  # half a call must not be run
-    if not (reader.text.strip() or calls or request.may_be_empty):
-        why = f" (finish reason: {reader.finish_reason})" if reader.truncated else ""
-        raise ModelCallError(f"its reply was empty{why}", retry=True, outage=False)
-    usage = usage_of(reader, request)
-    return Completion(
-        reader.text, reader.truncated, usage, calls, reader.tools.extras, reader.first_text_time
-    )
+def _is_worth_trying(lesson: Lesson, error: ModelCallError, failures: int) -> bool:
+    """llama.cpp refuses with HTTP 500, but so does any server that is only having a bad moment."""
+    if error.status == httpx2.codes.INTERNAL_SERVER_ERROR:
+        return lesson.is_clear or failures > 0
+    return error.outcome is Outcome.REFUSED and not error.outage
+
+
+def _completion(reader: StreamReader, request: ModelRequest, usage: Usage) -> Completion:
+    verdict, text = reader.verdict, reader.text
+    why = f" (finish reason: {excerpt(reader.finish_reason)})" if reader.finish_reason else ""
+    if verdict.outcome is Outcome.BROKEN:
+        raise ModelCallError(f"its reply stopped before the end{why}", verdict)
+    if verdict.outcome is Outcome.CUT:
+        reasoning = ReasoningFilter(request.model.starts_in_reasoning)
+        reasoning.is_cut_short = True
+        if not (reasoning.feed(text, last=True)[0].strip() or request.has_earlier_words):
+            raise ModelCallError(f"its reply was cut before it said anything{why}", verdict)
+        return Completion(text, True, usage, first_text_time=reader.first_text_time)  # no half call
+    calls = reader.tools.calls
+    if not (text.strip() or calls or request.may_be_empty):
+        raise ModelCallError("its reply was empty", outcomes.BAD_SAMPLE)
+    return Completion(text, False, usage, calls, reader.tools.extras, reader.first_text_time)

@@ -10,16 +10,18 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from nextspeaker.base.text import byte_size, excerpt, well_formed
+from nextspeaker.base.text import well_formed
 from nextspeaker.conversation.events import Usage
+from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import ModelCallError
-from nextspeaker.providers.tool_calls import ToolCallReader
+from nextspeaker.providers.failures import reported_in_stream
+from nextspeaker.providers.reply_size import ReplySize
+from nextspeaker.providers.tool_calls import BLOCK_LABELS, ToolCallReader
 
 # JSON spends up to six bytes on one byte of text; the rest is for the fields around it.
 _ESCAPED_BYTES, _CHUNK_OVERHEAD = 6, 65_536
 _AROUND_ARGUMENTS = len(str({"index": 0, "function": {"arguments": ""}}))
 _EXTRAS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
-_CUT_SHORT = frozenset({"length", "max_tokens", "model_length", "content_filter"})
 
 
 class _Part(Struct):
@@ -51,6 +53,7 @@ class _PromptDetails(Struct):
 class _Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: _PromptDetails | None = None
 
 
@@ -64,18 +67,16 @@ _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
 
 
 class StreamReader:
-    def __init__(self, max_bytes: int, *, wants_tools: bool) -> None:
-        self._room = max_bytes
-        self._wants_tools = wants_tools
+    def __init__(self, max_bytes: int, *, starts_in_reasoning: bool = False) -> None:
+        self._size = ReplySize(max_bytes, starts_in_reasoning=starts_in_reasoning)
         self.tools = ToolCallReader()
-        self._max_line = max_bytes * _ESCAPED_BYTES + _CHUNK_OVERHEAD
+        self._max_line = self._size.max_total * _ESCAPED_BYTES + _CHUNK_OVERHEAD
         self._is_event_stream: bool | None = None
         self._line = bytearray()
         self._high_surrogate = ""
         self._pieces: list[str] = []
         self._usage: _Usage | None = None
         self.finish_reason: str | None = None
-        self.overflowed = False
         self.first_text_time = 0.0
 
     @property
@@ -83,8 +84,21 @@ class StreamReader:
         return "".join(self._pieces)
 
     @property
-    def truncated(self) -> bool:
-        return self.overflowed or (self.finish_reason or "").lower() in _CUT_SHORT
+    def written(self) -> str:
+        """All that the model has produced, for estimating its tokens."""
+        calls = (call.name + call.arguments for call in self.tools.calls)
+        thought = self.tools.extras.get("reasoning_content") or self.tools.extras.get("reasoning")
+        return "".join([str(thought or ""), self.text, *calls])
+
+    @property
+    def overflowed(self) -> bool:
+        return self._size.is_exceeded
+
+    @property
+    def verdict(self) -> outcomes.Verdict:
+        if self.overflowed:
+            return outcomes.OVER_SIZE_LIMIT
+        return outcomes.of_finish_reason(self.finish_reason)
 
     @property
     def usage(self) -> Usage | None:
@@ -92,9 +106,11 @@ class StreamReader:
         if self._usage is None or not self._usage.prompt_tokens:
             return None
         details = self._usage.prompt_tokens_details
+        # xAI leaves reasoning out of `completion_tokens`, but not out of the total.
+        beyond_prompt = (self._usage.total_tokens or 0) - self._usage.prompt_tokens
         return Usage(
             input_tokens=_count(self._usage.prompt_tokens),
-            output_tokens=_count(self._usage.completion_tokens),
+            output_tokens=_count(max(self._usage.completion_tokens or 0, beyond_prompt)),
             cached_tokens=_count(details.cached_tokens if details else 0),
             model_calls=1,
         )
@@ -110,7 +126,7 @@ class StreamReader:
             lines[0], self._line = bytes(self._line) + lines[0], bytearray()
         self._line += rest
         if len(self._line) > self._max_line:
-            raise ModelCallError("it sent a line with no end", retry=True, outage=True)
+            raise ModelCallError("it sent a line with no end", outcomes.BROKE_OFF)
         texts = [self._read(line[5:]) for line in lines if line.startswith(b"data:")]
         return self._accept("".join(texts))
 
@@ -131,10 +147,7 @@ class StreamReader:
         except (ValueError, RecursionError):
             chunk = _decode_leniently(payload)
         if chunk.error:
-            message = f"it reported an error: {error_message(chunk.error)}"
-            failure = ModelCallError(message, retry=True, outage=True)
-            failure.body = str(chunk.error).lower()
-            raise failure
+            raise reported_in_stream(chunk.error)
         self._usage = chunk.usage or self._usage
         if not chunk.choices:
             return ""
@@ -142,32 +155,26 @@ class StreamReader:
         self.finish_reason = choice.finish_reason or self.finish_reason
         if (delta := choice.delta or choice.message) is None:
             return ""
-        if delta.tool_calls or self._wants_tools:
-            self._read_tools(delta)
+        self._read_tools(delta)
         if isinstance(delta.content, list):
             return "".join(part.text for part in delta.content if part.type == "text")
         return delta.content or delta.refusal or ""
 
     def _read_tools(self, delta: _Delta) -> None:
         for part in delta.tool_calls or ():
-            self._room -= max(len(str(part)) - _AROUND_ARGUMENTS, 1)
+            self._size.add_call(max(len(str(part)) - _AROUND_ARGUMENTS, 1))
             self.tools.add(part)
         for key in _EXTRAS:
             if (piece := getattr(delta, key)) is not None:  # DeepSeek wants even "" back
-                self._room -= len(str(piece))
+                self._size.add_reasoning(_size_of(piece))
                 self.tools.add_extra(key, piece)
-        self.overflowed |= self._room < 0
 
     def _accept(self, text: str, *, last: bool = False) -> str:
         # A server that counts in UTF-16 may cut an emoji in half between two chunks.
         text, self._high_surrogate = self._high_surrogate + text, ""
         if not last and "\ud800" <= text[-1:] <= "\udbff":
             text, self._high_surrogate = text[:-1], text[-1]
-        text = "" if self.overflowed else well_formed(text)
-        if (size := byte_size(text)) > max(self._room, 0):
-            text, self.overflowed = text.encode()[: self._room].decode(errors="ignore"), True
-        self._room -= size
-        if text:
+        if text := self._size.what_fits(well_formed(text), self._pieces):
             self.first_text_time = self.first_text_time or monotonic()
             self._pieces.append(text)
         return text
@@ -182,19 +189,17 @@ def _decode_leniently(payload: bytes) -> _Chunk:
         return msgspec.convert(parsed, _Chunk, strict=False)
     except (ValueError, RecursionError):
         message = "it sent something that is not a chat completion"
-        raise ModelCallError(message, retry=True, outage=True) from None
+        raise ModelCallError(message, outcomes.BROKE_OFF) from None
 
 
 def _count(tokens: int | None) -> int:
     return min(max(tokens or 0, 0), 2**31)
 
 
-def error_message(error: object) -> str:
-    """The words in an error body, which servers nest in several ways."""
-    if isinstance(error, list) and error:
-        return error_message(error[0])
-    if isinstance(error, dict):
-        for key in ("error", "message", "detail"):
-            if error.get(key):
-                return error_message(error[key])
-    return excerpt(str(error), 500)
+def _size_of(piece: Any) -> int:
+    """Fragments of `reasoning_details` repeat far more labels than they hold text."""
+    if isinstance(piece, list):
+        return sum(map(_size_of, piece)) + 1
+    if isinstance(piece, dict):
+        return sum(_size_of(it) for key, it in piece.items() if key not in BLOCK_LABELS) + 1
+    return len(str(piece or ""))

@@ -2,20 +2,22 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
 from nextspeaker.base.background import wait_for_store
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import EndReason, Paused, PauseReason
+from nextspeaker.conversation.events import EndReason, Paused, PauseReason, Usage
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import NewerFormatError, NextspeakerError, NotFoundError, UnavailableError
 from nextspeaker.providers.calls import ModelCallError
+from nextspeaker.providers.meter import Meter
 from nextspeaker.runtime.bindings import BindingsFinder
 from nextspeaker.runtime.broadcast import Broadcast
 from nextspeaker.runtime.catalog import Catalog
@@ -53,6 +55,7 @@ class Activation:
         self.state = state
         self.history = History(store, state.address)
         self.stopping = False  # finish the current step, and start no other
+        self.lost_calls = 0  # how often an engine has died in the step that it starts at
         self._context: TurnContext | None = None
         self._changed = asyncio.Event()
         self.task = asyncio.create_task(self._run())
@@ -92,6 +95,8 @@ class Activation:
 
     async def _step(self, broadcast: Broadcast) -> None:
         state = self.state
+        meter = broadcast.meter = Meter(self.lost_calls)
+        self.lost_calls = 0
         try:
             if step := await self._work(state, broadcast):
                 await self._commit(state, step)
@@ -99,9 +104,8 @@ class Activation:
             raise
         except Exception as error:
             broadcast.close_draft()
-            await self._commit(
-                state, StepResult(partial(record_within_turn, bodies=[_pause_for(error)]))
-            )
+            paused = replace(_pause_for(error), usage=meter.usage)
+            await self._commit(state, StepResult(partial(record_within_turn, bodies=[paused])))
 
     async def _work(self, state: State, broadcast: Broadcast) -> StepResult | None:
         """The slow part of a step."""
@@ -112,14 +116,30 @@ class Activation:
             return None
         draft = broadcast.draft_for(plan, state)
         context = self._context = TurnContext(
-            self._services, plan, bindings, state, self.history, draft
+            self._services, plan, bindings, state, self.history, draft, broadcast.meter
         )
         about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
         try:
             with self._services.tracing.span("invoke_agent", state.speaker, about):
-                return await _within_deadline(state.expire_time, take_step(context))
+                return await _within_deadline(context)
+        except asyncio.CancelledError:
+            broadcast.close_draft()
+            await self._record_dropped(context.meter.usage)
+            raise
         finally:
             self._context = None
+            context.meter.close()
+
+    async def _record_dropped(self, usage: Usage) -> None:
+        """Another process's pause cannot know what the call that it stopped had used."""
+
+        def restate_pause(decision: Decision) -> None:
+            if paused := decision.state.paused:
+                decision.add(replace(paused, usage=usage))
+
+        if usage.model_calls and self.state.paused:
+            with suppress(NotFoundError, UnavailableError):
+                self.update((await self._journal.commit(self.state, restate_pause)).state)
 
     async def _commit(self, basis: State, step: StepResult) -> None:
         """Store finished work, however long a pause or the store makes it wait.
@@ -152,16 +172,18 @@ class Activation:
                 await self._changed.wait()
 
 
-async def _within_deadline(expire_time: datetime | None, work: Awaitable[StepResult]) -> StepResult:
-    if expire_time is None:
-        return await work
+async def _within_deadline(context: TurnContext) -> StepResult:
+    if (expire_time := context.state.expire_time) is None:
+        return await take_step(context)
     try:
         async with asyncio.timeout((expire_time - now()).total_seconds()) as limit:
-            return await work
+            return await take_step(context)
     except TimeoutError:
         if not limit.expired():
             raise
-    return StepResult(lambda decision: decision.end(EndReason.MAX_DURATION))
+    return StepResult(
+        partial(Decision.end, reason=EndReason.MAX_DURATION, dropped=context.meter.usage)
+    )
 
 
 def _pause_for(error: Exception) -> Paused:
@@ -169,10 +191,8 @@ def _pause_for(error: Exception) -> Paused:
     reason = PauseReason.PROVIDER_UNAVAILABLE if is_outage else PauseReason.SPEAKER_FAILED
     if isinstance(error, ModelCallError):
         retry_time = now() + timedelta(seconds=error.retry_after) if error.retry_after else None
-        return Paused(reason=reason, detail=str(error), retry_time=retry_time, usage=error.usage)
-    if isinstance(error, CannotSpeakError):
-        return Paused(reason=reason, detail=str(error), usage=error.usage)
-    if isinstance(error, ToolsUnavailableError | NextspeakerError):
+        return Paused(reason=reason, detail=str(error), retry_time=retry_time)
+    if isinstance(error, CannotSpeakError | ToolsUnavailableError | NextspeakerError):
         return Paused(reason=reason, detail=str(error))
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger().error("turn failed", error=type(error).__name__, traceback=frames)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from nextspeaker.conversation.events import Delta, Event, Message
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.plan.plan import Plan
+from nextspeaker.providers.meter import Meter
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.watch_queue import QueueItem, WatchQueue
 from nextspeaker.speakers.draft import Draft
@@ -35,6 +36,7 @@ class Broadcast:
         self._relay = relay
         self._preview: _Preview | None = None
         self._draft: Draft | None = None
+        self.meter = Meter()  # of the latest step that this process has taken
         self.holders = 0
         self.queues: set[WatchQueue] = set()
         self.last_seq = 0  # the last event that its watchers have been told of

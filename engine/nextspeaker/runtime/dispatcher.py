@@ -80,7 +80,7 @@ class Dispatcher:
             return
         if deaths and state.runnable:
             logger().info("recovering", conversation=state.id, speaker=state.speaker, deaths=deaths)
-        self._activate(state)
+        self._activate(state, deaths)
         try:
             while activation := self._activations.get(state.address):
                 await asyncio.wait([activation.task])
@@ -113,11 +113,12 @@ class Dispatcher:
         if activation := self._activations.pop(address, None):
             activation.abandon()
 
-    def _activate(self, state: State) -> None:
+    def _activate(self, state: State, deaths: int = 0) -> None:
         if activation := self._activations.get(state.address):
             activation.update(state)
         elif state.runnable and self._ownership.drives and not self._stopping:
             activation = self._activations[state.address] = self._new_activation(state)
+            activation.lost_calls = deaths
             activation.task.add_done_callback(lambda _: self._finished(activation))
 
     def _finished(self, activation: Activation) -> None:

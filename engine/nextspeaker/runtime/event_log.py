@@ -25,6 +25,8 @@ def log_events(decision: Decision) -> None:
                 log.info(
                     "message", speaker=body.speaker, turn=body.turn, tokens=body.usage.total_tokens
                 )
+                if body.warning:
+                    log.warning("message cut", detail=body.warning)
             case HandoffRejected():
                 log.info("handoff rejected", speaker=body.speaker, reason=body.reason.value)
             case ToolReturned():

@@ -8,14 +8,17 @@ from functools import partial
 from typing import Any
 
 from nextspeaker.authoring.compiled import Bindings
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation import open_edges, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE, Message, Passed, Usage
+from nextspeaker.conversation.events import Message, Passed
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.conversation.visibility import message_for
+from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.plan.plan import Memory, Plan, Speaker
 from nextspeaker.plan.variables import checked_updates
+from nextspeaker.providers.meter import Meter
 from nextspeaker.replies.hints import Hint
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
@@ -44,8 +47,10 @@ class TurnContext:
     state: State
     history: History
     draft: Draft
+    meter: Meter
     # A pause stops a model call, but lets code finish: it may be halfway through a side effect.
     running_code: bool = False
+    warning: str = ""  # for the turn's message, about the last window that was taken
 
     @property
     def speaker(self) -> Speaker:
@@ -59,10 +64,26 @@ class TurnContext:
     def memory(self) -> Memory:
         return self.speaker.memory
 
+    async def window(self, room: int | None = None) -> MemoryWindow:
+        """What the speaker remembers. `room` is how many tokens its model has left for that."""
+        memory = self.memory
+        window = await self.history.window(self.state.speaker, memory, room)
+        self.warning = ""
+        if message := window.too_long:
+            limit, remedy = memory.token_limit, "raise memory.max_tokens"
+            if room is not None and (limit is None or room < limit):
+                limit, remedy = room, "raise model.context_tokens, or use a larger model"
+            self.warning = (
+                f"a message by {quoted(message.speaker)} was "
+                f"cut for {quoted(self.state.speaker)}: it has {message.tokens:,} tokens, and the "
+                f"whole window holds {limit:,}; {remedy}"
+            )
+        return window
+
     async def as_turn(self, *within_turn: object) -> Turn:
         """What a function or a tool is given. `within_turn` gives each call its own key."""
         state = self.state
-        window = await self.history.window(state.speaker, self.memory)
+        window = await self.window()
         heard = (message_for(state.speaker, entry.message) for entry in window.entries)
         call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
         return Turn(
@@ -90,7 +111,3 @@ class TurnContext:
 
 class CannotSpeakError(Exception):
     """The turn cannot be taken now, so the conversation pauses."""
-
-    def __init__(self, detail: str, usage: Usage = NO_USAGE) -> None:
-        super().__init__(detail)
-        self.usage = usage

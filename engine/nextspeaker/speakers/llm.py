@@ -1,15 +1,21 @@
 """Speakers that are language models."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
-from nextspeaker.base.text import byte_size, well_formed
+from msgspec.structs import replace
+
+from nextspeaker.base.text import byte_size, quoted, well_formed
 from nextspeaker.conversation.events import NO_USAGE, ToolCalled
 from nextspeaker.conversation.limits import record_within_turn
+from nextspeaker.conversation.routing import as_hint
 from nextspeaker.memory.prompts import speaker_prompt
 from nextspeaker.memory.tool_uses import fitted, portable_call_id, provider_fields
+from nextspeaker.plan.plan import TOOL_MODES
 from nextspeaker.providers.calls import Completion, ModelRequest
 from nextspeaker.providers.model_caller import Target
+from nextspeaker.replies.reader import without_reasoning
+from nextspeaker.speakers import tool_loop
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
 from nextspeaker.speakers.prompting import fitted_request
 from nextspeaker.speakers.summarizer import summarize
@@ -25,32 +31,30 @@ async def run_next_tool(context: TurnContext, returned: int) -> StepResult:
 async def speak(context: TurnContext) -> StepResult:
     state, limits = context.state, context.services.limits
     tools, calls = await _resume_turn(context)
-    earlier = "".join(call.raw for call in calls)
+    if named := tool_loop.named_next(context.history.tool_uses):
+        return record_turn(context.draft.finish()[0], as_hint(context.plan, named))
     summary = ""
     if context.memory.kind == "summary":
         stored = await context.history.summary(state, state.speaker)
         if step := await summarize(context, stored):
             return step
         summary = stored.text
-    compose = partial(
-        _request,
-        context,
-        summary,
-        max_reply_bytes=max(limits.message_bytes - byte_size(earlier), 1),
-        tools=[tool.definition for tool in tools.values()],
-        may_call_tools=len(calls) < limits.tool_calls,
-        may_be_empty=bool(earlier.strip()),
-    )
+    is_stuck = tool_loop.is_stuck(context.history.tool_uses)
+    compose = partial(_request, context, summary, tools, calls, is_stuck)
     completion, origin = await context.services.model_caller.ask(
-        context.speaker.models, compose, context.draft
+        context.speaker.models, compose, context.draft, context.meter
     )
-    usage = completion.usage
-    if not completion.tool_calls:
-        return record_turn(*context.draft.finish(truncated=completion.truncated, usage=usage))
+    if is_stuck and completion.tool_calls and not without_reasoning(completion.text):
+        tool = quoted(calls[-1].tool)
+        raise CannotSpeakError(f"the model kept calling {tool} for the same result, even when told")
+    if is_stuck or not completion.tool_calls:
+        usage = context.meter.usage
+        message, hint = context.draft.finish(truncated=completion.truncated, usage=usage)
+        return record_turn(replace(message, warning=context.warning), hint)
 
     if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
-        raise CannotSpeakError(detail, usage)
+        raise CannotSpeakError(detail)
     context.draft.end_reply()
     return StepResult(
         partial(record_within_turn, bodies=_recorded(context, completion, calls, origin))
@@ -67,21 +71,49 @@ async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[Tool
     return tools, calls
 
 
-async def _request(context: TurnContext, summary: str, target: Target, **keys: Any) -> ModelRequest:
-    state, history = context.state, context.history
-    context.draft.expect_reasoning(target.model.starts_in_reasoning)
+async def _request(
+    context: TurnContext,
+    summary: str,
+    tools: Mapping[str, Tool],
+    calls: Sequence[ToolCalled],
+    is_stuck: bool,
+    target: Target,
+) -> ModelRequest:
+    history, limits, model = context.history, context.services.limits, target.model
+    context.draft.expect_reasoning(model.starts_in_reasoning)
     limit = target.prompt_tokens
+    tool_uses = history.tool_uses if limit is None else fitted(history.tool_uses, limit // 2)
     prompt = partial(
         speaker_prompt,
         context.plan,
-        state,
+        context.state,
         task=history.task,
         summary=summary,
-        tool_uses=history.tool_uses if limit is None else fitted(history.tool_uses, limit // 2),
+        tool_uses=tool_loop.told_to_stop(tool_uses) if is_stuck else tool_uses,
         origin=target.origin,
     )
-    window_within = partial(history.window, state.speaker, context.memory)
-    return await fitted_request(target, window_within, prompt, **keys)
+    may_call = not is_stuck and len(calls) < limits.tool_calls
+    earlier = "".join(without_reasoning(call.raw) for call in calls if call.raw)
+    return await fitted_request(
+        target,
+        context.window,
+        prompt,
+        max_reply_bytes=max(limits.message_bytes - byte_size(earlier), 1),
+        tools=[tool.definition for tool in tools.values()],
+        tool_choice=_tool_choice(model.tool_choice, tools, calls) if may_call else "none",
+        hides_tools=is_stuck,
+        stop=model.stop,
+        may_be_empty=bool(calls),
+        has_earlier_words=bool(earlier),
+    )
+
+
+def _tool_choice(choice: str, tools: Mapping[str, Tool], calls: Sequence[ToolCalled]) -> str:
+    """A call is forced only once in a turn, or the model could never go on to speak.
+
+    The graph's `model` may name a tool that only some of its speakers have.
+    """
+    return choice if not calls and (choice in TOOL_MODES or choice in tools) else ""
 
 
 def _recorded(
@@ -106,7 +138,7 @@ def _recorded(
                 provider_fields=provider_fields(
                     origin, completion.extras if first else {}, call.extras
                 ),
-                usage=completion.usage if first else NO_USAGE,
+                usage=context.meter.usage if first else NO_USAGE,
             )
         )
     return recorded

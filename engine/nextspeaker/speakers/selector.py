@@ -9,21 +9,23 @@ from msgspec.structs import replace
 
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation import open_edges, routing
-from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.conversation.events import Usage
 from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.errors import RefusedError
 from nextspeaker.memory.envelope import inert
 from nextspeaker.memory.parts import PromptMessage, says
 from nextspeaker.memory.prompts import selection_prompt, selection_question
 from nextspeaker.memory.window import MemoryWindow
-from nextspeaker.plan.names import Roster
+from nextspeaker.plan.names import Roster, name_key
 from nextspeaker.providers.calls import ModelCallError, Unwatched
+from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import ReplyReader, without_reasoning
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
 
 _TRIES = 3
 _MAX_ANSWER_BYTES = 65_536
+_DENIAL = re.compile(r"\b(?:not|never|except)\b|n['’]t\b|\banyone but\b", re.IGNORECASE)
 _JSON_ANSWER = re.compile(r'"next"\s*:\s*("(?:[^"\\]|\\.){0,400}")')
 
 
@@ -62,38 +64,49 @@ async def _ask(context: TurnContext) -> Selection:
         max_reply_bytes=_MAX_ANSWER_BYTES,
         schema=schema,
     )
-    usage = NO_USAGE
+    meter = context.meter
     for _ in range(_TRIES):
         try:
             completion, _ = await context.services.model_caller.ask(
-                plan.selection_models, compose, Unwatched()
+                plan.selection_models, compose, Unwatched(), meter
             )
-        except ModelCallError as error:
-            return Selection(None, usage + error.usage, str(error))
-        except RefusedError as error:
-            return Selection(None, usage, str(error))
-        usage += completion.usage
-        choice = None if completion.truncated else _named_in(completion.text, plan.roster)
+        except (ModelCallError, RefusedError) as error:
+            return Selection(None, meter.usage, str(error))
+        choice = None if completion.truncated else _named_in(completion.text, plan.roster, names)
         if choice in names:
-            return Selection(choice, usage)
+            return Selection(choice, meter.usage)
         corrections += [
             says("assistant", inert(excerpt(completion.text, 200))),
             says("user", f"That is not a candidate. {selection_question(names)}"),
         ]
-    return Selection(None, usage, f"the model named no candidate in {_TRIES} tries")
+    return Selection(None, meter.usage, f"the model named no candidate in {_TRIES} tries")
 
 
-def _named_in(answer: str, roster: Roster) -> str | None:
-    """Servers that cannot enforce a schema answer with JSON, a hint, or just the name."""
+def _named_in(answer: str, roster: Roster, candidates: list[str]) -> str | None:
+    """Servers that cannot enforce a schema answer with JSON, a hint, a name or a sentence."""
     answer = without_reasoning(answer)
     if found := _JSON_ANSWER.search(answer):
         try:
             return roster.find(msgspec.json.decode(found[1]))
         except ValueError:
             return None
-    for text in (answer, f"NEXT: {answer}"):
-        reader = ReplyReader("", roster)
-        reader.feed(text, last=True)
-        if reader.hint:
-            return reader.hint.name if reader.hint.known else None
-    return None
+    if hint := _hint_in(answer, roster):
+        return hint.name
+    named = [name for name in _names_in(answer, roster) if name in candidates]
+    if len(named) == 1 and not _DENIAL.search(answer):
+        return named[0]
+    leading = _hint_in(f"NEXT: {answer}", roster)
+    return leading.name if leading else None
+
+
+def _hint_in(text: str, roster: Roster) -> Hint | None:
+    reader = ReplyReader("", roster)
+    reader.feed(text, last=True)
+    return reader.hint if reader.hint and reader.hint.known else None
+
+
+def _names_in(text: str, roster: Roster) -> set[str]:
+    """Longer names are tried first, so that "QA lead" is not also a mention of "QA"."""
+    either = "|".join(map(re.escape, sorted(roster.by_key, key=len, reverse=True)))
+    mentions = re.findall(f"(?<![a-z0-9])(?:{either})(?![a-z0-9])", name_key(text))
+    return {roster.by_key[key] for key in mentions}

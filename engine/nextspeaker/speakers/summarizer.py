@@ -51,13 +51,13 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
         max_reply_bytes=context.services.limits.message_bytes,
     )
     completion, _ = await context.services.model_caller.ask(
-        context.speaker.models, compose, Unwatched()
+        context.speaker.models, compose, Unwatched(), context.meter
     )
     text = without_reasoning(completion.text) or earlier.text
     summary = Summarized(
         viewer=earlier.viewer,
         text=text if tokens.count(text) <= most else tokens.shortened(text, most),
         through_seq=through,
-        usage=completion.usage,
+        usage=context.meter.usage,
     )
     return StepResult(partial(record_within_turn, bodies=[summary]))

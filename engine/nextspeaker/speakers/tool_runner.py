@@ -11,6 +11,7 @@ from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import NextspeakerError
 from nextspeaker.memory.tool_uses import parsed_arguments
+from nextspeaker.plan.names import MAX_NAME_LENGTH
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.tools.tool import Tool, ToolError
 
@@ -33,6 +34,7 @@ async def run_tool(
             blank,
             result=context.services.limits.checked_text("the result", reply.text),
             variables=context.checked_updates(reply.variables),
+            next=well_formed(str(reply.next or ""))[: MAX_NAME_LENGTH + 1],
         )
     except (ToolError, NextspeakerError) as error:
         returned = replace(blank, result=well_formed(str(error)[:_MAX_ERROR_LENGTH]), is_error=True)

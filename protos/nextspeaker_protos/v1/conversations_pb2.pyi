@@ -78,6 +78,7 @@ class Conversation(_message.Message):
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     PARENT_ID_FIELD_NUMBER: _builtins.int
     CHILD_ID_FIELD_NUMBER: _builtins.int
+    SEATS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by whoever created it, or else by the server."""
     graph: _builtins.str
@@ -130,6 +131,12 @@ class Conversation(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """The time of its last event."""
 
+    @_builtins.property
+    def seats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its human seats, and its children's. First is the seat that starts it, if one does. Empty for
+        a person's token, which names its own seats.
+        """
+
     def __init__(
         self,
         *,
@@ -151,10 +158,11 @@ class Conversation(_message.Message):
         update_time: _timestamp_pb2.Timestamp | None = ...,
         parent_id: _builtins.str = ...,
         child_id: _builtins.str = ...,
+        seats: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "paused", b"paused", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "create_time", b"create_time", "end_reason", b"end_reason", "graph", b"graph", "graph_version", b"graph_version", "id", b"id", "last_seq", b"last_seq", "parent_id", b"parent_id", "participants", b"participants", "paused", b"paused", "speaker", b"speaker", "status", b"status", "turns", b"turns", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "create_time", b"create_time", "end_reason", b"end_reason", "graph", b"graph", "graph_version", b"graph_version", "id", b"id", "last_seq", b"last_seq", "parent_id", b"parent_id", "participants", b"participants", "paused", b"paused", "seats", b"seats", "speaker", b"speaker", "status", b"status", "turns", b"turns", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -466,6 +466,7 @@ class Message(_message.Message):
     VARIABLES_FIELD_NUMBER: _builtins.int
     AUDIENCE_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
@@ -482,6 +483,8 @@ class Message(_message.Message):
     """Cut off by a token limit, the size limit or a cancellation. Its hints were not read."""
     tokens: _builtins.int
     """The length of `text`, in o200k tokens."""
+    warning: _builtins.str
+    """For the operator: the speaker was not shown all of a message that it had to answer, and why."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model call that finished it, failed tries included. Earlier ones are on `ToolCalled`."""
@@ -508,10 +511,11 @@ class Message(_message.Message):
         variables: _struct_pb2.Struct | None = ...,
         audience: _abc.Iterable[_builtins.str] | None = ...,
         tokens: _builtins.int = ...,
+        warning: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -621,6 +625,7 @@ class ToolReturned(_message.Message):
     IS_ERROR_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who asked."""
     tool: _builtins.str
@@ -635,6 +640,8 @@ class ToolReturned(_message.Message):
     """Whether `result` describes a failure."""
     tokens: _builtins.int
     """The length of `result`, in o200k tokens."""
+    next: _builtins.str
+    """Whom the tool named to speak next. That ends the turn, as the speaker's hint."""
     @_builtins.property
     def variables(self) -> _struct_pb2.Struct:
         """The variables that it set."""
@@ -650,10 +657,11 @@ class ToolReturned(_message.Message):
         is_error: _builtins.bool = ...,
         variables: _struct_pb2.Struct | None = ...,
         tokens: _builtins.int = ...,
+        next: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "result", b"result", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "next", b"next", "result", b"result", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -987,13 +995,16 @@ class Paused(_message.Message):
     DETAIL_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     RETRY_TIME_FIELD_NUMBER: _builtins.int
+    PLANNED_FIELD_NUMBER: _builtins.int
     reason: Global___PauseReason.ValueType
     """Why, and so whether it goes on by itself."""
     detail: _builtins.str
     """The cause, for people."""
+    planned: _builtins.bool
+    """It was asked for in advance: by creating it paused, by forking, or by resuming for some turns."""
     @_builtins.property
     def usage(self) -> Global___Usage:
-        """The model calls that failed."""
+        """The model calls that failed, or that this pause dropped."""
 
     @_builtins.property
     def retry_time(self) -> _timestamp_pb2.Timestamp:
@@ -1006,10 +1017,11 @@ class Paused(_message.Message):
         detail: _builtins.str = ...,
         usage: Global___Usage | None = ...,
         retry_time: _timestamp_pb2.Timestamp | None = ...,
+        planned: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["retry_time", b"retry_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "reason", b"reason", "retry_time", b"retry_time", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "planned", b"planned", "reason", b"reason", "retry_time", b"retry_time", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -56,6 +56,7 @@ class Graph(_message.Message):
     SPEAKERS_FIELD_NUMBER: _builtins.int
     YAML_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SEATS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What conversations are started with."""
     version: _builtins.str
@@ -74,6 +75,10 @@ class Graph(_message.Message):
     def warnings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Problem]:
         """Problems that did not stop it loading. Left out of lists."""
 
+    @_builtins.property
+    def seats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `Conversation`. Left out of lists."""
+
     def __init__(
         self,
         *,
@@ -84,10 +89,11 @@ class Graph(_message.Message):
         speakers: _abc.Iterable[Global___Speaker] | None = ...,
         yaml: _builtins.str = ...,
         warnings: _abc.Iterable[Global___Problem] | None = ...,
+        seats: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name", "speakers", b"speakers", "start", b"start", "version", b"version", "warnings", b"warnings", "yaml", b"yaml"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name", "seats", b"seats", "speakers", b"speakers", "start", b"start", "version", b"version", "warnings", b"warnings", "yaml", b"yaml"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -21,7 +21,7 @@ from nextspeaker.base.section import Section, layered
 from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import counted, excerpt, printable, quoted, well_formed
 from nextspeaker.conversation.state import DEFAULT_TENANT
-from nextspeaker.plan.names import name_key
+from nextspeaker.plan.names import name_key, seat_among
 
 __all__ = [
     "DEFAULT_STORE",
@@ -44,6 +44,7 @@ __all__ = [
     "needing",
     "printable",
     "quoted",
+    "seat_among",
     "suggest",
     "value_as_text",
     "well_formed",

@@ -3,6 +3,7 @@
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.analysis.export import as_json_line, as_markdown
 from nextspeaker.analysis.notations import dot, mermaid
+from nextspeaker.authoring.cautions import CAUTIONS
 from nextspeaker.authoring.graph import Graph, compiled_of, graph_of
 from nextspeaker.authoring.loading import GraphFiles
 from nextspeaker.authoring.schema import graph_schema
@@ -11,6 +12,7 @@ from nextspeaker.errors import Problem
 from nextspeaker.plan.plan import Plan
 
 __all__ = [
+    "CAUTIONS",
     "Plan",
     "as_json_line",
     "as_markdown",

@@ -32,7 +32,7 @@ class ConfigFile:
             size, depth = DEFAULT_LIMITS.graph_bytes, DEFAULT_LIMITS.graph_depth
             if file := read_file(report.file, size, report):
                 self.folder = file.folder
-                read_yaml(file.text, report, max_bytes=size, max_depth=depth)
+                read_yaml(file.text, report, None, max_bytes=size, max_depth=depth)
         if self._report.document is None:
             raise self._invalid()
         apply_environment(self._report.document)

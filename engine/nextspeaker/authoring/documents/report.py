@@ -51,10 +51,14 @@ class Report:
         if not self._full:
             self._add("warning", at, code, message, suggestion)
 
-    def unknown(self, at: Where, kind: str, name: str, known: Iterable[str]) -> None:
+    def unknown(
+        self, at: Where, kind: str, name: str, known: Iterable[str], otherwise: str = ""
+    ) -> None:
+        """`otherwise` is advice for an author who meant none of those that are `known`."""
         if not self.gave_up:
             code = "unknown_" + kind.replace(" ", "_")
-            self.error(at, code, f"unknown {kind} {quoted(name)}", suggest(name, known))
+            advice = suggest(name, known) + (otherwise and f" ({otherwise})")
+            self.error(at, code, f"unknown {kind} {quoted(name)}", advice)
 
     def _add(
         self,

@@ -6,20 +6,21 @@ duplicate key, stop an alias bomb before it expands, and construct no object tha
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
+from nextspeaker.authoring.documents.no_break_spaces import LOADER, with_plain_layout
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Items, Table, Unquoted
+from nextspeaker.authoring.documents.validation import validate
+from nextspeaker.base.section import Section
 from nextspeaker.base.text import byte_size, quoted, well_formed
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TAB_INDENT = re.compile(r"^ *\t[ \t]*(?=\S)", re.MULTILINE)
 _BLANK_WITH_TAB = re.compile(r"^ *\t[ \t]*(?=#|$)", re.MULTILINE)
-# Web pages and word processors put no-break spaces where YAML needs plain ones.
-_NO_BREAK_SPACES = re.compile("^[ \xa0-]+|:\xa0", re.MULTILINE)
 # Copied from a chat or a README, code fence and all.
 _FENCED = re.compile(r"(\s*+)```\w*(.*\n)```\s*", re.DOTALL)
 _SYNTAX_ADVICE = {
@@ -35,12 +36,29 @@ class _UnreadableError(Exception):
     """Arguments: line, code, message, suggestion."""
 
 
-def read_yaml(text: str, report: Report, *, max_bytes: int, max_depth: int) -> Table | None:
-    """The document's top-level mapping, or None if the problems reported leave none to check."""
+def read_yaml(
+    text: str, report: Report, schema: type[Section] | None, *, max_bytes: int, max_depth: int
+) -> Table | None:
+    """The document's top-level mapping, or None if the problems reported leave none to check.
+
+    `schema` settles whether `- a:b`, with a no-break space after the colon, is text or a mapping.
+    """
+
+    def fits(source: str) -> bool:
+        trial = Report(report.file)
+        with suppress(_UnreadableError):
+            root = _parse(source, trial, max_bytes, max_depth)
+            if isinstance(root, Table):
+                return bool(not schema or validate(schema, root, trial)) and not trial.failed
+        return False
+
     try:
         if byte_size(text) > max_bytes:
             raise _too_large(1, max_bytes)
-        root = _parse(_tidied(text), report, max_bytes, max_depth)
+        text = _tidied(text)
+        if (mended := with_plain_layout(text)) != text and (fits(mended) or not fits(text)):
+            text = mended
+        root = _parse(text, report, max_bytes, max_depth)
         if root is None or root == "":
             raise _UnreadableError(1, "empty", "the file is empty", "`nextspeaker init` writes one")
         if not isinstance(root, Table):
@@ -59,14 +77,12 @@ def _tidied(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1] + fenced[2]
-    if "\xa0" in text:
-        text = _NO_BREAK_SPACES.sub(lambda found: found[0].replace("\xa0", " "), text)
     return text
 
 
 def _parse(text: str, report: Report, max_bytes: int, max_depth: int) -> Any:
     def build(source: str) -> Any:
-        return _Builder(yaml.parse(source, _LOADER), report, max_bytes, max_depth).document()
+        return _Builder(yaml.parse(source, LOADER), report, max_bytes, max_depth).document()
 
     try:
         return build(text)

@@ -11,7 +11,13 @@ from typer import Argument, Option
 
 from nextspeaker import GraphError, InvalidInputError
 from nextspeaker.api.hosting import counted, printable, quoted, suggest
-from nextspeaker.api.hosting.graphs import Plan, graph_schema, plan_of, warnings_with_children
+from nextspeaker.api.hosting.graphs import (
+    CAUTIONS,
+    Plan,
+    graph_schema,
+    plan_of,
+    warnings_with_children,
+)
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import EXAMPLES, Settings
@@ -65,7 +71,8 @@ def check(
             problems, summary = list(error.problems), ""
         else:
             problems = warnings_with_children(graph)
-            summary = "" if strict and problems else f"{path}: ok ({_size(plan_of(graph))})"
+            fails = strict and any(problem.code not in CAUTIONS for problem in problems)
+            summary = "" if fails else f"{path}: ok ({_size(plan_of(graph))})"
         failed |= not summary
         for problem in problems:
             print(json.dumps(msgspec.to_builtins(problem)) if as_json else printable(str(problem)))

@@ -11,16 +11,18 @@ from typer import Argument, Option
 
 from nextspeaker import (
     AbortedError,
+    Conversation,
     Engine,
     Graph,
     InvalidInputError,
     NextspeakerError,
     RefusedError,
+    Role,
     Status,
     Waiting,
     WaitReason,
 )
-from nextspeaker.api.hosting import DEFAULT_STORE, printable
+from nextspeaker.api.hosting import DEFAULT_STORE, printable, seat_among
 from nextspeaker.api.hosting.archive import is_url
 from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.api.hosting.serving import cancel_all
@@ -41,7 +43,7 @@ from nextspeaker_service.cli.sources import existing, tenant
 from nextspeaker_service.cli.terminal import people
 from nextspeaker_service.cli.terminal.follower import Follower
 from nextspeaker_service.cli.terminal.keyboard import keyboard
-from nextspeaker_service.cli.terminal.transcript import display_for, failure_of
+from nextspeaker_service.cli.terminal.transcript import display_for, failure_of, standing
 
 _INTERRUPTED = 130
 
@@ -55,6 +57,9 @@ async def run(
     task: Annotated[str, Option(help="What everyone is asked to do.")] = "",
     opening: Annotated[str, Option(help="The first speaker's first turn, as fixed text.")] = "",
     var: Variables = None,
+    speaker: Annotated[
+        str, Option(metavar="SEAT", help="Speak and hear only as this human seat.")
+    ] = "",
     author: Author = "",
     resume: Annotated[str, Option(metavar="ID", help="Go on with a stored conversation.")] = "",
     store: StoreFlag = DEFAULT_STORE,
@@ -80,7 +85,9 @@ async def run(
     for warning in (warning for it in graphs for warning in it.warnings):
         print(printable(str(warning)), file=sys.stderr)
     async with Engine(store, graphs=graphs, config=settings.file).for_tenant(tenant()) as engine:
-        runner = _Runner(engine, resume, author, as_json=as_json)
+        seats = (await engine.get(resume)).seats if resume else plan_of(graphs[0]).family_seats
+        seat = speaker and seat_among(seats, speaker)
+        runner = _Runner(engine, resume, seat, author, as_json=as_json)
         try:
             await (runner.resume() if resume else runner.start(graphs[0], task, opening, var or []))
             await runner.answer_waits()
@@ -95,12 +102,16 @@ async def run(
 
 
 class _Runner:
-    def __init__(self, engine: Engine, conversation_id: str, author: str, *, as_json: bool) -> None:
+    def __init__(
+        self, engine: Engine, conversation_id: str, seat: str, author: str, *, as_json: bool
+    ) -> None:
+        """With no `seat`, the person at the keyboard is the operator, who hears everything."""
         self._engine = engine
+        self._seat = seat
         self._author = author
         self._as_json = as_json
         self._display = display_for(as_json=as_json)
-        self._follower = Follower(engine, self._display)
+        self._follower = Follower(engine, self._display, viewer=seat)
         self.id = conversation_id
 
     async def start(self, graph: Graph, task: str, opening: str, assignments: list[str]) -> None:
@@ -109,6 +120,7 @@ class _Runner:
             task=task,
             opening=opening,
             variables=variables_from(assignments, plan_of(graph).variables),
+            viewer=self._seat,
             skip_deltas=not self._display.wants_deltas,
         ):
             self.id = event.conversation_id
@@ -121,7 +133,7 @@ class _Runner:
 
     async def answer_waits(self) -> None:
         """Ask for each awaited answer, while also watching for one from elsewhere, or a timeout."""
-        keys = None
+        person = None
         while True:
             await self._follower.catch_up(self.id)
             conversation = await self._engine.get(self.id)
@@ -130,15 +142,15 @@ class _Runner:
             if conversation.paused or not conversation.waiting:
                 return
             self._display.end_paragraph()
-            keys = keys or keyboard(as_json=self._as_json)
-            typed = asyncio.create_task(people.ask(keys, conversation.waiting))
+            person = person or self._person_in(conversation)
+            typed = asyncio.create_task(person.answer(conversation.waiting))
             await _first_of(typed, asyncio.create_task(self._follower.next_change(self.id)))
             if typed.cancelled():
                 continue
             if (answer := typed.result()) is None:
                 return
             try:
-                await self._send(conversation.waiting, answer)
+                await self._send(conversation.waiting, person, answer)
             except (AbortedError, InvalidInputError, RefusedError) as error:
                 people.tell(f"Not sent: {error}")
 
@@ -148,24 +160,36 @@ class _Runner:
         if conversation.status is not Status.ENDED:
             shown = "URL" if is_url(store) else store  # it may hold a password
             flags = ["--resume", self.id, *(["--store", shown] if store != DEFAULT_STORE else [])]
+            flags += ["--speaker", self._seat] if self._seat else []
             self._display.note(f"Go on with: nextspeaker run {shlex.join(flags)}")
         if failure := failure_of(conversation):
             print(f"nextspeaker: {failure}", file=sys.stderr)
         return int(failure is not None)
 
-    async def _send(self, waiting: Waiting, answer: people.Answer) -> None:
+    def _person_in(self, conversation: Conversation) -> people.Person:
+        keys = keyboard(as_json=self._as_json)
+        if self._seat:
+            return people.Person(keys, self._seat, ())
+        spoken = (it.speaker for it in conversation.participants if it.role is Role.HUMAN)
+        return people.Person(keys, next(spoken, ""), conversation.seats)
+
+    async def _send(self, waiting: Waiting, person: people.Person, answer: people.Answer) -> None:
         asked = await self._engine.get(waiting.child_id or self.id)
-        if waiting.reason is WaitReason.HANDOFF:
+        if waiting.reason is WaitReason.HANDOFF and answer.next:
             await self._engine.hand_off(asked.id, answer.next)
             return
         await self._engine.post(
             self.id,
             answer.text,
+            speaker=person.seat,
             author=self._author,
             next=answer.next,
             variables=variables_from(answer.assignments, asked.variables),
             expected_turn=waiting.turn,
         )
+        if not person.has_floor(waiting):
+            advice = "" if self._seat else f" To take that turn, type /as {waiting.speaker}"
+            people.tell(f"Kept as a note from {person.seat}. {standing(asked)}.{advice}")
 
 
 async def _first_of(*tasks: asyncio.Task[Any]) -> None:

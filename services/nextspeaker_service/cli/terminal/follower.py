@@ -3,6 +3,7 @@
 from contextlib import aclosing, suppress
 
 from nextspeaker import Event, NotFoundError
+from nextspeaker.api.hosting import name_key
 from nextspeaker_service.cli.sources import Source
 from nextspeaker_service.cli.terminal.transcript import Display
 
@@ -24,7 +25,7 @@ class Follower:
         """Until it is not running or, if not `live`, as far as it has got."""
         await self._show_child(conversation_id)
         cursor = self.cursors.get(conversation_id, 0)
-        head = None if self._live else (await self._source.get(conversation_id)).last_seq
+        head = (await self._source.get(conversation_id)).last_seq
         skip_deltas = not (self._live and self._display.wants_deltas)
         events = self._source.watch(
             conversation_id, after_seq=cursor, viewer=self._viewer, skip_deltas=skip_deltas
@@ -32,8 +33,10 @@ class Follower:
         async with aclosing(events):
             async for event in events:
                 await self.show(event)
-                if head and event.seq >= head:
+                if not self._live and event.seq >= head:
                     break
+        # A viewer may not hear the last events.
+        self.cursors[conversation_id] = max(self.cursors.get(conversation_id, 0), head)
 
     async def show(self, event: Event) -> None:
         parent = event.conversation_id
@@ -44,7 +47,7 @@ class Follower:
             self._display.show(event)
         self.cursors[parent] = event.seq or self.cursors.get(parent, 0)
         child = event.child_started or event.child_continued
-        if child and self._display.shows_children and not self._viewer:
+        if child and self._display.shows_children and await self._may_enter(child.conversation_id):
             self._children[parent] = child.conversation_id
         await self._show_child(parent)
 
@@ -58,6 +61,15 @@ class Follower:
         )
         async with aclosing(events):
             await anext(events, None)
+
+    async def _may_enter(self, child_id: str) -> bool:
+        """A viewer is shown a child only if it has a seat there."""
+        if not self._viewer:
+            return True
+        with suppress(NotFoundError):
+            seats = (await self._source.get(child_id)).seats
+            return name_key(self._viewer) in map(name_key, seats)
+        return False
 
     async def _show_child(self, parent: str) -> None:
         if child := self._children.get(parent):

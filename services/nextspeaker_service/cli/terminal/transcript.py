@@ -147,6 +147,8 @@ class Transcript:
             self.note(f"heard only by {', '.join(message.audience)}")
         if message.truncated:
             self.note("(cut off)", "yellow")
+        if message.warning:
+            self.note(f"! {message.warning}", "yellow")
 
     def _show_tool(self, use: ToolCalled | ToolReturned) -> None:
         """The turn goes on after it, under the same heading."""

@@ -109,11 +109,12 @@ export class Transcript {
     },
   };
 
-  #bubble({ speaker, author, turn, audience, truncated, usage }, text) {
+  #bubble({ speaker, author, turn, audience, truncated, usage, warning }, text) {
     const facts = [
       !turn && "out of turn",
       audience && `only to ${audience.join(", ")}`,
       truncated && "cut off",
+      warning,
       !this.#asPerson && tokensOf(usage) && counted(tokensOf(usage), "token"),
     ];
     return h(`article.message.is-${this.#kinds.get(speaker)}`, {},

@@ -1,0 +1,49 @@
+"""Web pages and word processors put no-break spaces where YAML needs plain ones.
+
+In text they are meant, as round French punctuation. So only a document's layout is mended.
+"""
+
+import re
+from typing import Any
+
+import yaml
+
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+_NO_BREAK = "\xa0"
+_IN_LAYOUT = re.compile(f"^[ {_NO_BREAK}-]+|:{_NO_BREAK}", re.MULTILINE)
+
+
+def with_plain_layout(document: str) -> str:
+    if _NO_BREAK not in document:
+        return document
+    mended = _IN_LAYOUT.sub(lambda found: found[0].replace(_NO_BREAK, " "), document)
+    if mended == document:
+        return document
+    characters = list(mended)
+    # What is text before mending is kept whole. In what only mending shows to be text, such as a
+    # block that is indented with no-break spaces, those after a colon are put back.
+    for start, end in _texts_in(document):
+        characters[start:end] = document[start:end]
+    for start, end in _texts_in(mended):
+        for colon in re.finditer(f":{_NO_BREAK}", document[start:end]):
+            characters[start + colon.end() - 1] = _NO_BREAK
+    return "".join(characters)
+
+
+def _texts_in(document: str) -> list[tuple[int, int]]:
+    """Where the values are that cannot be layout: quoted ones, blocks, and those after a key."""
+    try:
+        events: list[Any] = list(yaml.parse(document, LOADER))
+    except yaml.YAMLError:
+        return []
+    return [
+        (event.start_mark.index, event.end_mark.index)
+        for event in events
+        if isinstance(event, yaml.ScalarEvent)
+        and (event.style or _follows_key(document, event.start_mark.index))
+    ]
+
+
+def _follows_key(document: str, at: int) -> bool:
+    return document.endswith(": ", 0, at) and not document.startswith(_NO_BREAK, at)

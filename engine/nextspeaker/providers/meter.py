@@ -1,0 +1,54 @@
+"""What the model calls of one step have used."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.plan.plan import Model
+
+_PRICED_PER = 1_000_000
+
+
+class Meter:
+    """Counts every try. Whichever event ends the step records the sum, and only one does."""
+
+    def __init__(self, lost_calls: int = 0) -> None:
+        """`lost_calls` is how often an engine died in this step, leaving no record of its call."""
+        self.lost_calls = lost_calls
+        self.under_way: Callable[[], Usage] | None = None  # estimates the call that is being made
+        self._spent = NO_USAGE
+        self._dropped: Usage | None = None
+        self._is_closed = False
+
+    def add(self, usage: Usage) -> None:
+        self._spent += usage
+
+    @property
+    def usage(self) -> Usage:
+        """For the step's own event."""
+        if self._dropped is not None:
+            return NO_USAGE
+        return self._spent + self.under_way() if self.under_way else self._spent
+
+    def drop(self) -> Usage:
+        """For a pause or a cancellation that stops the step. Asking again gives the same."""
+        if self._dropped is None and not self._is_closed:
+            self._dropped = self.usage
+        return self._dropped or NO_USAGE
+
+    def close(self) -> None:
+        """The step is over, so nothing of it can be dropped any more."""
+        self._is_closed = True
+
+
+def priced(usage: Usage, model: Model) -> Usage:
+    if (prices := model.prices) is None:
+        return usage
+    cached = min(usage.cached_tokens, usage.input_tokens)
+    cost = (
+        (usage.input_tokens - cached) * prices.input
+        + cached * prices.cached
+        + usage.output_tokens * prices.output
+    )
+    return replace(usage, cost=cost / _PRICED_PER)
