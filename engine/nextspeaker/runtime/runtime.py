@@ -119,7 +119,7 @@ def _speaker_services(
         providers=providers,
         model_caller=ModelCaller(providers, tracing, on_first_token),
         functions=functions,
-        toolbox=Toolbox(offered_tools, functions),
+        toolbox=Toolbox(offered_tools, functions, config.input_limits),
         limits=config.input_limits,
         tracing=tracing,
     )

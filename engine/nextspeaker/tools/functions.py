@@ -12,7 +12,7 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from importlib.machinery import ModuleSpec, PathFinder
@@ -133,8 +133,9 @@ async def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     return await result if inspect.isawaitable(result) else result
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, censor: Callable[[str], str] = str) -> str:
+    """`censor` comes before the message is shortened, which could cut a secret in two."""
     if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        return describe(error.exceptions[0])
-    words = excerpt(str(error), 500)
+        return describe(error.exceptions[0], censor)
+    words = excerpt(censor(str(error)), 500)
     return f"{type(error).__name__}: {words}" if words else type(error).__name__

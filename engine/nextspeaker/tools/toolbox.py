@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from nextspeaker.authoring.compiled import Bindings
+from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
@@ -22,9 +23,12 @@ if TYPE_CHECKING:
 
 
 class Toolbox:
-    def __init__(self, offered: Mapping[str, ToolSource], functions: Functions) -> None:
+    def __init__(
+        self, offered: Mapping[str, ToolSource], functions: Functions, limits: InputLimits
+    ) -> None:
         self.offered = offered
         self._functions = functions
+        self._limits = limits
         self._python: WeakKeyDictionary[Bindings, dict[tuple[str, ToolSource], Tool]] = (
             WeakKeyDictionary()
         )
@@ -69,7 +73,7 @@ class Toolbox:
         if (name, source) not in known:
             given = bindings.functions.get(source.call)
             function = given or self._functions.load(source.call, folder)
-            known[name, source] = python_tool(name, source, function)
+            known[name, source] = python_tool(name, source, function, self._limits)
         return known[name, source]
 
     async def _of_entry(self, plan: Plan, bindings: Bindings, name: str) -> list[Tool]:
