@@ -1,26 +1,29 @@
-"""The tools of one MCP server, over one connection that is opened again if it breaks."""
+"""The tools of one MCP server, over a session that is replaced when it is lost."""
 
 import asyncio
-import os
-import re
-from contextlib import AsyncExitStack
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
-import httpx2
 import mcp
-import msgspec
-from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import SessionNotFoundError
 
+from nextspeaker.base.background import cancel_all
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.plan.plan import McpConnection
+from nextspeaker.tools.arguments import mended
 from nextspeaker.tools.functions import describe
+from nextspeaker.tools.mcp_results import text_of
+from nextspeaker.tools.mcp_session import McpSession
+from nextspeaker.tools.mcp_transports import CONNECT_SECONDS, MisconfiguredError, noting_posts
+from nextspeaker.tools.schemas import portable
 from nextspeaker.tools.tool import Tool, ToolError, ToolsUnavailableError
 
 IDEMPOTENCY_KEY = "nextspeaker/idempotency_key"  # in a call's `_meta`
 
-_CONNECT_SECONDS = 60
+_PASSING_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+_KEY_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 
 
 class McpServer:
@@ -29,108 +32,98 @@ class McpServer:
         self._connection = connection
         self._timeout = timeout
         self._folder = folder
-        self._lock = asyncio.Lock()
-        self._holder: asyncio.Task[None] | None = None
-        self._client: mcp.Client | None = None
+        self._session: McpSession | None = None
+        self._holders: set[asyncio.Task[None]] = set()
+        self._reading = asyncio.Lock()
+        self._listing: list[mcp.types.Tool] = []
         self._tools: list[Tool] = []
 
     async def tools(self) -> list[Tool]:
-        await self._connected()
+        """Under the server's own names, which a model server may not accept."""
+        session = await self._open_session()
+        async with self._reading:
+            if session.is_stale and not session.is_retired:
+                try:
+                    await asyncio.wait_for(session.read_listing(), CONNECT_SECONDS)
+                except Exception:  # a new session either mends this or says what is wrong
+                    session.retire()
+        if (listing := (await self._open_session()).listing) is not self._listing:
+            only = self._connection.only
+            self._tools = [self._tool(it) for it in listing if it.name in only or not only]
+            self._listing = listing
         return self._tools
 
     async def close(self) -> None:
-        self._client = None
-        if holder := self._holder:
-            holder.cancel()
-            await asyncio.wait([holder])
+        await cancel_all(*self._holders)
 
-    async def _connected(self) -> mcp.Client:
-        async with self._lock:
-            if self._client is None:
-                await self.close()
-                settled = asyncio.Event()
-                self._holder = asyncio.create_task(self._hold(settled))
-                await settled.wait()
-            if self._client is None:
-                message = f"the MCP server of tool {quoted(self._name)} failed: {self._failure}"
-                raise ToolsUnavailableError(message, outage=bool(self._connection.url))
-            return self._client
+    async def _open_session(self) -> McpSession:
+        if self._session is None or self._session.is_retired:
+            self._session = McpSession(self._connection, self._folder)
+            self._holders.add(self._session.holder)
+            self._session.holder.add_done_callback(self._holders.discard)
+        session = self._session
+        if not await session.opened():
+            await asyncio.wait([session.holder])  # which knows the cause only when it has ended
+            raise self._unavailable(session.failure, session.failure_status)
+        return session
 
-    async def _hold(self, settled: asyncio.Event) -> None:
-        """The client must be entered and left by one task, which no conversation can promise."""
-        self._failure = "it was closed"
-        try:
-            async with asyncio.timeout(_CONNECT_SECONDS) as limit, AsyncExitStack() as stack:
-                client = await stack.enter_async_context(mcp.Client(await self._transport(stack)))
-                self._tools = await self._list(client)
-                self._client = client
-                limit.reschedule(None)
-                settled.set()
-                await asyncio.Event().wait()
-        except Exception as error:
-            self._failure = describe(error)
-        finally:
-            self._client = None
-            settled.set()
-
-    async def _transport(self, stack: AsyncExitStack) -> Any:
-        connection = self._connection
-        if connection.command:
-            return mcp.StdioServerParameters(
-                command=connection.command[0],
-                args=list(connection.command[1:]),
-                env={name: os.environ[name] for name in connection.pass_env if name in os.environ},
-                cwd=self._folder or None,
-            )
-        key = os.environ.get(connection.api_key_env, "").strip()
-        if connection.api_key_env and not (key and key.isascii() and key.isprintable()):
-            raise LookupError(f"{connection.api_key_env} holds no key")
-        http = httpx2.AsyncClient(
-            headers={"authorization": f"Bearer {key}"} if key else None,
-            timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
-        )
-        return streamable_http_client(
-            connection.url, http_client=await stack.enter_async_context(http)
+    def _tool(self, listed: mcp.types.Tool) -> Tool:
+        return Tool(
+            name=listed.name,
+            description=listed.description or "",
+            parameters=portable(listed.input_schema),
+            timeout=self._timeout,
+            run=partial(self._run, listed),
         )
 
-    async def _list(self, client: mcp.Client) -> list[Tool]:
-        page = await client.list_tools()
-        found = list(page.tools)
-        while page.next_cursor:
-            page = await client.list_tools(cursor=page.next_cursor)
-            found += page.tools
-        if missing := set(self._connection.only) - {tool.name for tool in found}:
-            raise LookupError(f"it has no tool {quoted(min(missing))}")
-        return [
-            Tool(
-                name=re.sub(r"[^a-zA-Z0-9_-]", "_", tool.name)[:64],
-                description=tool.description or "",
-                parameters=tool.input_schema,
-                timeout=self._timeout,
-                run=partial(self._call, tool.name),
-            )
-            for tool in found
-            if tool.name in self._connection.only or not self._connection.only
-        ]
-
-    async def _call(self, name: str, arguments: dict[str, Any], turn: Turn) -> Reply:
-        client = await self._connected()
-        meta: Any = {IDEMPOTENCY_KEY: turn.idempotency_key}
+    async def _run(self, tool: mcp.types.Tool, arguments: dict[str, Any], turn: Turn) -> Reply:
+        call = partial(self._call, tool.name, mended(arguments, tool.input_schema), turn)
         try:
-            result = await client.call_tool(name, arguments, meta=meta)
-        except Exception as error:
-            answered = isinstance(error, mcp.MCPError) and error.code != mcp.types.CONNECTION_CLOSED
-            if not answered and self._client is client:
-                self._client = None
+            try:
+                result = await call()
+            except SessionNotFoundError:
+                # Only this failure proves that the tool has not run, so no other is tried again.
+                result = await call()
+        except SessionNotFoundError as error:
             raise ToolError(describe(error)) from None
-        text = "\n".join(map(_text_of, result.content))
-        if not text and result.structured_content is not None:
-            text = msgspec.json.encode(result.structured_content).decode()
         if result.is_error:
-            raise ToolError(text)
-        return Reply(text)
+            raise ToolError(text_of(result))
+        return Reply(text_of(result))
+
+    async def _call(self, name: str, arguments: dict[str, Any], turn: Turn) -> Any:
+        session = await self._open_session()
+        try:
+            with noting_posts() as post:
+                return await session.call(name, arguments, {IDEMPOTENCY_KEY: turn.idempotency_key})
+        except SessionNotFoundError:
+            session.retire()
+            raise
+        except Exception as error:
+            if post.status == HTTPStatus.UNAUTHORIZED:
+                session.retire()  # the next one reads the key again
+                raise self._unavailable(error, post.status) from None
+            if not isinstance(error, mcp.MCPError) or error.code == mcp.types.CONNECTION_CLOSED:
+                session.retire()
+                raise ToolError(f"{describe(error)}; the call may have taken effect") from None
+            if post.status == HTTPStatus.BAD_REQUEST:  # as some servers say "no such session"
+                session.retire()
+            raise ToolError(_cause(error, post.status)) from None
+
+    def _unavailable(self, error: Exception, status: int) -> ToolsUnavailableError:
+        cause = _cause(error, status)
+        if status in _KEY_REFUSALS:
+            variable = self._connection.api_key_env
+            advice = f"check the key in {variable}" if variable else "set mcp.api_key_env"
+            cause = f"it refused access (HTTP {status}); {advice}"
+        is_refusal = 400 <= status < 500 and status not in _PASSING_REFUSALS
+        needs_a_person = isinstance(error, MisconfiguredError) or (
+            is_refusal and not isinstance(error, SessionNotFoundError)
+        )
+        return ToolsUnavailableError(
+            f"the MCP server of tool {quoted(self._name)} failed: {cause}",
+            outage=bool(self._connection.url) and not needs_a_person,
+        )
 
 
-def _text_of(block: Any) -> str:
-    text = getattr(getattr(block, "resource", block), "text", None)
-    return text if isinstance(text, str) else f"[{block.type} left out]"
+def _cause(error: Exception, status: int) -> str:
+    return f"{describe(error)} (HTTP {status})" if status >= 400 else describe(error)

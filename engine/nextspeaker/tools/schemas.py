@@ -93,7 +93,7 @@ class _Inliner:
 
     def _definition(self, reference: object, enclosing: tuple[Schema, ...]) -> Schema:
         target = referred_to(reference, self._root)
-        outline = {key: target[key] for key in ("type", "title") if key in target}
+        outline: Schema = {key: target[key] for key in ("type", "title") if key in target}
         if any(target is it for it in enclosing):
             name = target.get("title") or "value of this kind"
             return outline | {"description": f"Has the same form as the enclosing {name}."}

@@ -15,11 +15,14 @@ from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import McpConnection, Plan, ToolSource
 from nextspeaker.tools.functions import Functions
+from nextspeaker.tools.names import ToolNames
 from nextspeaker.tools.python import python_tool
 from nextspeaker.tools.tool import Tool
 
 if TYPE_CHECKING:
     from nextspeaker.tools.mcp_server import McpServer
+
+_Entries = tuple[tuple[str, ToolSource], ...]
 
 
 class Toolbox:
@@ -32,6 +35,7 @@ class Toolbox:
         self._python: WeakKeyDictionary[Bindings, dict[tuple[str, ToolSource], Tool]] = (
             WeakKeyDictionary()
         )
+        self._names: WeakKeyDictionary[Bindings, dict[_Entries, ToolNames]] = WeakKeyDictionary()
         self._servers: dict[tuple[McpConnection, float, str], McpServer] = {}
 
     def check(self, plan: Plan, bindings: Bindings) -> None:
@@ -45,12 +49,16 @@ class Toolbox:
                 raise RefusedError(message, "MISSING_EXTRA", extra="mcp")
 
     async def tools_of(self, plan: Plan, bindings: Bindings, speaker: str) -> dict[str, Tool]:
-        """If two tools have one name, the later gets the name of its entry as a prefix."""
+        entries = tuple(dict.fromkeys(plan.speakers[speaker].tools))
+        if not entries:
+            return {}
+        sources = tuple((entry, plan.tools[entry]) for entry in entries)
+        names = self._names.setdefault(bindings, {}).setdefault(sources, ToolNames())
         tools: dict[str, Tool] = {}
-        for entry in dict.fromkeys(plan.speakers[speaker].tools):
+        for entry in entries:
             for tool in await self._of_entry(plan, bindings, entry):
-                name = f"{entry}_{tool.name}"[:64] if tool.name in tools else tool.name
-                tools.setdefault(name, replace(tool, name=name))
+                name = names.name_for(entry, tool.name)
+                tools[name] = replace(tool, name=name)
         return tools
 
     async def close(self) -> None:
