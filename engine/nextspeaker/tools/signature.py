@@ -32,7 +32,9 @@ class Signature:
             if not is_turn(one.annotation)
         }
         config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-        self._model: type[pydantic.BaseModel] = pydantic.create_model("Arguments", __config__=config, **fields)
+        self._model: type[pydantic.BaseModel] = pydantic.create_model(
+            "Arguments", __config__=config, **fields
+        )
         self.schema = self._model.model_json_schema(schema_generator=_SchemaWithNotes)
         del self.schema["title"]
 
