@@ -28,4 +28,7 @@ transitions:
   B0: [A0, C0]
   C0: [A0, B0]
 
+# Every player names who is next. One who names a player out of reach is sent that way.
+routing: {on_illegal: toward, on_missing: stop}
+
 limits: {max_turns: 20}

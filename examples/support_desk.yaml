@@ -8,6 +8,7 @@ speakers:
   customer:
     kind: human
     description: The customer. Hand off to them to ask or to answer
+    routing: {on_missing: [back, select, {fallback: triage}]}
   triage:
     description: Finds out what the customer needs
     instructions: >-
@@ -38,6 +39,11 @@ transitions:
   billing: [customer, triage, {to: approver, when: "vars.amount > 0", max: 3}]
   approver: [refund, billing]
   refund: [END]
+
+# When a model names nobody, and no other model can tell, the customer speaks.
+routing:
+  on_missing: [select, {fallback: customer}]
+  on_illegal: [toward, select, {fallback: customer}]
 
 tools:
   find_order: {call: "shop:find_order", timeout: 10s}

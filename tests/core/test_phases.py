@@ -7,7 +7,7 @@ import pytest
 
 from nextspeaker import Ended, Handoff, Message, Paused, Resumed, Started, ToolCalled, ToolReturned
 from nextspeaker.api.hosting.graphs import plan_of
-from nextspeaker.conversation import phases
+from nextspeaker.conversation import commands, phases
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Stored
 from nextspeaker.conversation.phases import Choosing, IllegalMoveError, Over, RunningTools, Speaking
@@ -78,3 +78,11 @@ def test_the_table_has_every_phase_and_every_event():
     assert set(phases.MOVES) == set(typing.get_args(phases.Phase))
     moving = {kind for moves in phases.MOVES.values() for kind in moves}
     assert moving | {Paused, Resumed} == set(typing.get_args(Stored))
+
+
+@pytest.mark.parametrize(("turn", "kinds"), [(1, ["ended"]), (2, ["message", "ended"])])
+def test_a_cancel_keeps_only_a_preview_of_the_turn_that_is_due(turn, kinds):
+    state = states_after(START, TURN, HANDOFF)[-1]
+    decision = Decision(plan_of(graph_of(models("a", "b"))), state, NOW)
+    commands.cancel(decision, Message(speaker="a", text="So far", turn=turn))
+    assert [event.kind for event in decision.events] == kinds

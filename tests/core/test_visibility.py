@@ -27,7 +27,7 @@ from support.conversations import graph_of
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
 KINDS = typing.get_args(Stored | Delta)
-SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed"}
+SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed", "warning"}
 
 
 def event(body):
@@ -65,9 +65,9 @@ def test_what_each_reader_is_shown_of_each_event(kind):
     body = filled(kind, **{"viewer": ""} if kind.__name__ == "Summarized" else {})
     fields = set(kind.__struct_fields__)
     assert event_for(PLAN, "", event(body)) == event(body)
-    assert blanked(body, event_for(PLAN, "a", event(body)).body) == fields & {"detail"}
+    assert blanked(body, event_for(PLAN, "a", event(body)).body) == fields & {"detail", "warning"}
     other = event_for(PLAN, "b", event(body))
-    assert blanked(body, other.body) == fields & {"detail", "raw", "provider_fields"}
+    assert blanked(body, other.body) == fields & {"detail", "warning", "raw", "provider_fields"}
     if kind.__name__.startswith("Tool"):
         assert for_person(other) is None
     else:

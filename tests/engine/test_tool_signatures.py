@@ -10,8 +10,9 @@ import pytest
 from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from nextspeaker import RefusedError
-from support.conversations import graph_of
+from nextspeaker import Engine, RefusedError
+from support.conversations import graph_of, human, outline, play, settle
+from support.model_server import calls
 from support.tool_use import use
 
 if TYPE_CHECKING:
@@ -107,6 +108,20 @@ async def test_an_exception_does_not_show_a_bound_value(engine, model, bound, me
 
     used = await use(engine, model, partial(fail, bound), {})
     assert used.results == [f"Error: ValueError: {told}"]
+
+
+async def test_a_restart_does_not_put_the_bare_function_in_a_partials_place(model, store):
+    graph = graph_of({"customer": human(), "a": {"tools": BOUND["keywords"]}})
+    async with Engine(store) as engine:
+        await play(engine, graph)
+    model.will(calls(("orders", {})), "Done.")
+    async with Engine(store) as engine:
+        await engine.post("c", "My orders?")
+        paused = (await settle(engine))[-1].paused
+    assert (model.requests, "give the engine its graph" in paused.detail) == ([], True)
+    async with Engine(store, graphs=[graph]) as engine:
+        await engine.resume("c")
+        assert "orders = c-17 sk-test open" in outline(await settle(engine))
 
 
 async def test_a_partial_that_does_not_fit_is_refused_without_its_values(engine):

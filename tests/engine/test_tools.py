@@ -97,7 +97,6 @@ async def never():
         (add, '{"a": ', "not a JSON object"),
         (lambda: 1 / 0, "", "ZeroDivisionError"),
         (lambda: "x" * (2**20 + 1), "{}", "input_limits.message_bytes"),
-        (lambda: Reply("x", next="END"), "{}", "cannot choose the next speaker"),
         ({"call": never, "timeout": "5ms"}, "{}", "no result within 0.005 s"),
     ],
 )
@@ -142,7 +141,7 @@ async def test_a_call_that_was_cut_off_is_not_run(engine, model):
 
 
 async def test_a_model_that_never_stops_calling_meets_the_limit(engine, model):
-    model.otherwise = lambda body: calls(("add", {"a": 1}))
+    model.otherwise = lambda body: calls(("add", {"a": len(model.requests)}))
     events = await play(engine, with_tools(add))
     assert len(bodies(events, "tool_returned")) == 25
     assert [body.get("tool_choice") for body in model.requests[-2:]] == [None, "none"]

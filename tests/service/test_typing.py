@@ -84,3 +84,58 @@ async def test_in_a_terminal(key):
         os.close(ours)
         os.close(theirs)
     assert b"Traceback" not in screen
+
+
+DESK = {
+    "customer": human(),
+    "notes": {"kind": "script", "replies": "They lie.", "audience": "approver"},
+    "approver": human(),
+    "refund": ["Paid."],
+}
+
+
+@pytest.fixture
+def desk(tmp_path):
+    edges = {"customer": "notes", "notes": "approver", "approver": ["refund", "notes"]}
+    routing = {"on_missing": {"fallback": "refund"}}
+    (tmp_path / "desk.yaml").write_text(yaml_of(DESK, transitions=edges, routing=routing))
+
+
+def turns(result):
+    messages = (json.loads(line).get("message") for line in result.out.splitlines())
+    return [(it["speaker"], it["text"], it.get("turn", 0)) for it in messages if it]
+
+
+@pytest.mark.usefixtures("desk")
+async def test_a_line_never_becomes_another_seats_turn():
+    result = await nextspeaker(
+        "run", "desk.yaml", "--json", stdin="Refund.\nany news?\n/notes Hi\n"
+    )
+    assert turns(result)[2:] == [("customer", "any news?", 0)]
+    assert "To take that turn, type /as approver" in result.err
+    conversation_id = json.loads(result.out.splitlines()[0])["conversation_id"]
+    again = await nextspeaker("run", "--resume", conversation_id, "--json", stdin="Well?\n")
+    assert turns(again)[3:] == [("customer", "Well?", 0)]
+
+
+@pytest.mark.usefixtures("desk")
+@pytest.mark.parametrize("typed", ["/as approver\nFine.", "/refund Fine."])
+async def test_the_operator_can_change_seats_by_saying_so(typed):
+    result = await nextspeaker("run", "desk.yaml", "--json", stdin=f"Refund.\n{typed}\n")
+    assert turns(result)[2:] == [("approver", "Fine.", 3), ("refund", "Paid.", 4)]
+
+
+@pytest.mark.usefixtures("desk")
+async def test_with_a_speaker_it_can_neither_speak_nor_hear_as_another():
+    typed = "Refund.\n/refund Fine.\n/as approver\nany news?\n"
+    result = await nextspeaker("run", "desk.yaml", "--json", "--speaker", "customer", stdin=typed)
+    assert turns(result) == [("customer", "Refund.", 1), ("customer", "any news?", 0)]
+    assert "They lie" not in result.out
+    refused = await nextspeaker("run", "desk.yaml", "--speaker", "notes")
+    assert (refused.code, "choose from: customer, approver" in refused.err) == (2, True)
+
+
+async def test_a_speaker_is_shown_the_child_in_which_it_has_a_seat(tmp_path):
+    (tmp_path / "top.yaml").write_text(yaml_of({"team": {"kind": "graph", "graph": "g.yaml"}}))
+    result = await nextspeaker("run", "top.yaml", "--speaker", "me", stdin="/bot Hello\n")
+    assert [it.strip() for it in result.out.splitlines() if it[:2] == "  "] == ["Hello", "Go on."]

@@ -74,8 +74,46 @@ OVERFLOWS = {
     "vllm": {"message": "This model's maximum context length is 512 tokens. However, you..."},
     "mistral": {"message": "too large for model with 512 maximum context length"},
     "gemini": {"message": "The input token count exceeds the maximum number of tokens allowed"},
+    "lm studio": {
+        "message": "Trying to keep the first 900 tokens when context the overflows. However, the "
+        "model is loaded with context length of only 512 tokens, which is not enough."
+    },
+    "lm studio, later": {"message": "Reached context length of 512 tokens, but this model cannot"},
 }
 
 
 def context_of_512(server):
     return lambda body: Refusal(400, OVERFLOWS[server]) if prompt_tokens(body) > 512 else None
+
+
+def bedrock(body):
+    words = "The toolConfig field must be defined when using toolUse and toolResult content blocks."
+    has_calls = any("tool_calls" in message for message in body["messages"])
+    return Refusal(400, words) if has_calls and "tools" not in body else None
+
+
+def no_reasoning_with_tools(body):
+    words = (
+        "Function tools with reasoning_effort are not supported for this model in "
+        "/v1/chat/completions. To use function tools, set reasoning_effort to 'none'."
+    )
+    return (
+        Refusal(400, words) if "tools" in body and body.get("reasoning_effort") != "none" else None
+    )
+
+
+def fixed_sampling(body):
+    if body.get("temperature", 1) != 1:
+        return Refusal(
+            400, "Unsupported value: 'temperature' does not support that with this model."
+        )
+    return Refusal(400, 'Unknown name "seed": Cannot find field.') if "seed" in body else None
+
+
+def gemini_3(body):
+    for calls in filter(None, (message.get("tool_calls") for message in body["messages"])):
+        if not calls[0].get("extra_content", {}).get("google", {}).get("thought_signature"):
+            return Refusal(
+                400, "Function call is missing a thought_signature in functionCall parts."
+            )
+    return None

@@ -1,20 +1,21 @@
 """Warnings that `check --strict` lets pass, since graphs that have them already pass it."""
 
 import re
-from collections.abc import Iterator
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.names import END
-from nextspeaker.plan.plan import Plan, Speaker
+from nextspeaker.plan.plan import Fallback, Plan, RepairStepName, Speaker
 from nextspeaker.plan.variables import HISTORY
 
 CAUTIONS = frozenset({"single_braces", "nothing_sets", "repair_may_act"})
 
 _IN_SINGLE_BRACES = re.compile(r"(?<!\{)\{(\w{1,100})\}(?!\})")
-_GUESSING_STEPS = ("toward", "select", "round_robin", "random")
+# A model that is picked in error still decides whether to call a tool, while a function just runs.
+_BLIND_STEPS = ("round_robin", "random")
+_GUESSING_STEPS = ("select", *_BLIND_STEPS)
 _LAST_STEPS = ("round_robin", "random", "manual", "stop")  # these never pass
 
 
@@ -42,37 +43,40 @@ def _single_braces(text: str, known: set[str], where: Where, report: Report) -> 
 
 def _repairs_that_act(plan: Plan, report: Report) -> None:
     """One warning for each speaker who runs code, and who may be picked though nobody named it."""
-    sources: dict[str, dict[str, str]] = {}
+    picks: dict[str, list[tuple[str, str]]] = {}  # by target: who it may follow, and by which step
     for source, speaker in plan.speakers.items():
         targets = [name for name in plan.edges[source] if name != END]
-        if len(targets) > 1 and (step := next(_guesses(speaker), None)):
-            for target in targets:
-                if target not in plan.gates.get(source, ()):
-                    sources.setdefault(target, {})[source] = step
-    for target, steps in sources.items():
-        speaker = plan.speakers[target]
-        if speaker.kind == "function" or speaker.tools:
-            does = "has tools" if speaker.tools else "is a function"
+        steps = _steps_tried(speaker) if len(targets) > 1 else []
+        for target in targets:
+            if target not in plan.gates.get(source, ()):
+                risky = _risky_steps(plan.speakers[target])
+                picks.setdefault(target, []).extend((source, it) for it in risky if it in steps)
+    for target, found in picks.items():
+        if found:
+            sources, names = (dict.fromkeys(column) for column in zip(*found, strict=True))
             message = (
-                f"{quoted(target)} {does}, and a repair step such as {next(iter(steps.values()))} "
-                f"can pick it after {listed(steps)}, though nobody named it"
+                f"{quoted(target)} runs code, and {' or '.join(names)} can pick it after "
+                f"{listed(sources)}, though nobody named it"
             )
-            advice = (
-                "if it acts on the world, add a rule, or set `routing.on_missing` and "
-                "`on_illegal` to back, manual, stop or a fallback"
-            )
+            advice = "add a rule, or leave that out of routing.on_missing and on_illegal"
             report.warn(("speakers", target), "repair_may_act", message, advice)
 
 
-def _guesses(speaker: Speaker) -> Iterator[str]:
+def _risky_steps(target: Speaker) -> tuple[str, ...]:
+    if target.kind == "function":
+        return _GUESSING_STEPS
+    return _BLIND_STEPS if target.tools else ()
+
+
+def _steps_tried(speaker: Speaker) -> list[RepairStepName | Fallback]:
     """A seat cannot make an illegal handoff, and one with `require_next` always names someone."""
-    is_seat, routing = speaker.kind == "human", speaker.routing
+    tried = []
     for steps in (
-        () if speaker.require_next else routing.on_missing,
-        () if is_seat else routing.on_illegal,
+        () if speaker.require_next else speaker.routing.on_missing,
+        () if speaker.kind == "human" else speaker.routing.on_illegal,
     ):
         for step in steps:
-            if step in _GUESSING_STEPS:
-                yield str(step)
+            tried.append(step)
             if step in _LAST_STEPS:
                 break
+    return tried

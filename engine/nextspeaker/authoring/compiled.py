@@ -21,6 +21,7 @@ class Bindings:
     children: Mapping[str, "Bindings"] = field(default_factory=dict)  # those that name any code
     # True for a graph that was read back from a store, whose folder may be out of date.
     from_store: bool = False
+    lost: tuple[str, ...] = ()  # calls whose objects are gone, and which no import may replace
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -12,6 +12,8 @@ class BoundGraph(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
     # It was one of an engine's own `graphs`, so it is wherever an engine has that name today.
     follows_name: bool = False
     children: dict[str, int] = {}  # by graph speaker: the child's place in `BindingsRecord.graphs`
+    # Calls that an import would answer with other code, such as a partial's bare function.
+    object_only: tuple[str, ...] = ()
 
 
 class BindingsRecord(

@@ -28,6 +28,7 @@ from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.reading import state_of
+from nextspeaker.tools.functions import object_only
 
 _RECENT_GRAPHS = 256
 _NO_BINDINGS = Bindings()
@@ -78,6 +79,8 @@ class BindingsFinder:
                 found = self._namesake(recorded, record)
         if found:
             return found
+        if recorded.object_only:
+            return Bindings(folder=recorded.folder, lost=recorded.object_only)
         if not _is_gone(recorded.folder):
             return self._in_folder(recorded.folder)
         return (await self._catalog.stored.get(state.tenant, state.graph_version)).bindings
@@ -114,6 +117,7 @@ class BindingsFinder:
                     folder=bindings.folder,
                     follows_name=bindings in self._served or bindings.from_store,
                     children={name: place_of(it) for name, it in bindings.children.items()},
+                    object_only=object_only(bindings),
                 )
                 places[bindings] = len(graphs)
                 graphs.append(graph)

@@ -35,6 +35,7 @@ class Functions:
         """`call` is "module:function", or a bare name that the config offers."""
         if call in bindings.functions:
             return bindings.functions[call]
+        refuse_if_lost(bindings, call)
         folder = bindings.folder
         if ":" not in call:
             if call not in self.offered:
@@ -48,6 +49,24 @@ class Functions:
         if (call, folder) not in self._found:
             self._found[call, folder] = _load(call, folder)
         return self._found[call, folder]
+
+
+def object_only(bindings: Bindings) -> tuple[str, ...]:
+    """The calls whose objects are not what their import paths lead to."""
+
+    def imported(call: str) -> object:
+        module, _, path = call.partition(":")
+        with suppress(AttributeError, KeyError):
+            return reduce(getattr, path.split("."), sys.modules[module])
+        return None
+
+    return tuple(call for call, given in bindings.functions.items() if imported(call) != given)
+
+
+def refuse_if_lost(bindings: Bindings, call: str) -> None:
+    if call in bindings.lost:
+        message = f"cannot load {quoted(call)}: it was an object, so give the engine its graph"
+        raise RefusedError(message, "UNKNOWN_FUNCTION", call=call)
 
 
 def _load(call: str, folder: str) -> Function:

@@ -14,7 +14,7 @@ from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import McpConnection, Plan, ToolSource
-from nextspeaker.tools.functions import Functions
+from nextspeaker.tools.functions import Functions, refuse_if_lost
 from nextspeaker.tools.names import ToolNames
 from nextspeaker.tools.python import python_tool
 from nextspeaker.tools.tool import Tool
@@ -79,6 +79,7 @@ class Toolbox:
     def _python_tool(self, bindings: Bindings, name: str, source: ToolSource, folder: str) -> Tool:
         known = self._python.setdefault(bindings, {})
         if (name, source) not in known:
+            refuse_if_lost(bindings, source.call)
             given = bindings.functions.get(source.call)
             function = given or self._functions.load(source.call, folder)
             known[name, source] = python_tool(name, source, function, self._limits)

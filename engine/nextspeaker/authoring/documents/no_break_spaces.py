@@ -11,7 +11,7 @@ import yaml
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 _NO_BREAK = "\xa0"
-_IN_LAYOUT = re.compile(f"^[ {_NO_BREAK}-]+|:{_NO_BREAK}", re.MULTILINE)
+_IN_LAYOUT = re.compile("^(?:[ \xa0]|-\xa0|- (?!\xa0))+|:\xa0", re.MULTILINE)
 
 
 def with_plain_layout(document: str) -> str:

@@ -57,8 +57,8 @@ class Report:
         """`otherwise` is advice for an author who meant none of those that are `known`."""
         if not self.gave_up:
             code = "unknown_" + kind.replace(" ", "_")
-            advice = suggest(name, known) + (otherwise and f" ({otherwise})")
-            self.error(at, code, f"unknown {kind} {quoted(name)}", advice)
+            message = f"unknown {kind} {quoted(name)}" + (otherwise and f" ({otherwise})")
+            self.error(at, code, message, suggest(name, known))
 
     def _add(
         self,
