@@ -84,6 +84,10 @@ class Runtime:
         await self.store.close()
 
     async def delete(self, address: Address) -> None:
+        await self._remove(address)
+        await self.store.erase_deleted()
+
+    async def _remove(self, address: Address) -> None:
         for gone in await self.store.delete(address):
             self.dispatcher.forget(gone)
             self.bindings.forget(gone)
@@ -103,7 +107,7 @@ class Runtime:
     async def _expire(self, retention: float) -> None:
         cutoff = now() - timedelta(seconds=retention)
         for address in (old := await self.store.ended_before(cutoff, _EXPIRE_AT_ONCE)):
-            await self.delete(address)
+            await self._remove(address)
             logger().info("expired", conversation=address.id)
         if len(old) < _EXPIRE_AT_ONCE:
             await asyncio.sleep(min(retention, _EXPIRE_SECONDS))

@@ -39,6 +39,12 @@ class Store(Protocol):
     async def delete(self, address: Address) -> list[Address]:
         """Remove a conversation and all that descend from it, and say which those were."""
 
+    async def erase_deleted(self) -> None:
+        """Wait until what was deleted is in no file of ours, or raise UnavailableError.
+
+        It is erased soon even if nobody waits.
+        """
+
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
         """Children are left out, since they are deleted with their parents."""
 

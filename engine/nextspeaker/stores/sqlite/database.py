@@ -17,9 +17,9 @@ _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _BUSY_SECONDS = 10
 
 
-def connect(path: str) -> sqlite3.Connection:
+def connect(path: str, busy_seconds: float = _BUSY_SECONDS) -> sqlite3.Connection:
     return sqlite3.connect(
-        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        path, timeout=busy_seconds, isolation_level=None, check_same_thread=False
     )
 
 
@@ -35,6 +35,9 @@ def open_database(path: str) -> sqlite3.Connection:
         outdated = _format_of(db, path) < FORMAT_VERSION
         _use_write_ahead_log(db)
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA wal_autocheckpoint = 0")  # write_ahead_log.py says why
+        db.execute("PRAGMA secure_delete = ON")  # the default differs between builds
+        db.execute("PRAGMA temp_store = MEMORY")  # or text would be copied to files elsewhere
         if outdated:
             _migrate(db, path)
     except BaseException as error:

@@ -1,9 +1,10 @@
 """The SQLite store: one thread that writes, and one that reads."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
-from typing import Self
+from sqlite3 import Connection
+from typing import Self, TypeVar
 
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
@@ -22,27 +23,34 @@ from nextspeaker.stores.snapshots import restore, restore_if_readable
 from nextspeaker.stores.sqlite import database
 from nextspeaker.stores.sqlite import statements as sql
 from nextspeaker.stores.sqlite.coordinator import SqliteCoordinator
+from nextspeaker.stores.sqlite.eraser import Eraser
 from nextspeaker.stores.sqlite.worker import Worker
+from nextspeaker.stores.sqlite.write_ahead_log import WriteAheadLog
+
+_Result = TypeVar("_Result")
 
 
 class SqliteStore:
     poll_seconds = 0.2
 
-    def __init__(self, path: str, writer: Worker, reader: Worker) -> None:
+    def __init__(self, path: str, db: Connection) -> None:
         self._path = path
-        self._writer = writer
-        self._reader = reader
+        self._log = log = None if path == database.IN_MEMORY else WriteAheadLog(db)
+        self._writer = Worker(db, log.keep_short if log else None)
+        self._reader = Worker(database.connect(path)) if log else self._writer
+        self._eraser = Eraser(self._writer, log)
         self._data_version = 0
 
     @classmethod
     async def open(cls, path: str) -> Self:
-        writer = Worker(await asyncio.to_thread(database.open_database, path))
-        reader = writer if path == database.IN_MEMORY else Worker(database.connect(path))
-        return cls(path, writer, reader)
+        return cls(path, await asyncio.to_thread(database.open_database, path))
 
     async def close(self) -> None:
         await self._reader.close()
+        await self._eraser.close()
         await self._writer.close()
+        if self._log:
+            await asyncio.to_thread(self._log.close)
 
     async def ping(self) -> None:
         failing = self._writer.last_write_failed
@@ -52,13 +60,18 @@ class SqliteStore:
         await (coordinator := SqliteCoordinator(self, self._writer, ownership)).start(
             self._path, driver
         )
+        if ownership.recovers:  # the last server may have died between a delete and its erasure
+            self._eraser.schedule()
         return coordinator
 
     async def append(self, changes: Sequence[Change]) -> None:
         await self._writer.submit(lambda db: sql.append(db, changes), writes=True)
 
     async def delete(self, address: Address) -> list[Address]:
-        return await self._writer.submit(lambda db: sql.delete(db, address), writes=True)
+        return await self._delete(lambda db: sql.delete(db, address))
+
+    async def erase_deleted(self) -> None:
+        await self._eraser.erase()
 
     async def load(self, address: Address) -> State | None:
         snapshot = await self._reader.submit(lambda db: sql.load(db, address))
@@ -127,4 +140,10 @@ class SqliteStore:
         return await self._reader.submit(lambda db: sql.keys(db, key_id))
 
     async def remove_key(self, key_id: str) -> bool:
-        return await self._writer.submit(lambda db: sql.remove_key(db, key_id), writes=True)
+        return await self._delete(lambda db: sql.remove_key(db, key_id))
+
+    async def _delete(self, work: Callable[[Connection], _Result]) -> _Result:
+        try:
+            return await self._writer.submit(work, writes=True)
+        finally:  # a caller that gives up does not stop the delete
+            self._eraser.schedule()

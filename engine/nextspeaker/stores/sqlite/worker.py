@@ -17,13 +17,17 @@ class _Job(NamedTuple):
     work: Callable[[sqlite3.Connection], Any]
     writes: bool
     future: asyncio.Future[Any]
+    alone: bool = False
 
 
 class Worker:
     """Sharing a commit among all who wait for one is what makes `synchronous=FULL` cheap."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, after_write: Callable[[], None] | None = None
+    ) -> None:
         self._db = db
+        self._after_write = after_write
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
@@ -35,17 +39,25 @@ class Worker:
         self, work: Callable[[sqlite3.Connection], _Result], *, writes: bool = False
     ) -> asyncio.Future[_Result]:
         """The future resolves after the commit. If `work` raises, its own writes are undone."""
-        if self._closed:
-            raise UnavailableError("the store is closed", "STORE_CLOSED")
-        future: asyncio.Future[_Result] = self._loop.create_future()
-        self._jobs.put(_Job(work, writes, future))
-        return future
+        return self._enqueue(_Job(work, writes, self._loop.create_future()))
+
+    def submit_alone(
+        self, work: Callable[[sqlite3.Connection], _Result]
+    ) -> asyncio.Future[_Result]:
+        """For what cannot be done in a transaction. It runs after all that was submitted before."""
+        return self._enqueue(_Job(work, False, self._loop.create_future(), alone=True))
 
     async def close(self) -> None:
         if not self._closed:
             self._closed = True
             self._jobs.put(None)
             await asyncio.to_thread(self._thread.join)
+
+    def _enqueue(self, job: _Job) -> asyncio.Future[Any]:
+        if self._closed:
+            raise UnavailableError("the store is closed", "STORE_CLOSED")
+        self._jobs.put(job)
+        return job.future
 
     def _serve(self) -> None:
         running = True
@@ -54,10 +66,26 @@ class Worker:
             while not self._jobs.empty():
                 queued.append(self._jobs.get())
             running = queued[-1] is not None
-            if jobs := [job for job in queued if job]:
-                with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
-                    self._loop.call_soon_threadsafe(_resolve, jobs, self._transaction(jobs))
+            if jobs := [job for job in queued if job and not job.alone]:
+                self._answer(jobs, self._transaction(jobs))
+                if self._after_write and any(job.writes for job in jobs):
+                    self._after_write()
+            for job in queued:
+                if job and job.alone:
+                    self._answer([job], [self._run_alone(job)])
         self._db.close()
+
+    def _answer(self, jobs: list[_Job], outcomes: list[Any]) -> None:
+        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+            self._loop.call_soon_threadsafe(_resolve, jobs, outcomes)
+
+    def _run_alone(self, job: _Job) -> Any:
+        try:
+            return job.work(self._db)
+        except (sqlite3.Error, OSError) as error:
+            return _failed(error)
+        except Exception as error:
+            return error
 
     def _transaction(self, jobs: list[_Job]) -> list[Any]:
         writes = any(job.writes for job in jobs)
@@ -67,7 +95,7 @@ class Worker:
                 outcomes = [self._run(job) for job in jobs]
         except sqlite3.Error as error:
             self.last_write_failed |= writes
-            return [UnavailableError(f"the store failed: {error}", "STORE_FAILED") for _ in jobs]
+            return [_failed(error) for _ in jobs]
         self.last_write_failed &= not writes
         return outcomes
 
@@ -85,6 +113,10 @@ class Worker:
         if job.writes:
             self._db.execute("RELEASE job")
         return outcome
+
+
+def _failed(error: Exception) -> UnavailableError:
+    return UnavailableError(f"the store failed: {error}", "STORE_FAILED")
 
 
 def _resolve(jobs: list[_Job], outcomes: list[Any]) -> None:
