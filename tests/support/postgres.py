@@ -25,7 +25,8 @@ def free_port():
 
 
 class Cluster:
-    def __init__(self, binaries):
+    def __init__(self, binaries, primary=None):
+        """With a `primary`, it is a standby of that cluster."""
         self._binaries = binaries
         self._numbers = count()
         self._folder = Path(tempfile.mkdtemp(prefix="nextspeaker-pg-"))
@@ -34,9 +35,28 @@ class Cluster:
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(self._folder, "postgres")
             self._as_owner = ["runuser", "-u", "postgres", "--"]
-        self._port = free_port()
-        self.run("initdb", self._data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        self.port = free_port()
+        if primary:
+            self.follow(primary)
+        else:
+            self.run(
+                "initdb", self._data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"
+            )
+            self.start()
+
+    def follow(self, primary):
+        """Start as a streaming standby, from a fresh copy. It must not be running."""
+        shutil.rmtree(self._data, ignore_errors=True)
+        source = primary.url("postgres")
+        self.run("pg_basebackup", "-d", source, "-D", self._data, "-R", "-c", "fast", "--no-sync")
         self.start()
+
+    def stop(self):
+        """Its standbys are sent everything first."""
+        self.run("pg_ctl", "stop", "-D", self._data, "-m", "fast")
+
+    def promote(self):
+        self.run("pg_ctl", "promote", "-D", self._data)
 
     def run(self, program, *args, **options):
         command = [*self._as_owner, self._binaries / program, *args]
@@ -45,7 +65,7 @@ class Cluster:
         ).stdout
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k ''"
+        options = f"-h 127.0.0.1 -p {self.port} -k ''"
         self.run("pg_ctl", "start", "-D", self._data, "-l", self._folder / "log", "-o", options)
 
     def crash(self):
@@ -62,9 +82,9 @@ class Cluster:
 
     def new_database(self):
         name = f"test_{next(self._numbers)}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
+        return self.url(name)
 
-    def _url(self, database):
-        return f"postgresql://postgres@127.0.0.1:{self._port}/{database}"
+    def url(self, database):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"

@@ -18,6 +18,7 @@ from nextspeaker.stores.coordination import News, Previewed
 from nextspeaker.stores.postgres.database import Database
 
 _BATCH_SECONDS = 0.01
+_RESET_CHECK_SECONDS = 1
 _MAX_BACKLOG = 50_000
 _MAX_PAYLOAD_BYTES = 7_900  # PostgreSQL's limit is 8,000
 _MAX_DELTA_LENGTH = 1_000  # JSON may take six bytes for each character
@@ -55,16 +56,21 @@ class Bus:
                 await self._database.rows(_NOTIFY, [_encode(payloads).decode()])
 
     async def listen(self) -> None:
-        """Until the connection breaks."""
+        """Until the connection breaks, or the pool's are given up to look for the primary."""
+        resets = self._database.resets
         async with self._database.failures(), await self._database.connect() as connection:
             await connection.execute("LISTEN nextspeaker")
             self.listening.set()
-            async for notification in connection.notifies():
-                sender, bracket, rest = notification.payload.partition("[")
-                if sender != self._name:
-                    with suppress(ValueError):  # from a newer version
-                        for news in _decode(bracket + rest):
-                            self._hear(news, sender)
+            while self._database.resets == resets:
+                async for notification in connection.notifies(timeout=_RESET_CHECK_SECONDS):
+                    self._receive(notification.payload)
+
+    def _receive(self, payload: str) -> None:
+        sender, bracket, rest = payload.partition("[")
+        if sender != self._name:
+            with suppress(ValueError):  # from a newer version
+                for news in _decode(bracket + rest):
+                    self._hear(news, sender)
 
     def _batches(self) -> Iterator[bytes]:
         batch = b""

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL, and bringing its format up to date."""
 
+import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib import resources
@@ -13,6 +14,12 @@ from psycopg_pool import AsyncConnectionPool
 
 from nextspeaker.base.text import excerpt
 from nextspeaker.errors import InvalidInputError, UnavailableError
+from nextspeaker.stores.postgres.poolers import shares_sessions
+from nextspeaker.stores.postgres.primary import (
+    PrimaryConnection,
+    PrimaryOrStandbyConnection,
+    takes_writes,
+)
 from nextspeaker.stores.records import ConflictError
 
 FORMAT_VERSION = 2
@@ -29,6 +36,10 @@ _DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "15000",
 }
+_POOLER_ADVICE = (
+    "a pooler shares its sessions among clients, as PgBouncer does in transaction mode;"
+    " connect directly, or set pool_mode = session"
+)
 _SESSION = """
     SET search_path = nextspeaker;
     SET client_encoding = 'UTF8';
@@ -46,8 +57,11 @@ class Database:
         except psycopg.Error:  # whose message may quote the password
             raise InvalidInputError("the store's URL is malformed", "UNUSABLE_STORE") from None
         self._settings: dict[str, Any] = {**_DEFAULTS, **given, "autocommit": True}
+        has_target = "target_session_attrs" in given or os.environ.get("PGTARGETSESSIONATTRS")
+        self.resets = 0  # how often every connection has been given up
         self._name = f"database {given.get('dbname', '')} on {given.get('host', 'this machine')}"
-        self.pool = AsyncConnectionPool(
+        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+            connection_class=psycopg.AsyncConnection if has_target else PrimaryOrStandbyConnection,
             kwargs=self._settings,
             configure=_configure,
             min_size=1,
@@ -59,8 +73,16 @@ class Database:
 
     async def open(self) -> None:
         try:
-            async with await self.connect() as connection:
+            async with await self._connect() as connection:
+                # First, or our settings would stay in sessions that other programs are given.
+                if await shares_sessions(connection, self._connect):
+                    raise self._unusable(_POOLER_ADVICE)
+                await _configure(connection)
                 await self._migrate(connection)
+                # Whoever has seen the primary must not read from a standby that lags behind it.
+                settles = self.pool.connection_class is PrimaryOrStandbyConnection
+                if settles and await takes_writes(connection):
+                    self.pool.connection_class = PrimaryConnection
         except psycopg.OperationalError as error:
             message = f"cannot reach {self._name}: {_cause(error)}"
             raise UnavailableError(message, "STORE_FAILED") from None
@@ -70,8 +92,13 @@ class Database:
 
     async def connect(self) -> Connection:
         """One of its own, outside the pool."""
-        await _configure(connection := await psycopg.AsyncConnection.connect(**self._settings))
+        await _configure(connection := await self._connect())
         return connection
+
+    async def reset(self) -> None:
+        """Give up every connection, so that new ones look for the primary again."""
+        self.resets += 1
+        await self.pool.drain()
 
     async def rows(
         self, sql: LiteralString, values: Sequence[Any] | Mapping[str, Any] = ()
@@ -88,11 +115,12 @@ class Database:
             raise ConflictError from None
         except (psycopg.Error, procrastinate.exceptions.ConnectorException) as error:
             cause = error if isinstance(error, psycopg.Error) else error.__cause__ or error
-            if isinstance(cause, psycopg.errors.AdminShutdown | psycopg.errors.CrashShutdown) or (
-                type(cause) is psycopg.OperationalError
-            ):
-                await self.pool.drain()  # its other connections are dead too
+            if _spoils_every_connection(cause):
+                await self.reset()
             raise UnavailableError(f"the store failed: {_cause(cause)}", "STORE_FAILED") from None
+
+    async def _connect(self) -> Connection:
+        return await self.pool.connection_class.connect(**self._settings)
 
     async def _migrate(self, connection: Connection) -> None:
         """Nothing is written until the schema is known to be empty or ours."""
@@ -143,6 +171,14 @@ async def _configure(connection: Connection) -> None:
 
 async def _value(connection: Connection, sql: str) -> Any:
     return (await (await connection.execute(sql)).fetchall())[0][0]
+
+
+def _spoils_every_connection(error: BaseException) -> bool:
+    """The server has gone, or is no longer the one that takes writes."""
+    errors = psycopg.errors
+    return type(error) is psycopg.OperationalError or isinstance(
+        error, errors.AdminShutdown | errors.CrashShutdown | errors.ReadOnlySqlTransaction
+    )
 
 
 def _cause(error: BaseException) -> str:

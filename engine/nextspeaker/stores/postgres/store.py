@@ -52,6 +52,7 @@ class PostgresStore:
 
     async def ping(self) -> None:
         if await self._rows("SELECT WHERE current_setting('transaction_read_only') = 'on'"):
+            await self._database.reset()
             raise UnavailableError("the database is read-only", "STORE_FAILED")
 
     async def join(self, ownership: Ownership, driver: Driver) -> Coordinator:
