@@ -164,6 +164,16 @@ async def test_another_sites_page_cannot_drive_it(serve, headers, status):
     assert preflight.ok == is_listed
 
 
+@pytest.mark.parametrize("header", ["tracestate", "baggage", "b3", "cache-control"])
+async def test_a_listed_page_may_send_any_header(serve, header):
+    http = await serve(server={"origins": "https://app.example"})
+    asking = {"access-control-request-method": "POST", "access-control-request-headers": header}
+    allowed = await http.options(GET, headers={"origin": "https://app.example", **asking})
+    assert allowed.ok
+    assert header in allowed.headers["access-control-allow-headers"]
+    assert not (await http.options(GET, headers={"origin": "https://other.example", **asking})).ok
+
+
 async def test_the_same_access_rules_hold_over_tls(serve, store, monkeypatch):
     monkeypatch.setenv("JWT_SECRET", SECRET)
     auth = {"api_keys": True, "jwt": {"secret_env": "JWT_SECRET"}}

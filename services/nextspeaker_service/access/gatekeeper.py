@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from nextspeaker import Engine, Event
 from nextspeaker.api.hosting.graphs import Plan
 from nextspeaker.api.hosting.serving import Host, Operation
+from nextspeaker.api.hosting.serving import arguments as checks
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.callers import Authenticator, Caller
 from nextspeaker_service.access.quotas import Quota
@@ -23,6 +24,11 @@ Headers = Mapping[str, str]
 class _Tenant(NamedTuple):
     engine: Engine
     quota: Quota
+
+
+class OpenWatch(NamedTuple):
+    events: AsyncGenerator[Event, None]
+    is_over: bool  # the conversation has ended, and the cursor is at its end
 
 
 class Gatekeeper:
@@ -43,7 +49,34 @@ class Gatekeeper:
         self, operation: Operation, arguments: dict[str, Any], headers: Headers
     ) -> AsyncGenerator[Event, None]:
         caller, tenant = await self._let_in(headers)
-        arguments, checked = policy.permitted(caller, operation, arguments), monotonic()
+        arguments = policy.permitted(caller, operation, arguments)
+        return self._events(caller, tenant, operation, arguments, headers)
+
+    async def open_watch(self, arguments: dict[str, Any], headers: Headers) -> OpenWatch:
+        """A watch that fails now if it is going to, for a door that must give its status first."""
+        caller, tenant = await self._let_in(headers)
+        operation = RPCS["WatchConversation"].operation
+        arguments = policy.permitted(caller, operation, arguments)
+        conversation_id = arguments["conversation_id"]
+        # These two reads fail as the watch would.
+        await tenant.engine.list_messages(conversation_id, viewer=arguments["viewer"], page_size=1)
+        head = await tenant.engine.get(conversation_id)
+        checks.check_cursor(arguments["after_seq"], head.last_seq)
+        tenant.quota.check_room_to_watch()
+        return OpenWatch(
+            self._events(caller, tenant, operation, arguments, headers),
+            is_over=bool(head.end_reason) and arguments["after_seq"] == head.last_seq,
+        )
+
+    async def _events(
+        self,
+        caller: Caller,
+        tenant: _Tenant,
+        operation: Operation,
+        arguments: dict[str, Any],
+        headers: Headers,
+    ) -> AsyncGenerator[Event, None]:
+        checked = monotonic()
         with tenant.quota.watching():
             async with aclosing(getattr(tenant.engine, operation.method)(**arguments)) as events:
                 with self._host.within_trace(headers.get("traceparent", "")):

@@ -29,10 +29,13 @@ class Quota:
             raise self._exhausted("requests_per_second", early)
         self._paid_until = paid_until
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
+    def check_room_to_watch(self) -> None:
         if self._watchers == self._caps.max_watchers:
             raise self._exhausted("max_watchers")
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        self.check_room_to_watch()
         self._watchers += 1
         try:
             yield

@@ -43,9 +43,8 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
             await context.send_initial_metadata(((REACHED, "1"),))
         async with _as_status(rpc, context):
             headers = dict(context.invocation_metadata())
-            async with aclosing(
-                gatekeeper.stream(rpc.operation, rpc.arguments(request), headers)
-            ) as events:
+            events = await gatekeeper.stream(rpc.operation, rpc.arguments(request), headers)
+            async with aclosing(events):
                 async for event in events:
                     await context.write(rpc.response(event))
 

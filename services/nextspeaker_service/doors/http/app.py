@@ -49,7 +49,7 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
         app,
         allow_origins=server.origins,
         allow_methods=["GET", "POST"],
-        allow_headers=["authorization", "last-event-id", "traceparent"],
+        allow_headers=["*"],  # the origin is what is trusted, and each tracer adds its own
         expose_headers=["retry-after"],
     )
     return SameSite(with_cors, [own_host, *server.hosts], server.origins)

@@ -11,11 +11,9 @@ from starlette.responses import Response, StreamingResponse
 
 from nextspeaker import Event, InvalidInputError, NextspeakerError
 from nextspeaker.api.hosting import quoted, suggest
-from nextspeaker.api.hosting.serving import arguments
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.http.errors import error_body
 from nextspeaker_service.wire import values
-from nextspeaker_service.wire.rpcs import RPCS
 
 _KEEP_ALIVE_SECONDS = 15
 _FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
@@ -23,20 +21,11 @@ _OPTIONS = ("after_seq", "follow", "viewer", "skip_deltas")
 
 
 async def events(gatekeeper: Gatekeeper, request: Request) -> Response:
-    given, headers = _arguments(request), request.headers
-    which = {"conversation_id": given["conversation_id"]}
-    # The status cannot change once the stream starts, so two cheap calls first fail as it would.
-    await gatekeeper.call(
-        RPCS["ListMessages"].operation,
-        {**which, "viewer": given["viewer"], "page_size": 1},
-        headers,
-    )
-    head = await gatekeeper.call(RPCS["GetConversation"].operation, which, headers)
-    arguments.check_cursor(given["after_seq"], head.last_seq)
-    if "last-event-id" in headers and head.end_reason and given["after_seq"] == head.last_seq:
+    watch = await gatekeeper.open_watch(_arguments(request), request.headers)
+    if watch.is_over and "last-event-id" in request.headers:
         return Response(status_code=204)  # or an EventSource would come back for ever
     return StreamingResponse(
-        _frames(gatekeeper.stream(RPCS["WatchConversation"].operation, given, headers)),
+        _frames(watch.events),
         media_type="text/event-stream",
         headers={"x-accel-buffering": "no"},
     )
