@@ -30,9 +30,9 @@ def command(body: _Body) -> Callable[..., None]:
 
 
 def _run(main: Coroutine[Any, Any, int], flags: Mapping[str, Any]) -> int:
-    import asyncio  # `check` has no use for these
-
+    # `check` has no use for these.
+    from nextspeaker_service.cli.event_loop import run_on_loop
     from nextspeaker_service.cli.logs import configure_logs
 
     configure_logs(flags.get("log_level") or "error")
-    return asyncio.run(main)
+    return run_on_loop(main, flags.get("store"))

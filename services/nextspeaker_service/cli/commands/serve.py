@@ -3,15 +3,14 @@
 import asyncio
 import os
 import signal
-import sys
-from collections.abc import Coroutine
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from nextspeaker import Engine, Graph, RefusedError
 from nextspeaker.api.hosting.serving import Host, logger
+from nextspeaker_service.cli.event_loop import run_on_loop
 from nextspeaker_service.cli.flags import ConfigFlag, LogLevel, Logs, StoreFlag
 from nextspeaker_service.cli.logs import configure_logs
 from nextspeaker_service.cli.process import command
@@ -19,6 +18,8 @@ from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import configured_store
 from nextspeaker_service.client.client import DEFAULT_ADDRESS
 from nextspeaker_service.server.lifetime import serving
+
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")  # only Windows has the last
 
 app = typer.Typer()
 
@@ -69,28 +70,23 @@ def serve(
             logger().info("stopping", grace=grace)
         return 0
 
-    return _run_on_fastest_loop(until_stopped())
-
-
-def _run_on_fastest_loop(main: Coroutine[Any, Any, int]) -> int:
-    """uvloop takes less CPU than asyncio's own loop, but does not run on Windows."""
-    if sys.platform == "win32":
-        return asyncio.run(main)
-    import uvloop
-
-    return uvloop.run(main)
+    return run_on_loop(until_stopped(), store, fastest=True)
 
 
 def stop_signal() -> asyncio.Event:
-    stop = asyncio.Event()
+    """Set by the first request to stop. A second ends the process."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
 
     def on_signal(number: int) -> None:
         if stop.is_set():
             os._exit(128 + number)  # safe at any instant: whatever was announced is stored
         stop.set()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
+        try:
+            loop.add_signal_handler(number, on_signal, number)
+        except NotImplementedError:  # on Windows
+            signal.signal(number, lambda it, _: loop.call_soon_threadsafe(on_signal, it))
     return stop
 
 

@@ -60,12 +60,15 @@ class Console:
     async def _lay_out(self, source: str) -> str:
         """In another process: Graphviz holds the GIL, for seconds on a large graph."""
         async with self._slots:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "nextspeaker_service.doors.console.svg"),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=PIPE,
-            )
+            try:
+                process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-P", "-m", "nextspeaker_service.doors.console.svg"),
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=PIPE,
+                )
+            except NotImplementedError:  # on Windows, by the loop that PostgreSQL needs
+                return ""
             try:
                 async with asyncio.timeout(_LAYOUT_SECONDS):
                     picture, errors = await process.communicate(source.encode())
