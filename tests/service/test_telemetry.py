@@ -6,6 +6,7 @@ import grpc
 import pytest
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.sdk.trace import TracerProvider
 from prometheus_client.parser import text_string_to_metric_families
 
 from nextspeaker_protos.v1 import conversations_pb2 as pb
@@ -21,12 +22,19 @@ GRAPH = yaml_of({"a": {"tools": "t"}, "me": human()})
 
 
 @pytest.fixture
-async def spans(monkeypatch):
+def resources():
+    """The attributes of whoever sent each batch of spans."""
+    return []
+
+
+@pytest.fixture
+async def spans(monkeypatch, resources):
     """What an OTLP collector in this process has been sent."""
     found = []
 
     async def receive(request):
         for resource in ExportTraceServiceRequest.FromString(await request.read()).resource_spans:
+            resources.append(texts_of(resource.resource))
             found.extend(span for scope in resource.scope_spans for span in scope.spans)
         return web.Response()
 
@@ -37,6 +45,10 @@ async def spans(monkeypatch):
     monkeypatch.delenv("OTEL_SDK_DISABLED", raising=False)
     yield found
     await runner.cleanup()
+
+
+def texts_of(holder):
+    return {it.key: it.value.string_value for it in holder.attributes}
 
 
 async def start(servers, model, telemetry):
@@ -92,3 +104,53 @@ async def test_spans_join_the_callers_trace_and_hold_no_text(servers, model, spa
     chat = {it.key: it.value for it in next(s for s in spans if s.name == "chat mock").attributes}
     assert chat["gen_ai.usage.input_tokens"].int_value == 10
     assert "CANARY" not in str(spans)
+
+
+async def test_every_span_names_its_own_conversation(servers, model, spans):
+    server = await start(servers, model, "{traces: true}")
+    model.otherwise = lambda body: "Hello."
+    for name in ("c", "d"):
+        await play(server.client, "test", conversation_id=name)
+    await server.stop(signal.SIGTERM)
+    assert {(texts_of(span).get("gen_ai.conversation.id"), span.name) for span in spans} == {
+        ("c", "invoke_agent a"),
+        ("c", "chat mock"),
+        ("c", "execute_tool t"),
+        ("d", "invoke_agent a"),
+        ("d", "chat mock"),
+    }
+
+
+@pytest.mark.parametrize("method", ["create", "run"])
+async def test_a_client_sends_its_current_span(servers, model, spans, method):
+    server = await start(servers, model, "{traces: true}")
+    with TracerProvider().get_tracer("test").start_as_current_span("caller") as caller:
+        if method == "create":
+            await server.client.create("test", conversation_id="c")
+        else:
+            await play(server.client, "test")
+    await settle(server.client)
+    await server.stop(signal.SIGTERM)
+    parents = {int.from_bytes(it.parent_span_id) for it in spans if it.name == "invoke_agent a"}
+    assert parents == {caller.get_span_context().span_id}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "service", "expected"),
+    [
+        ("team=red", "", "nextspeaker"),
+        ("team=red,service.name=desk", "", "desk"),
+        ("team=red,service.name=desk", "shop", "shop"),
+    ],
+)
+async def test_the_standard_variables_name_the_service(
+    servers, model, spans, resources, monkeypatch, attributes, service, expected
+):
+    monkeypatch.setenv("OTEL_RESOURCE_ATTRIBUTES", attributes)
+    monkeypatch.delenv("OTEL_SERVICE_NAME", raising=False)
+    if service:
+        monkeypatch.setenv("OTEL_SERVICE_NAME", service)
+    server = await start(servers, model, "{traces: true}")
+    await play(server.client, "test")
+    await server.stop(signal.SIGTERM)
+    assert {(it["service.name"], it["team"]) for it in resources} == {(expected, "red")}

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from nextspeaker.base.tracing import Annotate, Tracing
+
+_CONVERSATION = "gen_ai.conversation.id"
+_conversation = ContextVar(_CONVERSATION, default="")
 
 
 class OtelTracing(Tracing):
@@ -22,19 +26,32 @@ class OtelTracing(Tracing):
         self, operation: str, subject: str, attributes: Mapping[str, Any]
     ) -> Iterator[Annotate]:
         kinds = self._trace.SpanKind
-        with self._tracer.start_as_current_span(
-            f"{operation} {subject}",
-            kind=kinds.CLIENT if operation == "chat" else kinds.INTERNAL,
-            attributes={"gen_ai.operation.name": operation, **attributes},
-            record_exception=False,  # its message may quote the conversation
-            set_status_on_exception=False,
-        ) as span:
+        with (
+            self._inheriting(attributes) as inherited,
+            self._tracer.start_as_current_span(
+                f"{operation} {subject}",
+                kind=kinds.CLIENT if operation == "chat" else kinds.INTERNAL,
+                attributes={"gen_ai.operation.name": operation, **inherited, **attributes},
+                record_exception=False,  # its message may quote the conversation
+                set_status_on_exception=False,
+            ) as span,
+        ):
             try:
                 yield span.set_attributes
             except Exception as error:
                 span.set_attribute("error.type", type(error).__name__)
                 span.set_status(self._trace.StatusCode.ERROR)
                 raise
+
+    @contextmanager
+    def _inheriting(self, attributes: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+        """A span inside a conversation's span is of that conversation, unless it names another."""
+        conversation = attributes.get(_CONVERSATION) or _conversation.get()
+        token = _conversation.set(conversation)
+        try:
+            yield {_CONVERSATION: conversation} if conversation else {}
+        finally:
+            _conversation.reset(token)
 
     @contextmanager
     def within(self, traceparent: str) -> Iterator[None]:

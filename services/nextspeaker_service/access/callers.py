@@ -15,10 +15,13 @@ from nextspeaker.api.hosting.archive import ApiKey
 from nextspeaker.api.hosting.serving import Host, Scope
 from nextspeaker_service.access import keys
 from nextspeaker_service.config.schema import AuthConfig, JwtConfig
+from nextspeaker_service.wire.header_limits import MAX_TOKEN_BYTES, token_too_large
 
 _KEY_CACHE_SECONDS = 2
 _LEEWAY_SECONDS = 5
 _SHORTEST_SECRET = 32
+_HASH_BITS = (256, 384, 512)
+_CURVE_ALGORITHMS = {"secp256k1": "ES256K", "secp384r1": "ES384", "secp521r1": "ES512"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,8 @@ class Authenticator:
         scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise UnauthenticatedError("send `authorization: Bearer TOKEN`", "TOKEN_MISSING")
+        if len(token) > MAX_TOKEN_BYTES:
+            raise token_too_large(f"it has {len(token):,} bytes, and may have {MAX_TOKEN_BYTES:,}")
         if self._config.api_keys and (found := keys.KEY.fullmatch(token)):
             return await self._back_end(found[1], token)
         return self._person(token)
@@ -103,7 +108,8 @@ def _jwt_key(config: JwtConfig, folder: str) -> tuple[Any, list[str]]:
         if len(secret := os.environ.get(config.secret_env, "").strip()) < _SHORTEST_SECRET:
             message = f"auth.jwt.secret_env: {config.secret_env} is unset, or under 32 characters"
             raise InvalidInputError(message, "INVALID_CONFIG")
-        return secret, ["HS256"]
+        # RFC 7518 asks for a secret that is as long as the hash.
+        return secret, [f"HS{bits}" for bits in _HASH_BITS if bits <= 8 * len(secret)]
 
     from cryptography.hazmat.primitives.asymmetric import ec, rsa
     from cryptography.hazmat.primitives.serialization import load_pem_public_key
@@ -114,7 +120,7 @@ def _jwt_key(config: JwtConfig, folder: str) -> tuple[Any, list[str]]:
         cause = getattr(error, "strerror", None) or "it is not a PEM public key"
         raise InvalidInputError(f"auth.jwt.public_key_file: {cause}", "INVALID_CONFIG") from None
     if isinstance(key, rsa.RSAPublicKey):
-        return key, ["RS256", "RS384", "RS512", "PS256"]
+        return key, [f"{padding}{bits}" for padding in ("RS", "PS") for bits in _HASH_BITS]
     if isinstance(key, ec.EllipticCurvePublicKey):
-        return key, [{384: "ES384", 521: "ES512"}.get(key.key_size, "ES256")]
+        return key, [_CURVE_ALGORITHMS.get(key.curve.name, "ES256")]
     return key, ["EdDSA"]

@@ -1,5 +1,6 @@
 """Engine's methods, over the wire. Each is made from its row in the table of operations."""
 
+import math
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping
 from functools import partial, wraps
@@ -15,6 +16,7 @@ from nextspeaker import (
 from nextspeaker.api.hosting import json_value, well_formed
 from nextspeaker.api.hosting.serving import Shortcuts, arguments
 from nextspeaker_service.client.resuming import resuming
+from nextspeaker_service.client.trace_context import trace_headers
 from nextspeaker_service.config.network import read_pem
 from nextspeaker_service.wire import statuses, values
 from nextspeaker_service.wire.rpcs import REACHED, RPCS, Rpc
@@ -51,6 +53,8 @@ class Client(Shortcuts):
         token: An API key or a JWT.
         ca_file: Use TLS, and trust these certificates instead of the usual ones.
         reconnect_timeout: A broken stream goes on from its cursor if a server is back this soon.
+        timeout: The seconds that a call may take, or None for no limit. Streams have none, so
+            `run`, `watch`, `ask` and `step` wait for as long as the conversation takes.
     """
 
     def __init__(
@@ -60,12 +64,16 @@ class Client(Shortcuts):
         token: str = "",
         ca_file: str | os.PathLike[str] = "",
         reconnect_timeout: float = 60,
+        timeout: float | None = 60,
     ) -> None:
         if not (token.isascii() and token.strip().isprintable()):
             raise InvalidInputError("the token holds a character that no token has", "BAD_TOKEN")
-        self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise InvalidInputError("timeout is a number of seconds above 0, or None", "BAD_NUMBER")
+        self._credentials = (("authorization", f"Bearer {token.strip()}"),) if token else ()
         self._roots = read_pem("ca_file", ca_file) if ca_file else None
         self._reconnect_timeout = reconnect_timeout
+        self._timeout = timeout
         self._target = target
         self._own_channel: grpc.aio.Channel | None = None
 
@@ -93,12 +101,18 @@ class Client(Shortcuts):
                 self._own_channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         return self._own_channel
 
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        return (*self._credentials, *trace_headers())
+
     async def _call(self, rpc: Rpc, fields: Mapping[str, Any]) -> Any:
         method = self._channel.unary_unary(
             rpc.path, rpc.request_class.SerializeToString, rpc.response_class.FromString
         )
         try:
-            return rpc.result(await method(_request(rpc, fields), metadata=self._metadata))
+            request = _request(rpc, fields)
+            return rpc.result(
+                await method(request, metadata=self._metadata(), timeout=self._timeout)
+            )
         except grpc.aio.AioRpcError as error:
             raise statuses.from_rpc_error(error, str(self._target)) from None
 
@@ -108,7 +122,7 @@ class Client(Shortcuts):
     async def _open_stream(self, rpc: Rpc, fields: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
         call: Any = self._channel.unary_stream(
             rpc.path, rpc.request_class.SerializeToString, rpc.response_class.FromString
-        )(_request(rpc, fields), metadata=self._metadata)
+        )(_request(rpc, fields), metadata=self._metadata())
         try:
             if (await call.initial_metadata()).get(REACHED):
                 yield None

@@ -1,7 +1,6 @@
 """Where a server's metrics and spans go."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
@@ -50,11 +49,14 @@ def _sending_spans() -> Iterator[None]:
     with needing("otel", "Telemetry"):
         from opentelemetry import trace
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.resources import SERVICE_NAME, Resource
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    os.environ.setdefault("OTEL_SERVICE_NAME", "nextspeaker")
-    provider = TracerProvider()
+    resource = Resource.create()
+    if str(resource.attributes[SERVICE_NAME]).partition(":")[0] == "unknown_service":
+        resource = resource.merge(Resource({SERVICE_NAME: "nextspeaker"}))
+    provider = TracerProvider(resource=resource)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
     try:

@@ -17,12 +17,20 @@ from nextspeaker_service.config.network import cannot_listen, free_endpoint, key
 from nextspeaker_service.config.schema import ServerConfig
 from nextspeaker_service.doors.grpc.servicer import mount
 from nextspeaker_service.server.exporters import exporting
+from nextspeaker_service.wire.header_limits import MAX_HEADER_BYTES
 from nextspeaker_service.wire.rpcs import SERVICES
 
 _MOST_CALLS = 50_000
 _HEALTH_SECONDS, _PING_SECONDS = 1, 5
 # Far above the input limits, so that it is the engine that refuses, and names the limit.
 _RECEIVE_FACTOR = 16
+# Without pings, a watcher that has vanished keeps its place under `max_watchers`.
+_KEEPALIVE = [
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
 
 
 class Addresses(NamedTuple):
@@ -52,6 +60,9 @@ async def serving(
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients ping idle streams
+            *_KEEPALIVE,
+            ("grpc.max_metadata_size", MAX_HEADER_BYTES),
+            ("grpc.absolute_max_metadata_size", MAX_HEADER_BYTES),
             ("grpc.max_receive_message_length", min(largest, 2**31 - 1)),
         ],
     )

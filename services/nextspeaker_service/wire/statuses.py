@@ -23,6 +23,7 @@ from nextspeaker import (
 )
 from nextspeaker_protos.v1 import graphs_pb2
 from nextspeaker_service.wire import values
+from nextspeaker_service.wire.header_limits import token_too_large
 
 _CODES: dict[type[NextspeakerError], grpc.StatusCode] = {
     InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -38,6 +39,7 @@ _CODES: dict[type[NextspeakerError], grpc.StatusCode] = {
 }
 _ERRORS = {code: error for error, code in _CODES.items()}
 _DETAILS_KEY = "grpc-status-details-bin"
+_HEADERS_REFUSED = "metadata size exceeds"  # gRPC gives it the same code as a tenant's cap
 
 # A status travels in the trailers, which clients start to refuse at 8 KiB.
 _MAX_TEXT_BYTES = 1000
@@ -81,6 +83,11 @@ def from_rpc_error(error: grpc.aio.AioRpcError, target: str) -> NextspeakerError
             _ = detail.Unpack(info) or detail.Unpack(found)
     elif error.code() is grpc.StatusCode.UNAVAILABLE:
         return UnavailableError(f"cannot reach a server at {target}", "SERVER_UNREACHABLE")
+    elif error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+        message = f"the server at {target} did not answer in time; the call may yet take effect"
+        return UnavailableError(message, "DEADLINE_EXCEEDED")
+    elif _HEADERS_REFUSED in (error.details() or ""):
+        return token_too_large(f"it passes the limit on metadata at {target}")
     if found.problems:
         return GraphError([values.from_message(problem, Problem) for problem in found.problems])
     kind = _ERRORS.get(error.code(), NextspeakerError)

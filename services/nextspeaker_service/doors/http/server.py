@@ -11,6 +11,7 @@ from nextspeaker.api.hosting.serving import Host
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.config.network import free_endpoint
 from nextspeaker_service.doors.http.app import application
+from nextspeaker_service.wire.header_limits import MAX_HEADER_BYTES
 
 _MOST_CONNECTIONS = 20_000
 
@@ -37,6 +38,7 @@ async def serving_http(gatekeeper: Gatekeeper, host: Host, listen: str) -> Async
         access_log=False,
         server_header=False,
         limit_concurrency=_MOST_CONNECTIONS,
+        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
         timeout_graceful_shutdown=1,
         ssl_certfile=Path(folder, tls.cert_file) if tls else None,
         ssl_keyfile=Path(folder, tls.key_file) if tls else None,
