@@ -6,8 +6,9 @@ RUN python -m venv /opt/nextspeaker \
 
 FROM python:3.13-slim
 COPY --from=build /opt/nextspeaker /opt/nextspeaker
-RUN useradd --system --create-home --home-dir /data nextspeaker
-USER nextspeaker
+# Kubernetes' runAsNonRoot can check only a number. Existing volumes belong to this one.
+RUN useradd --system --uid 999 --create-home --home-dir /data nextspeaker
+USER 999
 WORKDIR /data
 # Beyond loopback the server refuses to start without `auth`, so the image turns keys on.
 ENV PATH=/opt/nextspeaker/bin:$PATH \
