@@ -44,6 +44,7 @@ def _claim_windows():
 
 if __name__ == "__main__":
     _claim_windows()
+    sys.modules["uvloop"] = None  # it is not installed there
     asyncio.ProactorEventLoop, asyncio.SelectorEventLoop = ProactorEventLoop, SelectorEventLoop
     asyncio.set_event_loop_policy(_Policy())
     main()
