@@ -52,6 +52,7 @@ class PostgresStore:
 
     async def ping(self) -> None:
         if await self._rows("SELECT WHERE current_setting('transaction_read_only') = 'on'"):
+            await self._database.reset()
             raise UnavailableError("the database is read-only", "STORE_FAILED")
 
     async def join(self, ownership: Ownership, driver: Driver) -> Coordinator:
@@ -80,6 +81,9 @@ class PostgresStore:
             address._asdict(),
         )
         return [Address(*row) for row in rows]
+
+    async def erase_deleted(self) -> None:
+        """The files are the server's, and only its operator can have them rewritten."""
 
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
         sql = "SELECT tenant, id FROM conversations WHERE end_time < %s LIMIT %s"
