@@ -3,6 +3,7 @@
 import pytest
 
 from nextspeaker import Engine
+from nextspeaker.analysis.stats import Stats
 from support import quirks
 from support.conversations import graph_of, models, settle, yaml_of
 from support.model_server import Gate, chunk, says
@@ -79,3 +80,11 @@ async def test_by_a_crash(model, store, servers):
     await server.stop()
     server = await servers.start()
     assert_counted((await settle(server.client))[-1].ended.usage, model, calls=2, output=0)
+
+
+async def test_statistics_have_a_call_that_only_the_ending_records(engine, model):
+    await start(engine, model)
+    usage, stats = (await engine.cancel("c")).usage, Stats()
+    for event in await settle(engine):
+        stats.add(event)
+    assert stats.speakers["a"].usage == usage

@@ -19,6 +19,7 @@ from nextspeaker.conversation.events import (
     Usage,
     Waiting,
 )
+from nextspeaker.conversation.state import usage_added
 from nextspeaker.plan.names import END
 
 _REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)
@@ -48,22 +49,24 @@ class Stats:
     floor: str = ""
     count_copies: bool = False  # those of a fork, which its origin has too
     _copied: int = 0
+    _spent: Usage = NO_USAGE  # by the conversation that is being fed
     _unjudged: bool = False  # the turn could hold a hint, and nothing has said whether it did
 
     def add(self, event: Event) -> None:
         body = event.body
+        usage = usage_added(body, self._spent)
+        self._spent = NO_USAGE if isinstance(body, Started) else self._spent + usage
         if isinstance(body, Started):
             self.conversations += 1
             self.floor, self._unjudged = body.speaker, False
             self._copied = 0 if self.count_copies else body.forked_after_seq
         elif event.seq > self._copied:
-            self._count(event)
+            self._count(event, usage)
         if isinstance(body, Handoff):
             self.floor = body.next
 
-    def _count(self, event: Event) -> None:
+    def _count(self, event: Event, usage: Usage) -> None:
         body, speaker = event.body, self.speakers[self.floor]
-        usage = NO_USAGE if event.ended else getattr(body, "usage", NO_USAGE)
         speaker.usage += usage
         if isinstance(body, Handoff | SelectionFailed):
             speaker.selection_tokens += usage.total_tokens

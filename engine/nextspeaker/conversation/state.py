@@ -165,6 +165,16 @@ def apply(state: State, event: Event) -> State:
     return replace(state, last_seq=event.seq, update_time=event.time, **changes)
 
 
+def usage_added(body: Stored | Delta, before: Usage) -> Usage:
+    """An ending holds the total, which is more than `before` if it dropped a call."""
+    if not isinstance(body, Ended):
+        return getattr(body, "usage", NO_USAGE)
+    if (total := body.usage).model_calls == before.model_calls:
+        return NO_USAGE
+    counts = ("input_tokens", "output_tokens", "cached_tokens", "model_calls", "cost")
+    return replace(total, **{it: getattr(total, it) - getattr(before, it) for it in counts})
+
+
 def _changes(state: State, body: Stored) -> dict[str, Any]:
     """What an event changes, other than the phase."""
     match body:

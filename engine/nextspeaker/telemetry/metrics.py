@@ -4,13 +4,13 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
-    NO_USAGE,
     Ended,
     HandoffRejected,
     Message,
     Passed,
     Paused,
 )
+from nextspeaker.conversation.state import usage_added
 
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 
@@ -44,6 +44,7 @@ class Metrics:
     def count(self, decision: Decision) -> None:
         tenant, events = decision.state.tenant, decision.events
         copied = started.forked_after_seq if (started := events[0].started) else 0
+        so_far = decision.before.usage
         for event in events[copied:]:
             match body := event.body:
                 case Message() | Passed() if body.turn:
@@ -54,8 +55,9 @@ class Metrics:
                     self._pauses.labels(tenant, body.reason).inc()
                 case Ended():
                     self._endings.labels(tenant, body.reason).inc()
-            usage = getattr(body, "usage", NO_USAGE)
-            if usage.total_tokens and not (event.ended or event.child_ended):  # those are totals
+            usage = usage_added(body, so_far)
+            so_far += usage
+            if usage.total_tokens and not event.child_ended:  # the child has counted those
                 self._tokens.labels(tenant, "input").inc(usage.input_tokens)
                 self._tokens.labels(tenant, "output").inc(usage.output_tokens)
 
