@@ -34,16 +34,16 @@ def with_plain_layout(document: str) -> str:
 def _texts_in(document: str) -> list[tuple[int, int]]:
     """Where the values are that cannot be layout: quoted ones, blocks, and those after a key."""
     try:
-        events: list[Any] = list(yaml.parse(document, LOADER))
+        return [
+            (event.start_mark.index, event.end_mark.index)
+            for event in yaml.parse(document, LOADER)
+            if _is_text(event, document)
+        ]
     except yaml.YAMLError:
         return []
-    return [
-        (event.start_mark.index, event.end_mark.index)
-        for event in events
-        if isinstance(event, yaml.ScalarEvent)
-        and (event.style or _follows_key(document, event.start_mark.index))
-    ]
 
 
-def _follows_key(document: str, at: int) -> bool:
-    return document.endswith(": ", 0, at) and not document.startswith(_NO_BREAK, at)
+def _is_text(event: Any, document: str) -> bool:
+    at = event.start_mark.index
+    follows_key = document.endswith(": ", 0, at) and not document.startswith(_NO_BREAK, at)
+    return isinstance(event, yaml.ScalarEvent) and bool(event.style or follows_key)
