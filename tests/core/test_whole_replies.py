@@ -57,6 +57,15 @@ def read_any_way(reply, **options):
         "<doc><reasoning>It is cheap.</reasoning></doc>",
         "Never </thinking>alone.",
         "a < b, [TH] and <thin",
+        "Our poster says:\n[THINK] before you print.\nThanks.",
+        "<thought> is the tag that Gemma uses. So.",
+        "Use **<think>** to open it, and <code></think></code> to close.",
+        '{\n  "step":\n    "NEXT: editor"\n}',
+        '["NEXT: deploy"]',
+        "FIRST: build\nNEXT: deploy\nLAST: test",
+        "WHAT'S NEXT: editor will call you.",
+        "Next:\n- editor\n- printer",
+        "So:\n\n    print('x') # NEXT: editor",
     ],
 )
 def test_what_only_looks_like_a_hint_or_reasoning_is_kept(reply):
@@ -67,6 +76,8 @@ def test_what_only_looks_like_a_hint_or_reasoning_is_kept(reply):
     ("reply", "hint"),
     [
         ("NEXT: we ship it on Monday.", Hint("we", known=False)),
+        ("NEXT: Deploy to staging", Hint("Deploy to staging", known=False)),
+        ("NEXT: Monday (10am) at the office.", Hint("Monday", known=False)),
         ("NEXT: ship it.", Hint("ship it", known=False)),
         ("NEXT: first, we pack", Hint("first", known=False)),
         ("Next: editor, then the printer gets it.", Hint("editor")),
@@ -83,7 +94,10 @@ def test_a_hint_that_is_also_part_of_a_sentence_or_of_data_stays_in_it(reply, hi
     [
         ("NEXT: editor\nNEXT: we ship it today", "NEXT: we ship it today", Hint("editor")),
         ("Done.\nNEXT: Senior Editor", "Done.", Hint("Senior Editor", known=False)),
-        ("Done. NEXT: editr - check it", "Done. check it", Hint("editr", known=False)),
+        ("Done. NEXT: editr", "Done.", Hint("editr", known=False)),
+        ("Handing off: `NEXT: editor`", "Handing off:", Hint("editor")),
+        ('Best regards,\n"NEXT: editor"', "Best regards,", Hint("editor")),
+        ("Done.\n\n    NEXT: editor", "Done.", Hint("editor")),
         ("Done. NEXT:", "Done.", Hint("", known=False)),
         ("Over to you NEXT: editor", "Over to you", Hint("editor")),
         ("ALL DONE NEXT: editor", "ALL DONE", Hint("editor")),
@@ -143,6 +157,7 @@ def test_no_piece_of_a_stream_shows_reasoning(opening, closing, thought):
         "It costs <think>they look rich</think>40.",
         "<think>a</think>It costs<thought>b</thought> 40.",
         "It costs 40.\n<thought>They look",
+        "No, wait </think> It costs <think> they look rich </think>40.",
     ],
 )
 def test_reasoning_is_dropped_wherever_it_stands(reply):
@@ -167,6 +182,20 @@ def test_a_reply_that_was_cut_off_loses_only_half_a_marker_or_half_a_thought(rep
     assert reader.text == text
 
 
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ("NEXT: editor\nNo, wait </think> we need a receipt.", "we need a receipt."),
+        ("Quote high </think> **40** euros.", "**40** euros."),
+        ('They said "cheap</think>The "Pro" plan.', 'The "Pro" plan.'),
+        ("So <think> they look rich </think> It is 40.", "So  It is 40."),
+        ("<think>plan </think> 1. One.\n<think>more</think>2. Two.", "1. One.\n2. Two."),
+    ],
+)
+def test_a_closing_tag_in_mid_sentence_still_ends_a_thought(reply, text):
+    assert read_any_way(reply) == (text, None)
+
+
 def joined(parts, between, most=4):
     return st.lists(parts, min_size=1, max_size=most).map(between.join)
 
@@ -179,7 +208,10 @@ SENTENCE = st.one_of(
     st.builds("So {}.".format, WORDS),
     st.builds("WHAT HAPPENS NEXT: {}.".format, WORDS),
     st.builds("Do not TERMINATE {}.".format, WORDS),
-    st.builds("Write {} and {}.".format, TAG, WORDS),
+    st.builds(
+        "Write {} and {}.".format, st.sampled_from(TAGS).map(lambda it: it[0].strip()), WORDS
+    ),
+    st.builds("Write {}, {}.".format, TAG, WORDS),
     st.builds("Write `{}` there.".format, CODE),
     st.builds("She said “{}” twice.".format, CODE),
 )

@@ -130,6 +130,17 @@ async def test_where_no_seat_starts_it_is_the_rosters_first(engine):
         await engine.ask(graph, "any news?", conversation_id="c")
 
 
+async def test_a_childs_question_is_an_answer_and_its_other_seats_are_not_spoken_for(engine):
+    speakers = {"ask": ["Order number?"], "customer": human(), "more": ["Why?"], "boss": human()}
+    edges = {"ask": "customer", "customer": "more", "more": "boss"}
+    child = graph_of(speakers, transitions=edges, name="child")
+    graph = graph_of({"customer": human(), "team": child}, transitions={"customer": "team"})
+    assert (await engine.ask(graph, "Hi", conversation_id="c")).text == "Order number?"
+    assert (await engine.ask(graph, "77", conversation_id="c")).text == "Why?"
+    with pytest.raises(RefusedError, match="waits for 'boss'"):
+        await engine.ask(graph, "any news?", conversation_id="c")
+
+
 async def test_a_childs_seat_does_not_answer_for_its_parents(engine):
     child = graph_of(
         {"customer": human(), "clerk": ["I will ask."]}, transitions={"customer": "clerk"}

@@ -58,6 +58,9 @@ async def test_a_cut_before_any_word_pauses_at_once_with_the_key_to_change(
         ("c, since b has nothing to add", "c (select)"),
         ("Either b or c.", "b (round_robin)"),
         ("Certainly not c.", "b (round_robin)"),
+        ("We cannot go to c yet.", "b (round_robin)"),
+        ("They want c, but there is no receipt.", "b (round_robin)"),
+        ("I think c should speak, since we haven't heard from them.", "c (select)"),
         ("I cannot decide.", "b (round_robin)"),
     ],
 )
@@ -143,6 +146,7 @@ UNSUPPORTED = "'response_format' of type 'json_schema' is not supported with thi
             [Refusal(400, "Invalid schema for response_format: x is not allowed")],
             [True, False, True],
         ),
+        ([Refusal(500, "Unknown error in json_schema compiler: worker unavailable")], [True] * 3),
         ([Refusal(400, UNSUPPORTED)], [True, False, False]),
     ],
 )
@@ -174,8 +178,15 @@ async def test_sampling_keys_that_a_model_refuses_are_left_out(engine, model, ca
     assert "temperature" in caplog.text
 
 
-async def test_a_value_that_is_only_out_of_range_is_the_authors_to_mend(engine, model):
-    model.will(Refusal(400, "Invalid 'temperature': decimal above maximum value."))
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Invalid 'temperature': decimal above maximum value.",
+        "Unsupported value: top_k. Supported parameters are temperature, seed",
+    ],
+)
+async def test_a_refusal_that_only_mentions_a_key_is_the_authors_to_mend(engine, model, words):
+    model.will(Refusal(400, words), "So.")
     assert (await play(engine, graph_of(ALONE, model={"temperature": 9})))[-1].paused
 
 

@@ -41,6 +41,9 @@ def part(arguments, name="pay", **keys):
         ([part(FIVE), part(FIVE, name=None)], [5]),
         ([part('{"amo'), part('unt": 5}', name=None), part({"amount": 5})], [5]),
         ([part(FIVE), part('{"amount": 6}', id="y", index=1), part(FIVE, index=2)], [5, 6]),
+        ([part(FIVE), part(FIVE, id=None)], [5]),
+        ([part(FIVE), part('{"amount": 5.0, "note": null}')], [5]),
+        ([part("{}"), part(FIVE, id=None)], [5]),
         ([part("{}"), part(FIVE)], [5]),
         ([part("{}"), part('{"amount"', name=None, id=None), part(": 5}", name=None)], [5]),
         ([part(""), part(FIVE, index=1)], [5]),
@@ -74,7 +77,7 @@ async def test_a_model_that_repeats_itself_is_told_so_and_asked_for_words(
 
     model.otherwise = reply
     assert (await engine.ask(till, "Go")).text == "It is paid."
-    assert len(paid) == len(cycle) + 2
+    assert len(paid) == len(cycle) + 3
     last = model.requests[-1]["messages"][-1]
     assert (last["role"], "Call no more tools" in last["content"]) == ("tool", True)
 
@@ -88,7 +91,7 @@ async def test_a_server_that_wants_the_tools_along_with_old_calls_gets_them(engi
 async def test_a_model_that_calls_on_when_told_not_to_pauses(engine, model, till, paid):
     model.otherwise = lambda body: says(part(FIVE))
     assert "kept calling 'pay'" in (await play(engine, till))[-1].paused.detail
-    assert paid == [5, 5, 5]
+    assert paid == [5] * 4
 
 
 async def test_polling_that_gets_somewhere_is_not_a_repeat(engine, model):
@@ -96,6 +99,13 @@ async def test_polling_that_gets_somewhere_is_not_a_repeat(engine, model):
     model.will(*[calls(("poll", {}))] * 6, "Done.")
     await play(engine, graph_of({"a": {"tools": "poll"}}, tools={"poll": lambda: next(steps)}))
     assert all("tools" in body for body in model.requests)
+
+
+async def test_a_config_can_allow_more_repeats(model, store, till, paid):
+    model.will(*[says(part(FIVE))] * 9, "Done.")
+    async with Engine(store, config={"input_limits": {"tool_repeats": 9}}) as engine:
+        await engine.ask(till, "Go")
+    assert len(paid) == 9
 
 
 async def test_reasoning_details_go_back_as_whole_blocks(engine, model, till):

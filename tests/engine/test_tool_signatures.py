@@ -99,8 +99,9 @@ async def test_bound_arguments_are_hidden_and_cannot_be_set(engine, model, tool)
         (4711, "no account 4711, but 47110", "no account [hidden], but 47110"),
         ({"auth": "sk-test", "A1": "shipped"}, "sk-test: shipped", "[hidden]: shipped"),
         ("sk-" + "7" * 600, "bad sk-" + "7" * 600, "bad [hidden]"),
+        ("sk/test+abc=", "401 for /?k=sk%2Ftest%2Babc%3D", "401 for /?k=[hidden]"),
     ],
-    ids=["text", "number", "mapping", "long"],
+    ids=["text", "number", "mapping", "long", "in a URL"],
 )
 async def test_an_exception_does_not_show_a_bound_value(engine, model, bound, message, told):
     def fail(secret):

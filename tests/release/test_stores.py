@@ -10,7 +10,7 @@ from support import every_state
 from support.contents import contents
 from support.conversations import bodies, settle
 from support.releases import GRAPHS, as_far_as, recorded_bytes, restore
-from support.stores import on_both_stores, query
+from support.stores import is_postgres, on_both_stores, query
 
 pytestmark = on_both_stores
 
@@ -31,6 +31,13 @@ async def test_every_conversation_goes_on_to_the_same_end_with_the_same_prompts(
     store, known, model
 ):
     found = await every_state.carry_on(store, model, GRAPHS)
+    # The release did not count the call that its death dropped, so here the usage is larger. On
+    # PostgreSQL it gave its job back, which is no death.
+    lost_calls = 0 if is_postgres(store) else 1
+    for was, now in zip(*(it["logs"]["desk: selecting"] for it in (known, found)), strict=True):
+        if lost_calls and (was.get("decided_by") == "select" or was["kind"] == "ended"):
+            assert now["usage"]["model_calls"] == was["usage"]["model_calls"] + lost_calls
+            was["usage"] |= {key: now["usage"][key] for key in ("model_calls", "input_tokens")}
     assert as_far_as(found["logs"], known["logs"]) == known["logs"]
     assert found["requests"] == known["requests"]
 

@@ -52,7 +52,7 @@ def texts_of(holder):
 
 
 async def start(servers, model, telemetry):
-    model.will(calls(("t", {"s": "CANARY"})), "CANARY NEXT: nobody")
+    model.will(calls(("t", {"s": "CANARY"})), "CANARY\nNEXT: nobody")
     Path("c.yaml").write_text(f"tools: {{t: 'string:capwords'}}\ntelemetry: {telemetry}")
     server = await servers.start("--config", "c.yaml")
     await server.client.put_graph(GRAPH)

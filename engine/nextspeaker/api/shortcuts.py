@@ -1,6 +1,6 @@
 """Common uses of several calls, written once for Engine and Client."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
@@ -10,7 +10,7 @@ from nextspeaker.api.views import GraphInfo, graph_info
 from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.commands import is_held
-from nextspeaker.conversation.events import Event, Message, PauseReason
+from nextspeaker.conversation.events import Event, Message, PauseReason, Role, Waiting, WaitReason
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.errors import (
@@ -21,7 +21,7 @@ from nextspeaker.errors import (
     RefusedError,
     UnavailableError,
 )
-from nextspeaker.plan.names import seat_among
+from nextspeaker.plan.names import name_key, seat_among
 
 if TYPE_CHECKING:
     from nextspeaker.api.graphs import GraphMethods
@@ -73,7 +73,7 @@ class Shortcuts(_Operations):
             else:
                 if not is_post:
                     events = await self._until_still(conversation.id, 0, seat)
-                    return _answer(await self.get(conversation.id), events)
+                    return await self._answer(conversation.id, seat, events)
                 variables = None
         return await self._ask_again(conversation, graph, text, speaker, author, variables)
 
@@ -101,27 +101,45 @@ class Shortcuts(_Operations):
             conversation = await self.resume(conversation.id, turns=0)
         post = partial(self.post, conversation.id, text, speaker=seat, author=author)
         try:
-            seq = await self._when_still(conversation, partial(post, variables=variables))
+            seq, waiting = await self._when_still(conversation, partial(post, variables=variables))
         except RefusedError as error:
             if error.reason != "NOT_A_TURN" or not text.strip():
                 raise
-            seq = await self._when_still(conversation, post)  # only a turn may set variables
-        own, *events = await self._until_still(conversation.id, seq - 1, seat)
-        conversation = await self.get(conversation.id)
-        if own.message and not own.message.turn and not conversation.paused:
-            raise _out_of_turn(conversation, own.message, had_variables=bool(variables))
-        return _answer(conversation, events)
+            seq, waiting = await self._when_still(conversation, post)  # only a turn sets variables
+        if seat and waiting and not _is_for(seat, waiting) and not is_held(conversation.paused):
+            raise _out_of_turn(conversation.id, seat, waiting, had_variables=bool(variables))
+        events = await self._until_still(conversation.id, seq, seat)
+        return await self._answer(conversation.id, seat, events)
+
+    async def _answer(self, conversation_id: str, seat: str, events: list[Event]) -> Message:
+        conversation = await self.get(conversation_id)
+        _raise_if_paused(conversation)
+        turns = _turns_in(takewhile(lambda event: not event.waiting, events))  # not a later post's
+        waiting = conversation.waiting
+        if waiting and waiting.child_id and await self._has_seat_in(waiting.child_id, seat):
+            said = _turns_in(await self._until_still(waiting.child_id, 0, seat))
+            turns += list(takewhile(lambda it: it.role is not Role.HUMAN, said[::-1]))[::-1]
+        if not turns:
+            standing = conversation.end_reason or conversation.status
+            message = f"conversation {quoted(conversation_id)} is {standing}, with no answer"
+            raise RefusedError(message, "NO_ANSWER", conversation_id=conversation_id)
+        return next((message for message in reversed(turns) if message.text), turns[-1])
+
+    async def _has_seat_in(self, conversation_id: str, seat: str) -> bool:
+        return name_key(seat) in map(name_key, (await self.get(conversation_id)).seats)
 
     async def _when_still(
         self, conversation: Conversation, post: Callable[..., Awaitable[int]]
-    ) -> int:
-        """Waits until nobody speaks, so that of two questions asked at once each gets an answer."""
+    ) -> tuple[int, Waiting | None]:
+        """Waits until nobody speaks, so that of two questions asked at once each gets an answer.
+
+        Gives the post's `seq`, and what was awaited when it was made.
+        """
         while True:
             if conversation.status is not Status.RUNNING:
+                waiting = conversation.waiting
                 with suppress(AbortedError):
-                    return await post(
-                        expected_turn=conversation.waiting.turn if conversation.waiting else 0
-                    )
+                    return await post(expected_turn=waiting.turn if waiting else 0), waiting
             viewer = next(iter(conversation.seats), "")
             await self._until_still(conversation.id, conversation.last_seq, viewer)
             conversation = await self.get(conversation.id)
@@ -150,27 +168,28 @@ def _check_graph(conversation: Conversation, name: str) -> None:
         raise InvalidInputError(message, "WRONG_GRAPH", graph=conversation.graph)
 
 
-def _out_of_turn(conversation: Conversation, post: Message, *, had_variables: bool) -> RefusedError:
-    waiting = conversation.waiting
-    awaited = quoted(waiting.speaker) if waiting and waiting.turn else "a handoff"
+def _is_for(seat: str, waiting: Waiting) -> bool:
+    return waiting.reason is WaitReason.POST and name_key(waiting.speaker) == name_key(seat)
+
+
+def _out_of_turn(
+    conversation_id: str, seat: str, waiting: Waiting, *, had_variables: bool
+) -> RefusedError:
+    awaited = quoted(waiting.speaker) if waiting.reason is WaitReason.POST else "a handoff"
     message = (
-        f"conversation {quoted(conversation.id)} waits for {awaited}, so there is no answer; "
-        f"the text is stored as a post by {quoted(post.speaker)}, out of turn"
+        f"conversation {quoted(conversation_id)} waits for {awaited}, so there is no answer; "
+        f"the text is stored as a post by {quoted(seat)}, out of turn"
     ) + ", without its variables" * had_variables
-    return RefusedError(message, "NO_ANSWER", conversation_id=conversation.id)
+    return RefusedError(message, "NO_ANSWER", conversation_id=conversation_id)
 
 
-def _answer(conversation: Conversation, events: list[Event]) -> Message:
-    which = f"conversation {quoted(conversation.id)}"
+def _raise_if_paused(conversation: Conversation) -> None:
     if paused := conversation.paused:
-        kind = (
-            UnavailableError if paused.reason is PauseReason.PROVIDER_UNAVAILABLE else RefusedError
-        )
-        message = f"{which} paused: {paused.detail or paused.reason}"
+        is_outage = paused.reason is PauseReason.PROVIDER_UNAVAILABLE
+        message = f"conversation {quoted(conversation.id)} paused: {paused.detail or paused.reason}"
+        kind = UnavailableError if is_outage else RefusedError
         raise kind(message, paused.reason.name, conversation_id=conversation.id)
-    until_wait = takewhile(lambda event: not event.waiting, events)  # the rest answer a later post
-    turns = [event.message for event in until_wait if event.message and event.message.turn]
-    if not turns:
-        message = f"{which} is {conversation.end_reason or conversation.status}, with no answer"
-        raise RefusedError(message, "NO_ANSWER", conversation_id=conversation.id)
-    return next((message for message in reversed(turns) if message.text), turns[-1])
+
+
+def _turns_in(events: Iterable[Event]) -> list[Message]:
+    return [event.message for event in events if event.message and event.message.turn]

@@ -23,6 +23,7 @@ class InputLimits(Section):
     variables_bytes: PositiveInt = 64 * _KIB
     child_depth: PositiveInt = 8
     tool_calls: PositiveInt = 25
+    tool_repeats: PositiveInt = 3
 
     def checked_text(self, what: str, text: str) -> str:
         """`text` as it can be stored, or a refusal that names the limit."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from nextspeaker.memory.tool_uses import ToolUses, tool_use_tokens
 from nextspeaker.plan.plan import Memory
 
 _OWN = "own"
+_LOOK_BEYOND = 8  # how many older messages are searched for a long one that was never shown
 
 
 @dataclass(slots=True)
@@ -65,19 +67,20 @@ def fill_window(
     most, format = memory.message_limit, memory.format
     kept: list[Entry] = []
     used = 0
-    for entry in newest_first:
+    for entry in (entries := iter(newest_first)):
         message = entry.message
         shows_tools = entry.tool_uses and message.speaker == viewer and format == "messages"
         if not (hears(viewer, message.speaker, message.audience) and (message.text or shows_tools)):
             continue
         size = entry.tokens(format)
         if len(kept) == most or (budget is not None and used + size > budget):
-            is_new = all(it.message.speaker != viewer for it in (entry, *kept))
-            is_long = len(kept) != most and budget is not None and size > budget // 2
+            too_long = None
+            if budget and len(kept) != most and all(it.message.speaker != viewer for it in kept):
+                too_long = _long_and_new([entry, *islice(entries, _LOOK_BEYOND)], viewer, budget)
             if not kept and budget is not None:
                 kept.append(entry := _shortened(entry, budget - (size - message.tokens)))
                 used = entry.tokens(format)
-            return MemoryWindow(kept[::-1], used, True, message if is_new and is_long else None)
+            return MemoryWindow(kept[::-1], used, True, too_long)
         tools = tool_use_tokens(entry.tool_uses) if shows_tools else 0
         # A large result does not push the conversation out: the calls go, and the words stay.
         if entry.tool_uses and (not tools or (budget is not None and used + size + tools > budget)):
@@ -87,6 +90,12 @@ def fill_window(
         kept.append(entry)
         used += size + tools
     return MemoryWindow(kept[::-1], used, cut=False)
+
+
+def _long_and_new(left_out: Iterable[Entry], viewer: str, budget: int) -> Message | None:
+    new = takewhile(lambda it: it.speaker != viewer, (entry.message for entry in left_out))
+    heard = (it for it in new if hears(viewer, it.speaker, it.audience))
+    return next((it for it in heard if it.tokens > budget // 2), None)
 
 
 def _shortened(entry: Entry, most: int) -> Entry:

@@ -20,12 +20,16 @@ _NO_SYSTEM_ROLE = re.compile(
     r"system (?:role|messages?|prompts?) (?:is |are )?not|developer instruction is not"
     r"|not support 'system'|roles must alternate|only user and assistant"
 )
-_UNWANTED = re.compile(
-    r"unsupported|not (?:\w+ )?(?:support|permitted|allowed|available)|n't support|unavailable"
-    r"|extra_forbidden|unknown|unrecognized|deprecated|cannot both"
-    r"|must be (?:one of )?\W*(?:text|json_o)"
+# How a refusal speaks of the key that it refuses: before the key, and after it.
+_UNWANTED = (
+    r"(?:(?:unsupported|unknown|unrecognized) (?:request )?"
+    r"(?:parameter|argument|value|field|name|key)(?: supplied)?"
+    r"|(?:not|n't) support(?: parameters?| the)?|extra_forbidden[^}]{0,80}?)\W{1,8}"
 )
-_ABOUT_SCHEMAS = re.compile(r"response_format|json_schema|structured output")
+_IS_UNWANTED = (
+    r"\b[^.;:]{0,60}?(?:(?:not|n't) (?:\w+ )?(?:support|permitted|allowed|available)|unsupported"
+    r"|is (?:unavailable|deprecated)|cannot both|must be (?:one of )?\W*(?:text|json_object))"
+)
 _MAY_BE_ABOUT_SCHEMAS = re.compile(r"response_format|schema|structured|grammar")
 _NEEDS_TOOLS = re.compile(r"toolconfig|without `tools|must (?:define|specify) `?tools")
 
@@ -86,12 +90,15 @@ class Dialect:
         return next((lesson for lesson in lessons if self.after(lesson) != self), None)
 
     def _lessons(self, request: ModelRequest, body: dict[str, Any], words: str) -> Iterator[Lesson]:
-        messages, is_unwanted = body["messages"], bool(_UNWANTED.search(words))
+        def refuses(key: str) -> bool:
+            return bool(re.search(rf"{_UNWANTED}(?:{key})\b|\b(?:{key}){_IS_UNWANTED}", words))
+
+        messages = body["messages"]
         if "stream_options" in words or "include_usage" in words:
-            yield Lesson({"reports_usage": False}, is_unwanted)
+            yield Lesson({"reports_usage": False}, refuses("stream_options|include_usage"))
         if "max_tokens" in body and "max_completion_tokens" in words and "support" in words:
             yield Lesson({"max_tokens_key": "max_completion_tokens"})
-        if "tools" in body and "tools" in words and "reasoning_effort" in words and is_unwanted:
+        if "tools" in body and "tools" in words and refuses("reasoning_effort"):
             yield Lesson({"reasons_with_tools": False})
         if "thought_signature" in words.replace(" ", "_") and "missing" in words:
             yield Lesson({"needs_signatures": True})
@@ -99,17 +106,16 @@ class Dialect:
             yield Lesson({"needs_tools_with_calls": True})
         for key in _OPTIONAL_KEYS:
             value = getattr(request.model, key)
-            if value is not None and is_unwanted and re.search(rf"\b{key}\b", words):
+            if value is not None and refuses(key):
                 yield Lesson({"refused_settings": self.refused_settings | {(key, value)}})
         if "response_format" in body and _MAY_BE_ABOUT_SCHEMAS.search(words):
-            is_clear = (
-                is_unwanted and _ABOUT_SCHEMAS.search(words) and "invalid schema" not in words
+            yield Lesson(
+                {"takes_schema": False}, refuses("response_format|json_schema|structured outputs?")
             )
-            yield Lesson({"takes_schema": False}, bool(is_clear))
         if messages[0]["role"] == "system" and _NO_SYSTEM_ROLE.search(words):
             yield Lesson({"takes_system": False})
         own_fields = {key for message in messages for key in message} - {*_STANDARD_KEYS}
-        if is_unwanted and any(key in words for key in own_fields):
+        if any(refuses(re.escape(key)) or f"{key}: extra inputs" in words for key in own_fields):
             yield Lesson({"takes_own_fields": False})
 
     def _tool_keys(self, request: ModelRequest) -> dict[str, Any]:

@@ -75,7 +75,8 @@ _OVERFLOW = (
     r"|context (?:size|window) (?:\w+ ){0,2}exceed"
     r"|reduce the length of the (?:input )?(?:messages|prompt)"
     r"|context (?:the )?overflows|context length of only|reached context length"  # LM Studio
-    r"|greater than the context length"
+    r"|(?:greater|longer) than the (?:model's )?context length|maximum prompt length"
+    r"|exceeded model token limit|`max_new_tokens` must be <="
 )
 
 # The first row whose statuses and words both fit an error decides.

@@ -58,7 +58,8 @@ class ToolCallReader:
             other_id = call_id and call.id and call_id != call.id
             if not (name and call.name and (other_id or _is_whole(pieces))):
                 return found
-        self._calls.append(found := (ToolCall(), []))
+            call_id = call_id or call.id  # it may be the same call again
+        self._calls.append(found := (ToolCall(id=call_id), []))
         self._by_index[index] = found
         if call_id:
             self._by_id[call_id] = found
@@ -93,11 +94,17 @@ def _arguments(sent: str) -> str:
 
 
 def _meaning(arguments: str) -> str:
-    """The same for arguments that differ only in layout or order."""
+    """The same for arguments that differ only in layout, order, 5.0 for 5, or a null."""
     with suppress(ValueError, RecursionError):
-        value = json.loads(arguments.strip() or "null")
+        value = json.loads(arguments.strip() or "null", parse_float=_whole_if_possible)
+        if isinstance(value, dict) and any(it is not None for it in value.values()):
+            value = {key: it for key, it in value.items() if it is not None}
         return _NO_ARGUMENTS if value is None else json.dumps(value, sort_keys=True)
     return arguments
+
+
+def _whole_if_possible(number: str) -> float:
+    return int(value) if (value := float(number)).is_integer() else value
 
 
 def _each_once(calls: list[ToolCall]) -> list[ToolCall]:

@@ -5,8 +5,9 @@ import re
 from nextspeaker.plan.names import Roster
 from nextspeaker.replies import hints, markers
 from nextspeaker.replies.hints import Hint
-from nextspeaker.replies.literals import BLOCK_QUOTE, FENCE, closes
+from nextspeaker.replies.literals import BLOCK_QUOTE, FENCE, Blocks, closes
 
+_BULLETS = ("- ", "+ ", "* ", "• ")
 _FENCE_START = re.compile(r"[ \t]{0,16}(?:```|~~~|`{0,2}$|~{1,2}$)")
 
 
@@ -21,7 +22,8 @@ class HintFilter:
         self._fenced_hint: Hint | None = None
         self._dangling: list[str] = []  # a line that ends with a marker, and blank ones after it
         self._dangling_shown = 0
-        self._in_data = False  # the last line left a list or an object open
+        self._context = markers.Context()  # of the line that is being read
+        self._blocks = Blocks()
         self._start_line()
 
     def _start_line(self) -> None:
@@ -70,6 +72,8 @@ class HintFilter:
         already_shown = sum(map(len, self._settled))
         line = "".join([*self._settled, *self._unsettled, end])
         self._start_line()
+        is_code = self._blocks.is_literal(line)
+        self._blocks.pass_line(line)
         if self._fence:
             return self._fenced_line(line)[already_shown:]
         if self._dangling:
@@ -77,10 +81,13 @@ class HintFilter:
                 self._dangling.append(line)
                 return ""
             joined = self._dangling[0].rstrip() + " " + line.lstrip("-+• ")
-            if hints.is_only_a_name(line, self._roster) and self._loses_its_end(joined):
+            heads_a_list = line.lstrip().startswith(_BULLETS) and "NEXT" not in self._dangling[0]
+            is_name = not heads_a_list and hints.is_only_a_name(line, self._roster)
+            if is_name and self._loses_its_end(joined):
                 self._dangling = [joined]
                 return self._release_dangling()
         earlier = self._release_dangling()
+        self._context = self._context._replace(in_code=is_code)
         if fence := FENCE.match(line):
             self._fence = fence["marks"]
             if fence["bullet"]:  # which may have been shown, so this fence cannot be taken out
@@ -96,16 +103,15 @@ class HintFilter:
 
     def _loses_its_end(self, line: str) -> bool:
         body = line.rstrip()
-        kept = hints.read_line(body, self._roster, in_data=self._in_data).text
+        kept = hints.read_line(body, self._roster, self._context).text
         return not kept.endswith(body[len(self._dangling[0].rstrip()) :])
 
     def _without_hints(self, line: str, ends_reply: bool = False) -> str:
         body = line.rstrip("\r\n")
-        text, hint, is_doubtful = hints.read_line(
-            body, self._roster, in_data=self._in_data, ends_reply=ends_reply
-        )
+        context = self._context._replace(ends_reply=True) if ends_reply else self._context
+        text, hint, is_doubtful = hints.read_line(body, self._roster, context)
         self.hint = (self.hint or hint) if is_doubtful else (hint or self.hint)
-        self._in_data = body.rstrip().endswith(("[", "{", "(", ","))
+        self._context = markers.context_after(body)
         return "" if hint and not text else text + line[len(body) :]
 
     def _release_dangling(self, ends_reply: bool = False) -> str:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH, Roster, name_key
 from nextspeaker.replies import markers
 from nextspeaker.replies.literals import QUOTATION
-from nextspeaker.replies.markers import continues_word, end_of, start_of
+from nextspeaker.replies.markers import Context, continues_word, end_of, start_of
+
+_LONGEST_PLAIN_NAME = 2  # in words; a longer unknown name must be in title case
 
 
 class Hint(NamedTuple):
@@ -30,14 +32,13 @@ class _Found(NamedTuple):
     stays: bool = False  # its words belong to a sentence or to data as well
 
 
-def read_line(
-    line: str, roster: Roster, *, in_data: bool = False, ends_reply: bool = False
-) -> Reading:
-    """The line without its hints, and the last of them.
+_ALONE = Context()
 
-    `in_data` says that the line before it left a list or an object open.
-    """
-    return _Line(line, roster, in_data, ends_reply).read()
+
+def read_line(line: str, roster: Roster, context: Context = _ALONE) -> Reading:
+    """The line without its hints, and the last of them."""
+    reading = _Line(line, roster, context).read()
+    return Reading(line, None) if context.in_code and reading.text else reading
 
 
 def is_only_a_name(line: str, roster: Roster) -> bool:
@@ -46,12 +47,11 @@ def is_only_a_name(line: str, roster: Roster) -> bool:
 
 
 class _Line:
-    def __init__(self, text: str, roster: Roster, in_data: bool, ends_reply: bool) -> None:
+    def __init__(self, text: str, roster: Roster, context: Context) -> None:
         self._text = text
         self._plain = markers.plain_form(text)
         self._roster = roster
-        self._in_data = in_data
-        self._ends_reply = ends_reply
+        self._context = context
         self._first_word = end_of(markers.STARTS_A_LINE, self._plain, 0)
         self._kept: list[str] = []
         self._done = 0  # where the last hint that was taken out ended
@@ -124,27 +124,41 @@ class _Line:
         ending = self._plain[name_start:end]
         if (ending.upper() if is_meant else ending) in (END, "TERMINATE") and self._is_last(end):
             return _Found(Hint(END), len(self._text))
-        if not (is_meant and (written or self._ends_reply)):
+        context = self._context
+        if not (is_meant and (written or context.ends_reply)):
+            return None
+        if context.after_label or self._quotation_at(start):
             return None
         hint = Hint(written[:MAX_NAME_LENGTH], known=False)
-        is_a_sentence = " " in written and self._plain.startswith((".", "!", "?"), end)
-        if self._ends_hint(end) and not is_a_sentence:
+        words = written.split()
+        is_a_phrase = len(words) > 1 and self._plain.startswith((".", "!", "?"), end)
+        is_a_phrase |= len(words) > _LONGEST_PLAIN_NAME and not written.istitle()
+        if self._is_last(end) and not is_a_phrase:
             return _Found(hint, end)
         return _Found(hint, end, stays=True) if start == self._first_word else None
 
     def _is_cited(self, start: int, end: int) -> bool:
         """Whether these words are in a code span or in quotation marks that are not mere dress."""
-        index = bisect_right(self._quotations, start, key=re.Match.start) - 1
-        if index < 0 or (quotation := self._quotations[index]).end() <= start:
+        if (quotation := self._quotation_at(start)) is None:
             return False
-        if self._in_data and not quotation["ticks"]:
+        is_code = quotation["ticks"] or quotation[0].startswith("<code>")
+        if self._context.in_data and not is_code:
             return True
-        if not (self._starts_sentence(start) and self._ends_hint(max(end, quotation.end()))):
+        # "Handing off: `NEXT: a`" hands off, while "write `NEXT: a`" tells how to.
+        before = self._plain[max(0, quotation.start() - markers.LEAD) : quotation.start()].rstrip()
+        is_set_apart = self._starts_sentence(start) or (is_code and not before[-1:].isalnum())
+        if not (is_set_apart and self._ends_hint(max(end, quotation.end()))):
             return True
         # Small models put a whole reply in quotation marks, hint and all.
-        is_whole_reply = quotation.start() == 0 and not quotation["ticks"]
+        is_whole_reply = quotation.start() == 0 and not is_code
         is_first = end_of(markers.STARTS_A_LINE, self._plain, quotation.start()) >= start
         return not (is_first or is_whole_reply)
+
+    def _quotation_at(self, at: int) -> re.Match[str] | None:
+        index = bisect_right(self._quotations, at, key=re.Match.start) - 1
+        return (
+            self._quotations[index] if index >= 0 and self._quotations[index].end() > at else None
+        )
 
     @cached_property
     def _quotations(self) -> list[re.Match[str]]:

@@ -12,13 +12,14 @@ FENCE = re.compile(
 BLOCK_QUOTE = re.compile(r"[ \t]{0,16}>")
 
 # A mark that follows a letter or a digit opens nothing: it is an apostrophe, or means inches.
+# One that a word follows closes nothing.
 QUOTATION = re.compile(
-    r"(?<![A-Za-z0-9`])(?P<ticks>`++).{1,1000}?(?<!`)(?P=ticks)(?!`)"
-    r'|(?<![A-Za-z0-9\\])[bfr]?"(?:[^"\\\n]|\\.)*+"'
+    r"(?<![A-Za-z0-9`])(?P<ticks>`++).{1,1000}?(?<!`)(?P=ticks)(?!`|[A-Za-z0-9]{2})"
+    r'|(?<![A-Za-z0-9\\])[bfr]?"(?:[^"\\\n]|\\.)*+"(?![A-Za-z0-9])'
     r"|(?<![\w\\])[bfr]?'(?:[^'\\\n]|\\.|(?<=\w)'(?=\w))*+'"
-    r"|“[^“”\n]*+”"
+    r"|“[^“”\n]*+”|<code>.{1,200}?</code>"
 )
-MAY_OPEN_QUOTATION = re.compile(r"""[`"“]|(?<!\w)[bfr]?'""")
+MAY_OPEN_QUOTATION = re.compile(r"""[`"“]|<code>|(?<!\w)[bfr]?'""")
 
 _INDENTED = re.compile(r"(?: {4}|\t)(?![ \t]*+(?:[-*+]|\d+[.)]) )")
 

@@ -51,8 +51,25 @@ _WORD = r"[^\s,;:!?。、*`~()\[\]{}<>" + _QUOTES + "]{1,64}"
 # A few words up to the end of a clause are taken for a name; of a longer phrase, the first word.
 UNKNOWN_NAME = re.compile(rf"{_WORD}(?:(?: \w{{1,32}}){{1,2}}(?=[^\w\s]|\s*$))?")
 NOTE_FOLLOWS = re.compile(rf"(?:{_TAG}|{_CLOSING}){{0,16}}\s+[-–—(]")
-CAPITALS_BEFORE = re.compile(r"[A-Z]{2}[*_ ]+$")
+CAPITALS_BEFORE = re.compile(r"[A-Z]['’]?[A-Z][*_ ]+$")
+# Lines after which one that looks like a hint is more of the same: data, or a list of labels.
+_DATA_GOES_ON = re.compile(r"""(?:[\[{(]|["']:|(?:[\W\d]|true|false|null),)\s*$""")
+_LABEL = re.compile(r"\W{0,8}(?!NEXT)[A-Z][A-Z ]{1,24}[*_]{0,2}:")
 _HALF_A_MARKER = re.compile(r"(?:NE|TE)[A-Z ]*\W*$")
+
+
+class Context(NamedTuple):
+    """What the lines around say about one line."""
+
+    in_data: bool = False
+    in_code: bool = False
+    after_label: bool = False
+    ends_reply: bool = False
+
+
+def context_after(line: str) -> Context:
+    in_data = _DATA_GOES_ON.search(line, max(0, len(line) - LEAD))
+    return Context(in_data=bool(in_data), after_label=bool(_LABEL.match(line)))
 
 
 def ends_with_marker(line: str) -> bool:

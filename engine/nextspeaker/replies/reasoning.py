@@ -60,9 +60,12 @@ _UNFINISHED = frozenset(tag[:length] for tag in _ALL for length in range(1, len(
 _FIRST_CHARACTER = re.compile(r"[<\[◁]")
 _LONGEST = max(map(len, _ALL))
 
-_LOOK_AROUND = 2  # the most characters that these two patterns read
-_BEFORE_A_MENTION = re.compile(r"(?:[^\s.!?。] |[(«])\Z")
-_AFTER_A_MENTION = re.compile(r"[.,;:!?)»…]| [^\sA-Z]|\Z")
+_LOOK_AROUND = 2  # the most characters that the next patterns read
+_BEFORE_A_MENTION = re.compile(r"(?:[^\s.!?。] |[(«*])\Z")
+_AFTER_A_MENTION = re.compile(r"[.,;:!?)»…*]| [^\sA-Z]|\Z")
+# Showing a thought is worse than losing a sentence, so a lone closing tag gets less benefit.
+_AFTER_A_CLOSING_MENTION = re.compile(r"[.,;:!?)»]")
+_NEVER_PROSE = "<think>"
 
 
 class ReasoningFilter:
@@ -71,6 +74,8 @@ class ReasoningFilter:
         self._answer: list[str] = []
         self._voided = False
         self._has_words = False
+        self._opening = ""  # of the reasoning that we are in
+        self._prose_tags: set[str] = set()
         self._held: list[str] = []
         self._waits_for_line_end = False
         self._enter(_IN_ANY_REASONING if starts_in_reasoning else _IN_ANSWER)
@@ -96,7 +101,7 @@ class ReasoningFilter:
         if rest or last:
             self._take(rest, ends_line=last)
         if last and self._thought and not self.is_cut_short:
-            self._close_at_last_tag()
+            self._reconsider_unclosed()
 
     def _take(self, piece: str, ends_line: bool) -> None:
         self._held.append(piece)
@@ -133,32 +138,37 @@ class ReasoningFilter:
         tag = self._search.anywhere.search(line, start)
         if tag is None or self._is_shown(tag, start):
             return None
-        if _is_mention(tag) or (_follows_a_word(tag) and len(line) < tag.end() + _LOOK_AROUND):
+        may_be_mention = self._search is _IN_ANSWER and _follows_a_word(tag)
+        if may_be_mention and (len(line) < tag.end() + _LOOK_AROUND or _is_mention(tag)):
             return None
         return None if MAY_OPEN_QUOTATION.search(line, start, tag.start()) else tag
 
     def _tag_in_whole_line(self, line: str, start: int) -> re.Match[str] | None:
-        mentioned = set()
+        mentioned: dict[str, re.Match[str]] = {}  # opening tags, by their closing tags
         for tag in self._search.beside_quotations.finditer(line, start):
-            if not tag["tag"] or tag[0] in mentioned or self._is_shown(tag, start):
+            if not tag["tag"] or self._is_shown(tag, start):
                 continue
-            if not _is_mention(tag):
+            if opening := mentioned.pop(tag[0], None):
+                # After "it is in <think>...</think>" the sentence goes on, unlike after a thought.
+                if not _AFTER_A_MENTION.match(line, tag.end()):
+                    return opening
+            elif self._search is not _IN_ANSWER or not _is_mention(tag):
                 return tag
-            if tag[0] in _BY_OPENING:  # as in "it is put in <think>...</think> tags"
-                mentioned.add(_BY_OPENING[tag[0]].closing)
+            elif tag[0] in _BY_OPENING:
+                mentioned[_BY_OPENING[tag[0]].closing] = tag
         return None
 
     def _is_shown(self, tag: re.Match[str], start: int) -> bool:
         head = tag.string[start : min(tag.start(), start + _LONGEST)]
         opens = _BY_OPENING.get(tag[0])
         is_late = bool(opens and opens.only_first and (self._has_words or head.strip()))
-        return is_late or self._blocks.is_literal(head)
+        return is_late or tag[0] in self._prose_tags or self._blocks.is_literal(head)
 
     def _follow(self, tag: str) -> None:
         if self._search is _IN_ANSWER and tag in _LONE_CLOSINGS:
             self._answer, self._voided, self._has_words = [], True, False
         self._enter(_IN_REASONING.get(tag, _IN_ANSWER))
-        self._last_tag = tag
+        self._last_tag = self._opening = tag
 
     def _pass_on(self, text: str) -> None:
         self._line.append(text)
@@ -168,12 +178,18 @@ class ReasoningFilter:
         else:
             self._thought.append(text)
 
-    def _close_at_last_tag(self) -> None:
-        """Reasoning that leaves a fence open makes its own closing tag look like code."""
-        *before, answer = self._search.anywhere.split("".join(self._thought))
-        if before:
-            self._enter(_IN_ANSWER)
-            self._take_lines(answer, last=True)
+    def _reconsider_unclosed(self) -> None:
+        thought = "".join(self._thought)
+        *before, answer = self._search.anywhere.split(thought)
+        # Reasoning that leaves a fence open makes its own closing tag look like code. And in
+        # "[THINK] before you print", with no closing tag at all, the opening one was only a word.
+        if not before:
+            if self._opening in ("", _NEVER_PROSE) or not thought.startswith(" "):
+                return
+            self._prose_tags.add(self._opening)
+            answer = self._opening + thought
+        self._enter(_IN_ANSWER)
+        self._take_lines(answer, last=True)
 
 
 def has_closing_tag(reply: str) -> bool:
@@ -181,7 +197,8 @@ def has_closing_tag(reply: str) -> bool:
 
 
 def _is_mention(tag: re.Match[str]) -> bool:
-    return _follows_a_word(tag) and bool(_AFTER_A_MENTION.match(tag.string, tag.end()))
+    after = _AFTER_A_CLOSING_MENTION if tag[0] in _LONE_CLOSINGS else _AFTER_A_MENTION
+    return _follows_a_word(tag) and bool(after.match(tag.string, tag.end()))
 
 
 def _follows_a_word(tag: re.Match[str]) -> bool:

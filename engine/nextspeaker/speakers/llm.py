@@ -39,7 +39,7 @@ async def speak(context: TurnContext) -> StepResult:
         if step := await summarize(context, stored):
             return step
         summary = stored.text
-    is_stuck = tool_loop.is_stuck(context.history.tool_uses)
+    is_stuck = tool_loop.is_stuck(context.history.tool_uses, limits.tool_repeats)
     compose = partial(_request, context, summary, tools, calls, is_stuck)
     completion, origin = await context.services.model_caller.ask(
         context.speaker.models, compose, context.draft, context.meter

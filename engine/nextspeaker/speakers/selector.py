@@ -16,16 +16,16 @@ from nextspeaker.memory.envelope import inert
 from nextspeaker.memory.parts import PromptMessage, says
 from nextspeaker.memory.prompts import selection_prompt, selection_question
 from nextspeaker.memory.window import MemoryWindow
-from nextspeaker.plan.names import Roster, name_key
+from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError, Unwatched
 from nextspeaker.replies.hints import Hint
+from nextspeaker.replies.mentions import sole_name_in
 from nextspeaker.replies.reader import ReplyReader, without_reasoning
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
 
 _TRIES = 3
 _MAX_ANSWER_BYTES = 65_536
-_DENIAL = re.compile(r"\b(?:not|never|except)\b|n['’]t\b|\banyone but\b", re.IGNORECASE)
 _JSON_ANSWER = re.compile(r'"next"\s*:\s*("(?:[^"\\]|\\.){0,400}")')
 
 
@@ -92,9 +92,8 @@ def _named_in(answer: str, roster: Roster, candidates: list[str]) -> str | None:
             return None
     if hint := _hint_in(answer, roster):
         return hint.name
-    named = [name for name in _names_in(answer, roster) if name in candidates]
-    if len(named) == 1 and not _DENIAL.search(answer):
-        return named[0]
+    if named := sole_name_in(answer, roster, candidates):
+        return named
     leading = _hint_in(f"NEXT: {answer}", roster)
     return leading.name if leading else None
 
@@ -103,10 +102,3 @@ def _hint_in(text: str, roster: Roster) -> Hint | None:
     reader = ReplyReader("", roster)
     reader.feed(text, last=True)
     return reader.hint if reader.hint and reader.hint.known else None
-
-
-def _names_in(text: str, roster: Roster) -> set[str]:
-    """Longer names are tried first, so that "QA lead" is not also a mention of "QA"."""
-    either = "|".join(map(re.escape, sorted(roster.by_key, key=len, reverse=True)))
-    mentions = re.findall(f"(?<![a-z0-9])(?:{either})(?![a-z0-9])", name_key(text))
-    return {roster.by_key[key] for key in mentions}

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.tool_uses import ToolUses, parsed_arguments
 
-_REPEATS_ALLOWED = 2
 _STOP_REPEATING = (
     "You have now made this same call several times, with the same result. "
     "Call no more tools, and reply in words."
@@ -20,8 +19,8 @@ def named_next(tool_uses: ToolUses) -> str:
     return next((result.next for result in results if result.next), "")
 
 
-def is_stuck(tool_uses: ToolUses) -> bool:
-    """Whether the last few rounds only repeated earlier calls, and got the same results."""
+def is_stuck(tool_uses: ToolUses, repeats: int) -> bool:
+    """Whether the last `repeats` rounds only repeated earlier calls, and got the same results."""
     results = {use.call_id: use.result for use in tool_uses if isinstance(use, ToolReturned)}
     first_rounds: dict[tuple[str, str, str], int] = {}
     last_round = 0
@@ -30,7 +29,7 @@ def is_stuck(tool_uses: ToolUses) -> bool:
             arguments = json.dumps(parsed_arguments(call.arguments), sort_keys=True)
             first_rounds.setdefault((call.tool, arguments, results[call.call_id]), call.round)
             last_round = call.round
-    return last_round - max(first_rounds.values(), default=0) >= _REPEATS_ALLOWED
+    return last_round - max(first_rounds.values(), default=0) >= repeats
 
 
 def told_to_stop(tool_uses: ToolUses) -> ToolUses:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from nextspeaker.authoring.compiled import Function
 
@@ -52,6 +53,9 @@ class Binding:
     def without_values(self, text: str) -> str:
         """For an exception's message, which often quotes a URL or a header with a key in it."""
         spellings = {spelling for value in self._values for spelling in _spellings(value)}
+        spellings |= {
+            encode(it, errors="replace") for it in spellings for encode in (quote, quote_plus)
+        }
         for spelling in sorted(filter(str.strip, spellings), key=len, reverse=True):
             if len(spelling) >= _LONG_ENOUGH_TO_BE_NO_ACCIDENT:
                 text = text.replace(spelling, _HIDDEN)

@@ -25,7 +25,10 @@ _MOST_NESTED_REFERENCES = 32
 
 def portable(schema: Schema) -> Schema:
     inlined = _Inliner(schema).copy_of(schema, (schema,))
-    return {"type": "object", "properties": {}} | inlined
+    return inlined | {
+        "type": inlined.get("type", "object"),
+        "properties": inlined.get("properties", {}),
+    }
 
 
 def referred_to(reference: object, root: Schema) -> Schema:

@@ -4,6 +4,7 @@ In text they are meant, as round French punctuation. So only a document's layout
 """
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -34,11 +35,8 @@ def with_plain_layout(document: str) -> str:
 def _texts_in(document: str) -> list[tuple[int, int]]:
     """Where the values are that cannot be layout: quoted ones, blocks, and those after a key."""
     try:
-        return [
-            (event.start_mark.index, event.end_mark.index)
-            for event in yaml.parse(document, LOADER)
-            if _is_text(event, document)
-        ]
+        events: Iterable[Any] = yaml.parse(document, LOADER)
+        return [(it.start_mark.index, it.end_mark.index) for it in events if _is_text(it, document)]
     except yaml.YAMLError:
         return []
 

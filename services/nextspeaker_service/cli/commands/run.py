@@ -163,7 +163,10 @@ class _Runner:
             flags += ["--speaker", self._seat] if self._seat else []
             self._display.note(f"Go on with: nextspeaker run {shlex.join(flags)}")
         if failure := failure_of(conversation):
-            print(f"nextspeaker: {failure}", file=sys.stderr)
+            # The cause may quote what a seat does not hear.
+            print(
+                f"nextspeaker: {standing(conversation) if self._seat else failure}", file=sys.stderr
+            )
         return int(failure is not None)
 
     def _person_in(self, conversation: Conversation) -> people.Person:
