@@ -7,16 +7,18 @@ speakers:
     instructions: Write the text, or revise it as you were asked. Reply with the text alone.
   reviewer:
     description: Checks the text
-    instructions: >-
-      If the text is clear and correct, say so and hand off to the approver. Otherwise say what to
-      change, and hand off to the writer.
+    instructions: Accept the text if it is clear and correct. Otherwise say what to change.
+    output: {text: string, verdict: [accept, revise]}
+    routing: {hints: false}  # the verdict decides
   approver:
     kind: human
     description: Has the last word
 
 transitions:
   writer: [reviewer]
-  reviewer: [{to: writer, max: 3}, approver]
+  reviewer:
+    - {to: writer, when: "data.verdict == 'revise' && visits.reviewer <= 3"}
+    - {to: approver, when: "data.verdict == 'accept' || visits.reviewer > 3"}
   approver: [writer, END]
 
 rules:

@@ -19,8 +19,15 @@ def find_order(number: str) -> Reply:
     )
 
 
-def refund(turn: Turn) -> str:
-    order, amount = turn.variables["order"], turn.variables["amount"]
+def refund(order: str, amount: float, turn: Turn) -> str:
+    """Pay an order back, in whole or in part.
+
+    Args:
+        order: Its number.
+        amount: In euros.
+    """
+    if not 0 < amount <= (price := ORDERS.get(order, ("", 0))[1]):
+        return f"Nothing was refunded: the customer paid {price:.2f} euros for order {order}."
     if not pay(order, amount, turn.idempotency_key):
         return f"Order {order} has already been refunded."
     return f"We have refunded {amount:.2f} euros for order {order}."

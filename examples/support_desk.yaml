@@ -16,29 +16,21 @@ speakers:
       order, a payment or a refund to billing. When the customer needs nothing more, say goodbye
       and finish.
   billing:
-    description: Looks up orders, and asks for refunds
+    description: Looks up orders, and makes refunds
     instructions: >-
-      Get the order number from the customer, and look it up. If they want a refund, give the
-      approver the order, the amount and the reason. If the approver says no, tell the customer.
-      Never promise a refund yourself.
-    tools: [find_order]
+      Get the order number from the customer, and look it up. If they want a refund, make it, and
+      tell them how that went. Never promise a refund before it has been made.
+    tools: [find_order, refund]
     sets: [order, amount]
   approver:
     kind: human
     description: Decides on refunds
-    timeout: 1d
-    on_timeout: billing
-  refund:
-    kind: function
-    description: Pays the approved refund
-    call: "shop:refund"
+    timeout: 1d  # silence denies
 
 transitions:
   customer: [triage, billing]
   triage: [customer, billing, END]
-  billing: [customer, triage, {to: approver, when: "vars.amount > 0", max: 3}]
-  approver: [refund, billing]
-  refund: [END]
+  billing: [customer, triage]
 
 # When a model names nobody, and no other model can tell, the customer speaks.
 routing:
@@ -47,8 +39,10 @@ routing:
 
 tools:
   find_order: {call: "shop:find_order", timeout: 10s}
+  # The approver is shown the very order and amount that will be paid.
+  refund: {call: "shop:refund", approve: {by: approver}}
 
-# Proved when the file loads: every refund has an approval of its own, and silence is not one.
+# Proved when the file loads: no refund runs without an approval of its own.
 rules:
   - {to: refund, through: approver}
 

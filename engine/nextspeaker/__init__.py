@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 from nextspeaker.api.views import GraphInfo, Page
 from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import (
+    Approval,
+    ApprovalDecided,
+    Attachment,
     ChildContinued,
     ChildEnded,
     ChildStarted,
@@ -24,6 +27,7 @@ from nextspeaker.conversation.events import (
     Paused,
     PauseReason,
     RejectReason,
+    ReplyRejected,
     Resumed,
     Role,
     SelectionFailed,
@@ -70,6 +74,9 @@ else:
 __all__ = [
     "AbortedError",
     "AlreadyExistsError",
+    "Approval",
+    "ApprovalDecided",
+    "Attachment",
     "ChildContinued",
     "ChildEnded",
     "ChildStarted",
@@ -101,6 +108,7 @@ __all__ = [
     "RefusedError",
     "RejectReason",
     "Reply",
+    "ReplyRejected",
     "Resumed",
     "Role",
     "SelectionFailed",

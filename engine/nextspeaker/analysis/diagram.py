@@ -1,5 +1,6 @@
 """What a drawing of a graph holds, whatever its format. Names are labels, and never ids."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from nextspeaker.analysis.stats import Stats
@@ -8,7 +9,7 @@ from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Plan
 
-Style = Literal["plain", "faint", "taken", "refused"]
+Style = Literal["plain", "faint", "taken", "refused", "approval"]
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 _MAX_REFUSALS = 30
@@ -61,6 +62,7 @@ def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
         Node(ids[END], END, "end"),
     ]
     arrows = [Arrow(_START, ids[plan.start]), *_paired(_edge_arrows(plan, ids, path))]
+    arrows += _approval_arrows(plan, ids)
     for (speaker, wanted, _), count in path.refusals.most_common(_MAX_REFUSALS):
         for name in (speaker, wanted):
             if name not in ids:
@@ -72,7 +74,11 @@ def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
 
 def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:
     arrows = []
+    approvers = {tool.approve.by for tool in plan.tools.values() if tool.approve}
+    reached = {plan.start, *(name for targets in plan.edges.values() for name in targets)}
     for source, targets in plan.edges.items():
+        if source in approvers - reached:  # it never has the floor, so its edge to END is noise
+            continue
         speaker = plan.speakers[source]
         for target, edges in targets.items():
             notes = [" or ".join(map(_condition, edges)) if all(map(_condition, edges)) else ""]
@@ -85,6 +91,14 @@ def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:
                 notes.append(f"×{count}")
             arrows.append(Arrow(ids[source], ids[target], ", ".join(filter(None, notes)), style))
     return arrows
+
+
+def _approval_arrows(plan: Plan, ids: dict[str, str]) -> Iterator[Arrow]:
+    for name, speaker in plan.speakers.items():
+        for tool in speaker.tools:
+            if approve := plan.tools[tool].approve:
+                condition = f" if {excerpt(approve.when, 120)}" if approve.when else ""
+                yield Arrow(ids[name], ids[approve.by], f"approves {tool}{condition}", "approval")
 
 
 def _paired(arrows: list[Arrow]) -> list[Arrow]:

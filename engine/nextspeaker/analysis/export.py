@@ -2,11 +2,26 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 import msgspec
 
+from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.text import counted, printable
-from nextspeaker.conversation.events import Ended, Event, HandoffRejected, Message, Passed, Started
+from nextspeaker.conversation.events import (
+    Approval,
+    ApprovalDecided,
+    Attachment,
+    Ended,
+    Event,
+    HandoffRejected,
+    Message,
+    Passed,
+    ReplyRejected,
+    Started,
+    Waiting,
+)
+from nextspeaker.plan.output import TEXT
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?=\s|$)")
 
@@ -15,14 +30,26 @@ def as_markdown(event: Event) -> str:
     match body := event.body:
         case Started():
             task = f"\n**Task**\n\n{_quoted(body.task)}" if body.task else ""
-            return f"# {_plain(body.graph)}: {_plain(event.conversation_id)}\n{task}"
+            title = f"{_plain(body.graph)}: {_plain(event.conversation_id)}"
+            return f"# {title}\n{task}{_files(body.attachments)}"
         case Message():
             author = f" ({_plain(body.author)})" if body.author else ""
             notes = [f"{event.time:%Y-%m-%d %H:%M:%S} UTC", *["cut off"] * body.truncated]
             notes += [f"only to {_plain(', '.join(body.audience))}"] * bool(body.audience)
             notes += [_plain(body.warning)] * bool(body.warning)
             heading = f"\n### {_plain(body.speaker)}{author}\n\n*{', '.join(notes)}*"
-            return f"{heading}\n\n{_quoted(body.text)}"
+            data = value_as_text(body.data) if body.data.keys() - {TEXT} else ""
+            more = f"\nData: {_plain(data)}\n" if data and data != body.text else ""
+            return f"{heading}\n\n{_quoted(body.text)}{more}{_files(body.attachments)}"
+        case ReplyRejected():
+            return f"\n*Rejected: a reply by {_plain(body.speaker.strip())}.*\n"
+        case Waiting(approval=Approval() as call):
+            asked = f"{body.speaker.strip()} is asked to approve {call.tool} {call.arguments}"
+            return f"\n*{_plain(asked.strip())}*\n"
+        case ApprovalDecided():
+            verdict = "approved" if body.approved else "timed out" if body.timed_out else "denied"
+            who = body.speaker.strip() + (f" ({body.author})" if body.author else "")
+            return f"\n*{_plain(who)} {verdict}.*\n" + (body.text and f"\n{_quoted(body.text)}")
         case Passed():
             how = "timed out" if body.timed_out else "passed"
             return f"\n*{_plain(body.speaker.strip())} {how}.*\n"
@@ -39,6 +66,12 @@ def as_json_line(event: Event) -> str:
         return ""
     fields = {"seq": event.seq, "time": event.time, **msgspec.structs.asdict(message)}
     return json.dumps(msgspec.to_builtins(fields)) + "\n"
+
+
+def _files(files: Sequence[Attachment]) -> str:
+    return "".join(
+        f"\nAttached: {_plain(f'{it.name} ({it.media_type}, {it.id})')}\n" for it in files
+    )
 
 
 def _plain(line: str) -> str:

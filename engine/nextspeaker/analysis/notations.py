@@ -23,6 +23,7 @@ _STROKES = {
     "faint": ("#d1d5db", 1, False),
     "taken": ("#2563eb", 2, False),
     "refused": ("#dc2626", 2, True),
+    "approval": ("#16a34a", 1, True),
 }
 
 

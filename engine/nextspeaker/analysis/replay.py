@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nextspeaker.analysis.replay_calls import CallReplay
 from nextspeaker.conversation import commands, open_edges, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
@@ -92,6 +93,7 @@ class Replay:
         self._earlier_replies = 0
         self._named_by_tool = ""
         self._floor_time = head.create_time
+        self._calls = CallReplay(recorded, edited)
 
     def feed(self, event: Event) -> Difference | None:
         before, body, found = self._state, event.body, None
@@ -100,6 +102,8 @@ class Replay:
             if body.speaker != self._plan.start:
                 was, now = (f"starts with {name}" for name in (body.speaker, self._plan.start))
                 found = _difference(event, 0, body.speaker, was, now)
+        if differs := self._calls.feed(before, event):
+            return _difference(event, before.turns + 1, before.speaker, *differs)
         self._state = apply(before, event)
         if isinstance(body, Message | Passed) and body.turn:
             self._turn = _Turn(before, event, body, self._earlier_replies, self._named_by_tool)
@@ -150,12 +154,15 @@ class Replay:
         return _difference(turn.event, turn.body.turn, turn.body.speaker, was, now)
 
     def _obstacle(self, turn: _Turn) -> tuple[str, str] | None:
-        """Why a person's turn would not have been taken as it was."""
+        """Why a turn would not have been taken as it was."""
         seat, body, waiting = (
             self._plan.speakers[turn.body.speaker],
             turn.body,
             turn.before.waiting,
         )
+        data = body.data if isinstance(body, Message) else None
+        if data and seat.output and (faults := seat.output.faults_in(data)):
+            return "is rejected", faults
         if waiting is None or seat.kind != "human":
             return None
         if isinstance(body, Passed):
@@ -191,14 +198,17 @@ class Replay:
     def _hint(self, turn: _Turn) -> Hint | None:
         """A model's text is read again, since the roster may differ.
 
-        For people and functions, the name that the log recorded is used.
+        For people, functions and typed replies, the name that the log recorded is used.
         """
         body, wanted = turn.body, turn.wanted
         kind = self._recorded.speakers[body.speaker].kind
         if turn.named_by_tool:
             return routing.as_hint(self._plan, turn.named_by_tool)
-        if wanted and kind in ("human", "function"):
+        by_name = kind in ("human", "function") or self._recorded.speakers[body.speaker].output
+        if wanted and by_name:
             return routing.as_hint(self._plan, wanted)
+        if isinstance(body, Message) and body.data and kind != "function":
+            return None
         if kind == "function" and isinstance(turn.outcome, Ended):
             return None  # a limit ended it, so the log does not say whom it named
         is_opening = body.turn == 1 and turn.before.opener and kind != "human"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nextspeaker.conversation.events import (
     NO_USAGE,
+    ApprovalDecided,
     DecidedBy,
     Ended,
     EndReason,
@@ -13,6 +14,7 @@ from nextspeaker.conversation.events import (
     HandoffRejected,
     Message,
     Passed,
+    ReplyRejected,
     Role,
     SelectionFailed,
     Started,
@@ -31,6 +33,9 @@ class SpeakerStats:
     legal_hints: int = 0
     refused_hints: int = 0
     missing_hints: int = 0  # where one was needed, and a step had to choose
+    rejected_replies: int = 0  # that did not fit its `output`
+    approved: int = 0  # tool calls that this seat let run
+    denied: int = 0
     usage: Usage = NO_USAGE  # of all calls made while it had the floor
     selection_tokens: int = 0  # the part of that which went on choosing for it
 
@@ -77,6 +82,11 @@ class Stats:
             case HandoffRejected():
                 self.refusals[body.speaker, body.wanted, body.reason] += 1
                 speaker.refused_hints += self._judge()
+            case ReplyRejected():
+                speaker.rejected_replies += 1
+            case ApprovalDecided():
+                self.speakers[body.speaker].approved += body.approved
+                self.speakers[body.speaker].denied += not body.approved
             case Waiting():
                 speaker.missing_hints += self._judge()
             case Handoff():

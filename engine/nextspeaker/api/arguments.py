@@ -96,6 +96,13 @@ def mapping(variables: Mapping[str, Any] | None) -> Mapping[str, Any]:
     return variables
 
 
+def flag(what: str, value: bool) -> bool:
+    """The text "false" must not count as true."""
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{what} must be True or False, not {quoted(value)}", "BAD_REQUEST")
+    return value
+
+
 def status(value: Status | str | None) -> Status | None:
     if not value:
         return None

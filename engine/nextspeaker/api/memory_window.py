@@ -34,7 +34,7 @@ async def window(
         text = json.dumps([chat_json(message) for message in chat.messages], ensure_ascii=False)
     else:
         text = kept.text(memory.format)
-    heard = (message_for(viewer, it.message) for it in kept.entries if it.message.text)
+    heard = (message_for(viewer, it.stored) for it in kept.entries if it.message.text)
     return Window(
         messages=tuple(filter(None, heard)), summary=summary, text=text, tokens=kept.tokens
     )

@@ -14,7 +14,7 @@ from typing import Any, get_args
 import msgspec
 
 from nextspeaker.api.engine import Engine
-from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.events import Attachment, Event, Message
 
 
 class Scope(IntEnum):
@@ -33,6 +33,7 @@ class Operation:
     # The argument, besides `viewer`, that a person's token fills in with their seat. A person may
     # make a call that has no `conversation_id` only if this is set.
     seat: str = ""
+    seats: str = ""  # the argument that a person's token fills in with all of its seats
     signed: bool = False  # a person's call carries their own name as `author`
     resumable: bool = False  # a stream that can be opened again from a cursor, with no side effect
 
@@ -57,7 +58,7 @@ class Operation:
 
 def _holds_speech(annotation: Any) -> bool:
     """Whether a type is, or holds, something that only an audience may hear."""
-    if annotation in (Message, Event):
+    if annotation in (Message, Event, Attachment):
         return True
     is_struct = hasattr(annotation, "__struct_fields__")
     inner = [it.type for it in msgspec.structs.fields(annotation)] if is_struct else ()
@@ -70,6 +71,7 @@ OPERATIONS = (
     Operation("ForkConversation", "fork", Scope.BACK_END),
     Operation("DeleteConversation", "delete", Scope.ADMIN),
     Operation("PostMessage", "post", Scope.PERSON, seat="speaker", signed=True),
+    Operation("DecideApproval", "decide_approval", Scope.PERSON, seats="seats", signed=True),
     Operation("HandOff", "hand_off", Scope.BACK_END),
     Operation("PauseConversation", "pause", Scope.BACK_END),
     Operation("ResumeConversation", "resume", Scope.BACK_END),
@@ -78,6 +80,7 @@ OPERATIONS = (
     Operation("GetConversation", "get", Scope.PERSON),
     Operation("ListConversations", "list_conversations", Scope.PERSON, seat="awaiting"),
     Operation("ListMessages", "list_messages", Scope.PERSON),
+    Operation("GetAttachment", "get_attachment", Scope.PERSON),
     Operation("GetMemory", "get_memory", Scope.PERSON),
     Operation("PutGraph", "put_graph", Scope.ADMIN),
     Operation("GetGraph", "get_graph", Scope.BACK_END),

@@ -2,14 +2,18 @@
 
 from collections.abc import AsyncGenerator
 
+from msgspec.structs import replace
+
 from nextspeaker.api import arguments, listings, memory_window
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
-from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.events import Attachment, Event, Message
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.views import Conversation, Window
 from nextspeaker.conversation.visibility import event_for
 from nextspeaker.runtime.watch import stream
+from nextspeaker.stores.reading import data_of, log_of
+from nextspeaker.stores.records import no_attachment
 
 
 class ReadingMethods(EngineBase):
@@ -74,6 +78,23 @@ class ReadingMethods(EngineBase):
         return await listings.messages(
             self._runtime, state, speaker, author, viewer, page_size, page_token
         )
+
+    async def get_attachment(
+        self, conversation_id: str, attachment_id: str, *, viewer: str = ""
+    ) -> Attachment:
+        """An attachment with its `data`, if `viewer` hears an event that holds it."""
+        state, store = await self._load(conversation_id), self._runtime.store
+        attachment_id = arguments.identifier("attachment_id", attachment_id)
+        plan = await self._runtime.catalog.plan_of(state)
+        viewer = arguments.viewer(plan, viewer)
+        async for event in log_of(store, state):
+            for file in getattr(event.body, "attachments", ()):
+                if file.id == attachment_id and event_for(plan, viewer, event):
+                    found: Attachment = replace(
+                        file, data=await data_of(store, state.address, file.id)
+                    )
+                    return found
+        raise no_attachment(attachment_id)
 
     async def get_memory(
         self,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nextspeaker.api.views import GraphInfo, graph_info
 from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.text import quoted
+from nextspeaker.conversation.attachments import Attachments
 from nextspeaker.conversation.commands import is_held
 from nextspeaker.conversation.events import Event, Message, PauseReason, Role, Waiting, WaitReason
 from nextspeaker.conversation.state import Status
@@ -48,6 +49,8 @@ class Shortcuts(_Operations):
         speaker: str = "",
         author: str = "",
         variables: _Variables = None,
+        data: Mapping[str, Any] | None = None,
+        attachments: Attachments = (),
     ) -> Message:
         """Text in, and once the conversation waits or ends, its last message out.
 
@@ -63,10 +66,16 @@ class Shortcuts(_Operations):
             info = await self._info_of(graph)
             seat = seat_among(info.seats, speaker)
             is_post = any(it.name == info.start and it.kind == "human" for it in info.speakers)
-            task = "" if is_post else text
+            task, files = ("", ()) if is_post else (text, attachments)
+            if data and not is_post:
+                raise InvalidInputError("data is for a seat's turn, and not a task", "BAD_DATA")
             try:
                 conversation = await self.create(
-                    graph, task=task, variables=variables, conversation_id=conversation_id
+                    graph,
+                    task=task,
+                    variables=variables,
+                    attachments=files,
+                    conversation_id=conversation_id,
                 )
             except AlreadyExistsError:
                 conversation = await self.get(conversation_id)
@@ -75,7 +84,11 @@ class Shortcuts(_Operations):
                     events = await self._until_still(conversation.id, 0, seat)
                     return await self._answer(conversation.id, seat, events)
                 variables = None
-        return await self._ask_again(conversation, graph, text, speaker, author, variables)
+        _check_graph(conversation, graph if isinstance(graph, str) else graph.name)
+        if isinstance(graph, Graph):
+            await self._offer_code(graph, conversation.id)
+        post = partial(self.post, conversation.id, text, author=author, attachments=attachments)
+        return await self._ask_again(conversation, speaker, post, variables=variables, data=data)
 
     async def step(self, conversation_id: str) -> list[Event]:
         """Let a paused conversation take one turn, and give the events that it led to."""
@@ -86,28 +99,25 @@ class Shortcuts(_Operations):
     async def _ask_again(
         self,
         conversation: Conversation,
-        graph: Graph | str,
-        text: str,
         speaker: str,
-        author: str,
-        variables: _Variables,
+        post: Callable[..., Awaitable[int]],
+        **for_a_turn: Any,
     ) -> Message:
-        _check_graph(conversation, graph if isinstance(graph, str) else graph.name)
-        if isinstance(graph, Graph):
-            await self._offer_code(graph, conversation.id)
         # A person's token is told of no seats. The server then holds each call to the token's own.
         seat = seat_among(conversation.seats, speaker) if conversation.seats else speaker
         if conversation.paused and not is_held(conversation.paused):  # asking is asking to go on
             conversation = await self.resume(conversation.id, turns=0)
-        post = partial(self.post, conversation.id, text, speaker=seat, author=author)
+        post = partial(post, speaker=seat)
         try:
-            seq, waiting = await self._when_still(conversation, partial(post, variables=variables))
+            seq, waiting = await self._when_still(conversation, partial(post, **for_a_turn))
         except RefusedError as error:
-            if error.reason != "NOT_A_TURN" or not text.strip():
+            if error.reason != "NOT_A_TURN":
                 raise
-            seq, waiting = await self._when_still(conversation, post)  # only a turn sets variables
+            seq, waiting = await self._when_still(conversation, post)
         if seat and waiting and not _is_for(seat, waiting) and not is_held(conversation.paused):
-            raise _out_of_turn(conversation.id, seat, waiting, had_variables=bool(variables))
+            raise _out_of_turn(
+                conversation.id, seat, waiting, [key for key, it in for_a_turn.items() if it]
+            )
         events = await self._until_still(conversation.id, seq, seat)
         return await self._answer(conversation.id, seat, events)
 
@@ -120,7 +130,9 @@ class Shortcuts(_Operations):
             said = _turns_in(await self._until_still(waiting.child_id, 0, seat))
             turns += list(takewhile(lambda it: it.role is not Role.HUMAN, said[::-1]))[::-1]
         if not turns:
-            standing = conversation.end_reason or conversation.status
+            standing: str = conversation.end_reason or conversation.status
+            if waiting and waiting.approval:
+                standing = f"waiting for {quoted(waiting.speaker)} to approve a tool call"
             message = f"conversation {quoted(conversation_id)} is {standing}, with no answer"
             raise RefusedError(message, "NO_ANSWER", conversation_id=conversation_id)
         return next((message for message in reversed(turns) if message.text), turns[-1])
@@ -169,17 +181,18 @@ def _check_graph(conversation: Conversation, name: str) -> None:
 
 
 def _is_for(seat: str, waiting: Waiting) -> bool:
-    return waiting.reason is WaitReason.POST and name_key(waiting.speaker) == name_key(seat)
+    is_post = waiting.reason is WaitReason.POST and not waiting.approval
+    return is_post and name_key(waiting.speaker) == name_key(seat)
 
 
 def _out_of_turn(
-    conversation_id: str, seat: str, waiting: Waiting, *, had_variables: bool
+    conversation_id: str, seat: str, waiting: Waiting, left_out: list[str]
 ) -> RefusedError:
     awaited = quoted(waiting.speaker) if waiting.reason is WaitReason.POST else "a handoff"
     message = (
         f"conversation {quoted(conversation_id)} waits for {awaited}, so there is no answer; "
         f"the text is stored as a post by {quoted(seat)}, out of turn"
-    ) + ", without its variables" * had_variables
+    ) + f", without its {' and '.join(left_out)}" * bool(left_out)
     return RefusedError(message, "NO_ANSWER", conversation_id=conversation_id)
 
 

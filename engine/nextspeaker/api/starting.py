@@ -11,6 +11,7 @@ from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import commands, forks
+from nextspeaker.conversation.attachments import Attachments, accepted
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Conversation
@@ -30,6 +31,7 @@ class StartingMethods(EngineBase):
         task: str = "",
         opening: str = "",
         variables: Mapping[str, Any] | None = None,
+        attachments: Attachments = (),
         conversation_id: str = "",
         request_id: str = "",
         viewer: str = "",
@@ -43,7 +45,9 @@ class StartingMethods(EngineBase):
         viewer, request = arguments.viewer(compiled.plan, viewer), self._request(request_id)
         address, runtime = self._new_address(conversation_id, request), self._runtime
         with runtime.hub.queue(address, wants_deltas=not skip_deltas) as queue:
-            state = await self._start(address, compiled, request, task, opening, variables)
+            state = await self._start(
+                address, compiled, request, task, opening, variables, attachments
+            )
             plan = await runtime.catalog.plan_of(state)  # for a repeat, that of the first request
             async for event in stream(runtime.store, queue, state, 0, follow=False):
                 if heard := event_for(plan, viewer, event):
@@ -56,6 +60,7 @@ class StartingMethods(EngineBase):
         task: str = "",
         opening: str = "",
         variables: Mapping[str, Any] | None = None,
+        attachments: Attachments = (),
         conversation_id: str = "",
         request_id: str = "",
         paused: bool = False,
@@ -63,7 +68,9 @@ class StartingMethods(EngineBase):
         """Start a conversation, and return once that is stored. It runs in the background."""
         request = self._request(request_id)
         address, compiled = self._new_address(conversation_id, request), await self._graph(graph)
-        state = await self._start(address, compiled, request, task, opening, variables, paused)
+        state = await self._start(
+            address, compiled, request, task, opening, variables, attachments, paused
+        )
         return await self._view(state)
 
     async def fork(
@@ -102,6 +109,7 @@ class StartingMethods(EngineBase):
         task: str,
         opening: str,
         variables: Mapping[str, Any] | None,
+        attachments: Attachments,
         paused: bool = False,
     ) -> State:
         runtime, limits = self._runtime, self._config.input_limits
@@ -110,6 +118,7 @@ class StartingMethods(EngineBase):
             task=limits.checked_text("task", task),
             opening=limits.checked_text("opening", opening),
             variables=arguments.variables(graph.plan, arguments.mapping(variables), limits),
+            attachments=accepted(attachments, limits),
             paused=paused,
             seed=secrets.randbits(31),
         )

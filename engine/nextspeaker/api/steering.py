@@ -8,7 +8,9 @@ from typing import Any
 
 from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
-from nextspeaker.conversation import commands, posts
+from nextspeaker.base.json_values import plain_data
+from nextspeaker.conversation import approvals, commands, posts
+from nextspeaker.conversation.attachments import Attachments, accepted
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import NO_USAGE
 from nextspeaker.conversation.state import State
@@ -30,6 +32,8 @@ class SteeringMethods(EngineBase):
         keep_floor: bool = False,
         audience: Sequence[str] = (),
         variables: Mapping[str, Any] | None = None,
+        data: Mapping[str, Any] | None = None,
+        attachments: Attachments = (),
         expected_turn: int = 0,
         request_id: str = "",
     ) -> int:
@@ -47,10 +51,38 @@ class SteeringMethods(EngineBase):
             audience=arguments.names("audience", audience),
             variables=arguments.mapping(variables),
             expected_turn=arguments.not_negative("expected_turn", expected_turn),
+            data=plain_data(data),
+            attachments=accepted(attachments, limits),
         )
         decide = partial(posts.post, post=post, limits=limits)
         state = await self._runtime.journal.act_if_overdue(await self._load(conversation_id))
         return (await self._commit(state, "post", decide, request_id)).seq
+
+    async def decide_approval(
+        self,
+        conversation_id: str,
+        approval_id: str,
+        approved: bool,
+        *,
+        author: str = "",
+        text: str = "",
+        seats: Sequence[str] = (),
+        request_id: str = "",
+    ) -> Conversation:
+        """Let the tool call of `waiting.approval` run, or deny it and tell the model `text`.
+
+        With `seats`, it is refused unless the seat that was asked is one of them.
+        """
+        decide = partial(
+            approvals.decide,
+            approval_id=arguments.identifier("approval_id", approval_id),
+            approved=arguments.flag("approved", approved),
+            author=arguments.identifier("author", author, optional=True),
+            text=self._config.input_limits.checked_text("text", text),
+            seats=arguments.names("seats", seats),
+        )
+        state = await self._runtime.journal.act_if_overdue(await self._load(conversation_id))
+        return await self._view((await self._commit(state, "decide", decide, request_id)).state)
 
     async def hand_off(
         self, conversation_id: str, next: str, *, request_id: str = ""

@@ -6,6 +6,7 @@ from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
+from nextspeaker.plan.guards import reads_data
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Fallback, Plan, RepairStepName, Speaker
 from nextspeaker.plan.variables import HISTORY
@@ -27,9 +28,11 @@ def caution(plan: Plan, report: Report) -> None:
         _single_braces(
             speaker.instructions, {*variables, HISTORY}, (*where, "instructions"), report
         )
-        if speaker.kind == "llm" and speaker.sets and not speaker.tools:
-            message = f"{quoted(name)} is a model with no tools, so it cannot set anything"
-            advice = "give it a tool that returns Reply(variables=...), or remove `sets`"
+        fields = {it.casefold() for it in speaker.output.fields} if speaker.output else set()
+        unset = [it for it in speaker.sets if it.casefold() not in fields]
+        if speaker.kind == "llm" and unset and not speaker.tools:
+            message = f"{quoted(name)} is a model with no tool or field that sets {listed(unset)}"
+            advice = "add it to `output`, or to a tool's Reply(variables=...), or remove `sets`"
             report.warn((*where, "sets"), "nothing_sets", message, advice)
     _repairs_that_act(plan, report)
 
@@ -48,7 +51,8 @@ def _repairs_that_act(plan: Plan, report: Report) -> None:
         targets = [name for name in plan.edges[source] if name != END]
         steps = _steps_tried(speaker) if len(targets) > 1 else []
         for target in targets:
-            if target not in plan.gates.get(source, ()):
+            by_data = all(reads_data([edge]) for edge in plan.edges[source][target])
+            if not (by_data or target in plan.gates.get(source, ())):
                 risky = _risky_steps(plan.speakers[target])
                 picks.setdefault(target, []).extend((source, it) for it in risky if it in steps)
     for target, found in picks.items():

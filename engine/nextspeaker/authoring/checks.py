@@ -3,9 +3,11 @@
 import itertools
 import re
 import unicodedata
+from collections.abc import Mapping
 
 import msgspec
 
+from nextspeaker.authoring.approvals import check_approve, check_approvers
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.memory import ignored_size
@@ -23,13 +25,15 @@ from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.plan import guards, variables
-from nextspeaker.plan.edges import Edges
+from nextspeaker.plan.edges import Edge, Edges
 from nextspeaker.plan.names import END_KEYS, EVERYONE, MAX_NAME_LENGTH, Roster, name_key
+from nextspeaker.plan.output import Output
 from nextspeaker.plan.plan import Kind, Plan
 
 _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "instructions": ("llm",),
     "model": ("llm",),
+    "output_retries": ("llm",),
     "replies": ("script",),
     "call": ("function",),
     "graph": ("graph",),
@@ -50,7 +54,13 @@ _CALL = re.compile(r"[\w-]+|[\w.-]+:[\w.]+")
 _TOOL_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)  # what model servers accept
 
 
-def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLimits) -> None:
+def check_graph(
+    spec: GraphSpec,
+    roster: Roster,
+    outputs: Mapping[str, Output],
+    report: Report,
+    limits: InputLimits,
+) -> None:
     checks = _Checks(spec, roster, report)
     checks.names(limits)
     checks.variables(limits)
@@ -64,7 +74,9 @@ def check_graph(spec: GraphSpec, roster: Roster, report: Report, limits: InputLi
     for source, edges in (spec.transitions or {}).items():
         for index, edge in enumerate(edges):
             checks.guard(edge.when, ("transitions", source, index, "when"))
+            checks.data_read(source, edge.when, outputs, ("transitions", source, index, "when"))
     check_tools(spec.tools, report)
+    check_approvers(spec, roster, report)
     check_model_keys(spec, report)
 
 
@@ -112,6 +124,7 @@ def check_tools(tools: ToolSpecs, report: Report) -> None:
             advice = "give one of `call`, `mcp: {command: [...]}` and `mcp: {url: ...}`"
             report.error(where, "bad_value", f"tool {quoted(name)} is not defined once", advice)
         _check_call(tool.call, (*where, "call"), report)
+    check_approve(tools, report)
 
 
 def _given(mcp: McpSpec | None) -> list[bool]:
@@ -213,6 +226,25 @@ class _Checks:
                 self._report.unknown(where, "variable", name, self._spec.variables)
             elif name and table == "visits" and name not in self._spec.speakers:
                 self._report.unknown(where, "speaker", name, self._spec.speakers)
+
+    def data_read(
+        self, source: str, guard: str, outputs: Mapping[str, Output], where: Where
+    ) -> None:
+        """Under "*", it is enough that one speaker has the field."""
+        if not guards.reads_data([Edge(when=guard)]):
+            return
+        names = self._spec.speakers if source == EVERYONE else [self._roster.find(source) or ""]
+        written = [self._spec.speakers[it] for it in names if it in self._spec.speakers]
+        if written and all(it.output is None and it.output_schema is None for it in written):
+            message = f"the guard reads `data`, but {quoted(source)} has no output"
+            self._report.error(where, "bad_guard", message, "give it one")
+        elif schemas := [outputs[name] for name in names if name in outputs]:
+            fields = [field for output in schemas for field in output.fields]
+            takes_any = any(it.schema.get("additionalProperties", not it.fields) for it in schemas)
+            for read in sorted(guards.compile_guard(guard).syntax.reads):
+                table, _, name = read.partition(".")
+                if table == "data" and name and name not in fields and not takes_any:
+                    self._report.unknown(where, "field", name, fields)
 
     def _keys_fit_kind(self, name: str, speaker: SpeakerSpec) -> None:
         where = ("speakers", name)

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from nextspeaker.authoring.approvals import check_children_tools
 from nextspeaker.authoring.checks import check_graph, check_prices, check_size, check_timeouts
 from nextspeaker.authoring.children import FindChild, find_children
 from nextspeaker.authoring.compiled import CompiledGraph, Function
@@ -20,6 +21,7 @@ from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.documents.yaml_reader import read_yaml
 from nextspeaker.authoring.edges import expand_edges
 from nextspeaker.authoring.lint import lint
+from nextspeaker.authoring.outputs import read_outputs
 from nextspeaker.authoring.resolve import resolve, start_of
 from nextspeaker.authoring.rules import prove_rules
 from nextspeaker.authoring.spec import GraphSpec
@@ -69,14 +71,18 @@ def compile_graph(
 ) -> CompiledGraph:
     """Raises GraphError if the report has any error, from here or from before."""
     roster = Roster(spec.speakers, spec.teams)
-    check_graph(spec, roster, report, limits)
+    outputs = read_outputs(spec, report)
+    check_graph(spec, roster, outputs, report, limits)
     if not 0 < len(spec.speakers) <= limits.speakers:
         raise GraphError(report.problems)
     edges = expand_edges(spec, roster, report, limits.edges)
     check_timeouts(spec, roster, edges, report)
     proof = prove_rules(spec, roster, edges, start_of(spec, roster), report)
     children = find_children(spec, find_child, report, limits.child_depth)
-    plan = resolve(spec, roster, edges, proof, {name: it.plan for name, it in children.items()})
+    check_children_tools(spec, folder, children, report)
+    plan = resolve(
+        spec, roster, edges, proof, outputs, {name: it.plan for name, it in children.items()}
+    )
     check_prices(plan, report)
     check_size(plan, report, limits)
     lint(spec, plan, report)

@@ -7,11 +7,14 @@ from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import compile_graph, document_of, read_spec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.files import AnyPath
+from nextspeaker.authoring.instruction_files import include_files
 from nextspeaker.authoring.loading import GraphFiles
 from nextspeaker.authoring.objects import Objects
 from nextspeaker.authoring.renaming import renamed
 from nextspeaker.base.input_limits import DEFAULT_LIMITS
 from nextspeaker.errors import Problem
+
+_OUTPUT_KEYS = ("output", "output_schema")
 
 
 class Graph:
@@ -50,6 +53,8 @@ class Graph:
         """A copy in which one speaker has another name, or other keys such as `instructions`."""
         original, roster = self._compiled, self._compiled.plan.roster
         old, document = roster.require(speaker), document_of(original)
+        if keys.keys() & _OUTPUT_KEYS:  # either replaces the other
+            document["speakers"][old] |= dict.fromkeys(_OUTPUT_KEYS)
         document["speakers"][old] |= keys
         objects = Objects(Graph)
         objects.functions |= original.functions
@@ -102,6 +107,7 @@ def compiled_of(graph: Graph) -> CompiledGraph:
 def _compile(keys: Mapping[str, Any], objects: Objects[Graph], folder: str = "") -> CompiledGraph:
     report, on_disk = Report("<graph>"), GraphFiles().finder(folder)
     report.document = objects.document(keys)
+    include_files(report.document, folder, report, DEFAULT_LIMITS.graph_bytes)
 
     def find_child(speaker: str, path: str) -> CompiledGraph:
         given = objects.graphs.get(speaker)

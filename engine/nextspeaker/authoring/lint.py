@@ -10,6 +10,7 @@ from nextspeaker.authoring.paths import reach, reverse
 from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
+from nextspeaker.plan.guards import reads_data
 from nextspeaker.plan.names import END, EVERYONE, MAX_NAME_LENGTH, Roster
 from nextspeaker.plan.plan import Plan
 
@@ -41,8 +42,9 @@ def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
 def _unreachable(
     plan: Plan, reachable: Container[str], sources: dict[str, list[str]], report: Report
 ) -> None:
+    approvers = {tool.approve.by for tool in plan.tools.values() if tool.approve}
     for name, targets in plan.edges.items():
-        if name in reachable:
+        if name in reachable or name in approvers:
             continue
         where, advice = ("speakers", name), "add an edge to it, or remove it"
         if {*targets, *sources.get(name, ())} <= {name, END}:
@@ -123,7 +125,7 @@ def _ordered_names(instructions: str, roster: Roster) -> Iterator[str]:
 def _mute_gates(plan: Plan, report: Report) -> None:
     for name, targets in plan.gates.items():
         kind = plan.speakers[name].kind
-        if targets and (
+        if not all(reads_data(plan.edges[name][it]) for it in targets) and (
             kind == "graph" or (kind in ("llm", "script") and not plan.speakers[name].routing.hints)
         ):
             message = f"a rule needs {quoted(name)} to name who is next, but it gives no hints"

@@ -5,6 +5,7 @@ from nextspeaker.authoring.children import FindChild, includes_itself, too_deep
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import compile_graph, read_document, read_spec
 from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.instruction_files import include_files
 from nextspeaker.base.input_limits import DEFAULT_LIMITS, InputLimits
 from nextspeaker.errors import GraphError
 
@@ -36,7 +37,9 @@ class GraphFiles:
     def parse(
         self, yaml: str, report: Report, default_name: str, folder: str = ""
     ) -> CompiledGraph:
-        spec = read_spec(read_document(yaml, report, self._limits, default_name), report)
+        document = read_document(yaml, report, self._limits, default_name)
+        include_files(document, folder, report, self._limits.graph_bytes)
+        spec = read_spec(document, report)
         return compile_graph(
             spec, report, self._limits, self.finder(folder), yaml=yaml, folder=folder
         )

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, is_typeddict
+
+import msgspec
+import pydantic
 
 from nextspeaker.authoring.compiled import Function
 from nextspeaker.authoring.documents.fields import one_or_many
+from nextspeaker.errors import GraphError, Problem
 
 _Graph = TypeVar("_Graph")
 
@@ -38,6 +42,8 @@ class Objects(Generic[_Graph]):
             return speaker
         if isinstance(speaker.get("graph"), self._graph_type):
             self.graphs[name], speaker["graph"] = speaker["graph"], name
+        if isinstance(speaker.get("output"), type):
+            speaker["output_schema"] = _schema_of(speaker.pop("output"))
         if "tools" in speaker:
             speaker["tools"] = [
                 _registered(tools, re.sub(r"[^\w-]", "", _name_of(tool, "__name__")), tool)
@@ -59,6 +65,18 @@ class Objects(Generic[_Graph]):
         if isinstance(value, Mapping):
             return {key: self._plain(item) for key, item in value.items()}
         return [self._plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _schema_of(kind: type) -> dict[str, Any]:
+    """Of a pydantic model, a dataclass or a TypedDict."""
+    try:
+        if is_typeddict(kind):  # before Python 3.12, pydantic refuses those of `typing`
+            return msgspec.json.schema(kind)
+        return pydantic.TypeAdapter(kind).json_schema()
+    except (pydantic.PydanticUserError, NameError, TypeError) as error:
+        cause = str(error).partition("\n")[0]
+        message = f"`output` cannot be {kind.__name__}: {cause}"
+        raise GraphError([Problem(file="<graph>", code="bad_schema", message=message)]) from None
 
 
 def _name_of(function: Function, attribute: str) -> str:

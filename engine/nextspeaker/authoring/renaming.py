@@ -7,6 +7,7 @@ from nextspeaker.errors import InvalidInputError
 from nextspeaker.plan.names import Roster
 
 _NAME_SPEAKERS = frozenset({"start", "to", "from", "through", "on_timeout", "fallback", "audience"})
+_HOLD_DATA = ("extra_body", "output", "output_schema")
 
 
 def renamed(document: dict[str, Any], roster: Roster, old: str, new: str) -> dict[str, Any]:
@@ -23,8 +24,12 @@ def renamed(document: dict[str, Any], roster: Roster, old: str, new: str) -> dic
     def section(value: Any) -> Any:
         if isinstance(value, dict):
             keys = {k: names(v) if k in _NAME_SPEAKERS else section(v) for k, v in value.items()}
-            return keys | {k: v for k, v in value.items() if k == "extra_body"}
+            return keys | {k: v for k, v in value.items() if k in _HOLD_DATA}
         return [section(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def tool(keys: dict[str, Any]) -> dict[str, Any]:
+        approve = keys.get("approve")
+        return keys | {"approve": approve | {"by": names(approve["by"])}} if approve else keys
 
     result = {}
     for key, value in document.items():
@@ -32,6 +37,8 @@ def renamed(document: dict[str, Any], roster: Roster, old: str, new: str) -> dic
             result[key] = {names(name): names(item) for name, item in value.items()}
         elif key == "teams":
             result[key] = {team: names(members) for team, members in value.items()}
+        elif key == "tools":
+            result[key] = {name: tool(keys) for name, keys in value.items()}
         else:
-            result |= {key: value} if key in ("variables", "tools") else section({key: value})
+            result |= {key: value} if key == "variables" else section({key: value})
     return result

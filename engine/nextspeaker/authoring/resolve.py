@@ -26,9 +26,12 @@ from nextspeaker.authoring.spec import (
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.section import layered
 from nextspeaker.plan.edges import Edges
+from nextspeaker.plan.guards import reads_data
 from nextspeaker.plan.names import Roster
+from nextspeaker.plan.output import Output
 from nextspeaker.plan.plan import (
     DEFAULT_PROVIDER,
+    Approve,
     Fallback,
     Limits,
     McpConnection,
@@ -60,15 +63,22 @@ _INHERITED_KEYS = (
 
 
 def resolve(
-    spec: GraphSpec, roster: Roster, edges: Edges, proof: Proof, children: Mapping[str, Plan]
+    spec: GraphSpec,
+    roster: Roster,
+    edges: Edges,
+    proof: Proof,
+    outputs: Mapping[str, Output],
+    children: Mapping[str, Plan],
 ) -> Plan:
     """The plan, but for its version."""
     resolver = _Resolver(spec, roster)
     speakers = {}
     for name in spec.speakers:
         gate = proof.gates.get(name)
+        by_data = bool(gate) and all(reads_data(edges[name][it]) for it in gate or ())
         speakers[name] = replace(
-            resolver.speaker(name, is_gate=gate is not None),
+            resolver.speaker(name, is_gate=gate is not None and not by_data),
+            output=outputs.get(name),
             gate=None if gate is None else tuple(it for it in edges[name] if it in gate),
             child_version=children[name].version if name in children else "",
         )
@@ -84,7 +94,7 @@ def resolve(
         teams=roster.teams,
         edges=edges,
         rules=proof.rules,
-        tools={name: resolve_tool(tool) for name, tool in spec.tools.items()},
+        tools={name: resolve_tool(tool, roster) for name, tool in spec.tools.items()},
         limits=_limits(spec.limits),
         memory=resolver.memory,
         selection_models=_models(spec.model) if spec.model else first_models,
@@ -96,12 +106,17 @@ def start_of(spec: GraphSpec, roster: Roster) -> str:
     return roster.find(spec.start or "") or next(iter(spec.speakers))
 
 
-def resolve_tool(spec: ToolSpec) -> ToolSource:
+def resolve_tool(spec: ToolSpec, roster: Roster | None = None) -> ToolSource:
+    """A config's tool has no `roster`: each graph that uses it must have its approving seat."""
+    approve = spec.approve and Approve(
+        by=(roster and roster.find(spec.approve.by)) or spec.approve.by, when=spec.approve.when
+    )
     return ToolSource(
         call=spec.call,
         mcp=McpConnection(**dict(spec.mcp)) if spec.mcp else None,
         description=spec.description,
         timeout=float(spec.timeout),
+        approve=approve or None,
     )
 
 
@@ -172,6 +187,7 @@ def _model(keys: BackendSpec) -> Model:
         prices=_prices(keys.prices) if keys.prices else None,
         context_tokens=keys.context_tokens,
         system_role=keys.system_role is not False,
+        text_only=keys.images is False,
         stop=keys.stop or (),
         tool_choice=keys.tool_choice or "",
         extra_body=value_as_text(keys.extra_body) if keys.extra_body else "",

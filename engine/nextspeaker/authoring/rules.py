@@ -10,8 +10,10 @@ repair step can.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from nextspeaker.authoring.approvals import way_round
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.paths import Targets, path_to, reach, reverse
@@ -31,7 +33,13 @@ def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, repor
     rules, gates = [], defaultdict[str, set[str]](set)
     for index, written in enumerate(spec.rules):
         where = ("rules", index)
-        if report.gave_up or (rule := _resolved(written, roster, where, report)) is None:
+        if written.to in spec.tools and not roster.find_target(written.to):
+            _prove_of_tool(spec, roster, edges, start, written, where, report)
+            continue
+        if (
+            report.gave_up
+            or (rule := _resolved(written, roster, spec.tools, where, report)) is None
+        ):
             continue
         timeout = roster.find_target(spec.speakers[rule.gate].on_timeout or "")
         bypass: Targets = {**edges, rule.gate: [timeout] if timeout else []}
@@ -45,13 +53,33 @@ def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, repor
     return Proof(tuple(rules), dict(gates))
 
 
-def _resolved(written: RuleSpec, roster: Roster, where: Where, report: Report) -> Rule | None:
+def _prove_of_tool(
+    spec: GraphSpec,
+    roster: Roster,
+    edges: Edges,
+    start: str,
+    rule: RuleSpec,
+    where: Where,
+    report: Report,
+) -> None:
+    if rule.source is not None:
+        report.error((*where, "from"), "bad_rule", "a rule about a tool has no `from`", "remove it")
+    elif (gate := roster.find(rule.through)) is None:
+        report.unknown((*where, "through"), "speaker", rule.through, roster.position)
+    elif fault := way_round(spec, roster, reach(edges, [start]), rule.to, gate):
+        message = f"{quoted(rule.to)} can run without the approval of {quoted(gate)}: {fault.how}"
+        report.error(where, "broken_rule", message, fault.advice)
+
+
+def _resolved(
+    written: RuleSpec, roster: Roster, tools: Iterable[str], where: Where, report: Report
+) -> Rule | None:
     source = roster.find(written.source or "")
     target, gate = roster.find_target(written.to), roster.find(written.through)
     names = {"from": written.source, "to": written.to, "through": written.through}
     for (key, spelling), found in zip(names.items(), (source, target, gate), strict=True):
         if spelling is not None and found is None:
-            known = [*roster.position, *([END] if key == "to" else [])]
+            known = [*roster.position, *([END, *tools] if key == "to" else [])]
             report.unknown((*where, key), "speaker", spelling, known)
     if target and target == gate:
         report.error(where, "bad_rule", "`to` and `through` are the same speaker", "change one")

@@ -9,8 +9,10 @@ from nextspeaker.authoring.documents.fields import (
     Duration,
     Json,
     Keyword,
+    Lenient,
     OneOrMany,
     keyword,
+    one_or_many,
     shorthand_for,
 )
 from nextspeaker.base.section import Section
@@ -53,6 +55,7 @@ class BackendSpec(Section):
     stop: OneOrMany[Annotated[str, Field(min_length=1)]] | None = None
     tool_choice: Annotated[str, BeforeValidator(_tool_name)] | None = None
     extra_body: dict[str, Json] | None = None
+    images: bool | None = None
 
 
 class ModelSpec(BackendSpec):
@@ -104,11 +107,34 @@ class RoutingSpec(Section):
 ModelKeys = Annotated[ModelSpec, shorthand_for("name")]
 
 
+def _joined(parts: Any) -> Any:
+    """Where files may be named, `instruction_files` has already put their text in their place."""
+    if any(isinstance(part, dict) and "file" in part for part in one_or_many(parts)):
+        raise ValueError("a graph that is sent to a server cannot name a file")
+    is_texts = isinstance(parts, list) and all(isinstance(part, str) for part in parts)
+    return "\n\n".join(part.strip() for part in parts) if is_texts else parts
+
+
+_FILE = {
+    "type": "object",
+    "properties": {"file": {"type": "string"}},
+    "required": ["file"],
+    "additionalProperties": False,
+}
+Instructions = Annotated[
+    str,
+    Lenient(_joined, lambda text: [_FILE, {"type": "array", "items": {"anyOf": [text, _FILE]}}]),
+]
+
+
 class SpeakerSpec(Section):
     kind: Keyword[Kind] = "llm"
     description: str = ""
     routing: RoutingSpec | None = None
-    instructions: str = ""
+    instructions: Instructions = ""
+    output: dict[str, Json] | None = None
+    output_schema: dict[str, Json] | None = None
+    output_retries: Annotated[int, Field(ge=0, le=100)] | None = None
     model: ModelKeys | None = None
     replies: OneOrMany[str] = ()
     call: str = ""
@@ -132,11 +158,17 @@ class McpSpec(Section):
     only: OneOrMany[str] = ()
 
 
+class ApproveSpec(Section):
+    by: str
+    when: str = ""
+
+
 class ToolSpec(Section):
     call: str = ""
     mcp: McpSpec | None = None
     description: str = ""
     timeout: Duration = 60
+    approve: Annotated[ApproveSpec, shorthand_for("by")] | None = None
 
 
 ToolSpecs = dict[str, Annotated[ToolSpec, shorthand_for("call")]]

@@ -1,6 +1,6 @@
 """What a graph that arrives over the wire may name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from nextspeaker.authoring.compiler import read_document, read_spec
@@ -13,6 +13,7 @@ from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.guard_syntax import GuardSyntax
 from nextspeaker.plan.guards import GuardError, compile_guard
+from nextspeaker.plan.names import name_key
 from nextspeaker.plan.plan import DEFAULT_PROVIDER
 
 # CEL functions that build text or lists. A few of them, chained, can take any amount of memory.
@@ -25,14 +26,27 @@ class Offer(NamedTuple):
 
     providers: Collection[str]
     functions: Collection[str]
-    tools: Collection[str]
+    tools: Mapping[str, ToolSpec]
 
 
 def read_untrusted_spec(yaml: str, report: Report, limits: InputLimits, offer: Offer) -> GraphSpec:
     spec = _with_offered_tools(read_spec(read_document(yaml, report, limits), report), offer)
     _check_trust(spec, offer, report)
     check_untrusted_extra_body(spec, report)
-    return spec
+    return _with_offered_approvals(spec, offer, report)
+
+
+def _with_offered_approvals(spec: GraphSpec, offer: Offer, report: Report) -> GraphSpec:
+    """An offered tool's `approve` is applied to each call anyway. Here it is for checks to see."""
+    tools = dict(spec.tools)
+    for name, tool in spec.tools.items():
+        offered = offer.tools[tool.call].approve if tool.call in offer.tools else None
+        if offered and tool.approve is None:
+            tools[name] = tool.model_copy(update={"approve": offered})
+        elif offered and tool.approve and name_key(tool.approve.by) != name_key(offered.by):
+            message = f"the server has {quoted(offered.by)} approve {quoted(tool.call)}"
+            report.error(("tools", name, "approve"), "not_offered", message, "name that seat")
+    return spec.model_copy(update={"tools": tools})
 
 
 def _with_offered_tools(spec: GraphSpec, offer: Offer) -> GraphSpec:
@@ -64,16 +78,19 @@ def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         spec.model or all(model and model.provider for model in own)
     ):
         require("provider", DEFAULT_PROVIDER, offer.providers, ("model",))
+
+    def require_cheap(guard: str, where: Where, on_call: bool = False) -> None:
+        if _is_costly(guard, on_call):
+            message = "a guard that is sent to the server cannot be long, loop, or build text"
+            advice = f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches"
+            report.error((*where, "when"), "costly_guard", message, advice)
+
     for source, edges in (spec.transitions or {}).items():
         for index, edge in enumerate(edges):
-            if _is_costly(edge.when):
-                message = "a guard that is sent to the server cannot be long, loop, or build text"
-                advice = f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches"
-                report.error(
-                    ("transitions", source, index, "when"), "costly_guard", message, advice
-                )
+            require_cheap(edge.when, ("transitions", source, index))
     for name, tool in spec.tools.items():
         require("tool", tool.call, offer.tools, ("tools", name, "call"))
+        require_cheap(tool.approve.when if tool.approve else "", ("tools", name, "approve"), True)
         require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
     for name, speaker in spec.speakers.items():
         where = ("speakers", name)
@@ -81,11 +98,11 @@ def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         require_providers(speaker.model, (*where, "model"))
 
 
-def _is_costly(guard: str) -> bool:
+def _is_costly(guard: str, on_call: bool) -> bool:
     if len(guard) > _LONGEST_GUARD:
         return True
     try:
-        syntax = compile_guard(guard).syntax if guard else GuardSyntax()
+        syntax = compile_guard(guard, on_call).syntax if guard else GuardSyntax()
     except GuardError:
         return False  # `checks` reports it
     return bool(syntax.loops or syntax.calls & _COSTLY_CALLS)

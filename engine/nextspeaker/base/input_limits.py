@@ -20,6 +20,7 @@ class InputLimits(Section):
     speakers: PositiveInt = 1_000
     edges: PositiveInt = 100_000
     message_bytes: PositiveInt = _MIB
+    attachment_bytes: PositiveInt = 10 * _MIB
     variables_bytes: PositiveInt = 64 * _KIB
     child_depth: PositiveInt = 8
     tool_calls: PositiveInt = 25

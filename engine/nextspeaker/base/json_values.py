@@ -1,9 +1,11 @@
 """Values that JSON and protobuf can both hold."""
 
 import math
+from dataclasses import is_dataclass
 from typing import Any
 
 import msgspec
+import pydantic_core
 
 _LARGEST_EXACT_INTEGER = 2**53
 
@@ -28,3 +30,11 @@ def json_value(value: Any) -> Any:
 
 def value_as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def plain_data(value: Any) -> Any:
+    """A pydantic model or a dataclass as its JSON fields. Anything else stays as it is."""
+    if value is None:
+        return {}
+    is_model = hasattr(value, "model_dump") or is_dataclass(value)
+    return pydantic_core.to_jsonable_python(value, by_alias=True) if is_model else value

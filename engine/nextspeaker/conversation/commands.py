@@ -14,6 +14,7 @@ from nextspeaker.conversation import routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     NO_USAGE,
+    Attachment,
     DecidedBy,
     EndReason,
     Message,
@@ -39,10 +40,12 @@ def start(
     variables: Mapping[str, Any],
     seed: int,
     paused: bool = False,
+    attachments: tuple[Attachment, ...] = (),
 ) -> None:
     """A caller's `task` is their own text, so only the graph's has its placeholders filled."""
     plan = decision.plan
     values = {**plan.variables, **variables}
+    with_opening = bool(opening)  # the caller's own, which the files then belong to
     opening = opening or plan.opening
     decision.add(
         Started(
@@ -55,10 +58,11 @@ def start(
             seed=seed,
             parent_id=decision.parent.state.id if decision.parent else "",
             expire_time=expire_time(decision),
+            attachments=() if with_opening else attachments,
         )
     )
     if opening:
-        _open_with(decision, opening)
+        _open_with(decision, opening, attachments if with_opening else ())
     else:
         routing.wait_if_human(decision)
     if paused and not decision.state.end_reason:
@@ -72,16 +76,15 @@ def expire_time(decision: Decision) -> datetime | None:
     return min(filter(None, (own, inherited)), default=None)
 
 
-def _open_with(decision: Decision, opening: str) -> None:
+def _open_with(decision: Decision, opening: str, attachments: tuple[Attachment, ...]) -> None:
     plan, speaker = decision.plan, decision.plan.start
+    said = Message(speaker=speaker, raw=opening, turn=1, attachments=attachments)
     if speaker in plan.seats:  # a person's text never routes
-        said = Message(speaker=speaker, role=Role.HUMAN, text=opening.strip(), raw=opening, turn=1)
-        routing.take_turn(decision, said, None)
+        routing.take_turn(decision, replace(said, role=Role.HUMAN, text=opening.strip()), None)
         return
     reader = reader_for(plan, speaker)
     reader.feed(opening, last=True)
-    said = Message(speaker=speaker, text=reader.text, raw=opening, turn=1)
-    routing.take_turn(decision, said, reader.hint)
+    routing.take_turn(decision, replace(said, text=reader.text), reader.hint)
 
 
 def choose_next(decision: Decision, wanted: str) -> None:

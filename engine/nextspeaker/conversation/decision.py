@@ -33,6 +33,7 @@ class Decision:
         self.state = state
         self.now = now
         self.events: list[Event] = []
+        self.files: dict[str, bytes] = {}  # the data of these events' attachments, by id
         self.parent: Decision | None = None
         self.child: Decision | None = None
 
@@ -54,6 +55,9 @@ class Decision:
         self.child, child.parent = child, self
 
     def add(self, body: Stored) -> None:
+        if files := getattr(body, "attachments", None):
+            self.files |= {it.id: it.data for it in files if len(it.data) == it.size}
+            body = replace(body, attachments=tuple(replace(it, data=b"") for it in files))
         self.add_verbatim(self.now, self._completed(body))
 
     def add_verbatim(self, time: datetime, body: Stored | Delta) -> None:

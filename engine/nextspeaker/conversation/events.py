@@ -102,6 +102,32 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 NO_USAGE = Usage()
 
 
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    """A file. Give `name` and `data`, and `media_type` unless the name says it.
+
+    An event holds every field but `data`, which is stored outside the log.
+    """
+
+    name: str = ""
+    media_type: str = ""
+    data: bytes = b""
+    id: str = ""
+    size: int = 0
+    tool: str = ""  # that gave it, if one did
+
+    def __repr__(self) -> str:
+        return f"<Attachment {self.name!r}, {self.media_type}, {self.size or len(self.data)} bytes>"
+
+
+class Approval(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A tool call that runs only if it is approved. `arguments` is the JSON that it will get."""
+
+    id: str
+    tool: str = ""
+    arguments: str = ""
+    call_id: str = ""
+
+
 class _Body(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
     pass
 
@@ -120,6 +146,7 @@ class Started(_Body, frozen=True, kw_only=True, tag="started"):
     expire_time: datetime | None = None
     forked_from: str = ""
     forked_after_seq: int = 0
+    attachments: tuple[Attachment, ...] = ()
 
 
 class Message(_Body, frozen=True, kw_only=True, tag="message"):
@@ -137,6 +164,18 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     variables: dict[str, Any] = {}
     usage: Usage = NO_USAGE
     warning: str = ""  # the speaker was not shown all of a message that it had to answer
+    data: dict[str, Any] = {}
+    attachments: tuple[Attachment, ...] = ()
+
+
+class ReplyRejected(_Body, frozen=True, kw_only=True, tag="reply_rejected"):
+    """A model's reply did not fit its `output`. `detail` is the cause, which the model is told."""
+
+    speaker: str
+    turn: int
+    detail: str = ""
+    raw: str = ""
+    usage: Usage = NO_USAGE
 
 
 class Passed(_Body, frozen=True, kw_only=True, tag="passed"):
@@ -174,6 +213,19 @@ class ToolReturned(_Body, frozen=True, kw_only=True, tag="tool_returned"):
     tokens: int = 0
     variables: dict[str, Any] = {}
     next: str = ""  # whom the tool named, which ends the turn
+    attachments: tuple[Attachment, ...] = ()
+
+
+class ApprovalDecided(_Body, frozen=True, kw_only=True, tag="approval_decided"):
+    """The seat `speaker` let a tool call run, or denied it."""
+
+    speaker: str
+    approval_id: str
+    tool: str = ""
+    approved: bool = False
+    author: str = ""
+    text: str = ""
+    timed_out: bool = False
 
 
 class ChildStarted(_Body, frozen=True, kw_only=True, tag="child_started"):
@@ -253,6 +305,7 @@ class Waiting(_Body, frozen=True, kw_only=True, tag="waiting"):
     turn: int = 0
     require_next: bool = False
     child_id: str = ""
+    approval: Approval | None = None
 
 
 class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
@@ -291,9 +344,11 @@ class Delta(_Body, frozen=True, kw_only=True, tag="delta"):
 Stored = (
     Started
     | Message
+    | ReplyRejected
     | Passed
     | ToolCalled
     | ToolReturned
+    | ApprovalDecided
     | ChildStarted
     | ChildContinued
     | ChildEnded
@@ -332,6 +387,8 @@ class Event(Struct, frozen=True):
 
     started = _BodyIf(Started)
     message = _BodyIf(Message)
+    reply_rejected = _BodyIf(ReplyRejected)
+    approval_decided = _BodyIf(ApprovalDecided)
     passed = _BodyIf(Passed)
     tool_called = _BodyIf(ToolCalled)
     tool_returned = _BodyIf(ToolReturned)

@@ -6,6 +6,7 @@ from nextspeaker.conversation import commands
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     NO_USAGE,
+    Attachment,
     ChildContinued,
     ChildEnded,
     ChildStarted,
@@ -27,7 +28,7 @@ def root_id(conversation_id: str) -> str:
     return conversation_id.partition(SEPARATOR)[0]
 
 
-def start_child(decision: Decision, task: str) -> None:
+def start_child(decision: Decision, task: str, attachments: tuple[Attachment, ...] = ()) -> None:
     state, plan = decision.state, decision.plan.children[decision.state.speaker]
     address = Address(state.tenant, f"{state.id}{SEPARATOR}{state.turns + 1}")
     decision.add(ChildStarted(speaker=state.speaker, conversation_id=address.id))
@@ -37,7 +38,9 @@ def start_child(decision: Decision, task: str) -> None:
     shared = {name: value for name, value in state.variables.items() if name in plan.variables}
     variables = checked_values(plan.variables, shared)
     seed = (state.seed + state.turns + 1) % 2**31
-    commands.start(child, task=task, opening="", variables=variables, seed=seed)
+    commands.start(
+        child, task=task, opening="", variables=variables, seed=seed, attachments=attachments
+    )
 
 
 def reconcile(decision: Decision) -> list[Decision]:

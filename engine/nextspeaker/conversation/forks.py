@@ -5,10 +5,10 @@ from itertools import accumulate, islice
 
 from msgspec.structs import replace
 
-from nextspeaker.conversation import commands, routing
+from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Paused, PauseReason, Started
-from nextspeaker.conversation.phases import AwaitingPost, Speaking
+from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost, Speaking
 from nextspeaker.conversation.state import State, apply
 from nextspeaker.errors import OutOfRangeError, RefusedError
 
@@ -24,7 +24,9 @@ def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
     for event in log[1:after_seq]:
         decision.add_verbatim(event.time, event.body)
     waiting = decision.state.waiting
-    if waiting is None or waiting.deadline:  # a person gets the whole timeout again
+    if waiting and (held := waiting.approval):  # under a new id, so no old answer counts
+        approvals.ask(decision, waiting.speaker, held.tool, held.call_id, held.arguments)
+    elif waiting is None or waiting.deadline:  # a person gets the whole timeout again
         routing.wait_if_human(decision)
     decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
@@ -46,5 +48,5 @@ def _check_point(blank: State, log: Sequence[Event], after_seq: int) -> None:
 def _is_between_turns(state: State) -> bool:
     opening_is_due = bool(state.opener) and not state.turns
     return not opening_is_due and (
-        state.phase == Speaking() or isinstance(state.phase, AwaitingPost)
+        state.phase == Speaking() or isinstance(state.phase, AwaitingPost | AwaitingApproval)
     )

@@ -7,6 +7,7 @@ from nextspeaker.conversation.events import (
     NO_USAGE,
     EndReason,
     Paused,
+    ReplyRejected,
     Summarized,
     ToolCalled,
     Usage,
@@ -41,7 +42,7 @@ def _reached(used: float, most: float | None) -> bool:
 
 
 def record_within_turn(
-    decision: Decision, bodies: Sequence[ToolCalled | Summarized | Paused]
+    decision: Decision, bodies: Sequence[ToolCalled | ReplyRejected | Summarized | Paused]
 ) -> None:
     """Record a model call that did not end the turn. A turn may hold many, so budgets apply."""
     for body in bodies:

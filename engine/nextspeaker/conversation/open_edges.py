@@ -10,10 +10,18 @@ def facts_of(plan: Plan, state: State) -> Facts:
     """What guards may read. Before the turn is taken, what it may still change is `undecided`."""
     roster = plan.roster.position
     if turn := state.choosing:
-        return Facts(state.variables, state.turns, state.visits, state.taken, turn.text, roster)
-    speaker, undecided = plan.speakers[state.speaker], {"text"}
-    # A model sets variables only through tools, and its prompt is built again after each of those.
-    if speaker.sets and speaker.kind != "llm":
+        return Facts(
+            state.variables,
+            state.turns,
+            state.visits,
+            state.taken,
+            turn.text,
+            roster,
+            data=turn.data,
+        )
+    speaker, undecided = plan.speakers[state.speaker], {"text", "data"}
+    # Without `output`, a model sets variables only through tools, and then gets a new prompt.
+    if speaker.sets and (speaker.kind != "llm" or speaker.output):
         undecided |= {"vars", *(f"vars.{name}" for name in speaker.sets)}
     visits = one_more(state.visits, state.speaker)
     return Facts(
@@ -27,9 +35,16 @@ def allowed(plan: Plan, state: State) -> tuple[str, ...]:
     Once a gate has spoken without naming a target that only it may choose, that target is left out.
     """
     targets = plan.machine.open_targets(state.speaker, facts_of(plan, state))
-    if state.choosing and (guarded := plan.gates.get(state.speaker)):
-        return tuple(name for name in targets if name not in guarded)
+    if state.choosing and state.speaker in plan.gates:
+        return tuple(name for name in targets if not needs_own_word(plan, state, name))
     return targets
+
+
+def needs_own_word(plan: Plan, state: State, target: str) -> bool:
+    """Whether a rule lets only the speaker pick this target, and its data has not done so."""
+    if target not in plan.gates.get(state.speaker, ()):
+        return False
+    return not plan.machine.is_opened_by_data(state.speaker, target, facts_of(plan, state))
 
 
 def candidates(plan: Plan, state: State) -> list[str]:

@@ -5,6 +5,7 @@ needs. A turn starts in `Speaking`, and ends when a handoff leaves `Choosing`:
 
     a model, script or function   Speaking -> Choosing
     a model that calls tools      Speaking -> RunningTools -> Speaking -> Choosing
+    a call that needs approval    RunningTools -> AwaitingApproval -> RunningTools
     a person                      Speaking -> AwaitingPost -> Choosing
     a graph                       Speaking -> ChildRunning <-> ChildWaiting -> ChildOver -> Choosing
     a client picks who is next    Choosing -> AwaitingHandoff -> Speaking
@@ -23,6 +24,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nextspeaker.conversation.events import (
+    ApprovalDecided,
     ChildContinued,
     ChildEnded,
     ChildStarted,
@@ -34,6 +36,7 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     Paused,
+    ReplyRejected,
     Resumed,
     SelectionFailed,
     Started,
@@ -57,6 +60,7 @@ class Speaking(_Phase, frozen=True):
     """The speaker is to say something. `tool_calls` have been made and answered in this turn."""
 
     tool_calls: int = 0
+    rejected: int = 0  # replies since then that did not fit the speaker's `output`
 
 
 class RunningTools(_Phase, frozen=True):
@@ -64,6 +68,14 @@ class RunningTools(_Phase, frozen=True):
 
     called: int
     returned: int
+    approved: str | None = None  # the arguments with which the next call may run
+
+
+class AwaitingApproval(_Phase, frozen=True):
+    """The next tool call is held until a seat decides."""
+
+    tools: RunningTools
+    waiting: Waiting
 
 
 class AwaitingPost(_Phase, frozen=True):
@@ -97,6 +109,7 @@ class Choosing(_Phase, frozen=True):
     text: str = ""  # what was said, which guards may read
     rejection: HandoffRejected | None = None
     selection_failed: bool = False
+    data: dict[str, Any] = {}  # as for `text`
 
 
 class AwaitingHandoff(_Phase, frozen=True):
@@ -113,6 +126,7 @@ class Over(_Phase, frozen=True):
 _Ongoing = (
     Speaking
     | RunningTools
+    | AwaitingApproval
     | AwaitingPost
     | ChildRunning
     | ChildWaiting
@@ -124,7 +138,7 @@ Phase = Unstarted | _Ongoing | Over
 
 
 def _spoken(_: Phase, message: Message) -> Phase:
-    return Choosing(message.text)
+    return Choosing(message.text, data=message.data)
 
 
 def _passed(_phase: Phase, _event: Passed) -> Phase:
@@ -140,6 +154,13 @@ def _tool_returned(phase: RunningTools, _: ToolReturned) -> Phase:
     return Speaking(returned) if returned == phase.called else RunningTools(phase.called, returned)
 
 
+def _decided(phase: AwaitingApproval, decided: ApprovalDecided) -> Phase:
+    approval = phase.waiting.approval
+    return replace(
+        phase.tools, approved=approval.arguments if decided.approved and approval else None
+    )
+
+
 # By phase and then by event: a function from the two to the next phase.
 MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
     Unstarted: {
@@ -150,6 +171,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
         Passed: _passed,
         ToolCalled: lambda phase, event: RunningTools(phase.tool_calls + 1, phase.tool_calls),
         Summarized: lambda phase, event: phase,
+        ReplyRejected: lambda phase, event: replace(phase, rejected=phase.rejected + 1),
         Waiting: lambda phase, event: AwaitingPost(event),
         ChildStarted: lambda phase, event: ChildRunning(event.conversation_id),
     },
@@ -157,6 +179,11 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
         ToolCalled: lambda phase, event: RunningTools(phase.called + 1, phase.returned),
         ToolReturned: _tool_returned,
         Message: _spoken,  # a cancellation keeps the words that came with the calls
+        Waiting: lambda phase, event: AwaitingApproval(phase, event),
+    },
+    AwaitingApproval: {
+        ApprovalDecided: _decided,
+        Waiting: lambda phase, event: replace(phase, waiting=event),  # a fork asks again
     },
     AwaitingPost: {
         Message: _spoken,

@@ -10,9 +10,10 @@ from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import DecidedBy, Message, Role, Waiting
+from nextspeaker.conversation.events import Attachment, DecidedBy, Message, Role, Waiting
 from nextspeaker.conversation.phases import AwaitingPost
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.typed_turns import Typed, typed
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_updates
@@ -28,6 +29,8 @@ class Post:
     audience: Sequence[str] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
     expected_turn: int = 0
+    data: Mapping[str, Any] = field(default_factory=dict)
+    attachments: tuple[Attachment, ...] = ()
 
 
 def post(decision: Decision, post: Post, limits: InputLimits) -> None:
@@ -38,17 +41,21 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
     turn = awaited if awaited and awaited.speaker == seat and not post.keep_floor else None
     _check_fits(post, seat, turn)
     sets = plan.speakers[seat].sets
-    updates = checked_updates(plan.variables, seat, sets, post.variables)
+    text = post.text.strip()
+    form = typed(plan, seat, post.data, limits, text) if turn else Typed(text, {}, {})
+    updates = checked_updates(plan.variables, seat, sets, {**post.variables, **form.variables})
     limits.check_variables(state.variables | updates)
     said = Message(
         speaker=seat,
         author=post.author,
         role=Role.HUMAN,
-        text=post.text.strip(),
+        text=form.text,
         raw=post.text,
         turn=turn.turn if turn else 0,
         audience=_audience(plan, seat, post.audience),
         variables=updates,
+        data=form.data,
+        attachments=post.attachments,
     )
     if turn:
         hint = routing.as_hint(plan, post.next) if post.next else None
@@ -99,16 +106,19 @@ def _find_seat(decision: Decision, spelling: str) -> tuple[Decision, str]:
         message = f"unknown speaker {quoted(spelling)}; {advice}"
         raise InvalidInputError(message, "UNKNOWN_SPEAKER", seats=", ".join(seats))
     cause = f"{quoted(spelling)} is not a human seat" if spelling else "no seat is awaited"
+    if not spelling and (waiting := levels[0].state.waiting) and waiting.approval:
+        cause = f"{quoted(waiting.speaker)} must decide on a tool call, which no post does"
     raise RefusedError(f"{cause}; {advice}", "NOT_A_SEAT", seats=", ".join(seats))
 
 
 def _check_fits(post: Post, seat: str, turn: Waiting | None) -> None:
-    steers = post.next or post.variables
-    if not (steers or post.text.strip()):
-        raise InvalidInputError("the post has no text, `next` or `variables`", "EMPTY_POST")
+    steers = post.next or post.variables or post.data
+    if not (steers or post.text.strip() or post.attachments):
+        message = "the post has no text, `next` or `variables`, and no data or attachment"
+        raise InvalidInputError(message, "EMPTY_POST")
     if steers and turn is None:
         why = "keep_floor is set" if post.keep_floor else f"{quoted(seat)} does not have the floor"
-        message = f"only a turn may carry `next` or `variables`, and {why}"
+        message = f"only a turn may carry `next` or `variables` or `data`, and {why}"
         raise RefusedError(message, "NOT_A_TURN", speaker=seat)
     if turn and turn.require_next and not post.next:
         legal = ", ".join(turn.allowed)

@@ -23,7 +23,7 @@ from nextspeaker.conversation.events import (
     WaitReason,
 )
 from nextspeaker.conversation.limits import budget_spent, limit_reached
-from nextspeaker.conversation.open_edges import allowed, candidates, facts_of
+from nextspeaker.conversation.open_edges import allowed, candidates, facts_of, needs_own_word
 from nextspeaker.conversation.state import State
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH
@@ -53,7 +53,7 @@ def take_turn(
 
     if wanted == END:
         move_floor(decision, END, decided_by, named_by_speaker=True)
-    elif not wanted and legal == (END,) and END not in plan.gates.get(turn.speaker, ()):
+    elif not wanted and legal == (END,) and not needs_own_word(plan, decision.state, END):
         decision.end(EndReason.COMPLETED)
     elif limit := limit_reached(decision):
         decision.end(limit)
@@ -92,7 +92,7 @@ def move_floor(
 ) -> None:
     """The only way that the floor moves, whoever proposed it."""
     plan, state = decision.plan, decision.state
-    goes_round_gate = not named_by_speaker and target in plan.gates.get(state.speaker, ())
+    goes_round_gate = not named_by_speaker and needs_own_word(plan, state, target)
     if goes_round_gate or not plan.machine.allows(state.speaker, target, facts_of(plan, state)):
         raise _illegal_next(plan, state, target, allowed(plan, state))
     if target == END:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from nextspeaker.conversation.bindings_record import BindingsRecord
 from nextspeaker.conversation.events import (
     NO_USAGE,
+    ApprovalDecided,
     ChildEnded,
     Delta,
     Ended,
@@ -30,6 +31,7 @@ from nextspeaker.conversation.events import (
     Waiting,
 )
 from nextspeaker.conversation.phases import (
+    AwaitingApproval,
     AwaitingHandoff,
     AwaitingPost,
     ChildOver,
@@ -47,7 +49,7 @@ from nextspeaker.conversation.phases import (
 DEFAULT_TENANT = "default"
 
 _WORKING_PHASES = (Speaking, RunningTools, ChildOver, Choosing)
-_WAITING_PHASES = (AwaitingPost, ChildWaiting, AwaitingHandoff)
+_WAITING_PHASES = (AwaitingPost, AwaitingApproval, ChildWaiting, AwaitingHandoff)
 
 
 class Status(OpenEnum):
@@ -196,6 +198,8 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:
             }
         case ChildEnded():
             return {"unattended_turns": 0} if body.attended else {}
+        case ApprovalDecided():
+            return {} if body.timed_out else {"unattended_turns": 0}
         case Summarized():
             return {"summaries": {**state.summaries, body.viewer: state.last_seq + 1}}
         case Paused():

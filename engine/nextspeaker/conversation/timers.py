@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from nextspeaker.conversation import routing
+from nextspeaker.conversation import approvals, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import DecidedBy, EndReason, Passed, PauseReason, Resumed
 from nextspeaker.conversation.state import State
@@ -32,6 +32,8 @@ def act_if_due(decision: Decision) -> None:
         decision.end(EndReason.MAX_DURATION)
     elif state.paused:
         decision.add(Resumed(turns=state.turns_before_pause))
+    elif state.waiting and state.waiting.approval:
+        approvals.time_out(decision, state.waiting)
     else:
         time_out(decision)
 

@@ -10,8 +10,7 @@ name. A test fails until each new event and field has been given its place.
 """
 
 import copy
-from collections.abc import Callable
-from enum import IntEnum, auto
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast, get_args
 
@@ -20,6 +19,9 @@ from msgspec import Struct
 from msgspec.structs import FieldInfo, replace
 
 from nextspeaker.conversation.events import (
+    Approval,
+    ApprovalDecided,
+    Attachment,
     ChildContinued,
     ChildEnded,
     ChildStarted,
@@ -32,6 +34,7 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     Paused,
+    ReplyRejected,
     Resumed,
     SelectionFailed,
     Started,
@@ -42,6 +45,7 @@ from nextspeaker.conversation.events import (
     Waiting,
 )
 from nextspeaker.conversation.views import Conversation, Participant, Window
+from nextspeaker.plan.names import name_key
 from nextspeaker.plan.plan import Plan
 
 # A viewer is a speaker's name, or one of these, which no speaker can have.
@@ -51,12 +55,9 @@ PUBLIC = "*"  # hears only what everyone does
 _Value = TypeVar("_Value")
 
 
-class Clearance(IntEnum):
-    """Each sees all that those before it do."""
-
-    PERSON = auto()  # someone with a token of their own, such as a customer
-    VIEWER = auto()  # a speaker, or a back end that reads as one
-    SPEAKER = auto()  # the viewer, where the event is its own
+class Clearance(NamedTuple):
+    is_person: bool  # someone with a token of their own, such as a customer, and not a back end
+    is_own: bool  # the event is about the viewer, or about one of the person's seats
 
 
 def hears(viewer: str, speaker: str, audience: tuple[str, ...]) -> bool:
@@ -80,16 +81,26 @@ def _its_viewer(plan: Plan, viewer: str, body: Summarized) -> bool:
 
 
 class Row(NamedTuple):
-    """Who hears an event, and the names of its fields under the least clearance that sees them."""
+    """Who hears an event, and the names of its fields under those who are shown them."""
 
     heard_by: Callable[[Plan, str, Any], bool]
-    person: str = ""
-    viewer: str = ""
-    speaker: str = ""
+    person: str = ""  # anyone who hears it
+    viewer: str = ""  # a speaker, or a back end that reads as one, but no person's token
+    viewer_or_own: str = ""
+    own: str = ""  # only the speaker that the event is about, through a token or not
+    speaker: str = ""  # the same, but no person's token
     operator: str = ""  # shown to no viewer; listed so that a test can see that it was decided
 
     def shown_at(self, clearance: Clearance) -> list[str]:
-        return " ".join((self.person, self.viewer, self.speaker)[:clearance]).split()
+        is_viewer, is_own = not clearance.is_person, clearance.is_own
+        columns = (
+            self.person,
+            self.viewer * is_viewer,
+            self.viewer_or_own * (is_viewer or is_own),
+            self.own * is_own,
+            self.speaker * (is_viewer and is_own),
+        )
+        return " ".join(columns).split()
 
 
 # `raw` holds a model's reasoning, and `detail` an error's message, which may quote anything.
@@ -97,17 +108,25 @@ ROWS: dict[type[Struct], Row] = {
     Started: Row(
         _everyone,
         person="graph graph_version speaker task has_opening parent_id expire_time forked_from"
-        " forked_after_seq",
+        " forked_after_seq attachments",
         viewer="variables seed",
     ),
     Message: Row(
         _its_audience,
-        person="speaker author role text turn truncated audience tokens",
+        person="speaker author role text turn truncated audience tokens attachments",
+        viewer_or_own="data",
         viewer="variables usage",
         speaker="raw",
         operator="warning",
     ),
     Delta: Row(_speakers_audience, person="speaker turn attempt text"),
+    ReplyRejected: Row(_speakers_audience, viewer="speaker turn usage", speaker="detail raw"),
+    ApprovalDecided: Row(
+        _everyone,
+        person="speaker approval_id approved timed_out",
+        viewer_or_own="tool author",
+        own="text",
+    ),
     Passed: Row(_everyone, person="speaker turn timed_out"),
     ToolCalled: Row(
         _speakers_audience,
@@ -116,7 +135,7 @@ ROWS: dict[type[Struct], Row] = {
     ),
     ToolReturned: Row(
         _speakers_audience,
-        viewer="speaker tool call_id result turn is_error tokens variables next",
+        viewer="speaker tool call_id result turn is_error tokens variables next attachments",
     ),
     ChildStarted: Row(_speakers_audience, person="speaker conversation_id"),
     ChildContinued: Row(_speakers_audience, person="speaker conversation_id"),
@@ -128,7 +147,9 @@ ROWS: dict[type[Struct], Row] = {
     Handoff: Row(_everyone, person="speaker next decided_by", viewer="usage"),
     HandoffRejected: Row(_speakers_audience, person="speaker wanted reason allowed"),
     SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail"),
-    Waiting: Row(_everyone, person="speaker reason allowed deadline turn require_next child_id"),
+    Waiting: Row(
+        _everyone, person="speaker reason allowed deadline turn require_next child_id approval"
+    ),
     Paused: Row(_everyone, person="reason retry_time planned", viewer="usage", operator="detail"),
     Resumed: Row(_everyone, person="turns"),
     Ended: Row(_everyone, person="reason turns", viewer="usage"),
@@ -141,6 +162,8 @@ ROWS: dict[type[Struct], Row] = {
         viewer="participants usage variables seats",
     ),
     Window: Row(_everyone, person="messages summary text tokens"),
+    Approval: Row(_everyone, person="id", viewer_or_own="tool call_id", own="arguments"),
+    Attachment: Row(_everyone, person="id name media_type size data tool"),
     Participant: Row(_everyone, viewer="speaker author role"),
     Usage: Row(
         _everyone, viewer="input_tokens output_tokens cached_tokens model_calls cost estimated"
@@ -165,19 +188,32 @@ def message_for(viewer: str, message: Message) -> Message | None:
     return _shown(message, _clearance(viewer, message))
 
 
-def for_person(result: _Value) -> _Value | None:
-    """What a person's token is shown of a result that was read as one of its seats."""
+def for_person(result: _Value, seats: Collection[str] = ()) -> _Value | None:
+    """What a person's token is shown of a result that was read as one of its `seats`."""
     if result is None or isinstance(result, int):
         return result
     if isinstance(result, list):
         page = copy.copy(result)
-        page[:] = filter(None, map(for_person, result))
+        page[:] = filter(None, (for_person(item, seats) for item in result))
         return page
-    return _shown(result, Clearance.PERSON) if isinstance(result, Struct) else None
+    if isinstance(result, Window):  # each of whose messages has its own speaker
+        shown = _shown(result, Clearance(is_person=True, is_own=False))
+        messages = for_person(list(result.messages), seats) or ()
+        return cast(_Value, shown and replace(shown, messages=tuple(messages)))
+    if not isinstance(result, Struct) or (isinstance(result, Attachment) and result.tool):
+        return None  # a tool's file is as hidden as the event that holds it
+    is_own = name_key(_about(result)) in map(name_key, seats)
+    return _shown(result, Clearance(is_person=True, is_own=is_own))
+
+
+def _about(value: Struct) -> str:
+    """The speaker whose own this is. For a conversation, that is the seat that it waits for."""
+    inner = value.body if isinstance(value, Event) else getattr(value, "waiting", value)
+    return getattr(inner, "speaker", "")
 
 
 def _clearance(viewer: str, body: Struct) -> Clearance:
-    return Clearance.SPEAKER if getattr(body, "speaker", None) == viewer else Clearance.VIEWER
+    return Clearance(is_person=False, is_own=getattr(body, "speaker", None) == viewer)
 
 
 class _Cuts(NamedTuple):

@@ -6,7 +6,9 @@ a tool's result, and nothing empty.
 
 from collections.abc import Iterable
 
+from nextspeaker.conversation.events import Attachment
 from nextspeaker.memory.envelope import enveloped
+from nextspeaker.memory.files import images_in
 from nextspeaker.memory.parts import PromptMessage, PromptRole, Text
 from nextspeaker.memory.tool_uses import tool_use_messages
 from nextspeaker.memory.window import Entry
@@ -31,11 +33,17 @@ class Chat:
     def quote(self, label: str, text: str) -> None:
         self.say("user", text and enveloped(label, text))
 
+    def show(self, files: Iterable[Attachment]) -> None:
+        """After the words of the user's that name them."""
+        self.messages[-1].parts.extend(images_in(files))
+
     def recount(self, viewer: str, entries: Iterable[Entry], origin: str) -> None:
         """Only the viewer's own turns are the assistant's."""
         for entry in entries:
             if entry.message.speaker != viewer:
                 self.say("user", entry.rendered("messages"))
+                if entry.message.attachments:
+                    self.show(entry.message.attachments)
             elif entry.tool_uses:
                 self.use_tools(tool_use_messages(entry.tool_uses, origin, with_text=False))
                 self.say("assistant", entry.rendered() or "(done)")

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from nextspeaker.base.tokens import shortened
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.envelope import inert, inert_json
+from nextspeaker.memory.files import with_files
 from nextspeaker.memory.parts import PromptMessage, ToolRequest, ToolResult, says
 from nextspeaker.replies.reader import without_reasoning
 
@@ -91,5 +92,6 @@ def parsed_arguments(arguments: str) -> dict[str, Any] | None:
 
 
 def _result_text(returned: ToolReturned) -> str:
-    text = inert(returned.result) if returned.result.strip() else "(no output)"
+    text = with_files(returned.result, returned.attachments)
+    text = inert(text) if text.strip() else "(no output)"
     return f"Error: {text}" if returned.is_error else text

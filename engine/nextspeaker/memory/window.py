@@ -9,10 +9,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nextspeaker.base import tokens
+from nextspeaker.base.json_values import value_as_text
 from nextspeaker.conversation.events import Message, Role
 from nextspeaker.conversation.visibility import hears
-from nextspeaker.memory.envelope import FORMATS, inert
+from nextspeaker.memory.envelope import FORMATS, inert, inert_json
+from nextspeaker.memory.files import Texts, is_document, with_files
+from nextspeaker.memory.parts import paragraphs
 from nextspeaker.memory.tool_uses import ToolUses, tool_use_tokens
+from nextspeaker.plan.output import TEXT
 from nextspeaker.plan.plan import Memory
 
 _OWN = "own"
@@ -27,11 +31,37 @@ class Entry:
     message: Message
     tool_uses: ToolUses = ()
     _rendered: dict[str, str] = field(default_factory=dict)
+    # If it has attachments or a form's data, `message` has them written into its text, for models.
+    _stored: Message | None = None
+    has_unopened_documents: bool = False
+
+    @classmethod
+    def of(cls, seq: int, message: Message) -> "Entry":
+        entry = cls(seq, message)
+        if message.attachments or (message.data and message.role is Role.HUMAN):
+            entry._stored = message
+            entry.open({})
+            entry.has_unopened_documents = any(map(is_document, message.attachments))
+        return entry
+
+    @property
+    def stored(self) -> Message:
+        return self._stored or self.message
+
+    def open(self, texts: Texts) -> None:
+        stored = self.stored
+        form = value_as_text(stored.data) if stored.role is Role.HUMAN else ""
+        is_news = stored.data.keys() - {TEXT} and form != stored.text
+        text = with_files(
+            paragraphs([stored.text, form if is_news else ""]), stored.attachments, texts
+        )
+        self.message = replace(stored, text=text, tokens=tokens.count(text))
+        self._rendered, self.has_unopened_documents = {}, False
 
     def rendered(self, format: str = _OWN) -> str:
         """By default, as its own speaker is reminded of it."""
         if (text := self._rendered.get(format)) is None:
-            text = inert(self.message.text) if format == _OWN else FORMATS[format](self.message)
+            text = _own(self.message) if format == _OWN else FORMATS[format](self.message)
             self._rendered[format] = text
         return text
 
@@ -86,7 +116,17 @@ def fill_window(
         if entry.tool_uses and (not tools or (budget is not None and used + size + tools > budget)):
             if not message.text:
                 continue
-            entry, tools = Entry(entry.seq, message, (), entry._rendered), 0
+            entry, tools = (
+                Entry(
+                    entry.seq,
+                    message,
+                    (),
+                    entry._rendered,
+                    entry._stored,
+                    entry.has_unopened_documents,
+                ),
+                0,
+            )
         kept.append(entry)
         used += size + tools
     return MemoryWindow(kept[::-1], used, cut=False)
@@ -100,7 +140,13 @@ def _long_and_new(left_out: Iterable[Entry], viewer: str, budget: int) -> Messag
 
 def _shortened(entry: Entry, most: int) -> Entry:
     text = tokens.shortened(entry.message.text, most)
-    return Entry(entry.seq, replace(entry.message, text=text, raw="", tokens=tokens.count(text)))
+    message = replace(entry.message, text=text, raw="", data={}, tokens=tokens.count(text))
+    return Entry(entry.seq, message, (), {}, entry._stored, entry.has_unopened_documents)
+
+
+def _own(message: Message) -> str:
+    """A model that is shown its own turns as prose stops answering in JSON."""
+    return inert_json(value_as_text(message.data)) if message.data else inert(message.text)
 
 
 @lru_cache(maxsize=4096)

@@ -11,12 +11,12 @@ from typing import Any
 # The kinds of `Expr`.
 _CONSTANT, _IDENT, _SELECT, _CALL, _LIST, _STRUCT, _COMPREHENSION = range(3, 10)
 _INDEX = "_[_]"
-_TABLES = ("vars", "visits")
+_TABLES = ("vars", "visits", "data")
 
 
 @dataclass(slots=True)
 class GuardSyntax:
-    # Each is "text", "turns", "vars.x" or "visits.x"; or just "vars" if it may read any variable.
+    # Each is "text", "turns", "vars.x", "visits.x" or "data.x"; or just "vars" if it may read any.
     reads: set[str] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
     loops: int = 0  # macros such as `all` and `map` expand to loops

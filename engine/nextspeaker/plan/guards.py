@@ -1,12 +1,14 @@
-"""The `when` of an edge: CEL, compiled once."""
+"""The `when` of an edge or of an approval: CEL, compiled once."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from nextspeaker.base.text import excerpt
+from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.guard_syntax import read_syntax
 
 # The library wraps each error's message in its status code and position.
@@ -29,6 +31,7 @@ class Facts:
     roster: Mapping[str, object]
     # What the coming turn may still change, such as "text". A guard that reads one counts as true.
     undecided: frozenset[str] = frozenset()
+    data: Mapping[str, Any] = field(default_factory=dict)
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
 
     @cached_property
@@ -38,25 +41,34 @@ class Facts:
             "turns": self.turns,
             "visits": {**dict.fromkeys(self.roster, 0), **self.visits},
             "text": _without_nul(self.text),
+            "data": _without_nul(self.data),
         }
 
 
 class Guard:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, on_call: bool = False) -> None:
+        """An approval's guard is `on_call`, and reads a tool call instead of a turn."""
         try:
-            self._program = _environment().compile(source)
+            self._program = _environment(on_call).compile(source)
         except RuntimeError as error:
             raise GuardError(_cause(error)) from None
         if (kind := self._program.return_type().name()) not in ("BOOL", "DYN"):
             raise GuardError(f"it gives {kind.lower()}, not true or false")
         self.syntax = read_syntax(self._program.serialize())
+        self.reads_data = any(it.partition(".")[0] == "data" for it in self.syntax.reads)
 
     def holds(self, facts: Facts) -> bool:
-        if self.syntax.reads & facts.undecided:
+        if self.syntax.reads & facts.undecided or (self.reads_data and "data" in facts.undecided):
             return True
+        return self._evaluate(facts.cel_variables)
+
+    def holds_for_call(self, arguments: Mapping[str, Any], variables: Mapping[str, Any]) -> bool:
+        return self._evaluate(_without_nul({"args": arguments, "vars": variables}))
+
+    def _evaluate(self, values: dict[str, Any]) -> bool:
         try:
-            result = self._program.eval(data=facts.cel_variables)
-        except RuntimeError as error:
+            result = self._program.eval(data=values)
+        except (RuntimeError, OverflowError) as error:
             raise GuardError(_cause(error)) from None
         if isinstance(value := result.value(), bool):
             return value
@@ -67,18 +79,26 @@ class Guard:
 compile_guard = lru_cache(maxsize=1024)(Guard)
 
 
+def reads_data(edges: Iterable[Edge]) -> bool:
+    with suppress(GuardError):  # which is reported where the guard is checked or used
+        return any(edge.when and compile_guard(edge.when).reads_data for edge in edges)
+    return False
+
+
 @cache
-def _environment() -> Any:
+def _environment(on_call: bool) -> Any:
     from cel_expr_python import cel  # large, and most graphs have no guard
     from cel_expr_python.ext import ext_strings
 
     kinds = cel.Type
-    variables = {
-        "vars": kinds.Map(kinds.STRING, kinds.DYN),
+    mapping = kinds.Map(kinds.STRING, kinds.DYN)
+    of_turn = {
         "turns": kinds.INT,
         "visits": kinds.Map(kinds.STRING, kinds.INT),
         "text": kinds.STRING,
+        "data": mapping,
     }
+    variables = {"vars": mapping, **({"args": mapping} if on_call else of_turn)}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 

@@ -8,7 +8,7 @@ from transitions import Machine, MachineError
 from transitions.core import State
 
 from nextspeaker.plan.edges import Edge, Edges
-from nextspeaker.plan.guards import Facts, GuardError, compile_guard
+from nextspeaker.plan.guards import Facts, GuardError, compile_guard, reads_data
 from nextspeaker.plan.names import END
 
 
@@ -64,6 +64,11 @@ class HandoffMachine:
             for target in self._edges[source]
             if (source, target) not in self._conditional or self.allows(source, target, facts)
         )
+
+    def is_opened_by_data(self, source: str, target: str, facts: Facts) -> bool:
+        """Whether the turn gave data, and a guard on this edge reads it and holds."""
+        edges = self._edges[source].get(target, ()) if facts.data else ()
+        return any(reads_data([it]) and self._is_open(source, target, it, facts) for it in edges)
 
     def _is_open(self, source: str, target: str, edge: Edge, facts: Facts) -> bool:
         """A guard is compiled when it is first needed, so a faulty one closes only its own edge."""

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from nextspeaker.plan.edges import Edges
 from nextspeaker.plan.names import Roster
+from nextspeaker.plan.output import Output
 
 if TYPE_CHECKING:
     from nextspeaker.plan.machine import HandoffMachine
@@ -54,6 +55,7 @@ class Model(_Part, frozen=True, kw_only=True):
     stop: tuple[str, ...] = ()
     tool_choice: str = ""
     extra_body: str = ""  # JSON
+    text_only: bool = False  # it cannot be shown images
 
 
 class Memory(_Part, frozen=True, kw_only=True):
@@ -99,6 +101,13 @@ class McpConnection(_Part, frozen=True, kw_only=True):
     only: tuple[str, ...] = ()
 
 
+class Approve(_Part, frozen=True, kw_only=True):
+    """The seat `by` must approve each call for which `when` holds, or with no `when`, all."""
+
+    by: str
+    when: str = ""
+
+
 class ToolSource(_Part, frozen=True, kw_only=True):
     """An entry of `tools`: one function, or an MCP server with any number of tools."""
 
@@ -106,6 +115,7 @@ class ToolSource(_Part, frozen=True, kw_only=True):
     mcp: McpConnection | None = None
     description: str = ""
     timeout: float
+    approve: Approve | None = None
 
 
 class Speaker(_Part, frozen=True, kw_only=True):
@@ -124,6 +134,7 @@ class Speaker(_Part, frozen=True, kw_only=True):
     replies: tuple[str, ...] = ()
     call: str = ""
     child_version: str = ""
+    output: Output | None = None
 
     timeout: float | None = None
     on_timeout: str = ""

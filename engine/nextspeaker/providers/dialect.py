@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from nextspeaker.base.strict_schemas import strict
 from nextspeaker.memory.parts import chat_json
 from nextspeaker.plan.plan import TOOL_MODES
 from nextspeaker.providers.calls import ModelRequest
@@ -31,6 +32,8 @@ _IS_UNWANTED = (
     r"|is (?:unavailable|deprecated)|cannot both|must be (?:one of )?\W*(?:text|json_object))"
 )
 _MAY_BE_ABOUT_SCHEMAS = re.compile(r"response_format|schema|structured|grammar")
+_MAY_BE_ABOUT_IMAGES = re.compile(r"image|vision|multi-?modal|content\W+must be a string")
+_NO_IMAGES = re.compile(r"image input is not|not support (?:image|vision)|not a multi-?modal")
 _NEEDS_TOOLS = re.compile(r"toolconfig|without `tools|must (?:define|specify) `?tools")
 
 
@@ -51,6 +54,7 @@ class Dialect:
     reports_usage: bool = True
     takes_schema: bool = True
     takes_system: bool = True
+    takes_images: bool = True
     takes_own_fields: bool = True
     reasons_with_tools: bool = True
     needs_signatures: bool = False
@@ -80,7 +84,8 @@ class Dialect:
         if self.reports_usage:
             body["stream_options"] = {"include_usage": True}
         if request.schema and self.takes_schema:
-            schema = {"name": "reply", "strict": True, "schema": request.schema}
+            closed = strict(request.schema)
+            schema = {"name": "reply", "strict": bool(closed), "schema": closed or request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
@@ -112,6 +117,9 @@ class Dialect:
             yield Lesson(
                 {"takes_schema": False}, refuses("response_format|json_schema|structured outputs?")
             )
+        has_images = any(isinstance(message["content"], list) for message in messages)
+        if has_images and _MAY_BE_ABOUT_IMAGES.search(words):  # or only one of them is broken
+            yield Lesson({"takes_images": False}, bool(_NO_IMAGES.search(words)))
         if messages[0]["role"] == "system" and _NO_SYSTEM_ROLE.search(words):
             yield Lesson({"takes_system": False})
         own_fields = {key for message in messages for key in message} - {*_STANDARD_KEYS}
@@ -128,7 +136,9 @@ class Dialect:
         return keys
 
     def _messages(self, request: ModelRequest) -> Sequence[dict[str, Any]]:
-        messages = [chat_json(message) for message in request.messages]
+        messages = [
+            chat_json(message, with_images=self.takes_images) for message in request.messages
+        ]
         if not self.takes_own_fields:
             messages = [{k: v for k, v in it.items() if k in _STANDARD_KEYS} for it in messages]
         if self.needs_signatures:
@@ -137,5 +147,10 @@ class Dialect:
                     calls[0].setdefault("extra_content", _NO_SIGNATURE)
         if not (request.model.system_role and self.takes_system):
             system, first, *rest = messages
-            return [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]
+            if isinstance(content := first["content"], list):
+                return [
+                    {**first, "content": [{"type": "text", "text": system["content"]}, *content]},
+                    *rest,
+                ]
+            return [{**first, "content": f"{system['content']}\n\n{content}"}, *rest]
         return messages

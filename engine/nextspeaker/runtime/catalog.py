@@ -102,7 +102,7 @@ class Catalog:
         return Offer(
             _offered(dict.fromkeys([DEFAULT_PROVIDER, *config.providers]), only.providers),
             _offered(config.functions, only.functions),
-            _offered(config.tools, only.tools),
+            {name: config.tools[name] for name in _offered(config.tools, only.tools)},
         )
 
     def _served_to(self, tenant: str) -> Collection[str]:

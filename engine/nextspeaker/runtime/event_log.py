@@ -3,12 +3,14 @@
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
+    ApprovalDecided,
     Ended,
     GuardFailed,
     HandoffRejected,
     Message,
     Paused,
     PauseReason,
+    ReplyRejected,
     Started,
     ToolReturned,
 )
@@ -31,6 +33,10 @@ def log_events(decision: Decision) -> None:
                 log.info("handoff rejected", speaker=body.speaker, reason=body.reason.value)
             case ToolReturned():
                 log.info("tool returned", call_id=body.call_id, is_error=body.is_error)
+            case ReplyRejected():
+                log.info("reply rejected", turn=body.turn)
+            case ApprovalDecided():
+                log.info("approval decided", approval_id=body.approval_id, approved=body.approved)
             case GuardFailed():
                 log.warning("guard failed", target=body.target)
             case Paused():

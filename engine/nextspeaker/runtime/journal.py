@@ -20,7 +20,7 @@ from nextspeaker.runtime.clock import now
 from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.reading import state_of
-from nextspeaker.stores.records import Change, ConflictError, Schedule, not_found
+from nextspeaker.stores.records import Change, ConflictError, Schedule, StoredFile, not_found
 
 Decide = Callable[[Decision], None]
 # Entered around an append that sets a conversation running. It may raise, and then none is made.
@@ -143,7 +143,13 @@ class Journal:
         for level in starting:
             level.state = replace(level.state, traceparent=self._tracing.traceparent())
         changes = [
-            Change(it.events, it.state, self._schedule(it), request.key if it is decision else "")
+            Change(
+                it.events,
+                it.state,
+                self._schedule(it),
+                request.key if it is decision else "",
+                _files_of(it),
+            )
             for it in levels
             if it.events or it is decision
         ]
@@ -169,3 +175,16 @@ class Journal:
         if state.runnable:
             return Schedule(None if self._ownership.drives else decision.now, owner)
         return Schedule(timers.due_time(state), owner)
+
+
+def _files_of(decision: Decision) -> list[StoredFile]:
+    """A fork gets copies of its source's files, since it outlives that."""
+    started = decision.events[0].started if decision.events else None
+    if not (decision.files or (started and started.forked_from)):
+        return []
+    files: dict[str, bytes | None] = {}
+    if source := family.root_id(started.forked_from) if started else "":
+        bodies = (event.body for event in decision.events)
+        files = {it.id: None for body in bodies for it in getattr(body, "attachments", ())}
+    tenant, owner = decision.state.tenant, family.root_id(decision.state.id)
+    return [StoredFile(tenant, owner, *it, source) for it in (files | decision.files).items()]

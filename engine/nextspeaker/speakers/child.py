@@ -7,6 +7,7 @@ from functools import partial
 
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.family import start_child
+from nextspeaker.conversation.typed_turns import typed
 from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
 
@@ -14,7 +15,9 @@ from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
 async def start(context: TurnContext) -> StepResult:
     """The child's task is the last thing that this speaker heard."""
     heard = await context.history.last_words(context.state.speaker)
-    return StepResult(partial(start_child, task=heard.text if heard else context.history.task))
+    task = heard.text if heard else context.history.task
+    attachments = heard.attachments if heard else context.history.task_attachments
+    return StepResult(partial(start_child, task=task, attachments=attachments))
 
 
 async def finish(context: TurnContext, child_id: str) -> StepResult:
@@ -24,6 +27,8 @@ async def finish(context: TurnContext, child_id: str) -> StepResult:
         return context.passed()
     sets = {name.casefold() for name in context.speaker.sets}
     results = {name: value for name, value in child.variables.items() if name.casefold() in sets}
+    data = last.data if context.speaker.output else {}
+    turn = typed(context.plan, state.speaker, data, context.services.limits, last.text)
     return record_turn(
         Message(
             speaker=state.speaker,
@@ -31,6 +36,8 @@ async def finish(context: TurnContext, child_id: str) -> StepResult:
             raw=last.text,
             turn=context.turn,
             truncated=last.truncated,
-            variables=context.checked_updates(results),
+            variables=context.checked_updates(results | turn.variables),
+            data=turn.data,
+            attachments=last.attachments,
         )
     )

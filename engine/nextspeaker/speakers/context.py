@@ -67,7 +67,9 @@ class TurnContext:
     async def window(self, room: int | None = None) -> MemoryWindow:
         """What the speaker remembers. `room` is how many tokens its model has left for that."""
         memory = self.memory
-        window = await self.history.window(self.state.speaker, memory, room)
+        window = await self.history.window(
+            self.state.speaker, memory, room, for_model=self.speaker.kind == "llm"
+        )
         self.warning = ""
         if message := window.too_long:
             limit, remedy = memory.token_limit, "raise memory.max_tokens"
@@ -84,7 +86,7 @@ class TurnContext:
         """What a function or a tool is given. `within_turn` gives each call its own key."""
         state = self.state
         window = await self.window()
-        heard = (message_for(state.speaker, entry.message) for entry in window.entries)
+        heard = (message_for(state.speaker, entry.stored) for entry in window.entries)
         call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
         return Turn(
             conversation_id=state.id,
@@ -95,6 +97,8 @@ class TurnContext:
             variables=copy.deepcopy(state.variables),
             allowed=open_edges.allowed(self.plan, state),
             idempotency_key=hashlib.sha256(repr(call).encode()).hexdigest()[:32],
+            attachments=self.history.task_attachments,
+            _reader=self.history.attachments,
         )
 
     def checked_updates(self, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,12 +5,14 @@ texts are joined, and only the last one's hint counts.
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
 from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hints import Hint
-from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
+from nextspeaker.replies.reader import BETWEEN_REPLIES, ReplyReader, reader_for
+from nextspeaker.replies.typed import TypedReader
 
 # A gRPC message costs far more than a token, so tokens share one.
 MERGE_SECONDS = 0.05
@@ -28,6 +30,8 @@ class Draft:
         self._publish = publish
         models = plan.speakers[speaker].models
         self._starts_in_reasoning = bool(models and models[0].starts_in_reasoning)
+        self._output = plan.speakers[speaker].output
+        self._reader: ReplyReader | TypedReader
         self._earlier_raw: list[str] = []
         self._earlier_text = ""
         self._timer: asyncio.TimerHandle | None = None
@@ -44,9 +48,19 @@ class Draft:
             self._timer = loop.call_later(MERGE_SECONDS - loop.time() % MERGE_SECONDS, self._flush)
 
     def write_exactly(self, text: str) -> None:
-        """A whole reply that code has composed, so nothing in it is reasoning or a label."""
-        self._reader = reader_for(self._plan, self.speaker, is_exact=True)
+        """A whole reply that code has composed, from which nothing is to be taken out."""
+        self._reader = ReplyReader(self.speaker, None, is_exact=True)
         self.write(text)
+
+    def objects(self) -> Iterator[dict[str, Any]]:
+        """The JSON objects in the whole reply of a speaker with an `output`."""
+        self._flush(last=True)
+        return self._reader.objects() if isinstance(self._reader, TypedReader) else iter(())
+
+    def settle_on(self, text: str) -> None:
+        """What a turn with data says. It completes or replaces what watchers have been shown."""
+        assert isinstance(self._reader, TypedReader)
+        self._reader.settle_on(text)
 
     def restart(self) -> None:
         """The reply that is being written is void."""
@@ -62,6 +76,8 @@ class Draft:
 
     def end_reply(self) -> None:
         """It called tools, so another will follow."""
+        if self._output:  # its message is made from its last reply alone
+            self.settle_on("")
         self._flush(last=True)
         self._earlier_text = self._text
         self._earlier_raw += filter(None, ["".join(self._raw)])
@@ -110,8 +126,11 @@ class Draft:
 
     def _start_reply(self) -> None:
         self._stop_timer()
-        self._reader = reader_for(
-            self._plan, self.speaker, starts_in_reasoning=self._starts_in_reasoning
+        thinks = self._starts_in_reasoning
+        self._reader = (
+            TypedReader(self._output, starts_in_reasoning=thinks)
+            if self._output
+            else reader_for(self._plan, self.speaker, starts_in_reasoning=thinks)
         )
         self._raw: list[str] = []
         self._read = 0  # how many pieces of `_raw` the reader has had
@@ -123,7 +142,8 @@ class Draft:
         text = self._reader.feed("".join(self._raw[self._read :]), last=last)
         self._read = len(self._raw)
         if self._reader.restarts != restarts:
-            # A </think> with no opening tag showed that the text so far was reasoning.
+            # A </think> with no opening tag showed that the text so far was reasoning, or the
+            # data says something else.
             self.attempt += 1
             self._shown = bool(text)
             self._show(self._text)

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from nextspeaker.conversation.events import (
+    Attachment,
     Event,
     Message,
+    ReplyRejected,
     Started,
     Summarized,
     ToolCalled,
@@ -18,6 +20,7 @@ from nextspeaker.conversation.state import Address, State
 from nextspeaker.memory.tool_uses import ToolUses
 from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
 from nextspeaker.plan.plan import FULL_MEMORY, Memory
+from nextspeaker.speakers.attachments import Attachments
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import EventQuery, not_found
@@ -33,14 +36,18 @@ class _Stretch:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.tool_uses: list[ToolCalled | ToolReturned] = []  # of the unfinished turn
+        self.rejected: ReplyRejected | None = None  # its last reply, if that could not be used
 
     def add(self, event: Event) -> None:
         if isinstance(body := event.body, ToolCalled | ToolReturned):
             self.tool_uses.append(body)
+            self.rejected = None
         elif isinstance(body, Message):
-            self.entries.append(entry := Entry(event.seq, body))
+            self.entries.append(entry := Entry.of(event.seq, body))
             if body.turn:
-                entry.tool_uses, self.tool_uses = self.tool_uses, []
+                entry.tool_uses, self.tool_uses, self.rejected = self.tool_uses, [], None
+        elif isinstance(body, ReplyRejected):
+            self.rejected = body
 
 
 class History:
@@ -55,6 +62,8 @@ class History:
         self._oldest_used = sys.maxsize  # since the last trim
         self._trimmed_at = 0
         self.task = ""
+        self.task_attachments: tuple[Attachment, ...] = ()
+        self.attachments = Attachments(store, address)
 
     @classmethod
     async def of(cls, store: Store, state: State) -> "History":
@@ -65,6 +74,10 @@ class History:
     def tool_uses(self) -> ToolUses:
         return self._held.tool_uses
 
+    @property
+    def rejected(self) -> ReplyRejected | None:
+        return self._held.rejected
+
     def absorb(self, events: Sequence[Event]) -> None:
         """Events that leave a gap are ignored here, and read by `catch_up`."""
         for event in events:
@@ -72,21 +85,31 @@ class History:
                 self._last = event.seq
                 self._held.add(event)
                 if isinstance(event.body, Started):
-                    self.task = event.body.task
+                    self.task, self.task_attachments = event.body.task, event.body.attachments
 
     async def catch_up(self, last_seq: int) -> None:
         if not self._last and last_seq > _FIRST_PAGE:
             started = (await self._read(EventQuery(limit=1)))[0].started
             self._first, self._held = await self._read_before(last_seq + 1)
-            self._last, self.task = last_seq, started.task if started else ""
+            self._last = last_seq
+            if started:
+                self.task, self.task_attachments = started.task, started.attachments
         while self._last < last_seq:
             self.absorb(await self._read(EventQuery(after_seq=self._last)))
         if self._last - self._trimmed_at >= _EVENTS_BETWEEN_TRIMS:
             self._trim()
 
-    async def window(self, viewer: str, memory: Memory, room: int | None = None) -> MemoryWindow:
+    async def window(
+        self, viewer: str, memory: Memory, room: int | None = None, *, for_model: bool = True
+    ) -> MemoryWindow:
+        """Only a model is shown the text of attached documents."""
         while True:
             window = fill_window(reversed(self._held.entries), viewer, memory, room)
+            # One at a time and newest first, since its text may push the others out.
+            if for_model and (closed := [it for it in window.entries if it.has_unopened_documents]):
+                entry = self._held.entries[self._index_of(closed[-1].seq)]
+                entry.open(await self.attachments.texts_of(entry.stored.attachments))
+                continue
             if window.cut or self._first == 1:
                 self._note_use(window.entries[0].seq if window.cut and window.entries else 1)
                 return window
@@ -98,8 +121,8 @@ class History:
         return self._held.entries[self._index_of(seq + 1) :]
 
     async def last_words(self, viewer: str) -> Message | None:
-        entries = (await self.window(viewer, _LAST_MESSAGE)).entries
-        return entries[0].message if entries else None
+        entries = (await self.window(viewer, _LAST_MESSAGE, for_model=False)).entries
+        return entries[0].stored if entries else None
 
     async def summary(self, state: State, viewer: str) -> Summarized:
         """The viewer's latest summary. Viewers who have heard nothing private share one."""

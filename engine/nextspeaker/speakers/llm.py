@@ -1,31 +1,29 @@
 """Speakers that are language models."""
 
-from collections.abc import Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
-from nextspeaker.base.text import byte_size, quoted, well_formed
+from nextspeaker.base.text import quoted, well_formed
 from nextspeaker.conversation.events import NO_USAGE, ToolCalled
 from nextspeaker.conversation.limits import record_within_turn
+from nextspeaker.conversation.phases import RunningTools
 from nextspeaker.conversation.routing import as_hint
-from nextspeaker.memory.prompts import speaker_prompt
-from nextspeaker.memory.tool_uses import fitted, portable_call_id, provider_fields
-from nextspeaker.plan.plan import TOOL_MODES
-from nextspeaker.providers.calls import Completion, ModelRequest
-from nextspeaker.providers.model_caller import Target
+from nextspeaker.memory.tool_uses import portable_call_id, provider_fields
+from nextspeaker.providers.calls import Completion
 from nextspeaker.replies.reader import without_reasoning
 from nextspeaker.speakers import tool_loop
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
-from nextspeaker.speakers.prompting import fitted_request
+from nextspeaker.speakers.llm_request import request_for
 from nextspeaker.speakers.summarizer import summarize
 from nextspeaker.speakers.tool_runner import run_tool
+from nextspeaker.speakers.typed_reply import take_or_reject
 from nextspeaker.tools.tool import Tool
 
 
-async def run_next_tool(context: TurnContext, returned: int) -> StepResult:
+async def run_next_tool(context: TurnContext, phase: RunningTools) -> StepResult:
     tools, calls = await _resume_turn(context)
-    return await run_tool(context, tools, calls[returned], returned)
+    return await run_tool(context, tools, calls[phase.returned], phase)
 
 
 async def speak(context: TurnContext) -> StepResult:
@@ -40,14 +38,16 @@ async def speak(context: TurnContext) -> StepResult:
             return step
         summary = stored.text
     is_stuck = tool_loop.is_stuck(context.history.tool_uses, limits.tool_repeats)
-    compose = partial(_request, context, summary, tools, calls, is_stuck)
+    compose = partial(request_for, context, summary, tools, calls, is_stuck)
     completion, origin = await context.services.model_caller.ask(
         context.speaker.models, compose, context.draft, context.meter
     )
     if is_stuck and completion.tool_calls and not without_reasoning(completion.text):
         tool = quoted(calls[-1].tool)
         raise CannotSpeakError(f"the model kept calling {tool} for the same result, even when told")
-    if is_stuck or not completion.tool_calls:
+    if is_stuck or context.history.rejected or not completion.tool_calls:
+        if context.speaker.output:
+            return take_or_reject(context, completion)
         usage = context.meter.usage
         message, hint = context.draft.finish(truncated=completion.truncated, usage=usage)
         return record_turn(replace(message, warning=context.warning), hint)
@@ -69,51 +69,6 @@ async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[Tool
     # What the model writes along with its calls is the start of its message.
     context.draft.continue_from([call.raw for call in calls if call.raw])
     return tools, calls
-
-
-async def _request(
-    context: TurnContext,
-    summary: str,
-    tools: Mapping[str, Tool],
-    calls: Sequence[ToolCalled],
-    is_stuck: bool,
-    target: Target,
-) -> ModelRequest:
-    history, limits, model = context.history, context.services.limits, target.model
-    context.draft.expect_reasoning(model.starts_in_reasoning)
-    limit = target.prompt_tokens
-    tool_uses = history.tool_uses if limit is None else fitted(history.tool_uses, limit // 2)
-    prompt = partial(
-        speaker_prompt,
-        context.plan,
-        context.state,
-        task=history.task,
-        summary=summary,
-        tool_uses=tool_loop.told_to_stop(tool_uses) if is_stuck else tool_uses,
-        origin=target.origin,
-    )
-    may_call = not is_stuck and len(calls) < limits.tool_calls
-    earlier = "".join(without_reasoning(call.raw) for call in calls if call.raw)
-    return await fitted_request(
-        target,
-        context.window,
-        prompt,
-        max_reply_bytes=max(limits.message_bytes - byte_size(earlier), 1),
-        tools=[tool.definition for tool in tools.values()],
-        tool_choice=_tool_choice(model.tool_choice, tools, calls) if may_call else "none",
-        hides_tools=is_stuck,
-        stop=model.stop,
-        may_be_empty=bool(calls),
-        has_earlier_words=bool(earlier),
-    )
-
-
-def _tool_choice(choice: str, tools: Mapping[str, Tool], calls: Sequence[ToolCalled]) -> str:
-    """A call is forced only once in a turn, or the model could never go on to speak.
-
-    The graph's `model` may name a tool that only some of its speakers have.
-    """
-    return choice if not calls and (choice in TOOL_MODES or choice in tools) else ""
 
 
 def _recorded(

@@ -20,7 +20,7 @@ def take_step(context: TurnContext) -> Awaitable[StepResult]:
         case Speaking():
             return _SPEAK[context.speaker.kind](context)
         case RunningTools():
-            return llm.run_next_tool(context, phase.returned)
+            return llm.run_next_tool(context, phase)
         case ChildOver():
             return child.finish(context, phase.child_id)
         case Choosing():

@@ -2,12 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
+from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted, well_formed
+from nextspeaker.conversation import approvals
+from nextspeaker.conversation.attachments import accepted
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
+from nextspeaker.conversation.phases import RunningTools
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import NextspeakerError
 from nextspeaker.memory.tool_uses import parsed_arguments
@@ -19,35 +25,66 @@ _MAX_ERROR_LENGTH = 4000
 
 
 async def run_tool(
-    context: TurnContext, tools: Mapping[str, Tool], call: ToolCalled, index: int
+    context: TurnContext, tools: Mapping[str, Tool], call: ToolCalled, phase: RunningTools
 ) -> StepResult:
-    """`index` is the call's place among those of its turn."""
     blank = ToolReturned(speaker=call.speaker, tool=call.tool, call_id=call.call_id, turn=call.turn)
-    turn = await context.as_turn(index)
-    context.running_code = True
+    turn, limits = await context.as_turn(phase.returned), context.services.limits
     try:
-        name = call.tool if call.tool in tools else "unknown"  # a made-up name stays out of spans
-        about = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call.call_id}
-        with context.services.tracing.span("execute_tool", name, about):
-            reply = await _reply_to(call, tools, turn)
+        tool, arguments = _tool_and_arguments(call, tools)
+        if question := _approval_for(context, tool, arguments, call, phase.approved):
+            return question
+        context.running_code = True
+        about = {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.call_id}
+        with context.services.tracing.span("execute_tool", tool.name, about):
+            reply = await _within_timeout(tool, arguments, turn)
         returned = replace(
             blank,
-            result=context.services.limits.checked_text("the result", reply.text),
+            result=limits.checked_text("the result", reply.text),
             variables=context.checked_updates(reply.variables),
             next=well_formed(str(reply.next or ""))[: MAX_NAME_LENGTH + 1],
+            attachments=accepted(reply.attachments, limits, tool.name),
         )
     except (ToolError, NextspeakerError) as error:
         returned = replace(blank, result=well_formed(str(error)[:_MAX_ERROR_LENGTH]), is_error=True)
     return StepResult(lambda decision: decision.add(returned), during_pause=True)
 
 
-async def _reply_to(call: ToolCalled, tools: Mapping[str, Tool], turn: Turn) -> Reply:
+def _tool_and_arguments(call: ToolCalled, tools: Mapping[str, Tool]) -> tuple[Tool, dict[str, Any]]:
     if (tool := tools.get(call.tool)) is None:
         raise ToolError(
             f"you have no tool {quoted(call.tool)}; yours are: {listed(tools) or 'none'}"
         )
     if (arguments := parsed_arguments(call.arguments)) is None:
         raise ToolError("the arguments are not a JSON object")
+    return tool, arguments
+
+
+def _approval_for(
+    context: TurnContext,
+    tool: Tool,
+    arguments: dict[str, Any],
+    call: ToolCalled,
+    approved: str | None,
+) -> StepResult | None:
+    """The step that asks for approval, or None if the call may run now."""
+    if not tool.approvals:
+        return None
+    # The guard and the person both see the values that the tool will get, not the model's spelling.
+    understood = tool.understand(arguments)
+    shown = value_as_text(understood)
+    if approved is not None:
+        if shown != approved:  # the tool's code has changed while it waited
+            raise ToolError("the call no longer means what was approved, so it was not run")
+        return None
+    if not approvals.is_needed(tool.approvals, understood, context.state.variables):
+        return None
+    seat = tool.approvals[0].by
+    return StepResult(
+        partial(approvals.ask, seat=seat, tool=call.tool, call_id=call.call_id, arguments=shown)
+    )
+
+
+async def _within_timeout(tool: Tool, arguments: dict[str, Any], turn: Turn) -> Reply:
     try:
         async with asyncio.timeout(tool.timeout):
             return await tool.run(arguments, turn)

@@ -3,9 +3,10 @@
 from collections.abc import AsyncIterator
 
 from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.family import root_id
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.stores.protocol import Store
-from nextspeaker.stores.records import EventQuery, not_found
+from nextspeaker.stores.records import EventQuery, no_attachment, not_found
 
 
 async def state_of(store: Store, address: Address) -> State:
@@ -23,3 +24,11 @@ async def log_of(store: Store, head: State, after_seq: int = 0) -> AsyncIterator
         for event in events:
             yield event
         after_seq = events[-1].seq
+
+
+async def data_of(store: Store, address: Address, attachment_id: str) -> bytes:
+    """Whoever calls this has seen the attachment in that conversation's log."""
+    owner = Address(address.tenant, root_id(address.id))
+    if (data := await store.file(owner, attachment_id)) is None:
+        raise no_attachment(attachment_id)
+    return data

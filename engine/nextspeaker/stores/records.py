@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.events import Event
-from nextspeaker.conversation.phases import AwaitingPost
+from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost
 from nextspeaker.conversation.state import Address, State, Status
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import NotFoundError
@@ -27,11 +29,26 @@ def not_found(address: Address) -> NotFoundError:
     return NotFoundError(message, "CONVERSATION_NOT_FOUND", conversation_id=address.id)
 
 
+def no_attachment(attachment_id: str) -> NotFoundError:
+    message = f"there is no attachment {quoted(attachment_id)} that this viewer may see"
+    return NotFoundError(message, "ATTACHMENT_NOT_FOUND", attachment_id=attachment_id)
+
+
 class Schedule(NamedTuple):
     """When an engine must next look at a conversation, if ever, and which one ("": as before)."""
 
     due: datetime | None
     owner: str = ""
+
+
+class StoredFile(Struct, frozen=True):
+    """An attachment's data, which is kept under the outermost conversation of a family."""
+
+    tenant: str
+    owner: str
+    id: str
+    data: bytes | None
+    source: str = ""  # with no data: the owner of the same file, from which it is copied
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +59,7 @@ class Change:
     state: State
     schedule: Schedule | None = None  # None: as before
     request_key: str = ""
+    files: Sequence[StoredFile] = ()
 
     @property
     def expected_seq(self) -> int:
@@ -62,8 +80,10 @@ class Change:
     @property
     def awaiting(self) -> str | None:
         """The key of the seat that is awaited here, and not in a child."""
-        is_awaited = isinstance(self.state.phase, AwaitingPost)
-        return name_key(self.state.speaker.strip()) if is_awaited else None
+        phase = self.state.phase
+        if not isinstance(phase, AwaitingPost | AwaitingApproval):
+            return None
+        return name_key(phase.waiting.speaker.strip())
 
 
 class StoredGraph(NamedTuple):

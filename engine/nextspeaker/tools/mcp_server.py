@@ -9,15 +9,15 @@ import mcp
 from mcp.shared.exceptions import SessionNotFoundError
 
 from nextspeaker.base.background import cancel_all
+from nextspeaker.base.mending import mended
+from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.plan.plan import McpConnection
-from nextspeaker.tools.arguments import mended
 from nextspeaker.tools.functions import describe
-from nextspeaker.tools.mcp_results import text_of
+from nextspeaker.tools.mcp_results import files_in, text_of
 from nextspeaker.tools.mcp_session import McpSession
 from nextspeaker.tools.mcp_transports import CONNECT_SECONDS, MisconfiguredError, noting_posts
-from nextspeaker.tools.schemas import portable
 from nextspeaker.tools.tool import Tool, ToolError, ToolsUnavailableError
 
 IDEMPOTENCY_KEY = "nextspeaker/idempotency_key"  # in a call's `_meta`
@@ -74,6 +74,7 @@ class McpServer:
             parameters=portable(listed.input_schema),
             timeout=self._timeout,
             run=partial(self._run, listed),
+            understand=partial(mended, schema=listed.input_schema),
         )
 
     async def _run(self, tool: mcp.types.Tool, arguments: dict[str, Any], turn: Turn) -> Reply:
@@ -88,7 +89,7 @@ class McpServer:
             raise ToolError(describe(error)) from None
         if result.is_error:
             raise ToolError(text_of(result))
-        return Reply(text_of(result))
+        return Reply(text_of(result), attachments=files_in(result))
 
     async def _call(self, name: str, arguments: dict[str, Any], turn: Turn) -> Any:
         session = await self._open_session()

@@ -5,6 +5,7 @@ from typing import Any
 
 from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import RefusedError
@@ -12,7 +13,6 @@ from nextspeaker.plan.plan import ToolSource
 from nextspeaker.tools import functions
 from nextspeaker.tools.binding import Binding
 from nextspeaker.tools.results import reply_of
-from nextspeaker.tools.schemas import portable
 from nextspeaker.tools.signature import Signature
 from nextspeaker.tools.tool import Tool, ToolError
 
@@ -40,4 +40,5 @@ def python_tool(name: str, source: ToolSource, function: Function, limits: Input
         parameters=portable(signature.schema),
         timeout=source.timeout,
         run=run,
+        understand=signature.understood,
     )

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack
+from dataclasses import replace
 from typing import Any
 
 import pydantic_core
@@ -10,6 +11,7 @@ import pydantic_core
 from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.text import byte_size
+from nextspeaker.conversation.events import Attachment
 from nextspeaker.conversation.turn import Reply
 from nextspeaker.tools import functions
 
@@ -59,6 +61,7 @@ class _Yielded:
             f"[{','.join(self._items)}]",
             next=next((it.next for it in reversed(self._replies) if it.next), None),
             variables={name: value for it in self._replies for name, value in it.variables.items()},
+            attachments=[file for it in self._replies for file in it.attachments],
         )
 
 
@@ -74,7 +77,13 @@ async def _drained(items: AsyncIterator[object], limits: InputLimits) -> Reply:
 
 def _as_reply(result: object, limits: InputLimits) -> Reply:
     if isinstance(result, Reply):
-        return result
+        return (
+            replace(result, text=_as_json(result.data))
+            if result.data and not result.text
+            else result
+        )
+    if isinstance(result, Attachment):
+        return Reply(attachments=[result])
     if not isinstance(result, Iterator):
         return Reply(result if isinstance(result, str) else _as_json(result))
     yielded = _Yielded(limits)

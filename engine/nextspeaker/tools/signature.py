@@ -11,10 +11,10 @@ import pydantic_core
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from nextspeaker.base.mending import mended
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.tools.annotations import evaluated, is_turn, note_of
-from nextspeaker.tools.arguments import mended
 from nextspeaker.tools.binding import Binding
 from nextspeaker.tools.tool import ToolError
 
@@ -44,6 +44,16 @@ class Signature:
         keywords = {one.name: given.get(_field_name(one), turn) for one in self._parameters}
         by_place = [one.name for one in self._parameters if one.kind is one.POSITIONAL_ONLY]
         return [keywords.pop(name) for name in by_place], keywords
+
+    def understood(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """With "150" as 150, and with defaults. One that is made anew each time is left out."""
+        given, fields = self._validated(arguments), self._model.model_fields
+        values = given.model_dump(mode="json", by_alias=True, fallback=str, warnings=False)
+        return {
+            str(field.validation_alias): values[field.serialization_alias or name]
+            for name, field in fields.items()
+            if name in given.model_fields_set or not field.default_factory
+        }
 
     def _validated(self, arguments: dict[str, Any]) -> pydantic.BaseModel:
         # First as they stand, since a type's own validator may take more than its schema says.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.plan.plan import Approve
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,6 +15,9 @@ class Tool:
     parameters: dict[str, Any]  # a JSON Schema
     timeout: float
     run: Callable[[dict[str, Any], Turn], Awaitable[Reply]]
+    # What `run` makes of a model's arguments, as JSON values. Raises ToolError as `run` would.
+    understand: Callable[[dict[str, Any]], dict[str, Any]]
+    approvals: tuple[Approve, ...] = ()  # all by one seat; a call waits if any of them says so
 
     @property
     def definition(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
-from nextspeaker.plan.plan import McpConnection, Plan, ToolSource
+from nextspeaker.plan.plan import Approve, McpConnection, Plan, ToolSource
 from nextspeaker.tools.functions import Functions, refuse_if_lost
 from nextspeaker.tools.names import ToolNames
 from nextspeaker.tools.python import python_tool
@@ -42,6 +42,7 @@ class Toolbox:
         """Refuse tools that could never be called. No server is started."""
         for name in plan.tools:
             source, folder = self._resolved(plan, bindings, name)
+            _approvals(plan, name, source)
             if source.call:
                 self._python_tool(bindings, name, source, folder)
             elif importlib.util.find_spec("mcp") is None:
@@ -56,9 +57,10 @@ class Toolbox:
         names = self._names.setdefault(bindings, {}).setdefault(sources, ToolNames())
         tools: dict[str, Tool] = {}
         for entry in entries:
+            approvals = _approvals(plan, entry, self._resolved(plan, bindings, entry)[0])
             for tool in await self._of_entry(plan, bindings, entry):
                 name = names.name_for(entry, tool.name)
-                tools[name] = replace(tool, name=name)
+                tools[name] = replace(tool, name=name, approvals=approvals)
         return tools
 
     async def close(self) -> None:
@@ -95,3 +97,17 @@ class Toolbox:
             )
             self._servers.setdefault(key, module.McpServer(name, *key))
         return await self._servers[key].tools()
+
+
+def _approvals(plan: Plan, name: str, resolved: ToolSource) -> tuple[Approve, ...]:
+    """A graph may add to the `approve` of a tool that the config offers, and never take it away."""
+    approvals = dict.fromkeys(filter(None, (resolved.approve, plan.tools[name].approve)))
+    if not approvals:
+        return ()
+    seat = plan.roster.find(wanted := next(iter(approvals)).by)
+    if seat not in plan.seats:
+        message = (
+            f"tool {quoted(name)} needs approval by {quoted(wanted)}; give the graph that seat"
+        )
+        raise RefusedError(message, "UNKNOWN_APPROVER", tool=name)
+    return tuple(Approve(by=seat, when=it.when) for it in approvals)

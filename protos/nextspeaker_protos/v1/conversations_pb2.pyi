@@ -212,6 +212,7 @@ class RunConversationRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SKIP_DELTAS_FIELD_NUMBER: _builtins.int
     VIEWER_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """Required. The graph's name."""
     conversation_id: _builtins.str
@@ -230,6 +231,10 @@ class RunConversationRequest(_message.Message):
     def variables(self) -> _struct_pb2.Struct:
         """Values for variables that the graph declares, each with the type of its default."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Attachment]:
+        """As in CreateConversationRequest."""
+
     def __init__(
         self,
         *,
@@ -241,10 +246,11 @@ class RunConversationRequest(_message.Message):
         request_id: _builtins.str = ...,
         skip_deltas: _builtins.bool = ...,
         viewer: _builtins.str = ...,
+        attachments: _abc.Iterable[_events_pb2.Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables", "viewer", b"viewer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -264,6 +270,7 @@ class CreateConversationRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     SKIP_DELTAS_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """Required. The graph's name."""
     conversation_id: _builtins.str
@@ -282,6 +289,10 @@ class CreateConversationRequest(_message.Message):
     def variables(self) -> _struct_pb2.Struct:
         """Values for variables that the graph declares, each with the type of its default."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Attachment]:
+        """Files that go with `opening` if that is given, and otherwise with the task."""
+
     def __init__(
         self,
         *,
@@ -293,10 +304,11 @@ class CreateConversationRequest(_message.Message):
         request_id: _builtins.str = ...,
         skip_deltas: _builtins.bool = ...,
         paused: _builtins.bool = ...,
+        attachments: _abc.Iterable[_events_pb2.Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "paused", b"paused", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "conversation_id", b"conversation_id", "graph", b"graph", "opening", b"opening", "paused", b"paused", "request_id", b"request_id", "skip_deltas", b"skip_deltas", "task", b"task", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -360,6 +372,8 @@ class PostMessageRequest(_message.Message):
     EXPECTED_TURN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     AUDIENCE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """Required."""
     speaker: _builtins.str
@@ -384,6 +398,14 @@ class PostMessageRequest(_message.Message):
     def audience(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The speakers or teams who hear it, within the seat's own `audience`. Empty: all of those."""
 
+    @_builtins.property
+    def data(self) -> _struct_pb2.Struct:
+        """A value that fits the seat's `output`. Only for a turn."""
+
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Attachment]:
+        """Files, of at most `input_limits.attachment_bytes` together."""
+
     def __init__(
         self,
         *,
@@ -397,14 +419,94 @@ class PostMessageRequest(_message.Message):
         expected_turn: _builtins.int = ...,
         request_id: _builtins.str = ...,
         audience: _abc.Iterable[_builtins.str] | None = ...,
+        data: _struct_pb2.Struct | None = ...,
+        attachments: _abc.Iterable[_events_pb2.Attachment] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "author", b"author", "conversation_id", b"conversation_id", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "conversation_id", b"conversation_id", "data", b"data", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PostMessageRequest: _TypeAlias = PostMessageRequest  # noqa: Y015
+
+@_typing.final
+class DecideApprovalRequest(_message.Message):
+    """For DecideApproval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    APPROVAL_ID_FIELD_NUMBER: _builtins.int
+    APPROVED_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    SEATS_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    approval_id: _builtins.str
+    """Required. `Waiting.approval.id`."""
+    approved: _builtins.bool
+    """True lets the call run. False, or leaving it out, denies it."""
+    author: _builtins.str
+    """The person, in up to 128 printable characters."""
+    text: _builtins.str
+    """The reason. The model is told a denial's."""
+    request_id: _builtins.str
+    """Up to 128 printable characters. A repeat changes nothing."""
+    @_builtins.property
+    def seats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Decide only if the seat that was asked is one of these. A person's token fills in its own."""
+
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        approval_id: _builtins.str = ...,
+        approved: _builtins.bool = ...,
+        author: _builtins.str = ...,
+        text: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        seats: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "approved", b"approved", "author", b"author", "conversation_id", b"conversation_id", "request_id", b"request_id", "seats", b"seats", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DecideApprovalRequest: _TypeAlias = DecideApprovalRequest  # noqa: Y015
+
+@_typing.final
+class GetAttachmentRequest(_message.Message):
+    """For GetAttachment."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    ATTACHMENT_ID_FIELD_NUMBER: _builtins.int
+    VIEWER_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    attachment_id: _builtins.str
+    """Required. `Attachment.id`."""
+    viewer: _builtins.str
+    """As in WatchConversationRequest."""
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        attachment_id: _builtins.str = ...,
+        viewer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment_id", b"attachment_id", "conversation_id", b"conversation_id", "viewer", b"viewer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAttachmentRequest: _TypeAlias = GetAttachmentRequest  # noqa: Y015
 
 @_typing.final
 class PostMessageResponse(_message.Message):
@@ -470,7 +572,7 @@ class ListConversationsRequest(_message.Message):
     graph: _builtins.str
     """Only those on the graph of this name."""
     awaiting: _builtins.str
-    """Only those that wait for a post from the seat of this name. A child is listed, not its parent."""
+    """Only those that wait for a post or a decision from the seat of this name. A child is listed, not its parent."""
     def __init__(
         self,
         *,

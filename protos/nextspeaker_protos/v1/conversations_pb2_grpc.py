@@ -68,6 +68,16 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageResponse.FromString,
                 _registered_method=True)
+        self.DecideApproval = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/DecideApproval',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.DecideApprovalRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+                _registered_method=True)
+        self.GetAttachment = channel.unary_stream(
+                '/nextspeaker.v1.ConversationService/GetAttachment',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetAttachmentRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_events__pb2.Attachment.FromString,
+                _registered_method=True)
         self.GetConversation = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/GetConversation',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetConversationRequest.SerializeToString,
@@ -164,6 +174,22 @@ class ConversationServiceServicer(object):
         false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
         if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
         legal choices. ABORTED if `expected_turn` is not the turn that is due.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DecideApproval(self, request, context):
+        """Lets the tool call of `Waiting.approval` run, or denies it. ABORTED if `approval_id` is not the
+        one that is due. PERMISSION_DENIED for a person's token that lacks the seat that was asked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAttachment(self, request, context):
+        """Streams a file: join the `data` of the messages, of which only the first has the other fields.
+        NOT_FOUND unless the viewer hears an event that holds it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -267,6 +293,16 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.PostMessage,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageResponse.SerializeToString,
+            ),
+            'DecideApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.DecideApproval,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.DecideApprovalRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
+            ),
+            'GetAttachment': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetAttachment,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetAttachmentRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_events__pb2.Attachment.SerializeToString,
             ),
             'GetConversation': grpc.unary_unary_rpc_method_handler(
                     servicer.GetConversation,
@@ -439,6 +475,60 @@ class ConversationService(object):
             '/nextspeaker.v1.ConversationService/PostMessage',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DecideApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/DecideApproval',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.DecideApprovalRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetAttachment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/GetAttachment',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.GetAttachmentRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_events__pb2.Attachment.FromString,
             options,
             channel_credentials,
             insecure,

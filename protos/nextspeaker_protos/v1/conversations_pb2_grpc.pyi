@@ -65,6 +65,14 @@ class ConversationServiceStub:
     if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
     legal choices. ABORTED if `expected_turn` is not the turn that is due.
     """
+    DecideApproval: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.DecideApprovalRequest, _conversations_pb2.Conversation]
+    """Lets the tool call of `Waiting.approval` run, or denies it. ABORTED if `approval_id` is not the
+    one that is due. PERMISSION_DENIED for a person's token that lacks the seat that was asked.
+    """
+    GetAttachment: _grpc.UnaryStreamMultiCallable[_conversations_pb2.GetAttachmentRequest, _events_pb2.Attachment]
+    """Streams a file: join the `data` of the messages, of which only the first has the other fields.
+    NOT_FOUND unless the viewer hears an event that holds it.
+    """
     GetConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetConversationRequest, _conversations_pb2.Conversation]
     """Says where a conversation stands."""
     ListConversations: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ListConversationsRequest, _conversations_pb2.ListConversationsResponse]
@@ -131,6 +139,14 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
     if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
     legal choices. ABORTED if `expected_turn` is not the turn that is due.
+    """
+    DecideApproval: _aio.UnaryUnaryMultiCallable[_conversations_pb2.DecideApprovalRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
+    """Lets the tool call of `Waiting.approval` run, or denies it. ABORTED if `approval_id` is not the
+    one that is due. PERMISSION_DENIED for a person's token that lacks the seat that was asked.
+    """
+    GetAttachment: _aio.UnaryStreamMultiCallable[_conversations_pb2.GetAttachmentRequest, _events_pb2.Attachment]  # type: ignore[assignment]
+    """Streams a file: join the `data` of the messages, of which only the first has the other fields.
+    NOT_FOUND unless the viewer hears an event that holds it.
     """
     GetConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Says where a conversation stands."""
@@ -219,6 +235,26 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
         if the conversation has ended, the seat is not human, or `next` is illegal or missing, with the
         legal choices. ABORTED if `expected_turn` is not the turn that is due.
+        """
+
+    @_abc_1.abstractmethod
+    def DecideApproval(
+        self,
+        request: _conversations_pb2.DecideApprovalRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
+        """Lets the tool call of `Waiting.approval` run, or denies it. ABORTED if `approval_id` is not the
+        one that is due. PERMISSION_DENIED for a person's token that lacks the seat that was asked.
+        """
+
+    @_abc_1.abstractmethod
+    def GetAttachment(
+        self,
+        request: _conversations_pb2.GetAttachmentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_events_pb2.Attachment], _abc.AsyncIterator[_events_pb2.Attachment]]:
+        """Streams a file: join the `data` of the messages, of which only the first has the other fields.
+        NOT_FOUND unless the viewer hears an event that holds it.
         """
 
     @_abc_1.abstractmethod

@@ -268,6 +268,8 @@ class Event(_message.Message):
     CHILD_ENDED_FIELD_NUMBER: _builtins.int
     GUARD_FAILED_FIELD_NUMBER: _builtins.int
     SUMMARIZED_FIELD_NUMBER: _builtins.int
+    REPLY_REJECTED_FIELD_NUMBER: _builtins.int
+    APPROVAL_DECIDED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -348,6 +350,14 @@ class Event(_message.Message):
     def summarized(self) -> Global___Summarized:
         """A `summary` memory was brought up to date."""
 
+    @_builtins.property
+    def reply_rejected(self) -> Global___ReplyRejected:
+        """A model's reply did not fit its `output`."""
+
+    @_builtins.property
+    def approval_decided(self) -> Global___ApprovalDecided:
+        """A tool call was approved or denied."""
+
     def __init__(
         self,
         *,
@@ -372,12 +382,14 @@ class Event(_message.Message):
         child_ended: Global___ChildEnded | None = ...,
         guard_failed: Global___GuardFailed | None = ...,
         summarized: Global___Summarized | None = ...,
+        reply_rejected: Global___ReplyRejected | None = ...,
+        approval_decided: Global___ApprovalDecided | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -400,6 +412,7 @@ class Started(_message.Message):
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     FORKED_FROM_FIELD_NUMBER: _builtins.int
     FORKED_AFTER_SEQ_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """The graph's name."""
     graph_version: _builtins.str
@@ -426,6 +439,10 @@ class Started(_message.Message):
     def expire_time(self) -> _timestamp_pb2.Timestamp:
         """When `limits.max_duration`, its own or a parent's, runs out."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
+        """The files that came with the task. Everyone hears them."""
+
     def __init__(
         self,
         *,
@@ -440,10 +457,11 @@ class Started(_message.Message):
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         forked_from: _builtins.str = ...,
         forked_after_seq: _builtins.int = ...,
+        attachments: _abc.Iterable[Global___Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "forked_after_seq", b"forked_after_seq", "forked_from", b"forked_from", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "expire_time", b"expire_time", "forked_after_seq", b"forked_after_seq", "forked_from", b"forked_from", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -467,6 +485,8 @@ class Message(_message.Message):
     AUDIENCE_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
@@ -497,6 +517,14 @@ class Message(_message.Message):
     def audience(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The speakers who hear it, besides its own. Empty: everyone."""
 
+    @_builtins.property
+    def data(self) -> _struct_pb2.Struct:
+        """The value that fits the speaker's `output`. A person's token is shown only its own seats'."""
+
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
+        """Its files, without their `data`."""
+
     def __init__(
         self,
         *,
@@ -512,10 +540,12 @@ class Message(_message.Message):
         audience: _abc.Iterable[_builtins.str] | None = ...,
         tokens: _builtins.int = ...,
         warning: _builtins.str = ...,
+        data: _struct_pb2.Struct | None = ...,
+        attachments: _abc.Iterable[Global___Attachment] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage", "variables", b"variables"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "author", b"author", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -626,6 +656,7 @@ class ToolReturned(_message.Message):
     VARIABLES_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who asked."""
     tool: _builtins.str
@@ -646,6 +677,10 @@ class ToolReturned(_message.Message):
     def variables(self) -> _struct_pb2.Struct:
         """The variables that it set."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
+        """The files that it gave, without their `data`."""
+
     def __init__(
         self,
         *,
@@ -658,10 +693,11 @@ class ToolReturned(_message.Message):
         variables: _struct_pb2.Struct | None = ...,
         tokens: _builtins.int = ...,
         next: _builtins.str = ...,
+        attachments: _abc.Iterable[Global___Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "is_error", b"is_error", "next", b"next", "result", b"result", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "call_id", b"call_id", "is_error", b"is_error", "next", b"next", "result", b"result", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -944,6 +980,7 @@ class Waiting(_message.Message):
     TURN_FIELD_NUMBER: _builtins.int
     REQUIRE_NEXT_FIELD_NUMBER: _builtins.int
     CHILD_ID_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who has the floor."""
     reason: Global___WaitReason.ValueType
@@ -966,6 +1003,10 @@ class Waiting(_message.Message):
     def deadline(self) -> _timestamp_pb2.Timestamp:
         """When the seat's `timeout` runs out, if it has one."""
 
+    @_builtins.property
+    def approval(self) -> Global___Approval:
+        """Set if `speaker` must call DecideApproval. A post decides nothing, and `allowed` is empty."""
+
     def __init__(
         self,
         *,
@@ -976,14 +1017,177 @@ class Waiting(_message.Message):
         turn: _builtins.int = ...,
         require_next: _builtins.bool = ...,
         child_id: _builtins.str = ...,
+        approval: Global___Approval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "deadline", b"deadline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "deadline", b"deadline", "reason", b"reason", "require_next", b"require_next", "speaker", b"speaker", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "approval", b"approval", "child_id", b"child_id", "deadline", b"deadline", "reason", b"reason", "require_next", b"require_next", "speaker", b"speaker", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Waiting: _TypeAlias = Waiting  # noqa: Y015
+
+@_typing.final
+class Approval(_message.Message):
+    """A tool call that is stored, and runs only if it is approved."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """For DecideApproval. No other question has the same."""
+    tool: _builtins.str
+    """The tool's name, as in `ToolCalled`."""
+    arguments: _builtins.str
+    """The JSON text of exactly what will run. Shown only to the approving seat and the operator."""
+    call_id: _builtins.str
+    """As in `ToolCalled`."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        arguments: _builtins.str = ...,
+        call_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "call_id", b"call_id", "id", b"id", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Approval: _TypeAlias = Approval  # noqa: Y015
+
+@_typing.final
+class ApprovalDecided(_message.Message):
+    """A tool call was approved or denied. A denial is followed by the call's error result."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    APPROVAL_ID_FIELD_NUMBER: _builtins.int
+    APPROVED_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    TIMED_OUT_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The seat that was asked."""
+    approval_id: _builtins.str
+    """`Approval.id`."""
+    approved: _builtins.bool
+    """Whether the call may run."""
+    author: _builtins.str
+    """The person who decided."""
+    text: _builtins.str
+    """What they said. Shown only to the approving seat and the operator."""
+    timed_out: _builtins.bool
+    """Nobody decided within the seat's `timeout`, which denies."""
+    tool: _builtins.str
+    """The tool's name."""
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        approval_id: _builtins.str = ...,
+        approved: _builtins.bool = ...,
+        author: _builtins.str = ...,
+        text: _builtins.str = ...,
+        timed_out: _builtins.bool = ...,
+        tool: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "approved", b"approved", "author", b"author", "speaker", b"speaker", "text", b"text", "timed_out", b"timed_out", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ApprovalDecided: _TypeAlias = ApprovalDecided  # noqa: Y015
+
+@_typing.final
+class ReplyRejected(_message.Message):
+    """A model's reply did not fit its `output`. Its deltas are void, and it is asked again or pauses."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Who replied."""
+    turn: _builtins.int
+    """The number that the turn will have."""
+    detail: _builtins.str
+    """What was wrong, as the model is told."""
+    raw: _builtins.str
+    """Exactly what was written. Empty when the viewer is another speaker."""
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """The model call that wrote it."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        detail: _builtins.str = ...,
+        raw: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "raw", b"raw", "speaker", b"speaker", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplyRejected: _TypeAlias = ReplyRejected  # noqa: Y015
+
+@_typing.final
+class Attachment(_message.Message):
+    """A file. To send one, give `name`, `media_type` and `data`. Events hold all but `data`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    MEDIA_TYPE_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """For GetAttachment. Set by the server."""
+    name: _builtins.str
+    """Up to 255 printable characters."""
+    media_type: _builtins.str
+    """Such as "image/png". Empty when sent: it is taken from the name."""
+    size: _builtins.int
+    """In bytes. Set by the server."""
+    data: _builtins.bytes
+    """The bytes."""
+    tool: _builtins.str
+    """The tool that gave it, if one did. Set by the server."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        media_type: _builtins.str = ...,
+        size: _builtins.int = ...,
+        data: _builtins.bytes = ...,
+        tool: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "id", b"id", "media_type", b"media_type", "name", b"name", "size", b"size", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Attachment: _TypeAlias = Attachment  # noqa: Y015
 
 @_typing.final
 class Paused(_message.Message):

@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
-from nextspeaker import Engine, Event
+from nextspeaker import Engine, Event, NotFoundError
 from nextspeaker.api.hosting.graphs import Plan
 from nextspeaker.api.hosting.serving import Host, Operation
 from nextspeaker.api.hosting.serving import arguments as checks
@@ -43,7 +43,9 @@ class Gatekeeper:
         arguments = policy.permitted(caller, operation, arguments)
         with self._host.within_trace(headers.get("traceparent", "")):
             result = await getattr(tenant.engine, operation.method)(**arguments)
-        return policy.shown_to(caller, result)
+        if (shown := policy.shown_to(caller, result)) is None and result is not None:
+            raise NotFoundError("there is no such thing that this token may see", "NOT_FOUND")
+        return shown
 
     async def stream(
         self, operation: Operation, arguments: dict[str, Any], headers: Headers

@@ -25,7 +25,7 @@ def permitted(caller: Caller, operation: Operation, arguments: dict[str, Any]) -
 
 def shown_to(caller: Caller, result: Any) -> Any:
     """None if nothing of it may be shown."""
-    return for_person(result) if caller.scope is Scope.PERSON else result
+    return for_person(result, caller.seats) if caller.scope is Scope.PERSON else result
 
 
 def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -39,6 +39,9 @@ def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) 
         raise PermissionDeniedError("this call needs an API key", "SCOPE_MISSING")
     for name in {"viewer", operation.seat} & operation.parameters.keys():
         arguments[name] = _own_seat(caller, arguments.get(name, ""))
+    if operation.seats:
+        asked = arguments.get(operation.seats) or caller.seats
+        arguments[operation.seats] = [_own_seat(caller, seat) for seat in asked]
     if operation.signed and arguments.setdefault("author", caller.author) != caller.author:
         message = f"the token is for {quoted(caller.author)}, who cannot post as another"
         raise PermissionDeniedError(message, "AUTHOR_NOT_GRANTED")

@@ -10,15 +10,16 @@ import grpc
 from google.protobuf.message import Message as ProtoMessage
 
 from nextspeaker import (
+    Attachment,
     Event,
     InvalidInputError,
 )
-from nextspeaker.api.hosting import json_value, well_formed
-from nextspeaker.api.hosting.serving import Shortcuts, arguments
+from nextspeaker.api.hosting import json_value, plain_data, well_formed
+from nextspeaker.api.hosting.serving import Shortcuts, arguments, as_attachments
 from nextspeaker_service.client.resuming import resuming
 from nextspeaker_service.client.trace_context import trace_headers
 from nextspeaker_service.config.network import read_pem
-from nextspeaker_service.wire import statuses, values
+from nextspeaker_service.wire import files, statuses, values
 from nextspeaker_service.wire.rpcs import REACHED, RPCS, Rpc
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -38,6 +39,10 @@ _CHANNEL_OPTIONS = [
 # Arguments that Engine takes in more forms than their field can hold.
 _TO_FIELD: dict[str, Callable[[Any], Any]] = {
     "audience": partial(arguments.names, "audience"),
+    "attachments": as_attachments,
+    "data": lambda data: json_value(dict(plain_data(data))),
+    "approved": partial(arguments.flag, "approved"),
+    "seats": partial(arguments.names, "seats"),
     "status": arguments.status,
     "variables": lambda variables: json_value(dict(variables or {})),
 }
@@ -119,10 +124,15 @@ class Client(Shortcuts):
     def _stream(self, rpc: Rpc, fields: dict[str, Any]) -> AsyncGenerator[Event, None]:
         return resuming(self._open_stream, rpc, fields, self._reconnect_timeout)
 
-    async def _open_stream(self, rpc: Rpc, fields: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
+    async def _download(self, rpc: Rpc, fields: Mapping[str, Any]) -> Attachment:
+        return await files.joined(self._open_stream(rpc, fields, self._timeout))
+
+    async def _open_stream(
+        self, rpc: Rpc, fields: Mapping[str, Any], seconds: float | None = None
+    ) -> AsyncGenerator[Any, None]:
         call: Any = self._channel.unary_stream(
             rpc.path, rpc.request_class.SerializeToString, rpc.response_class.FromString
-        )(_request(rpc, fields), metadata=self._metadata())
+        )(_request(rpc, fields), metadata=self._metadata(), timeout=seconds)
         try:
             if (await call.initial_metadata()).get(REACHED):
                 yield None
@@ -143,12 +153,13 @@ def add_method(rpc: Rpc) -> None:
         return {name: value for name, value in given.items() if name != "self"}
 
     async def unary(self: Client, /, *args: Any, **kwargs: Any) -> Any:
-        return await self._call(rpc, fields_of(self, args, kwargs))
+        call = self._download if rpc.gives_a_file else self._call
+        return await call(rpc, fields_of(self, args, kwargs))
 
     def streaming(self: Client, /, *args: Any, **kwargs: Any) -> Any:
         return self._stream(rpc, fields_of(self, args, kwargs))
 
-    method = streaming if rpc.descriptor.server_streaming else unary
+    method = streaming if rpc.descriptor.server_streaming and not rpc.gives_a_file else unary
     setattr(Client, operation.method, wraps(operation.function)(method))
 
 

@@ -17,6 +17,7 @@ from nextspeaker_service.config.network import cannot_listen, free_endpoint, key
 from nextspeaker_service.config.schema import ServerConfig
 from nextspeaker_service.doors.grpc.servicer import mount
 from nextspeaker_service.server.exporters import exporting
+from nextspeaker_service.wire.files import largest_with_attachments
 from nextspeaker_service.wire.header_limits import MAX_HEADER_BYTES
 from nextspeaker_service.wire.rpcs import SERVICES
 
@@ -55,6 +56,7 @@ async def serving(
     for address in filter(None, (listen, http)):
         _check_exposure(address, config, allow_unauthenticated)
     largest = _RECEIVE_FACTOR * max(limits.message_bytes, limits.graph_bytes, 2**20)
+    largest = max(largest, largest_with_attachments(limits, in_json=False))
     server = grpc.aio.server(
         maximum_concurrent_rpcs=_MOST_CALLS,  # which also bounds what is queued for the store
         options=[

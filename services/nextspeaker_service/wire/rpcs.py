@@ -9,7 +9,7 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from nextspeaker import Event, Page
+from nextspeaker import Attachment, Event, Page
 from nextspeaker.api.hosting.serving import OPERATIONS, Operation
 from nextspeaker_protos.v1 import conversations_pb2, graphs_pb2
 from nextspeaker_service.wire import values
@@ -38,6 +38,11 @@ class Rpc:
     @property
     def response_class(self) -> type[Message]:
         return message_factory.GetMessageClass(self.descriptor.output_type)
+
+    @property
+    def gives_a_file(self) -> bool:
+        """Its method returns one whole, and the wire streams it in pieces."""
+        return self.operation.signature.return_annotation is Attachment
 
     def arguments(self, request: Message) -> dict[str, Any]:
         """What the server calls the method with. A field that is not set has its default."""

@@ -40,6 +40,7 @@ _CODES: dict[type[NextspeakerError], grpc.StatusCode] = {
 _ERRORS = {code: error for error, code in _CODES.items()}
 _DETAILS_KEY = "grpc-status-details-bin"
 _HEADERS_REFUSED = "metadata size exceeds"  # gRPC gives it the same code as a tenant's cap
+_BODY_REFUSED = "message larger than max"  # and this too
 
 # A status travels in the trailers, which clients start to refuse at 8 KiB.
 _MAX_TEXT_BYTES = 1000
@@ -88,6 +89,9 @@ def from_rpc_error(error: grpc.aio.AioRpcError, target: str) -> NextspeakerError
         return UnavailableError(message, "DEADLINE_EXCEEDED")
     elif _HEADERS_REFUSED in (error.details() or ""):
         return token_too_large(f"it passes the limit on metadata at {target}")
+    elif _BODY_REFUSED in (error.details() or ""):
+        limits = "input_limits.attachment_bytes and message_bytes"
+        return InvalidInputError(f"the request is too large for {limits} at {target}", "TOO_LARGE")
     if found.problems:
         return GraphError([values.from_message(problem, Problem) for problem in found.problems])
     kind = _ERRORS.get(error.code(), NextspeakerError)

@@ -111,7 +111,9 @@ def _struct_to_dict(struct: Message) -> Any:
     try:
         return _with_integers(json_format.MessageToDict(struct))
     except (ValueError, json_format.Error):
-        raise InvalidInputError("a variable's number must be finite", "BAD_VARIABLE") from None
+        raise InvalidInputError(
+            "a number in variables or data must be finite", "BAD_VARIABLE"
+        ) from None
 
 
 def _with_integers(value: Any) -> Any:

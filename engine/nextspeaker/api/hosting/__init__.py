@@ -16,7 +16,7 @@ from nextspeaker.authoring.documents.fields import Count, OneOrMany
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.base.extras import needing
 from nextspeaker.base.input_limits import InputLimits
-from nextspeaker.base.json_values import json_value, value_as_text
+from nextspeaker.base.json_values import json_value, plain_data, value_as_text
 from nextspeaker.base.section import Section, layered
 from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import counted, excerpt, printable, quoted, well_formed
@@ -42,6 +42,7 @@ __all__ = [
     "listed",
     "name_key",
     "needing",
+    "plain_data",
     "printable",
     "quoted",
     "seat_among",

@@ -10,6 +10,7 @@ from nextspeaker.api.shortcuts import Shortcuts
 from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.background import Background, cancel_all
 from nextspeaker.base.log import logger
+from nextspeaker.conversation.attachments import as_attachments
 from nextspeaker.conversation.events import UNKNOWN
 from nextspeaker.conversation.family import root_id
 from nextspeaker.conversation.visibility import for_person
@@ -31,6 +32,7 @@ __all__ = [
     "Scope",
     "Shortcuts",
     "arguments",
+    "as_attachments",
     "cancel_all",
     "for_person",
     "logger",

@@ -15,8 +15,8 @@ def decode(data: bytes, report: Report) -> str:
     readings = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    best = max(readings, key=_likeness_to_yaml, default=None)
-    if best is None or not any(_likeness_to_yaml(best)):
+    best = max(readings, key=_likeness_to_text, default=None)
+    if best is None or not any(_likeness_to_text(best)):
         message = "this is not valid UTF-8, UTF-16, UTF-32 or Windows-1252"
         report.error(_first_line_not_utf_8(data), "encoding", message, _ADVICE)
         return data.decode(errors="replace")
@@ -26,10 +26,11 @@ def decode(data: bytes, report: Report) -> str:
     return str(best)
 
 
-def _likeness_to_yaml(reading: CharsetMatch) -> tuple[bool, int, bool]:
+def _likeness_to_text(reading: CharsetMatch) -> tuple[bool, int, bool]:
     """The library ranks readings as prose, and so takes UTF-8 with a few arrows for 1252."""
     text = str(reading)
-    return reading.bom, text.count(":") - text.count(":\0"), reading.encoding == _UTF_8
+    separators = sum(text.count(it) - text.count(f"{it}\0") for it in ": \n")
+    return reading.bom, separators, reading.encoding == _UTF_8
 
 
 def _first_line_not_utf_8(data: bytes) -> int:

@@ -64,7 +64,12 @@ class PostgresStore:
         return coordinator
 
     async def append(self, changes: Sequence[Change]) -> None:
-        await self._rows("SELECT append(%s::jsonb)", [encode(list(map(_record, changes))).decode()])
+        records = encode(list(map(_record, changes))).decode()
+        if files := [file for change in changes for file in change.files]:
+            sql = "SELECT append_with_files(%s::jsonb, %s::jsonb)"
+            await self._rows(sql, [records, encode(files).decode()])
+        else:
+            await self._rows("SELECT append(%s::jsonb)", [records])
 
     async def delete(self, address: Address) -> list[Address]:
         # Its children's ids go on with a "/", and "0" is the character after that.
@@ -123,6 +128,10 @@ class PostgresStore:
             Event(address.id, seq, time.astimezone(UTC), decode_body(body))
             for seq, time, body in rows
         ]
+
+    async def file(self, owner: Address, attachment_id: str) -> bytes | None:
+        sql = f"SELECT data FROM attachments WHERE conversation = {_KEY} AND id = %s"
+        return rows[0][0] if (rows := await self._rows(sql, (*owner, attachment_id))) else None
 
     async def participants(self, address: Address) -> list[Participant]:
         sql = f"SELECT {_PARTICIPANTS} FROM conversations WHERE tenant = %s AND id = %s"

@@ -22,6 +22,7 @@ from nextspeaker.stores.records import (
     ConflictError,
     ConversationQuery,
     EventQuery,
+    StoredFile,
     StoredGraph,
 )
 from nextspeaker.stores.snapshots import encode_snapshot
@@ -34,6 +35,8 @@ def append(db: Connection, changes: Sequence[Change]) -> None:
         tenant, key = change.state.tenant, _advance(db, change)
         for event in change.events:
             _insert_event(db, tenant, key, event)
+        for file in change.files:
+            _insert_file(db, file)
         if change.request_key:
             row = (tenant, key, change.request_key, change.seq)
             sql = "INSERT INTO requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
@@ -84,6 +87,25 @@ def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (tenant, key, event.seq, time, event.kind, speaker, author or None, encode_body(body)),
     )
+
+
+def _insert_file(db: Connection, file: StoredFile) -> None:
+    data = (
+        file.data
+        if file.data is not None
+        else read_file(db, Address(file.tenant, file.source), file.id)
+    )
+    if data is not None:
+        db.execute(
+            "INSERT INTO attachments SELECT tenant, key, ?, ? FROM conversations"
+            " WHERE tenant = ? AND id = ? ON CONFLICT DO NOTHING",
+            (file.id, data, file.tenant, file.owner),
+        )
+
+
+def read_file(db: Connection, owner: Address, attachment_id: str) -> bytes | None:
+    sql = f"SELECT data FROM attachments WHERE conversation = {_KEY} AND id = ?"
+    return row[0] if (row := db.execute(sql, (*owner, attachment_id)).fetchone()) else None
 
 
 def load(db: Connection, address: Address) -> bytes | None:
@@ -172,7 +194,7 @@ def delete(db: Connection, address: Address) -> list[Address]:
         address._asdict(),
     ).fetchall()
     keys = [(key,) for key, _ in rows]
-    for table in ("events", "participants", "requests"):
+    for table in ("events", "participants", "requests", "attachments"):
         db.executemany(f"DELETE FROM {table} WHERE conversation = ?", keys)
     return [Address(address.tenant, conversation_id) for _, conversation_id in rows]
 

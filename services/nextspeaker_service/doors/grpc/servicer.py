@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from nextspeaker import Engine, NextspeakerError
 from nextspeaker.api.hosting.serving import Host, logger
 from nextspeaker_service.access.gatekeeper import Gatekeeper
-from nextspeaker_service.wire import statuses
+from nextspeaker_service.wire import files, statuses
 from nextspeaker_service.wire.rpcs import REACHED, RPCS, SERVICES, Rpc
 
 
@@ -48,9 +48,17 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
                 async for event in events:
                     await context.write(rpc.response(event))
 
+    async def in_pieces(request: Message, context: Any) -> None:
+        async with _as_status(rpc, context):
+            headers = dict(context.invocation_metadata())
+            file = await gatekeeper.call(rpc.operation, rpc.arguments(request), headers)
+            for piece in files.pieces_of(file):
+                await context.write(piece)
+
     parse, serialize = rpc.request_class.FromString, rpc.response_class.SerializeToString
     if rpc.descriptor.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(streaming, parse, serialize)
+        behaviour = in_pieces if rpc.gives_a_file else streaming
+        return grpc.unary_stream_rpc_method_handler(behaviour, parse, serialize)
     return grpc.unary_unary_rpc_method_handler(unary, parse, serialize)
 
 

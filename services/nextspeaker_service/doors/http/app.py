@@ -17,10 +17,12 @@ from nextspeaker import InvalidInputError, NextspeakerError
 from nextspeaker.api.hosting import InputLimits, excerpt, quoted, suggest
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.console.routes import Console
+from nextspeaker_service.doors.http.attachments import download
 from nextspeaker_service.doors.http.errors import handle_error
 from nextspeaker_service.doors.http.events import events
 from nextspeaker_service.doors.http.same_site import SameSite
 from nextspeaker_service.wire import values
+from nextspeaker_service.wire.files import largest_with_attachments
 from nextspeaker_service.wire.rpcs import RPCS, Rpc
 
 _ESCAPED_BYTES = 6  # what JSON may take for one byte of text
@@ -28,15 +30,16 @@ _ESCAPED_BYTES = 6  # what JSON may take for one byte of text
 
 def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> ASGIApp:
     server = gatekeeper.config.server
-    largest = _ESCAPED_BYTES * (
-        max(limits.message_bytes, limits.graph_bytes) + limits.variables_bytes
-    )
     unary = (rpc for rpc in RPCS.values() if not rpc.descriptor.server_streaming)
     app = Starlette(
         routes=[
             *(
-                Route(rpc.path, partial(_call, gatekeeper, rpc, largest), methods=["POST"])
+                Route(rpc.path, partial(_call, gatekeeper, rpc, limits), methods=["POST"])
                 for rpc in unary
+            ),
+            Route(
+                "/v1/conversations/{conversation_id:path}/attachments/{attachment_id}",
+                partial(download, gatekeeper),
             ),
             Route("/v1/conversations/{conversation_id:path}/events", partial(events, gatekeeper)),
             *Console(gatekeeper).routes,
@@ -55,17 +58,32 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
     return SameSite(with_cors, [own_host, *server.hosts], server.origins)
 
 
-async def _call(gatekeeper: Gatekeeper, rpc: Rpc, largest: int, request: Request) -> Response:
-    body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > largest:
-            message = f"the body is over {largest:,} bytes, far past input_limits.message_bytes"
-            raise InvalidInputError(message, "TOO_LARGE", limit="message_bytes")
+async def _call(
+    gatekeeper: Gatekeeper, rpc: Rpc, limits: InputLimits, request: Request
+) -> Response:
+    body = await _body_of(request, rpc, limits)
     result = await gatekeeper.call(
         rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers
     )
     return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
+
+
+async def _body_of(request: Request, rpc: Rpc, limits: InputLimits) -> bytearray:
+    text_bytes = max(limits.message_bytes, limits.graph_bytes) + limits.variables_bytes
+    largest, limit = _ESCAPED_BYTES * text_bytes, "message_bytes"
+    with_files = largest_with_attachments(limits, in_json=True)
+    if "attachments" in rpc.operation.parameters and with_files > largest:
+        largest, limit = with_files, "attachment_bytes"
+    body, stated = bytearray(), int(request.headers.get("content-length", 0))
+    if stated <= largest:
+        async for part in request.stream():
+            body += part
+            if len(body) > largest:
+                break
+    if max(stated, len(body)) > largest:
+        message = f"the body is over {largest:,} bytes, far past input_limits.{limit}"
+        raise InvalidInputError(message, "TOO_LARGE", limit=limit)
+    return body
 
 
 def _parsed(rpc: Rpc, body: bytearray) -> Message:

@@ -71,5 +71,7 @@ def _no_route(request: Request, status: int) -> NextspeakerError:
         return InvalidInputError(f"{quoted(path)} does not take {request.method}", "WRONG_METHOD")
     if any(path == rpc.path for rpc in RPCS.values()):
         advice = "use CreateConversation, and GET /v1/conversations/ID/events"
+        if path == RPCS["GetAttachment"].path:
+            advice = "use GET /v1/conversations/ID/attachments/ID"
         return NotFoundError(f"a streaming call has no route; {advice}", "NO_ROUTE")
     return NotFoundError(f"there is nothing at {quoted(path)}", "NO_ROUTE")

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from nextspeaker.tools.schemas import Schema, referred_to, stated_types
+from nextspeaker.base.schemas import Schema, referred_to, stated_types
 
 _JSON_TYPES = {type(None): "null", str: "string", list: "array", dict: "object"}
 

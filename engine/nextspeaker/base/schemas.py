@@ -1,9 +1,10 @@
-"""JSON Schemas of tools, rewritten with the few keywords that every model server reads.
+"""Reading JSON Schemas, and rewriting a tool's with the keywords that every model server reads.
 
 OpenAI refuses an object with no `properties` and an array with no `items`. Ollama and most chat
 templates do not follow `$ref`, so the model would have to guess what is behind one.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -43,6 +44,21 @@ def referred_to(reference: object, root: Schema) -> Schema:
     except (LookupError, TypeError, ValueError):
         return {}
     return found if isinstance(found, dict) else {}
+
+
+def subschemas(schema: Schema) -> Iterator[tuple[tuple[str | int, ...], Schema]]:
+    """The schemas directly inside this one, each with its place."""
+    for keyword, value in schema.items():
+        inside: Iterable[tuple[tuple[str | int, ...], Any]] = ()
+        if keyword in (*_HOLD_SCHEMAS_BY_NAME, "$defs", "definitions", "dependencies"):
+            inside = (
+                (((keyword, k), v) for k, v in value.items()) if isinstance(value, dict) else ()
+            )
+        elif keyword in _HOLD_SCHEMAS and isinstance(value, list):
+            inside = (((keyword, index), it) for index, it in enumerate(value))
+        elif keyword in _HOLD_SCHEMAS:
+            inside = [((keyword,), value)]
+        yield from ((place, it) for place, it in inside if isinstance(it, dict))
 
 
 def stated_types(schema: Schema) -> list[str]:

@@ -1,0 +1,72 @@
+"""Reading a conversation's attachments, for its models and its code."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from nextspeaker.base.log import logger
+from nextspeaker.conversation.events import Attachment
+from nextspeaker.conversation.state import Address
+from nextspeaker.errors import NotFoundError
+from nextspeaker.memory.files import Texts, is_document
+from nextspeaker.memory.parts import Image, PromptMessage
+from nextspeaker.speakers.documents import text_of
+from nextspeaker.stores import Store
+from nextspeaker.stores.reading import data_of
+from nextspeaker.tools import functions
+
+_MOST_IMAGES = 8  # in one prompt; older ones are only named
+_READING_SECONDS = 20
+_TEXTS_KEPT = 32
+
+# A document would otherwise be parsed again for each turn. An id is a hash of the content.
+_texts: OrderedDict[str, str | None] = OrderedDict()
+
+
+class Attachments:
+    def __init__(self, store: Store, address: Address) -> None:
+        self._store = store
+        self._address = address
+        self._loop = asyncio.get_running_loop()
+
+    async def read(self, attachment_id: str) -> bytes:
+        try:
+            return await data_of(self._store, self._address, attachment_id)
+        except NotFoundError as error:  # to an activation, that would mean its own conversation
+            raise LookupError(str(error)) from None
+
+    def read_from_thread(self, attachment_id: str) -> bytes:
+        if asyncio._get_running_loop() is self._loop:
+            raise RuntimeError("in an async function, use `await turn.read_async(attachment)`")
+        return asyncio.run_coroutine_threadsafe(self.read(attachment_id), self._loop).result()
+
+    async def texts_of(self, files: Iterable[Attachment]) -> Texts:
+        return {file.id: await self._text_of(file) for file in files if is_document(file)}
+
+    async def fill_images(self, messages: Sequence[PromptMessage]) -> None:
+        places = [
+            (message.parts, index, part)
+            for message in messages
+            for index, part in enumerate(message.parts)
+            if isinstance(part, Image)
+        ]
+        for parts, index, image in places[-_MOST_IMAGES:]:
+            parts[index] = replace(image, data=await self.read(image.attachment_id))
+
+    async def _text_of(self, file: Attachment) -> str | None:
+        if file.id in _texts:
+            _texts.move_to_end(file.id)
+            return _texts[file.id]
+        data = await self.read(file.id)
+        try:
+            async with asyncio.timeout(_READING_SECONDS):
+                text: str | None = await functions.call(text_of, data, file.media_type)
+        except TimeoutError:
+            logger().warning("gave up reading an attachment", attachment=file.id)
+            text = None
+        _texts[file.id] = text
+        if len(_texts) > _TEXTS_KEPT:
+            _texts.popitem(last=False)
+        return text

@@ -1,0 +1,66 @@
+"""The turn of a speaker with an `output`, from the JSON that it wrote."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from nextspeaker.base.mending import mended
+from nextspeaker.base.text import counted, quoted, well_formed
+from nextspeaker.conversation.events import Message, Paused, PauseReason, ReplyRejected
+from nextspeaker.conversation.limits import record_within_turn
+from nextspeaker.conversation.phases import Speaking
+from nextspeaker.conversation.routing import as_hint
+from nextspeaker.conversation.typed_turns import typed
+from nextspeaker.errors import InvalidInputError, NextspeakerError
+from nextspeaker.plan.output import NEXT
+from nextspeaker.providers.calls import Completion
+from nextspeaker.replies.hints import Hint
+from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
+
+
+def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
+    """From what the draft has been given. Raises NextspeakerError with the first object's fault."""
+    speaker, faults = context.speaker, list[NextspeakerError]()
+    assert speaker.output is not None
+    for written in context.draft.objects():
+        named = written.pop(NEXT, None)
+        try:
+            data = mended(written, speaker.output.schema)
+            turn = typed(context.plan, context.state.speaker, data, context.services.limits)
+            updates = context.checked_updates(turn.variables)
+        except NextspeakerError as fault:
+            faults.append(fault)
+            continue
+        context.draft.settle_on(turn.text)
+        message, _ = context.draft.finish(usage=context.meter.usage)
+        is_hint = speaker.routing.hints and isinstance(named, str) and named.strip()
+        return (
+            replace(message, data=turn.data, variables=updates, warning=context.warning),
+            as_hint(context.plan, well_formed(str(named))) if is_hint else None,
+        )
+    raise faults[0] if faults else InvalidInputError("the reply holds no JSON object", "BAD_DATA")
+
+
+def take_or_reject(context: TurnContext, completion: Completion) -> StepResult:
+    try:
+        return record_turn(*read_written(context))
+    except NextspeakerError as fault:
+        cause = "the reply was cut off before its end" if completion.truncated else str(fault)
+    context.draft.restart()
+    name, phase, output = context.state.speaker, context.state.phase, context.speaker.output
+    assert isinstance(phase, Speaking)
+    assert output is not None
+    rejected = ReplyRejected(
+        speaker=name,
+        turn=context.turn,
+        detail=well_formed(cause),
+        raw=completion.text,
+        usage=context.meter.usage,
+    )
+    bodies: list[ReplyRejected | Paused] = [rejected]
+    if (phase.rejected + 1) % (tries := output.retries + 1) == 0:  # a resume gives as many again
+        advice = "; raise model.max_output_tokens" * completion.truncated
+        attempts = counted(tries, "attempt")
+        detail = f"{quoted(name)} gave no valid reply in {attempts}: {rejected.detail}{advice}"
+        bodies.append(Paused(reason=PauseReason.SPEAKER_FAILED, detail=detail))
+    return StepResult(partial(record_within_turn, bodies=bodies))
