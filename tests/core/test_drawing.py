@@ -28,7 +28,8 @@ def test_the_arrows_are_the_machines_edges(path):
     arrows = set()
     for edge in drawn.edges():
         pair = tuple(drawn.get_node(end).attr["label"] for end in edge)
-        arrows |= {pair, pair[::-1]} if edge.attr["dir"] == "both" else {pair}
+        if not edge.attr["label"].startswith("approves"):
+            arrows |= {pair, pair[::-1]} if edge.attr["dir"] == "both" else {pair}
     edges = {
         (source, target)
         for source in plan_of(graph).edges
@@ -39,11 +40,14 @@ def test_the_arrows_are_the_machines_edges(path):
 
 
 def test_kinds_look_different_and_guards_label_their_edges():
-    text = notations.mermaid(diagram_of(plan_of(Graph.load(EXAMPLES / "support_desk.yaml"))))
+    speakers = {"customer": {"kind": "human"}, "triage": {}, "refund": lambda _: "Paid."}
+    edges = {"triage": {"to": "refund", "when": "vars.amount > 0", "max": 3}}
+    graph = graph_of(speakers, transitions=edges, variables={"amount": 0})
+    text = notations.mermaid(diagram_of(plan_of(graph)))
     for part in [
         'n0(["customer"])',
         'n1("triage")',
-        'n4[["refund"]]',
+        'n2[["refund"]]',
         '|"vars.amount #62; 0, max 3"|',
     ]:
         assert part in text

@@ -7,6 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from nextspeaker import (
+    Approval,
+    Attachment,
     Conversation,
     Delta,
     Event,
@@ -28,6 +30,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
 KINDS = typing.get_args(Stored | Delta)
 SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed", "warning"}
+SECRET_FIELDS |= {"data"}
 
 
 def event(body):
@@ -37,6 +40,7 @@ def event(body):
 def filled(kind, **given):
     """A body in which every field has a value other than its default."""
     samples = {"usage": Usage(input_tokens=1), "variables": {"v": 1}, "audience": ()}
+    samples |= {"attachments": (Attachment("a"),), "approval": Approval(id="a")}
     return kind(**{name: samples.get(name, "a") for name in kind.__struct_fields__} | given)
 
 
@@ -56,7 +60,7 @@ def rows(monkeypatch):
 @pytest.mark.parametrize("kind", dict.fromkeys([*KINDS, *ROWS]), ids=lambda it: it.__name__)
 def test_every_field_has_been_decided_on_once(kind):
     row = ROWS[kind]
-    named = f"{row.person} {row.viewer} {row.speaker} {row.operator}".split()
+    named = f"{row.person} {row.viewer} {row.viewer_or_own} {row.own} {row.speaker} {row.operator}".split()
     assert sorted(named) == sorted(kind.__struct_fields__)
 
 
@@ -65,13 +69,18 @@ def test_what_each_reader_is_shown_of_each_event(kind):
     body = filled(kind, **{"viewer": ""} if kind.__name__ == "Summarized" else {})
     fields = set(kind.__struct_fields__)
     assert event_for(PLAN, "", event(body)) == event(body)
-    assert blanked(body, event_for(PLAN, "a", event(body)).body) == fields & {"detail", "warning"}
+    name = kind.__name__
+    operators = fields & {"detail", "warning"} if name != "ReplyRejected" else set()
+    assert blanked(body, event_for(PLAN, "a", event(body)).body) == operators
     other = event_for(PLAN, "b", event(body))
-    assert blanked(body, other.body) == fields & {"detail", "warning", "raw", "provider_fields"}
-    if kind.__name__.startswith("Tool"):
+    reason = {"text"} if name == "ApprovalDecided" else set()
+    private = fields & {"detail", "warning", "raw", "provider_fields"} | reason
+    assert blanked(body, other.body) == private
+    if name in ("ToolCalled", "ToolReturned", "ReplyRejected"):
         assert for_person(other) is None
     else:
-        assert blanked(body, for_person(event(body)).body) == fields & SECRET_FIELDS
+        decided = {"text", "tool", "author"} if reason else set()
+        assert blanked(body, for_person(event(body)).body) == fields & SECRET_FIELDS | decided
 
 
 def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():
@@ -81,7 +90,14 @@ def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():
     events = [event(filled(kind, speaker="quiet")) for kind in speakers_events]
     assert all(event_for(PLAN, viewer, it) for it in events for viewer in ("b", "quiet"))
     heard = {it.kind for it in events if event_for(PLAN, "a", it)}
-    assert heard == {"started", "passed", "handoff", "selection_failed", "waiting"}
+    assert heard == {
+        "started",
+        "passed",
+        "handoff",
+        "selection_failed",
+        "waiting",
+        "approval_decided",
+    }
 
 
 def test_an_event_with_no_row_is_hidden_from_all_but_the_operator(rows):

@@ -10,7 +10,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from nextspeaker import Engine
+from nextspeaker import Attachment, Engine
 from nextspeaker.stores.sqlite.database import FORMAT_VERSION
 from support.contents import contents
 from support.conversations import QUICK_RETRIES, human, play, settle, yaml_of
@@ -43,12 +43,17 @@ DESK = yaml_of(
     routing={"on_illegal": ["select", "back"]},
     name="desk",
 )
+TYPED = yaml_of(
+    {"a": {"tools": "name", "output": {"ok": "boolean"}}, "boss": human()},
+    tools={"name": {"call": "name", "approve": "boss"}},
+    name="typed",
+)
 
 
 async def fill(store, model):
     """Every kind of event, and a conversation in each status."""
     async with Engine(store, config=CONFIG) as engine:
-        for graph in (TEAM, DESK, SOLO, CHAT, OUTER):
+        for graph in (TEAM, DESK, SOLO, CHAT, OUTER, TYPED):
             await engine.put_graph(graph)
         model.will(
             calls(("name", {"s": "ada"})), "NEXT: nobody", Refusal(404), "Summary.", "NEXT: team"
@@ -66,6 +71,15 @@ async def fill(store, model):
         await play(engine, "outer", conversation_id="nested")
         await engine.post("nested", "Hi")
         await settle(engine, "nested")
+        model.will(
+            calls(("name", {"s": "a"})), "No JSON.", '{"ok": true}', calls(("name", {"s": "b"}))
+        )
+        note = Attachment("note.txt", data=b"Kept.")
+        asked = await play(engine, "typed", conversation_id="approval", attachments=[note])
+        await engine.decide_approval("approval", asked[-1].waiting.approval.id, True)
+        await settle(engine, "approval")
+        await engine.post("approval", "Again.")
+        await settle(engine, "approval")
     async with Engine(store, drive=False) as engine:
         await engine.create("solo", conversation_id="running")
         return await contents(engine)

@@ -45,3 +45,13 @@ def test_the_newest_holds_every_kind_of_event(store):
     known = json.loads(recorded(sqlite.FORMAT_VERSION, store, ".json"))
     kinds = {it["body"]["kind"] for name in known.keys() - {"graphs"} for it in known[name][1]}
     assert kinds == {kind.__struct_config__.tag for kind in typing.get_args(Stored)}
+
+
+async def test_the_newest_keeps_attachments_and_an_approval_that_is_due(request, store):
+    restore(request, store, recorded(sqlite.FORMAT_VERSION, store))
+    async with Engine(store, drive=False) as engine:
+        started, *_, asked = await settle(engine, "approval")
+        assert (
+            await engine.get_attachment("approval", started.body.attachments[0].id)
+        ).data == b"Kept."
+        await engine.decide_approval("approval", asked.waiting.approval.id, False)

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from nextspeaker import (
+    Attachment,
     Engine,
     ExhaustedError,
     GraphError,
@@ -20,6 +21,8 @@ from nextspeaker import (
     UnauthenticatedError,
     UnavailableError,
 )
+from nextspeaker.base.input_limits import DEFAULT_LIMITS
+from nextspeaker.conversation.attachments import accepted
 from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
 from nextspeaker_service.wire.rpcs import RPCS
@@ -30,6 +33,8 @@ from support.processes import nextspeaker
 from support.stores import on_both_stores, query
 
 DESK = yaml_of({"me": human(), "boss": human()}, routing={"on_missing": "manual"})
+NOTE = Attachment("note.txt", data=b"Hi")
+NOTE_ID = accepted([NOTE], DEFAULT_LIMITS)[0].id
 
 
 @pytest.fixture
@@ -67,7 +72,7 @@ async def connect(serve):
 async def admin(connect, store):
     admin = connect(await api_key(store, admin=True))
     await admin.put_graph(DESK)
-    await play(admin, "test")
+    await play(admin, "test", attachments=[NOTE])
     return admin
 
 
@@ -83,6 +88,13 @@ TABLE = {
     "ListConversations": (lambda it: it.list_conversations(awaiting="me"), OK, OK, DENIED),
     "ListMessages": (lambda it: it.list_messages("c", viewer="me"), HIDDEN, OK, OK),
     "GetMemory": (lambda it: it.get_memory("c", viewer="me"), HIDDEN, OK, OK),
+    "DecideApproval": (
+        lambda it: it.decide_approval("c", "x", True, seats="me"),
+        HIDDEN,
+        "WRONG_APPROVAL",
+        "WRONG_APPROVAL",
+    ),
+    "GetAttachment": (lambda it: it.get_attachment("c", NOTE_ID, viewer="me"), HIDDEN, OK, OK),
     "HandOff": (lambda it: it.hand_off("c", "boss"), HIDDEN, "NOT_WAITING_FOR_HANDOFF", DENIED),
     "PauseConversation": (lambda it: it.pause("c"), HIDDEN, OK, DENIED),
     "ResumeConversation": (lambda it: it.resume("c"), HIDDEN, OK, DENIED),
@@ -117,12 +129,14 @@ async def test_every_rpc_with_every_kind_of_token(connect, admin, store, rpc):
 
     assert await outcome(call, connect()) is UnauthenticatedError
     assert await outcome(call, stranger) is for_stranger
-    assert await outcome(call, connect(token(tenant="other"))) is (for_seat or HIDDEN)
+    assert await outcome(call, connect(token(tenant="other"))) is (
+        DENIED if for_seat is DENIED else HIDDEN
+    )
     assert await outcome(call, connect(token(conversations=["d"]))) is DENIED
     other_seat = connect(token(seats=["boss"]))
     assert await outcome(call, other_seat) is (OK if rpc == "GetConversation" else DENIED)
     assert (await admin.list_conversations(), await admin.get_graph("test")) == before
-    assert await outcome(call, connect(token())) is for_seat
+    assert await outcome(call, connect(token())) == for_seat
     assert await outcome(call, connect(await api_key(store))) == for_back_end
 
 

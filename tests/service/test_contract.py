@@ -21,7 +21,16 @@ ENUMS = [it for it in vars(events).values() if isinstance(it, enum.EnumType) and
 
 
 @pytest.mark.parametrize(
-    "struct", [*KINDS, events.Usage, views.Conversation, views.Participant, views.Window]
+    "struct",
+    [
+        *KINDS,
+        events.Usage,
+        events.Approval,
+        events.Attachment,
+        views.Conversation,
+        views.Participant,
+        views.Window,
+    ],
 )
 def test_a_value_and_its_proto_have_the_same_fields(struct):
     name = struct.__name__

@@ -46,7 +46,7 @@ async def awaiting_approval(servers, model, tmp_path):
         "I shall just pay it. NEXT: refund",
         '{"next": "customer"}',
         calls(("find_order", {"number": "77"})),
-        "Please approve 129 euros. NEXT: approver",
+        calls(("refund", {"order": "77", "amount": "129"})),
     )
     server = await servers.start("--graphs", tmp_path)
     await play(server.client, "support_desk")
@@ -54,44 +54,54 @@ async def awaiting_approval(servers, model, tmp_path):
     await settle(server.client)
     await server.client.post("c", "Order 77.", author="Ada")
     events = await settle(server.client)
-    assert spoke(events) == ["customer", "triage", "billing", "customer", "billing"]
-    assert events[-1].waiting.allowed == ("billing", "refund")
+    assert spoke(events) == ["customer", "triage", "billing", "customer"]
+    assert events[-1].waiting.approval.arguments == '{"order":"77","amount":129.0}'
     return server
 
 
-async def test_the_desk_pays_once_though_killed_twice(awaiting_approval, servers, tmp_path):
+async def test_the_desk_pays_once_though_killed_twice(awaiting_approval, servers, model, tmp_path):
+    model.will("It is on its way. NEXT: customer")
     await awaiting_approval.stop()
     server = await servers.start("--graphs", tmp_path)
     (waiting,) = await server.client.list_conversations(awaiting="approver")
-    approval = {"speaker": "approver", "next": "refund", "expected_turn": waiting.waiting.turn}
-    await server.client.post("c", "Fine.", **approval)
+    approval_id = waiting.waiting.approval.id
+    assert refunds() == []
+    await server.client.decide_approval("c", approval_id, True)
     await until(Path("paying").exists)
     with pytest.raises(AbortedError):
-        await server.client.post("c", "Fine by me too.", **approval)
+        await server.client.decide_approval("c", approval_id, True)
     await server.stop()
 
     server = await servers.start("--graphs", tmp_path)
-    assert outline(await settle(server.client))[-2:] == [
-        "refund: We have refunded 129.00 euros for order 77.",
-        "ended (completed)",
+    assert outline(await settle(server.client))[-4:-2] == [
+        "refund = We have refunded 129.00 euros for order 77.",
+        "billing: It is on its way.",
     ]
     assert refunds() == [("77", 129.0)]
 
 
 async def test_a_denial_pays_nothing(awaiting_approval, model):
     model.will("I am sorry. NEXT: customer")
-    await awaiting_approval.client.post("c", "No. NEXT: refund", next="billing")
+    approval = (await awaiting_approval.client.get("c")).waiting.approval
+    await awaiting_approval.client.decide_approval("c", approval.id, False, text="No.")
     assert (await settle(awaiting_approval.client))[-1].waiting.speaker == "customer"
     assert refunds() == []
 
 
 async def test_review_goes_to_a_person_after_three_revisions(engine, model):
-    model.will(*["A draft.", "Again. NEXT: writer"] * 4)
+    model.will(*["A draft.", '{"text": "Again.", "verdict": "revise"}'] * 4)
     events = await play(engine, Graph.load(EXAMPLES / "review.yaml"))
     assert spoke(events) == ["writer", "reviewer"] * 4
     assert events[-1].waiting.speaker == "approver"
     await engine.post("c", "Good enough.", next="END")
     assert (await engine.get("c")).end_reason == "terminated"
+
+
+async def test_review_goes_to_a_person_once_the_verdict_is_accept(engine, model):
+    verdicts = (f'{{"text": "So.", "verdict": "{it}"}}' for it in ("revise", "accept"))
+    model.will(*(reply for verdict in verdicts for reply in ("A draft.", verdict)))
+    events = await play(engine, Graph.load(EXAMPLES / "review.yaml"))
+    assert (spoke(events), events[-1].waiting.speaker) == (["writer", "reviewer"] * 2, "approver")
 
 
 async def output_of(*command, **options):

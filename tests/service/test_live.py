@@ -8,7 +8,7 @@ import pytest
 
 from nextspeaker import Graph
 from nextspeaker.api.hosting.graphs import plan_of
-from support.conversations import EXAMPLES, bodies, outline, play, settle, spoke, yaml_of
+from support.conversations import EXAMPLES, bodies, human, outline, play, settle, spoke, yaml_of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(1800)]
 
@@ -74,3 +74,71 @@ async def test_the_support_desk_looks_an_order_up_with_a_real_tool_call(servers,
     assert conversation.variables == {"order": "77", "amount": 129}
     assert "billing" in spoke(events)
     assert conversation.paused is None
+
+
+DEPARTMENTS = {
+    "billing": "Invoices, charges, payments and refunds",
+    "technical": "Errors, crashes, logging in, and anything that does not work",
+    "shipping": "Parcels, deliveries, tracking and addresses",
+    "sales": "Prices, plans, discounts and buying something new",
+}
+# Written for this test, and labelled, by a language model.
+QUESTIONS = {
+    "billing": [
+        "I was charged twice this month.",
+        "Can you send me the invoice for March?",
+        "I want my money back for the last payment.",
+        "Why is there a 12 euro fee on my card?",
+        "My bank transfer does not show on my account.",
+    ],
+    "technical": [
+        "The app crashes when I open it.",
+        "I cannot log in any more.",
+        "I get error 500 when I save.",
+        "The screen stays black after the update.",
+        "Syncing has stopped working on my laptop.",
+    ],
+    "shipping": [
+        "Where is my parcel?",
+        "Please deliver to my new address.",
+        "The courier left my box at the wrong house.",
+        "My tracking number has not moved for a week.",
+        "Can it be delivered on Saturday?",
+    ],
+    "sales": [
+        "How much is the business plan?",
+        "Is there a discount for students?",
+        "We would like to buy 50 licences.",
+        "Which plan suits a team of ten?",
+        "Can I get a quote for next year?",
+    ],
+}
+FRONT_DESK = {
+    "instructions": "You are a company's front desk. Pick the department that can help the "
+    "customer, and tell them in one short sentence that you are passing them on.",
+    "output": {"text": "string"},
+    "model": {"temperature": 0, "max_output_tokens": 120},
+}
+NOT_CLEAN = re.compile(r"[{}«»<>]|NEXT|TERMINATE|JSON|^\w+:")
+
+
+async def test_a_typed_front_desk_hands_off_legally_and_speaks_cleanly(servers):
+    speakers = {"customer": human(), "desk": FRONT_DESK}
+    speakers |= {name: human(description=it) for name, it in DEPARTMENTS.items()}
+    edges = {"customer": "desk", "desk": list(DEPARTMENTS), **dict.fromkeys(DEPARTMENTS, "END")}
+    client = (await servers.start()).client
+    await client.put_graph(yaml_of(speakers, transitions=edges))
+    right = clean = asked = 0
+    for department, questions in QUESTIONS.items():
+        for question in questions:
+            name = str(asked := asked + 1)
+            text = (await client.ask("test", question, conversation_id=name)).text
+            handoff = bodies(await settle(client, name), "handoff")[-1]
+            print(f"\n{question} -> {handoff.next}: {text}", end="")
+            assert handoff.decided_by == "hint"
+            assert (await client.get(name)).usage.model_calls == 1
+            right += handoff.next == department
+            clean += len(text.split()) > 2 and question not in text and not NOT_CLEAN.search(text)
+    print(f"\nOf {asked}: {right} to the right department, {clean} in clean words")
+    assert right >= asked * 3 / 4
+    assert clean >= asked * 9 / 10

@@ -6,10 +6,8 @@ from contextlib import closing
 import psycopg
 import pytest
 
-on_both_stores = [
-    pytest.mark.usefixtures("store"),
-    pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True),
-]
+with_each_store = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
+on_both_stores = [pytest.mark.usefixtures("store"), with_each_store]
 on_postgres = pytest.mark.parametrize("store", ["postgres"], indirect=True)
 
 

@@ -74,11 +74,7 @@ def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
 
 def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:
     arrows = []
-    approvers = {tool.approve.by for tool in plan.tools.values() if tool.approve}
-    reached = {plan.start, *(name for targets in plan.edges.values() for name in targets)}
     for source, targets in plan.edges.items():
-        if source in approvers - reached:  # it never has the floor, so its edge to END is noise
-            continue
         speaker = plan.speakers[source]
         for target, edges in targets.items():
             notes = [" or ".join(map(_condition, edges)) if all(map(_condition, edges)) else ""]

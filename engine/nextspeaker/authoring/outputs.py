@@ -36,7 +36,8 @@ def read_outputs(spec: GraphSpec, report: Report) -> dict[str, Output]:
     """By speaker. One that has a fault is reported, and left out."""
     outputs = {}
     for name, speaker in spec.speakers.items():
-        where = ("speakers", name, "output" if speaker.output_schema is None else "output_schema")
+        keys = (it for it in ("output_schema", "output") if getattr(speaker, it) is not None)
+        where = ("speakers", name, next(keys, "output_retries"))
         try:
             if (schema := _schema_of(speaker)) is not None:
                 retries = (

@@ -63,7 +63,7 @@ _LONGEST = max(map(len, _ALL))
 _LOOK_AROUND = 2  # the most characters that the next patterns read
 _BEFORE_A_MENTION = re.compile(r"(?:[^\s.!?。] |[(«*])\Z")
 _AFTER_A_MENTION = re.compile(r"[.,;:!?)»…*]| [^\sA-Z]|\Z")
-# Showing a thought is worse than losing a sentence, so a lone closing tag gets less benefit.
+# Showing a thought is worse than losing a sentence, so a closing tag gets less benefit.
 _AFTER_A_CLOSING_MENTION = re.compile(r"[.,;:!?)»]")
 _NEVER_PROSE = "<think>"
 
@@ -138,8 +138,7 @@ class ReasoningFilter:
         tag = self._search.anywhere.search(line, start)
         if tag is None or self._is_shown(tag, start):
             return None
-        may_be_mention = self._search is _IN_ANSWER and _follows_a_word(tag)
-        if may_be_mention and (len(line) < tag.end() + _LOOK_AROUND or _is_mention(tag)):
+        if _follows_a_word(tag) and (len(line) < tag.end() + _LOOK_AROUND or _is_mention(tag)):
             return None
         return None if MAY_OPEN_QUOTATION.search(line, start, tag.start()) else tag
 
@@ -152,7 +151,7 @@ class ReasoningFilter:
                 # After "it is in <think>...</think>" the sentence goes on, unlike after a thought.
                 if not _AFTER_A_MENTION.match(line, tag.end()):
                     return opening
-            elif self._search is not _IN_ANSWER or not _is_mention(tag):
+            elif not _is_mention(tag):
                 return tag
             elif tag[0] in _BY_OPENING:
                 mentioned[_BY_OPENING[tag[0]].closing] = tag
@@ -197,7 +196,7 @@ def has_closing_tag(reply: str) -> bool:
 
 
 def _is_mention(tag: re.Match[str]) -> bool:
-    after = _AFTER_A_CLOSING_MENTION if tag[0] in _LONE_CLOSINGS else _AFTER_A_MENTION
+    after = _AFTER_A_MENTION if tag[0] in _BY_OPENING else _AFTER_A_CLOSING_MENTION
     return _follows_a_word(tag) and bool(after.match(tag.string, tag.end()))
 
 

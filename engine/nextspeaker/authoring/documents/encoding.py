@@ -26,11 +26,11 @@ def decode(data: bytes, report: Report) -> str:
     return str(best)
 
 
-def _likeness_to_text(reading: CharsetMatch) -> tuple[bool, int, bool]:
+def _likeness_to_text(reading: CharsetMatch) -> tuple[bool, int, bool, bool]:
     """The library ranks readings as prose, and so takes UTF-8 with a few arrows for 1252."""
     text = str(reading)
-    separators = sum(text.count(it) - text.count(f"{it}\0") for it in ": \n")
-    return reading.bom, separators, reading.encoding == _UTF_8
+    has_words = "\0" not in text and (" " in text or "\n" in text)
+    return reading.bom, text.count(":") - text.count(":\0"), has_words, reading.encoding == _UTF_8
 
 
 def _first_line_not_utf_8(data: bytes) -> int:
