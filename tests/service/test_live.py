@@ -113,13 +113,24 @@ QUESTIONS = {
         "Can I get a quote for next year?",
     ],
 }
+EXAMPLES_OF_WORK = [
+    ("My order has not arrived.", "a delivery", "shipping"),
+    ("The website freezes.", "a fault", "technical"),
+    ("What does the premium version cost?", "buying", "sales"),
+    ("My bill is wrong.", "a payment", "billing"),
+]
 FRONT_DESK = {
-    "instructions": "You are a company's front desk. Pick the department that can help the "
-    "customer, and tell them in one short sentence that you are passing them on.",
+    "instructions": "You are a front desk. You never answer questions: you pass each customer to "
+    "the right team. Examples:"
+    + "".join(
+        f'\n{said} {{"text": "That is about {topic}, so I will pass you to {team}.", '
+        f'"next": "{team}"}}'
+        for said, topic, team in EXAMPLES_OF_WORK
+    ),
     "output": {"text": "string"},
     "model": {"temperature": 0, "max_output_tokens": 120},
 }
-NOT_CLEAN = re.compile(r"[{}«»<>]|NEXT|TERMINATE|JSON|^\w+:")
+NOT_CLEAN = re.compile(r"[{}«»<>]|next:|terminate|json|^\w+:", re.IGNORECASE)
 
 
 async def test_a_typed_front_desk_hands_off_legally_and_speaks_cleanly(servers):
