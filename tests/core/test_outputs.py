@@ -114,7 +114,10 @@ def test_the_strict_form_is_closed_and_has_every_field_required():
     }
 
 
-@pytest.mark.parametrize("field", [{"type": "object"}, {}, {"type": "array"}, {"allOf": [{}]}])
+@pytest.mark.parametrize(
+    "field",
+    [{"type": "object"}, {}, {"type": "array"}, {"allOf": [{}]}, {"$ref": "#/properties/b"}],
+)
 def test_a_schema_that_strict_mode_would_narrow_has_no_strict_form(field):
     assert strict({"type": "object", "properties": {"a": field}}) is None
 

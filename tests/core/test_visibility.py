@@ -60,7 +60,7 @@ def rows(monkeypatch):
 @pytest.mark.parametrize("kind", dict.fromkeys([*KINDS, *ROWS]), ids=lambda it: it.__name__)
 def test_every_field_has_been_decided_on_once(kind):
     row = ROWS[kind]
-    named = f"{row.person} {row.viewer} {row.viewer_or_own} {row.own} {row.speaker} {row.operator}".split()
+    named = " ".join(row[1:]).split()
     assert sorted(named) == sorted(kind.__struct_fields__)
 
 

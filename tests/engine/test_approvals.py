@@ -1,10 +1,13 @@
 """Tool calls that wait for a person."""
 
 import asyncio
+import itertools
 import json
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, SecretStr
 
 from nextspeaker import AbortedError, Engine, Graph, GraphError, InvalidInputError, RefusedError
 from support.conversations import bodies, graph_of, human, outline, play, settle, yaml_of
@@ -12,6 +15,7 @@ from support.model_server import calls, chunk, says
 from support.processes import nextspeaker
 from support.stores import with_each_store
 
+NEGATED = AfterValidator(lambda value: not value)
 PAY = calls(("refund", {"amount": 500}))
 
 
@@ -166,21 +170,68 @@ async def test_a_childs_question_is_answered_through_its_parent(engine, model, d
     assert ((await settle(engine))[-1].waiting.speaker, len(paid)) == ("customer", 1)
 
 
-async def test_a_call_whose_meaning_changed_while_it_waited_is_not_run(model, store, paid):
-    def graph(rush):
-        def refund(amount: int, rush: bool = rush):
+@pytest.mark.parametrize(("kind", "runs"), [(bool, [False]), (Annotated[bool, NEGATED], [])])
+async def test_a_tool_that_changed_meanwhile_runs_as_shown_or_not_at_all(
+    model, store, paid, kind, runs
+):
+    def graph(kind, default):
+        def refund(amount: int, rush: kind = default):
             paid.append(rush)
 
         speakers = {"billing": {"tools": "refund"}, "boss": human()}
         return graph_of(speakers, tools={"refund": {"call": refund, "approve": "boss"}})
 
     model.will(PAY, "Sorry.")
-    async with Engine(store, graphs=[graph(False)]) as engine:
+    async with Engine(store, graphs=[graph(bool, False)]) as engine:
         approval = (await question(engine, "test")).approval
-    async with Engine(store, graphs=[graph(True)]) as engine:
+    async with Engine(store, graphs=[graph(kind, True)]) as engine:
         await engine.decide_approval("c", approval.id, True)
         await settle(engine)
-    assert (paid, "no longer means what was approved" in model.prompt()) == ([], True)
+    assert (paid, "no longer means what was approved" in model.prompt()) == (runs, not runs)
+
+
+class Transfer(BaseModel):
+    to: str = Field("own", exclude=True)
+    amount: int = Field(0, serialization_alias="Amount")
+
+
+COUNTER = itertools.count()
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "shown", "got"),
+    [
+        (SecretStr, {"x": "DE1"}, "DE1", SecretStr("DE1")),
+        (Transfer, {"x": {"to": "b"}}, {"to": "b", "amount": 0}, Transfer(to="b")),
+        (set[str], {"x": [*"cab"]}, [*"abc"], {*"abc"}),
+        (Annotated[int, AfterValidator(lambda n: n * 100)], {"x": 5}, 500, 500),
+        (Annotated[int, Field(validation_alias=AliasChoices("x", "y"))], {"y": 5}, 5, 5),
+        (Annotated[int, Field(default_factory=lambda: next(COUNTER))], {}, 0, 0),
+    ],
+    ids=["secret", "hidden field", "set", "validator", "aliases", "factory"],
+)
+async def test_what_is_shown_is_what_the_function_gets(engine, model, paid, kind, sent, shown, got):
+    def send(x: kind):
+        paid.append(x)
+
+    model.will(calls(("send", sent)), "Done.")
+    tools = {"send": {"call": send, "approve": "boss"}}
+    approval = (
+        await question(engine, graph_of({"a": {"tools": "send"}, "boss": human()}, tools=tools))
+    ).approval
+    await engine.decide_approval("c", approval.id, True)
+    await settle(engine)
+    assert (json.loads(approval.arguments), paid) == ({"x": shown}, [got])
+
+
+async def test_a_number_that_json_cannot_show_is_not_run(engine, model, paid):
+    def send(amount: float):
+        paid.append(amount)
+
+    model.will(calls(("send", {"amount": "NaN"})), "Oh.")
+    tools = {"send": {"call": send, "approve": {"by": "boss", "when": "args.amount > 100"}}}
+    await play(engine, graph_of({"a": {"tools": "send"}, "boss": human()}, tools=tools))
+    assert (paid, "must be finite" in model.prompt()) == ([], True)
 
 
 OFFER = {"tools": {"shout": {"call": "string:capwords", "approve": {"by": "boss"}}}}
@@ -262,10 +313,40 @@ def test_a_way_round_an_approval_does_not_load(tools, keys, words):
         load(tools, **keys)
 
 
-def test_nor_does_a_child_that_has_the_tool_without_it():
-    child = graph_of({"b": {"tools": "send"}}, tools={"send": "bank:pay"}, name="child")
-    with pytest.raises(GraphError, match="'team' has the tool 'pay', without its approval"):
-        load({"pay": GUARDED}, more={"team": child})
+@pytest.mark.parametrize(
+    ("own", "childs", "words"),
+    [
+        (GUARDED, "bank:pay", "only one has it approved"),
+        ("bank:pay", GUARDED, "only one has it approved"),
+        (
+            GUARDED,
+            GUARDED | {"approve": {"by": "boss", "when": "false"}},
+            "me -> team -> b calls send",
+        ),
+    ],
+)
+def test_nor_does_one_through_a_child(own, childs, words):
+    child = graph_of(
+        {"b": {"tools": "send"}, "boss": human()}, tools={"send": childs}, name="child"
+    )
+    speakers = {"me": human(), "a": {"tools": "pay"}, "boss": human(), "team": child}
+    with pytest.raises(GraphError, match=words):
+        graph_of(speakers, tools={"pay": own}, rules=RULE)
+
+
+@pytest.mark.parametrize(
+    ("tools", "words"),
+    [
+        ({"t": {"call": "shout", "approve": "me"}}, "the config has 'boss' approve"),
+        ({"t": "shout", "u": "string:capwords"}, "'u' is another again"),
+    ],
+)
+async def test_a_graph_that_goes_round_the_configs_approval_does_not_start(
+    model, store, tools, words
+):
+    async with Engine(store, config=OFFER) as engine:
+        with pytest.raises(RefusedError, match=words):
+            await engine.create(graph_of({"a": {"tools": list(tools)}, **SEATS}, tools=tools))
 
 
 def test_a_rule_about_a_tool_holds_and_survives_renaming_the_seat():

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from nextspeaker import Engine, InvalidInputError, RefusedError, Reply
+from nextspeaker import Attachment, Engine, InvalidInputError, RefusedError, Reply
 from nextspeaker.plan.output import Output
 from nextspeaker.replies.typed import TypedReader
 from support.conversations import bodies, graph_of, human, outline, play, settle, shown, until
@@ -100,6 +100,7 @@ async def test_next_is_the_hint_and_nothing_in_the_text_is(engine, model, named,
         "Here it is: %s Hope that helps {you}.",
         '<think>Perhaps {"text": "No."}</think>%s',
         'Like {"a": 1}? No: %s',
+        'In the form {"text": "..."}: %s',
     ],
 )
 async def test_a_fence_or_a_few_words_round_the_json_are_forgiven(engine, model, dress):
@@ -301,3 +302,46 @@ async def test_a_form_is_checked_stored_and_shown_to_models(client, model):
 async def test_a_functions_data_is_checked_too(engine, keys, words):
     speaker = {"kind": "function", "call": lambda _: Reply(data={"n": 1}), **keys}
     assert words in (await play(engine, graph_of({"a": speaker})))[-1].paused.detail
+
+
+async def test_data_that_would_take_too_long_to_check_is_refused(engine):
+    schema = {"type": "object", "properties": {"a": {"anyOf": [{"$ref": "#"}] * 3}}}
+    await play(engine, graph_of({"me": human(output_schema=schema)}))
+    with pytest.raises(InvalidInputError, match="too deeply nested to check"):
+        await engine.post("c", data=json.loads('{"a":' * 20 + "1" + "}" * 20))
+    await engine.post("c", data={"a": {"a": {}}})
+
+
+async def test_an_empty_field_text_does_not_show_the_other_fields(engine, model):
+    model.will(reply(text=None, risk=9))
+    fields = {"properties": {"text": {"type": "string"}, "risk": {"type": "integer"}}}
+    for schema in (fields, {"type": "object", "allOf": [fields]}):
+        model.will(reply(risk=9))
+        assert (await engine.ask(graph_of({"a": {"output_schema": schema}}), "Go")).text == ""
+
+
+async def test_guards_can_do_arithmetic_on_numbers_however_they_were_written(engine, model):
+    model.will('{"n": 3.0, "x": 2}')
+    edges = {"a": {"to": "b", "when": "data.n % 2 == 1 && data.x * 0.5 == 1.0"}}
+    speakers = {"a": {"output": {"n": "integer", "x": "number"}}, "b": ["B."]}
+    assert (await engine.ask(graph_of(speakers, transitions=edges), "Go")).text == "B."
+
+
+async def test_a_summary_has_a_documents_text_and_not_a_forms_data(engine, model):
+    model.otherwise = lambda body: "Noted."
+    speakers = {
+        "me": human(output={"card": "string"}),
+        "bot": {"memory": {"kind": "summary", "max_tokens": 99}},
+    }
+    await play(engine, graph_of(speakers))
+    await engine.pause("c")
+    note = Attachment("a.txt", data=b"Order 77")
+    await engine.post("c", "Mine.", data={"card": "4242"}, attachments=[note])
+    await engine.post("c", "word " * 95)
+    await engine.resume("c")
+    await settle(engine)
+    assert [it in model.prompt(0) for it in ("running summary", "Order 77", "4242")] == [
+        True,
+        True,
+        False,
+    ]

@@ -127,7 +127,8 @@ async def test_a_download_cannot_run_and_is_only_for_who_hears_it(desk):
     assert (
         await desk.http.post(RPCS["PostMessage"].path, json=body, headers=desk.bearers["boss"])
     ).ok
-    path = f"/v1/conversations/c/attachments/{(await desk.admin.list_messages('c'))[0].attachments[0].id}"
+    [held] = (await desk.admin.list_messages("c"))[0].attachments
+    path = f"/v1/conversations/c/attachments/{held.id}"
     response = await desk.http.get(f"{path}?viewer=boss", headers=desk.bearers["boss"])
     assert await response.read() == PAGE.data
     assert {

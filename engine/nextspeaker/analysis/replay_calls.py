@@ -37,6 +37,12 @@ class CallReplay:
         if not (old and new) or old.approve == new.approve:
             return None
         values = msgspec.json.decode(arguments.strip() or "{}")
+        if (
+            not asked
+            and old.approve
+            and approvals.is_needed([old.approve], values, state.variables)
+        ):
+            return None  # the guard read a default or a converted value, which the log lacks
         asks = new.approve and approvals.is_needed([new.approve], values, state.variables)
         seats = (asked, new.approve.by if new.approve and asks else "")
         was, now = ((_ASKED if it else _UNASKED).format(seat=it, tool=tool) for it in seats)

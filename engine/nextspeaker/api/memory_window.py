@@ -3,13 +3,10 @@
 import json
 from typing import Any
 
-from msgspec.structs import replace
-
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.memory import with_memory_keys
 from nextspeaker.authoring.spec import MemorySpec
-from nextspeaker.conversation.events import Role
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.views import Window
 from nextspeaker.conversation.visibility import PUBLIC, message_for
@@ -29,8 +26,9 @@ async def window(
     memory = with_memory_keys(plan.memory_of(viewer), _checked(keys))
     history = await History.of(store, state)
     kept = await history.window(viewer, memory)
-    if viewer == PUBLIC or viewer in plan.seats:  # a person is not shown what others filled in
-        kept = kept._replace(entries=[_without_data(it, viewer) for it in kept.entries])
+    if viewer == PUBLIC or viewer in plan.seats:
+        entries = [it if it.stored.speaker == viewer else it.without_form() for it in kept.entries]
+        kept = kept._replace(entries=entries)
     summary = (await history.summary(state, viewer)).text if memory.kind == "summary" else ""
     if memory.format == "messages":
         chat = Chat(cue_for(viewer))
@@ -43,12 +41,6 @@ async def window(
     return Window(
         messages=tuple(filter(None, heard)), summary=summary, text=text, tokens=kept.tokens
     )
-
-
-def _without_data(entry: Entry, viewer: str) -> Entry:
-    stored = entry.stored
-    is_form = stored.data and stored.role is Role.HUMAN and stored.speaker != viewer
-    return Entry.of(entry.seq, replace(stored, data={})) if is_form else entry
 
 
 def _checked(keys: dict[str, Any]) -> MemorySpec | None:

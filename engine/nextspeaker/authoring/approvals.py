@@ -1,16 +1,15 @@
 """Errors in tools' `approve`, and the proof of a rule about a tool."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.paths import path_to
 from nextspeaker.authoring.spec import GraphSpec, ToolSpec, ToolSpecs
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.guards import GuardError, compile_guard
-from nextspeaker.plan.names import Roster
-from nextspeaker.plan.plan import ToolSource
+from nextspeaker.plan.names import Roster, name_key
+from nextspeaker.plan.plan import Plan, ToolSource
 
 _Tool = ToolSpec | ToolSource
 
@@ -52,19 +51,24 @@ def check_approvers(spec: GraphSpec, roster: Roster, report: Report) -> None:
                     report.unknown((*where, "when"), "variable", variable, spec.variables)
 
 
-def check_children_tools(
-    spec: GraphSpec, folder: str, children: Mapping[str, CompiledGraph], report: Report
-) -> None:
-    """The same `call` means the same code only in the same folder, or if the config offers it."""
-    for name, tool in spec.tools.items():
-        for speaker, child in children.items() if tool.approve else ():
-            is_offered = bool(tool.call) and ":" not in tool.call
-            related = (it for it in child.family if is_offered or it.folder == folder)
-            others = (other for it in related for other in it.plan.tools.values())
-            if any(_overlap(tool, other) and not other.approve for other in others):
-                message = f"{quoted(speaker)} has the tool {quoted(name)}, without its approval"
-                where = ("speakers", speaker, "graph")
-                report.error(where, "unapproved_tool", message, "give it one there too")
+def check_children_tools(spec: GraphSpec, children: Mapping[str, Plan], report: Report) -> None:
+    """Two folders may mean the same code by one `call`, so it is taken to be the same."""
+    for speaker, child in children.items():
+        for _, name, theirs in _tools_within(child):
+            for tool in spec.tools.values():
+                if bool(tool.approve) != bool(theirs.approve) and _overlap(tool, theirs):
+                    message = (
+                        f"{quoted(speaker)} has {quoted(name)} too, and only one has it approved"
+                    )
+                    where = ("speakers", speaker, "graph")
+                    report.error(where, "unapproved_tool", message, "give it `approve` in both")
+
+
+def _tools_within(child: Plan) -> Iterator[tuple[str, str, _Tool]]:
+    """Each with the speaker who has it, and its name."""
+    for plan in child.family:
+        for speaker, keys in plan.speakers.items():
+            yield from ((speaker, name, plan.tools[name]) for name in keys.tools)
 
 
 class WayRound(NamedTuple):
@@ -73,18 +77,21 @@ class WayRound(NamedTuple):
 
 
 def way_round(
-    spec: GraphSpec, roster: Roster, reached: dict[str, str | None], tool: str, gate: str
+    spec: GraphSpec,
+    children: Mapping[str, Plan],
+    reached: dict[str, str | None],
+    tool: str,
+    gate: str,
 ) -> WayRound | None:
-    """None if each call of the tool, under any name, waits for the gate."""
+    """None if each call of the tool, under any name and in any child, waits for the gate."""
     for speaker in (name for name in reached if name in spec.speakers):
-        for name in spec.speakers[speaker].tools:
-            if name not in spec.tools or not _overlap(spec.tools[name], spec.tools[tool]):
+        own = (("", it, spec.tools[it]) for it in spec.speakers[speaker].tools if it in spec.tools)
+        for inner, name, entry in _tools_within(children[speaker]) if speaker in children else own:
+            if not _overlap(entry, spec.tools[tool]):
                 continue
-            approve, how = (
-                spec.tools[name].approve,
-                f"{' -> '.join(path_to(speaker, reached))} calls {name}",
-            )
-            if approve is None or roster.find(approve.by) != gate:
+            path = " -> ".join(filter(None, [*path_to(speaker, reached), inner]))
+            approve, how = entry.approve, f"{path} calls {name}"
+            if approve is None or name_key(approve.by) != name_key(gate):
                 return WayRound(how, f"give it `approve: {{by: {gate}}}`")
             if approve.when:
                 return WayRound(f"{how} while {quoted(approve.when)} is false", "remove `when`")

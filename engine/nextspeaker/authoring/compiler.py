@@ -23,7 +23,7 @@ from nextspeaker.authoring.edges import expand_edges
 from nextspeaker.authoring.lint import lint
 from nextspeaker.authoring.outputs import read_outputs
 from nextspeaker.authoring.resolve import resolve, start_of
-from nextspeaker.authoring.rules import prove_rules
+from nextspeaker.authoring.rules import prove_rules, prove_tool_rules
 from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.errors import GraphError, Problem
@@ -79,10 +79,11 @@ def compile_graph(
     check_timeouts(spec, roster, edges, report)
     proof = prove_rules(spec, roster, edges, start_of(spec, roster), report)
     children = find_children(spec, find_child, report, limits.child_depth)
-    check_children_tools(spec, folder, children, report)
     plan = resolve(
         spec, roster, edges, proof, outputs, {name: it.plan for name, it in children.items()}
     )
+    check_children_tools(spec, plan.children, report)
+    prove_tool_rules(spec, plan, report)
     check_prices(plan, report)
     check_size(plan, report, limits)
     lint(spec, plan, report)

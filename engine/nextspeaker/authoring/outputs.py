@@ -70,13 +70,14 @@ def _schema_of(speaker: SpeakerSpec) -> Schema | None:
         cause = excerpt(getattr(error, "message", str(error)), 200)
         place = tuple(getattr(error, "instance_path", ()))
         raise _FaultError(place, f"it is no valid JSON Schema: {cause}", "") from None
-    if "$ref" in schema:  # as a type that holds itself is written
-        schema = referred_to(schema["$ref"], schema) | {
-            k: v for k, v in schema.items() if k != "$ref"
-        }
+    for _ in range(_DEEPEST):  # a type that holds itself is written as a reference
+        if "$ref" not in schema:
+            break
+        own = {keyword: value for keyword, value in schema.items() if keyword != "$ref"}
+        schema = referred_to(schema["$ref"], schema) | own
     if stated_types(schema) != ["object"] and not ("properties" in schema and "type" not in schema):
         raise _FaultError((), "an output must be an object", "write `type: object`")
-    if NEXT in schema.get("properties", {}):
+    if NEXT in Output(schema_json=value_as_text(schema)).fields:
         message = f"the field {quoted(NEXT)} is the engine's, for who speaks next"
         raise _FaultError((*fields, NEXT), message, "rename it")
     return schema if "type" in schema else {"type": "object", **schema}
@@ -142,8 +143,8 @@ class _Walk:
         if "$ref" in schema:
             reference = str(schema["$ref"])
             if not (target := referred_to(reference, self._root)):
-                message = f"the $ref {quoted(reference)} names nothing within this schema"
-                raise _FaultError((*where, "$ref"), message, "put it under $defs; none is fetched")
+                message = f"the $ref {quoted(reference)} names nothing in this schema, or {{}}"
+                raise _FaultError((*where, "$ref"), message, "write #/$defs/NAME; none is fetched")
             yield ("$ref",), target
 
 

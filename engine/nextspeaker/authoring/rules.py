@@ -21,7 +21,7 @@ from nextspeaker.authoring.spec import GraphSpec, RuleSpec
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.edges import Edges
 from nextspeaker.plan.names import END, Roster
-from nextspeaker.plan.plan import Rule
+from nextspeaker.plan.plan import Plan, Rule
 
 
 class Proof(NamedTuple):
@@ -34,7 +34,6 @@ def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, repor
     for index, written in enumerate(spec.rules):
         where = ("rules", index)
         if written.to in spec.tools and not roster.find_target(written.to):
-            _prove_of_tool(spec, roster, edges, start, written, where, report)
             continue
         if (
             report.gave_up
@@ -53,22 +52,25 @@ def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, repor
     return Proof(tuple(rules), dict(gates))
 
 
-def _prove_of_tool(
-    spec: GraphSpec,
-    roster: Roster,
-    edges: Edges,
-    start: str,
-    rule: RuleSpec,
-    where: Where,
-    report: Report,
-) -> None:
-    if rule.source is not None:
-        report.error((*where, "from"), "bad_rule", "a rule about a tool has no `from`", "remove it")
-    elif (gate := roster.find(rule.through)) is None:
-        report.unknown((*where, "through"), "speaker", rule.through, roster.position)
-    elif fault := way_round(spec, roster, reach(edges, [start]), rule.to, gate):
-        message = f"{quoted(rule.to)} can run without the approval of {quoted(gate)}: {fault.how}"
-        report.error(where, "broken_rule", message, fault.advice)
+def prove_tool_rules(spec: GraphSpec, plan: Plan, report: Report) -> None:
+    """If a speaker has the same name, the rule is about the tool too only if that has `approve`."""
+    for index, rule in enumerate(spec.rules):
+        where, tool = ("rules", index), spec.tools.get(rule.to)
+        if tool is None or (plan.roster.find_target(rule.to) and (rule.source or not tool.approve)):
+            continue
+        if rule.source is not None:
+            report.error(
+                (*where, "from"), "bad_rule", "a rule about a tool has no `from`", "remove it"
+            )
+        elif (gate := plan.roster.find(rule.through)) is None:
+            report.unknown((*where, "through"), "speaker", rule.through, plan.speakers)
+        elif fault := way_round(
+            spec, plan.children, reach(plan.edges, [plan.start]), rule.to, gate
+        ):
+            message = (
+                f"{quoted(rule.to)} can run without the approval of {quoted(gate)}: {fault.how}"
+            )
+            report.error(where, "broken_rule", message, fault.advice)
 
 
 def _resolved(

@@ -16,6 +16,8 @@ _HOLD_SCHEMAS = {
     *("else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then"),
     *("unevaluatedItems", "unevaluatedProperties"),
 }
+_APPLY_IN_PLACE = {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+_APPLY_IN_PLACE |= {"dependentSchemas", "dependencies"}
 # A discriminator maps tags to references, and each branch states its tag anyway.
 _SERVE_REFERENCES = {"$ref", "$defs", "definitions", "discriminator"}
 
@@ -145,3 +147,31 @@ def _give_items(array: Schema) -> None:
     kinds = [*places, rest] if isinstance(rest, dict) else places
     distinct = [kind for index, kind in enumerate(kinds) if kind not in kinds[:index]]
     array["items"] = {"anyOf": distinct} if len(distinct) > 1 else next(iter(distinct), {})
+
+
+def is_harder_than(steps: int, schema: Schema, value: Any) -> bool:
+    """Whether checking the value may take more steps than so many.
+
+    Where several branches of a union each lead back to it, the work multiplies with every level.
+    """
+    pending = [(schema, value)]
+    while pending and (steps := steps - 1) >= 0:
+        part, item = pending.pop()
+        if "$ref" in part:
+            pending.append((referred_to(part["$ref"], schema), item))
+        members = (
+            item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
+        )
+        for (keyword, *key), inner in subschemas(part):
+            steps -= 1
+            if keyword in _APPLY_IN_PLACE:
+                pending.append((inner, item))
+            elif keyword == "properties":
+                pending += (
+                    [(inner, item[key[0]])] if isinstance(item, dict) and key[0] in item else []
+                )
+            elif keyword not in ("$defs", "definitions"):
+                pending += [(inner, member) for member in members]
+            if len(pending) > steps:
+                return True
+    return bool(pending)

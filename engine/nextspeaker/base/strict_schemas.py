@@ -4,6 +4,7 @@ There, every object is closed and has all of its fields required, so one that is
 nullable instead. Keywords that it lacks are left out, since every reply is checked here anyway.
 """
 
+import re
 from typing import Any
 
 from nextspeaker.base.schemas import Schema, stated_types
@@ -15,6 +16,7 @@ _KEPT = frozenset(
     }
 )
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_TO_A_WHOLE = re.compile(r"#(?:/(?:\$defs|definitions)/[^/]+)?")
 _DEFINITIONS = ("$defs", "definitions")
 
 
@@ -38,6 +40,8 @@ def _strict(schema: Any) -> Schema:
     }:
         raise _NotStrictError
     if "$ref" in schema:
+        if not _TO_A_WHOLE.fullmatch(schema["$ref"]):  # anything else may have moved
+            raise _NotStrictError
         return {"$ref": schema["$ref"]}  # which may have nothing beside it
     result = {key: value for key, value in schema.items() if key in _KEPT}
     if schema.get("format") in _FORMATS:
@@ -69,7 +73,7 @@ def _closed(schema: Schema) -> Schema:
 
 def _nullable(schema: Schema) -> Schema:
     null = {"type": "null"}
-    if null in schema.get("anyOf", ()) or "null" in stated_types(schema):
+    if null in schema.get("anyOf", ()) or ("null" in stated_types(schema) and "enum" not in schema):
         return schema
     return {"anyOf": [schema, null]}
 

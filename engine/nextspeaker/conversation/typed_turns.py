@@ -41,7 +41,7 @@ def typed(plan: Plan, name: str, data: Any, limits: InputLimits, text: str = "")
         raise InvalidInputError(message, "BAD_DATA", speaker=name) from None
     sets = {variable.casefold() for variable in speaker.sets}
     variables = {key: it for key, it in value.items() if key.casefold() in sets and it is not None}
-    return Typed(text or output.text_of(value), value, variables)
+    return Typed(text or output.text_of(value), output.with_number_types(value), variables)
 
 
 def _is_deeper(value: Any, levels: int) -> bool:

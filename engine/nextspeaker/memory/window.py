@@ -48,6 +48,12 @@ class Entry:
     def stored(self) -> Message:
         return self._stored or self.message
 
+    def without_form(self) -> "Entry":
+        """For what a person may read, who is not shown what others have filled in."""
+        stored = self.stored
+        is_form = stored.data and stored.role is Role.HUMAN
+        return Entry.of(self.seq, replace(stored, data={})) if is_form else self
+
     def open(self, texts: Texts) -> None:
         stored = self.stored
         form = value_as_text(stored.data) if stored.role is Role.HUMAN else ""

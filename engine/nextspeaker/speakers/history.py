@@ -107,13 +107,16 @@ class History:
             window = fill_window(reversed(self._held.entries), viewer, memory, room)
             # One at a time and newest first, since its text may push the others out.
             if for_model and (closed := [it for it in window.entries if it.has_unopened_documents]):
-                entry = self._held.entries[self._index_of(closed[-1].seq)]
-                entry.open(await self.attachments.texts_of(entry.stored.attachments))
+                await self.open(self._held.entries[self._index_of(closed[-1].seq)])
                 continue
             if window.cut or self._first == 1:
                 self._note_use(window.entries[0].seq if window.cut and window.entries else 1)
                 return window
             await self._reach_back(2 * self._first - self._last - 1)  # twice as far
+
+    async def open(self, entry: Entry) -> None:
+        if entry.has_unopened_documents:
+            entry.open(await self.attachments.texts_of(entry.stored.attachments))
 
     async def after(self, seq: int) -> list[Entry]:
         await self._reach_back(seq + 1)

@@ -34,7 +34,9 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
         return None
     # The older half of the window is summarized too, so that the next few turns need no call.
     recent = await history.window(speaker, memory, memory.max_tokens // 2)
-    backlog = [entry for entry in backlog if entry.seq < recent.entries[0].seq]
+    backlog = [it.without_form() for it in backlog if it.seq < recent.entries[0].seq]
+    for entry in backlog:
+        await history.open(entry)
     most, through = max(memory.max_tokens // 4, _SHORTEST_SUMMARY), 0
 
     async def oldest(room: int | None) -> MemoryWindow:

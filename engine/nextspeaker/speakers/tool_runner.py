@@ -1,8 +1,9 @@
 """Running one stored tool call. Whatever goes wrong is a result, for the model to read."""
 
 import asyncio
+import json
 from collections.abc import Mapping
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,8 +32,17 @@ async def run_tool(
     turn, limits = await context.as_turn(phase.returned), context.services.limits
     try:
         tool, arguments = _tool_and_arguments(call, tools)
-        if question := _approval_for(context, tool, arguments, call, phase.approved):
-            return question
+        if tool.approvals:
+            # The guard and the person see the values that the tool will get, however spelt.
+            shown = phase.approved or value_as_text(tool.understand(arguments))
+            values = json.loads(shown)
+            variables = context.state.variables
+            if not phase.approved and approvals.is_needed(tool.approvals, values, variables):
+                seat = tool.approvals[0].by
+                return StepResult(
+                    lambda it: approvals.ask(it, seat, call.tool, call.call_id, shown)
+                )
+            arguments = _that_mean(shown, tool, [arguments, values])
         context.running_code = True
         about = {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.call_id}
         with context.services.tracing.span("execute_tool", tool.name, about):
@@ -59,29 +69,13 @@ def _tool_and_arguments(call: ToolCalled, tools: Mapping[str, Tool]) -> tuple[To
     return tool, arguments
 
 
-def _approval_for(
-    context: TurnContext,
-    tool: Tool,
-    arguments: dict[str, Any],
-    call: ToolCalled,
-    approved: str | None,
-) -> StepResult | None:
-    """The step that asks for approval, or None if the call may run now."""
-    if not tool.approvals:
-        return None
-    # The guard and the person both see the values that the tool will get, not the model's spelling.
-    understood = tool.understand(arguments)
-    shown = value_as_text(understood)
-    if approved is not None:
-        if shown != approved:  # the tool's code has changed while it waited
-            raise ToolError("the call no longer means what was approved, so it was not run")
-        return None
-    if not approvals.is_needed(tool.approvals, understood, context.state.variables):
-        return None
-    seat = tool.approvals[0].by
-    return StepResult(
-        partial(approvals.ask, seat=seat, tool=call.tool, call_id=call.call_id, arguments=shown)
-    )
+def _that_mean(shown: str, tool: Tool, spellings: list[dict[str, Any]]) -> dict[str, Any]:
+    """The model's own spelling may no longer do: a default may be made anew, or have changed."""
+    for arguments in spellings:
+        with suppress(ToolError):
+            if value_as_text(tool.understand(arguments)) == shown:
+                return arguments
+    raise ToolError("the call no longer means what was approved, so it was not run")
 
 
 async def _within_timeout(tool: Tool, arguments: dict[str, Any], turn: Turn) -> Reply:

@@ -19,10 +19,10 @@ from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
 
 
 def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
-    """From what the draft has been given. Raises NextspeakerError with the first object's fault."""
+    """From what the draft has been given. Raises NextspeakerError with the last object's fault."""
     speaker, faults = context.speaker, list[NextspeakerError]()
     assert speaker.output is not None
-    for written in context.draft.objects():
+    for written in reversed(list(context.draft.objects())):  # one before the last is an example
         named = written.pop(NEXT, None)
         try:
             data = mended(written, speaker.output.schema)

@@ -16,6 +16,7 @@ from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.tools.annotations import evaluated, is_turn, note_of
 from nextspeaker.tools.binding import Binding
+from nextspeaker.tools.plain_values import plain
 from nextspeaker.tools.tool import ToolError
 
 
@@ -46,14 +47,9 @@ class Signature:
         return [keywords.pop(name) for name in by_place], keywords
 
     def understood(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """With "150" as 150, and with defaults. One that is made anew each time is left out."""
-        given, fields = self._validated(arguments), self._model.model_fields
-        values = given.model_dump(mode="json", by_alias=True, fallback=str, warnings=False)
-        return {
-            str(field.validation_alias): values[field.serialization_alias or name]
-            for name, field in fields.items()
-            if name in given.model_fields_set or not field.default_factory
-        }
+        """With "150" as 150, and with defaults."""
+        values: dict[str, Any] = plain(self._validated(arguments))
+        return values
 
     def _validated(self, arguments: dict[str, Any]) -> pydantic.BaseModel:
         # First as they stand, since a type's own validator may take more than its schema says.

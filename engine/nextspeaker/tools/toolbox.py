@@ -40,9 +40,13 @@ class Toolbox:
 
     def check(self, plan: Plan, bindings: Bindings) -> None:
         """Refuse tools that could never be called. No server is started."""
-        for name in plan.tools:
-            source, folder = self._resolved(plan, bindings, name)
-            _approvals(plan, name, source)
+        resolved = {name: self._resolved(plan, bindings, name) for name in plan.tools}
+        approvals = {name: _approvals(plan, name, it) for name, (it, _) in resolved.items()}
+        guarded = {it.call for name, (it, _) in resolved.items() if it.call and approvals[name]}
+        for name, (source, folder) in resolved.items():
+            if source.call in guarded and not approvals[name]:  # which only the config shows
+                message = f"tool {quoted(name)} is another again, without its approval"
+                raise RefusedError(message, "UNAPPROVED_TOOL", tool=name)
             if source.call:
                 self._python_tool(bindings, name, source, folder)
             elif importlib.util.find_spec("mcp") is None:
@@ -109,5 +113,8 @@ def _approvals(plan: Plan, name: str, resolved: ToolSource) -> tuple[Approve, ..
         message = (
             f"tool {quoted(name)} needs approval by {quoted(wanted)}; give the graph that seat"
         )
+        raise RefusedError(message, "UNKNOWN_APPROVER", tool=name)
+    if any(plan.roster.find(it.by) != seat for it in approvals):
+        message = f"the config has {quoted(wanted)} approve tool {quoted(name)}; name that seat"
         raise RefusedError(message, "UNKNOWN_APPROVER", tool=name)
     return tuple(Approve(by=seat, when=it.when) for it in approvals)
