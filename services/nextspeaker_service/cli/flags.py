@@ -37,7 +37,19 @@ Variables = Annotated[
 ]
 Viewer = Annotated[str, Option(metavar="SPEAKER", help="Only what this speaker may hear.")]
 Author = Annotated[str, Option(metavar="NAME", help="Who is typing.")]
+Attach = Annotated[list[str] | None, Option(metavar="FILE", help="Attach a file. Repeatable.")]
+RequestId = Annotated[str, Option(metavar="ID", help="Makes a repeat harmless.")]
 ConversationId = Annotated[str, Argument(metavar="ID", help="The conversation.")]
+
+
+def data_from(text: str) -> dict[str, Any]:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"the data is not JSON: {error}", "BAD_DATA") from None
+    if not isinstance(data, dict):
+        raise InvalidInputError('the data must be a JSON object: {"field": ...}', "BAD_DATA")
+    return data
 
 
 def variables_from(assignments: list[str], current: dict[str, Any]) -> dict[str, Any]:

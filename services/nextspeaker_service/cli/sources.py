@@ -46,3 +46,11 @@ def existing(store: str) -> str:
     if not (is_url(store) or (Path(store).exists() and Path(store).stat().st_size)):
         raise InvalidInputError(f"there is no store at {store}; check --store", "NO_STORE")
     return store
+
+
+def source_flags(store: str, server: str = "") -> list[str]:
+    """For a command that is printed to be copied."""
+    if server:
+        return ["--server", server]
+    shown = "URL" if is_url(store) else store  # it may hold a password
+    return ["--store", shown] if store != DEFAULT_STORE else []

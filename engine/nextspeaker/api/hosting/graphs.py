@@ -8,11 +8,14 @@ from nextspeaker.authoring.graph import Graph, compiled_of, graph_of
 from nextspeaker.authoring.loading import GraphFiles
 from nextspeaker.authoring.schema import graph_schema
 from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.schemas import portable, stated_types
 from nextspeaker.errors import Problem
+from nextspeaker.plan.output import Output, validator_for
 from nextspeaker.plan.plan import Plan
 
 __all__ = [
     "CAUTIONS",
+    "Output",
     "Plan",
     "as_json_line",
     "as_markdown",
@@ -22,6 +25,9 @@ __all__ = [
     "load_graph",
     "mermaid",
     "plan_of",
+    "portable",
+    "stated_types",
+    "validator_for",
     "warnings_with_children",
 ]
 

@@ -23,6 +23,7 @@ from nextspeaker_service.cli.terminal.tables import table
 from nextspeaker_service.doors.console.svg import svg
 
 _COMMONEST = 10
+_SHOWN_IF_USED = ("rejected_replies", "approved", "denied")
 
 app = typer.Typer()
 
@@ -106,11 +107,13 @@ async def stats(
 
 
 def _report(name: str, stats: Stats) -> dict[str, Any]:
+    speakers = stats.speakers
+    used = [key for key in _SHOWN_IF_USED if any(getattr(it, key) for it in speakers.values())]
     return {
         "graph": name,
         "conversations": stats.conversations,
         "endings": dict(stats.endings.most_common()),
-        "speakers": [_speaker(name, speaker) for name, speaker in stats.speakers.items()],
+        "speakers": [_speaker(name, speaker, used) for name, speaker in speakers.items()],
         "refusals": [
             {"speaker": speaker, "wanted": wanted, "reason": reason, "count": count}
             for (speaker, wanted, reason), count in stats.refusals.most_common(_COMMONEST)
@@ -122,13 +125,14 @@ def _report(name: str, stats: Stats) -> dict[str, Any]:
     }
 
 
-def _speaker(name: str, stats: SpeakerStats) -> dict[str, Any]:
+def _speaker(name: str, stats: SpeakerStats, more_counts: list[str]) -> dict[str, Any]:
     return {
         "speaker": name,
         "turns": stats.turns,
         "legal_hints": stats.legal_hints,
         "refused_hints": stats.refused_hints,
         "missing_hints": stats.missing_hints,
+        **{key: getattr(stats, key) for key in more_counts},
         "tokens": stats.usage.total_tokens,
         "selection_tokens": stats.selection_tokens,
         "cost": round(stats.usage.cost, 6),

@@ -16,8 +16,9 @@ from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, 
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.sources import Source, connect
 from nextspeaker_service.cli.terminal.follower import Follower
+from nextspeaker_service.cli.terminal.standing import failure_of
 from nextspeaker_service.cli.terminal.tables import table
-from nextspeaker_service.cli.terminal.transcript import Display, display_for, failure_of
+from nextspeaker_service.cli.terminal.transcript import Display, display_for
 from nextspeaker_service.wire import values
 
 _HEADINGS = ("ID", "GRAPH", "STATUS", "TURNS", "TOKENS", "UPDATED")
@@ -172,6 +173,8 @@ async def _conversations(
 def _row(conversation: Conversation) -> tuple[str, ...]:
     paused = conversation.paused
     speaker = (conversation.waiting or conversation).speaker
+    if conversation.waiting and conversation.waiting.approval:
+        speaker = f"approval by {speaker}"
     detail = conversation.end_reason or (paused.reason if paused else speaker)
     return (
         conversation.id,

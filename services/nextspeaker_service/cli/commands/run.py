@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from nextspeaker import (
     AbortedError,
+    Attachment,
     Conversation,
     Engine,
     Graph,
@@ -22,11 +23,12 @@ from nextspeaker import (
     Waiting,
     WaitReason,
 )
-from nextspeaker.api.hosting import DEFAULT_STORE, printable, seat_among
-from nextspeaker.api.hosting.archive import is_url
-from nextspeaker.api.hosting.graphs import plan_of
-from nextspeaker.api.hosting.serving import cancel_all
+from nextspeaker.api.hosting import DEFAULT_STORE, InputLimits, printable, seat_among
+from nextspeaker.api.hosting.graphs import Output, plan_of
+from nextspeaker.api.hosting.serving import Host, cancel_all
+from nextspeaker_service.cli.files import read_attachments
 from nextspeaker_service.cli.flags import (
+    Attach,
     Author,
     ConfigFlag,
     JsonFlag,
@@ -39,11 +41,14 @@ from nextspeaker_service.cli.flags import (
 from nextspeaker_service.cli.logs import configure_logs
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
-from nextspeaker_service.cli.sources import existing, tenant
+from nextspeaker_service.cli.sources import existing, source_flags, tenant
 from nextspeaker_service.cli.terminal import people
+from nextspeaker_service.cli.terminal.calls import whole_call
 from nextspeaker_service.cli.terminal.follower import Follower
-from nextspeaker_service.cli.terminal.keyboard import keyboard
-from nextspeaker_service.cli.terminal.transcript import display_for, failure_of, standing
+from nextspeaker_service.cli.terminal.keyboard import keyboard, tell
+from nextspeaker_service.cli.terminal.seating import Seating
+from nextspeaker_service.cli.terminal.standing import failure_of, standing
+from nextspeaker_service.cli.terminal.transcript import display_for
 
 _INTERRUPTED = 130
 
@@ -57,6 +62,7 @@ async def run(
     task: Annotated[str, Option(help="What everyone is asked to do.")] = "",
     opening: Annotated[str, Option(help="The first speaker's first turn, as fixed text.")] = "",
     var: Variables = None,
+    attach: Attach = None,
     speaker: Annotated[
         str, Option(metavar="SEAT", help="Speak and hear only as this human seat.")
     ] = "",
@@ -78,18 +84,25 @@ async def run(
         if task or opening or var:
             message = "--task, --opening and --var are for a new conversation, not --resume"
             raise InvalidInputError(message, "BAD_FLAGS")
+        if attach:
+            message = "--attach is for a new conversation; with --resume, type /attach PATH"
+            raise InvalidInputError(message, "BAD_FLAGS")
     elif not graph:
         raise InvalidInputError("give a graph file, or --resume ID", "BAD_FLAGS")
     settings = Settings(config)
     graphs = [settings.load_graph(graph)] if graph else []
+    files = read_attachments(attach or [], settings.limits)
     for warning in (warning for it in graphs for warning in it.warnings):
         print(printable(str(warning)), file=sys.stderr)
     async with Engine(store, graphs=graphs, config=settings.file).for_tenant(tenant()) as engine:
         seats = (await engine.get(resume)).seats if resume else plan_of(graphs[0]).family_seats
         seat = speaker and seat_among(seats, speaker)
-        runner = _Runner(engine, resume, seat, author, as_json=as_json)
+        runner = _Runner(engine, resume, seat, author, settings.limits, as_json=as_json)
         try:
-            await (runner.resume() if resume else runner.start(graphs[0], task, opening, var or []))
+            if resume:
+                await runner.resume()
+            else:
+                await runner.start(graphs[0], task, opening, var or [], files)
             await runner.answer_waits()
         except (asyncio.CancelledError, BrokenPipeError):
             # Paused, so that no server which opens this store carries on behind the user's back.
@@ -103,23 +116,34 @@ async def run(
 
 class _Runner:
     def __init__(
-        self, engine: Engine, conversation_id: str, seat: str, author: str, *, as_json: bool
+        self,
+        engine: Engine,
+        conversation_id: str,
+        seat: str,
+        author: str,
+        limits: InputLimits,
+        *,
+        as_json: bool,
     ) -> None:
         """With no `seat`, the person at the keyboard is the operator, who hears everything."""
         self._engine = engine
         self._seat = seat
         self._author = author
+        self._limits = limits
         self._as_json = as_json
         self._display = display_for(as_json=as_json)
         self._follower = Follower(engine, self._display, viewer=seat)
         self.id = conversation_id
 
-    async def start(self, graph: Graph, task: str, opening: str, assignments: list[str]) -> None:
+    async def start(
+        self, graph: Graph, task: str, opening: str, assignments: list[str], files: list[Attachment]
+    ) -> None:
         async for event in self._engine.run(
             graph,
             task=task,
             opening=opening,
             variables=variables_from(assignments, plan_of(graph).variables),
+            attachments=files,
             viewer=self._seat,
             skip_deltas=not self._display.wants_deltas,
         ):
@@ -139,27 +163,34 @@ class _Runner:
             conversation = await self._engine.get(self.id)
             if conversation.last_seq > self._follower.cursors[self.id]:
                 continue
-            if conversation.paused or not conversation.waiting:
+            if conversation.paused or not (waiting := conversation.waiting):
                 return
             self._display.end_paragraph()
             person = person or self._person_in(conversation)
-            typed = asyncio.create_task(person.answer(conversation.waiting))
+            if self._as_json and person.seating.may_decide(waiting):
+                tell(whole_call(waiting))  # there is no transcript to show it
+            typed = asyncio.create_task(person.answer(waiting, await self._form_of(waiting)))
             await _first_of(typed, asyncio.create_task(self._follower.next_change(self.id)))
             if typed.cancelled():
                 continue
             if (answer := typed.result()) is None:
                 return
             try:
-                await self._send(conversation.waiting, person, answer)
+                if isinstance(answer, people.Verdict):
+                    await self._decide(waiting, person, answer)
+                else:
+                    await self._send(waiting, person, answer)
             except (AbortedError, InvalidInputError, RefusedError) as error:
-                people.tell(f"Not sent: {error}")
+                tell(f"Not sent: {error}")
+                if error.reason == "BAD_ATTACHMENT":  # or no later message could be sent either
+                    person.attachments.clear()
+                    tell("Nothing is attached now.")
 
     async def report(self, store: str) -> int:
         conversation = await self._engine.get(self.id)
         self._display.close(conversation)
         if conversation.status is not Status.ENDED:
-            shown = "URL" if is_url(store) else store  # it may hold a password
-            flags = ["--resume", self.id, *(["--store", shown] if store != DEFAULT_STORE else [])]
+            flags = ["--resume", self.id, *source_flags(store)]
             flags += ["--speaker", self._seat] if self._seat else []
             self._display.note(f"Go on with: nextspeaker run {shlex.join(flags)}")
         if failure := failure_of(conversation):
@@ -172,9 +203,28 @@ class _Runner:
     def _person_in(self, conversation: Conversation) -> people.Person:
         keys = keyboard(as_json=self._as_json)
         if self._seat:
-            return people.Person(keys, self._seat, ())
+            return people.Person(keys, Seating(self._seat, ()), self._limits)
         spoken = (it.speaker for it in conversation.participants if it.role is Role.HUMAN)
-        return people.Person(keys, next(spoken, ""), conversation.seats)
+        return people.Person(keys, Seating(next(spoken, ""), conversation.seats), self._limits)
+
+    async def _form_of(self, waiting: Waiting) -> Output | None:
+        if waiting.approval or waiting.reason is not WaitReason.POST:
+            return None
+        plan = await Host.plan_of(self._engine, waiting.child_id or self.id)
+        return plan.speakers[waiting.speaker].output
+
+    async def _decide(
+        self, waiting: Waiting, person: people.Person, verdict: people.Verdict
+    ) -> None:
+        assert waiting.approval is not None
+        await self._engine.decide_approval(
+            self.id,
+            waiting.approval.id,
+            verdict.approved,
+            author=self._author,
+            text=verdict.reason,
+            seats=[person.seating.seat],
+        )
 
     async def _send(self, waiting: Waiting, person: people.Person, answer: people.Answer) -> None:
         asked = await self._engine.get(waiting.child_id or self.id)
@@ -184,15 +234,18 @@ class _Runner:
         await self._engine.post(
             self.id,
             answer.text,
-            speaker=person.seat,
+            speaker=person.seating.seat,
             author=self._author,
             next=answer.next,
             variables=variables_from(answer.assignments, asked.variables),
+            data=answer.data,
+            attachments=person.attachments,
             expected_turn=waiting.turn,
         )
-        if not person.has_floor(waiting):
-            advice = "" if self._seat else f" To take that turn, type /as {waiting.speaker}"
-            people.tell(f"Kept as a note from {person.seat}. {standing(asked)}.{advice}")
+        person.attachments.clear()
+        if not (seating := person.seating).has_floor(waiting):
+            advice = seating.advice(waiting)
+            tell(f"Kept as a note from {seating.seat}. {standing(asked)}. {advice}".rstrip())
 
 
 async def _first_of(*tasks: asyncio.Task[Any]) -> None:

@@ -7,20 +7,24 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nextspeaker import Conversation, Engine, Status
-from nextspeaker.api.hosting import DEFAULT_STORE, printable
+from nextspeaker.api.hosting import DEFAULT_STORE
+from nextspeaker_service.cli.files import read_attachments
 from nextspeaker_service.cli.flags import (
+    Attach,
     Author,
     ConversationId,
     JsonFlag,
+    RequestId,
     ServerFlag,
     StoreFlag,
     Variables,
+    data_from,
     variables_from,
 )
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.sources import Source, connect
-from nextspeaker_service.cli.terminal.transcript import standing
+from nextspeaker_service.cli.settings import Settings
+from nextspeaker_service.cli.sources import connect
+from nextspeaker_service.cli.terminal.standing import after_command
 
 app = typer.Typer()
 
@@ -39,13 +43,17 @@ async def post(
         Option(metavar="NAME", help="Only this speaker or team hears. Repeatable."),
     ] = None,
     var: Variables = None,
+    data: Annotated[str, Option(metavar="JSON", help="An object that fits the seat's form.")] = "",
+    attach: Attach = None,
     expected_turn: Annotated[int, Option(min=0, metavar="N", help="Only if it is due.")] = 0,
-    request_id: Annotated[str, Option(metavar="ID", help="Makes a repeat harmless.")] = "",
+    request_id: RequestId = "",
     store: StoreFlag = DEFAULT_STORE,
     server: ServerFlag = "",
     as_json: JsonFlag = False,
 ) -> int:
     """Speak through a human seat."""
+    fields = data_from(data) if data else {}
+    files = read_attachments(attach, Settings(None).limits) if attach else []
     if text == "-":
         text = sys.stdin.buffer.read().decode(sys.stdin.encoding, errors="replace")
     async with connect(store, server) as source:
@@ -61,11 +69,14 @@ async def post(
             keep_floor=keep_floor,
             audience=audience or [],
             variables=variables_from(var or [], asked.variables),
+            data=fields,
+            attachments=files,
             expected_turn=expected_turn,
             request_id=request_id,
         )
         conversation = await source.get(conversation_id)
-    print(json.dumps({"seq": str(seq)}) if as_json else f"Posted. {_now(source, conversation)}")
+    now = after_command(source, conversation)
+    print(json.dumps({"seq": str(seq)}) if as_json else f"Posted. {now}")
     return 0
 
 
@@ -76,7 +87,7 @@ async def pause(
 ) -> int:
     """Stop a conversation until it is resumed."""
     async with connect(store, server) as source:
-        print(_now(source, await source.pause(conversation_id)))
+        print(after_command(source, await source.pause(conversation_id)))
     return 0
 
 
@@ -90,7 +101,7 @@ async def resume(
 ) -> int:
     """Let a paused conversation go on."""
     async with connect(store, server) as source:
-        print(_now(source, await source.resume(conversation_id, turns=turns)))
+        print(after_command(source, await source.resume(conversation_id, turns=turns)))
     return 0
 
 
@@ -101,7 +112,7 @@ async def cancel(
 ) -> int:
     """End a conversation now."""
     async with connect(store, server) as source:
-        print(_now(source, await source.cancel(conversation_id)))
+        print(after_command(source, await source.cancel(conversation_id)))
     return 0
 
 
@@ -121,9 +132,3 @@ async def fork(
     async with connect(store, server) as source:
         print((await source.fork(conversation_id, after_seq, fork_id=fork_id)).id)
     return 0
-
-
-def _now(source: Source, conversation: Conversation) -> str:
-    only_stored = isinstance(source, Engine) and conversation.status is Status.RUNNING
-    how = "\nIt moves while `serve` or `run` has the store open." if only_stored else ""
-    return printable(f"{standing(conversation)}.{how}")

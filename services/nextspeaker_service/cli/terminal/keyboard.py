@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
+from nextspeaker.api.hosting import printable
+
 
 class Terminal:
     def __init__(self) -> None:
@@ -38,6 +40,14 @@ class Terminal:
             self._half_typed = self._session.default_buffer.text
             raise
 
+    def discard_typed(self) -> None:
+        """Forget whatever has been typed and not yet read."""
+        from prompt_toolkit.input.typeahead import clear_typeahead
+
+        self._half_typed = ""
+        clear_typeahead(self._session.input)
+        _flush_terminal()
+
 
 class Pipe:
     def __init__(self) -> None:
@@ -53,6 +63,26 @@ class Pipe:
         text = line.decode(sys.stdin.encoding, errors="replace")
         return text.lstrip("\ufeff").rstrip("\r\n") if line else None
 
+    def discard_typed(self) -> None:
+        """Only at a terminal: the lines of a real pipe are all written ahead, and on purpose."""
+        if sys.stdin is not None and sys.stdin.isatty():
+            _flush_terminal()
+            if self._line and self._line.done():
+                self._line = None
+
+
+def _flush_terminal() -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        with suppress(termios.error):  # it has hung up, and the next read says so
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
 
 def _read_in_background() -> Future[bytes]:
     """Unbuffered: at exit, Python would wait for the lock of a buffer that a thread is reading."""
@@ -67,6 +97,10 @@ def _read_in_background() -> Future[bytes]:
 
     threading.Thread(target=read, daemon=True).start()
     return line
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 def keyboard(*, as_json: bool) -> Terminal | Pipe:

@@ -1,16 +1,24 @@
-"""Asking the person at the keyboard for a waiting conversation's turn."""
+"""Asking the person at the keyboard for what a conversation waits for."""
 
-import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from nextspeaker import Waiting, WaitReason
-from nextspeaker.api.hosting import excerpt, name_key, printable
-from nextspeaker_service.cli.terminal.keyboard import Pipe, Terminal
+from nextspeaker import Attachment, InvalidInputError, Waiting, WaitReason
+from nextspeaker.api.hosting import InputLimits, excerpt
+from nextspeaker.api.hosting.graphs import Output
+from nextspeaker_service.cli.files import described, paths_in, read_attachments
+from nextspeaker_service.cli.terminal.calls import whole_call
+from nextspeaker_service.cli.terminal.forms import Form
+from nextspeaker_service.cli.terminal.keyboard import Pipe, Terminal, tell
+from nextspeaker_service.cli.terminal.seating import Seating
+from nextspeaker_service.cli.terminal.words import YES_OR_NO, chosen, split_name
 
 _HELP = """Type a message, and press Enter. Or:
   /NAME [message]   hand off to that speaker; Tab lists them
   /set NAME=VALUE   set a variable along with the next message
+  /attach PATH      send a file along with the next message
+  /approve [reason] let the tool call that is shown run
+  /deny [reason]    refuse it; the model is told the reason
   /as SEAT          speak as another seat from now on
   //message         say something that starts with a slash
   /quit             leave it waiting, as Ctrl-C and Ctrl-D do"""
@@ -21,34 +29,43 @@ class Answer:
     text: str = ""
     next: str = ""
     assignments: list[str] = field(default_factory=list)
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Verdict:
+    approved: bool
+    reason: str = ""
 
 
 class Person:
-    """Whoever types. They have one seat, so that no line of theirs becomes another's turn."""
+    """Whoever types. Any event interrupts `answer`, so what they have given so far is kept here."""
 
-    def __init__(self, keyboard: Terminal | Pipe, seat: str, others: Sequence[str]) -> None:
-        """`others` are the seats that they may move to. With no `seat`, they take the first due."""
+    def __init__(self, keyboard: Terminal | Pipe, seating: Seating, limits: InputLimits) -> None:
         self._keyboard = keyboard
-        self._others = others
-        self._own_targets: set[str] = set()
-        self.seat = seat
+        self._limits = limits
+        self._asked: Waiting | None = None
+        self._form: Form | None = None
+        self._draft = Answer()
+        self.seating = seating
+        self.attachments: list[Attachment] = []  # until whoever sends them clears it
 
-    def has_floor(self, waiting: Waiting) -> bool:
-        return waiting.reason is WaitReason.POST and name_key(waiting.speaker) == name_key(
-            self.seat
-        )
-
-    async def answer(self, waiting: Waiting) -> Answer | None:
-        """None if the person leaves."""
-        answer = Answer()
+    async def answer(self, waiting: Waiting, output: Output | None) -> Answer | Verdict | None:
+        """`output` is the awaited seat's. None if the person leaves."""
+        seating = self.seating
         if waiting.reason is WaitReason.POST:
-            self.seat = self.seat or waiting.speaker
-        elif self._others or not self.seat:
+            seating.seat = seating.seat or waiting.speaker
+        elif seating.others or not seating.seat:
+            return await self._with_next(Answer(), waiting)
+        if waiting != self._asked:
+            self._asked, self._form, self._draft = waiting, output and Form(output), Answer()
+            if seating.may_decide(waiting):
+                self._keyboard.discard_typed()  # it was typed before the call could be read
+        answer = await self._read(waiting)
+        self._draft = Answer()
+        if isinstance(answer, Answer) and waiting.require_next and seating.has_floor(waiting):
             return await self._with_next(answer, waiting)
-        if not await self._read_message(waiting, answer):
-            return None
-        must_choose = waiting.require_next and self.has_floor(waiting)
-        return await self._with_next(answer, waiting) if must_choose else answer
+        return answer
 
     async def _with_next(self, answer: Answer, waiting: Waiting) -> Answer | None:
         menu = ", ".join(f"{number} {name}" for number, name in enumerate(waiting.allowed, 1))
@@ -56,72 +73,98 @@ class Person:
             line = await self._keyboard.read(f"Who is next? {menu}", "", waiting.allowed)
             if line is None or line.strip() == "/quit":
                 return None
-            answer.next = _chosen(line.strip().removeprefix("/"), waiting.allowed)
+            answer.next = chosen(line.strip().removeprefix("/"), waiting.allowed)
             if not answer.next:
                 tell(f"'{excerpt(line)}' is not a choice; choose from: {menu}")
         return answer
 
-    async def _read_message(self, waiting: Waiting, answer: Answer) -> bool:
-        while not (answer.text or answer.next):
-            line = await self._keyboard.read(self.seat, *self._help(waiting))
-            if line is None:
-                return False
-            line, targets = line.strip(), self._targets(waiting)
-            if not line.startswith("/") or line.startswith("//"):
-                answer.text = line.removeprefix("/")
-            elif handoff := _split_name(line[1:], targets):
-                answer.next, answer.text = handoff
-                self._move_to(waiting.speaker)
-            elif line.startswith("/set "):
-                answer.assignments.append(line.removeprefix("/set ").strip())
-            elif line.startswith("/as "):
-                self._move_to(line.removeprefix("/as "))
-            elif line == "/quit":
-                return False
-            else:
-                refusal = "" if line == "/help" else f"Not sent: {excerpt(line)}\n"
-                tell(f"{refusal}{_HELP}\nYou may hand off to: {', '.join(targets) or 'nobody'}")
-        return True
+    async def _read(self, waiting: Waiting) -> Answer | Verdict | None:
+        while (line := await self._keyboard.read(*self._prompt(waiting))) is not None:
+            line, answer = line.strip(), None
+            try:
+                if not line.startswith("/") or line.startswith("//"):
+                    answer = self._take_text(waiting, line.removeprefix("/"))
+                elif handoff := split_name(line[1:], self.seating.targets(waiting)):
+                    answer = self._take_handoff(waiting, *handoff)
+                elif line == "/quit":
+                    break
+                else:
+                    answer = self._take_command(waiting, line)
+            except InvalidInputError as error:
+                tell(f"Not taken: {error}")
+            if answer:
+                return answer
+        return None
 
-    def _targets(self, waiting: Waiting) -> tuple[str, ...]:
-        """Naming someone whom only the awaited seat can name is as good as `/as` that seat."""
-        if self.has_floor(waiting):
-            self._own_targets.update(waiting.allowed)
-            return waiting.allowed
-        return tuple(it for it in waiting.allowed if self._others and it not in self._own_targets)
+    def _take_text(self, waiting: Waiting, text: str) -> Answer | Verdict | None:
+        if self.seating.must_decide(waiting):
+            if text.casefold() in YES_OR_NO:
+                return Verdict(YES_OR_NO[text.casefold()])
+            tell("Not decided. Type y or n, or /approve or /deny with a reason.")
+            return None
+        if self._form and self.seating.has_floor(waiting):
+            if (data := self._form.take(text)) is None:
+                return None
+            self._draft.data = data
+            return self._draft
+        self._draft.text = text
+        return self._draft if text or self._draft.next or self.attachments else None
 
-    def _help(self, waiting: Waiting) -> tuple[str, list[str]]:
-        """A line of help, and the commands that Tab completes."""
-        handoffs = [f"/{name} " for name in self._targets(waiting)]
-        commands = [*handoffs, *(f"/as {seat}" for seat in self._others), "/set ", "/help", "/quit"]
-        if self.has_floor(waiting):
-            return f"a message, or {''.join(handoffs[:6])}/help", commands
-        if not self._others:
-            return "it is not your turn; a message is kept, and takes no turn", commands
-        return f"it is {waiting.speaker}'s turn; to take it, type /as {waiting.speaker}", commands
+    def _take_handoff(self, waiting: Waiting, name: str, text: str) -> Answer | Verdict | None:
+        self.seating.move_to(waiting.speaker)
+        self._draft.next = name
+        if self._form and not text:
+            tell(f"{name} is next, once the form is filled in.")
+            return None
+        return self._take_text(waiting, text)
 
-    def _move_to(self, spelling: str) -> None:
-        seats = {name_key(seat): seat for seat in self._others}
-        if name_key(spelling.strip()) == name_key(self.seat):
-            return
-        if seat := seats.get(name_key(spelling.strip())):
-            self.seat, self._own_targets = seat, set()
+    def _take_command(self, waiting: Waiting, line: str) -> Verdict | None:
+        command, _, rest = line.partition(" ")
+        rest = rest.strip()
+        if command in ("/approve", "/deny"):
+            return self._decide(waiting, Verdict(command == "/approve", rest))
+        if command == "/set" and rest:
+            self._draft.assignments.append(rest)
+        elif command == "/as" and rest:
+            self.seating.move_to(rest)
+            self._draft.next = ""
+        elif command == "/attach" and rest:
+            for file in read_attachments(paths_in(rest), self._limits, self.attachments):
+                self.attachments.append(file)
+                tell(f"{described(file)} goes with your next message.")
         else:
-            tell(f"You may speak as: {', '.join(self._others) or self.seat}")
+            refusal = "" if line == "/help" else f"Not sent: {excerpt(line)}\n"
+            targets = ", ".join(self.seating.targets(waiting)) or "nobody"
+            tell(f"{refusal}{_HELP}\nYou may hand off to: {targets}")
+            if self.seating.may_decide(waiting):
+                tell(whole_call(waiting))
+        return None
 
+    def _decide(self, waiting: Waiting, verdict: Verdict) -> Verdict | None:
+        if self.seating.may_decide(waiting):
+            self.seating.move_to(waiting.speaker)
+            return verdict
+        cause = f"only {waiting.speaker} may decide" if waiting.approval else "no call awaits that"
+        tell(f"Not decided: {cause}.")
+        return None
 
-def _split_name(line: str, names: tuple[str, ...]) -> tuple[str, str] | None:
-    for name in sorted(names, key=len, reverse=True):
-        head, rest = line[: len(name)], line[len(name) :]
-        if name_key(head) == name_key(name) and not rest[:1].strip():
-            return name, rest.strip()
-    return None
-
-
-def _chosen(line: str, names: tuple[str, ...]) -> str:
-    by_number = {str(number): name for number, name in enumerate(names, 1)}
-    return (by_number | {name_key(name): name for name in names}).get(name_key(line), "")
-
-
-def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    def _prompt(self, waiting: Waiting) -> tuple[str, str, list[str]]:
+        """The prompt, a line of help, and what Tab completes."""
+        seating, seat = self.seating, self.seating.seat
+        handoffs = [f"/{name} " for name in seating.targets(waiting)]
+        moves = [f"/as {other}" for other in seating.others]
+        commands = [*handoffs, *moves, "/set ", "/attach ", "/help", "/quit"]
+        if seating.may_decide(waiting):
+            commands = ["/approve ", "/deny ", *commands]
+        if seating.must_decide(waiting):
+            return f"{seat}: approve? (y/n)", "or /approve or /deny, with a reason", commands
+        if seating.may_decide(waiting):
+            return seat, f"to decide as {waiting.speaker}, type /approve or /deny", commands
+        if (form := self._form) and seating.has_floor(waiting):
+            return f"{seat}: {form.prompt}", form.help, [*form.choices, *commands]
+        if seating.has_floor(waiting):
+            return seat, f"a message, or {''.join(handoffs[:6])}/help", commands
+        if not seating.others:
+            return seat, "it is not your turn; a message is kept, and takes no turn", commands
+        awaited = waiting.speaker
+        return seat, f"it is {awaited}'s turn; to take it, type /as {awaited}", commands

@@ -1,7 +1,9 @@
 """Showing a conversation's events to a person, or to a program."""
 
+import json
 import re
 import sys
+from contextlib import suppress
 from itertools import cycle
 from typing import Any
 
@@ -10,6 +12,8 @@ from rich.console import Console
 from rich.text import Text
 
 from nextspeaker import (
+    ApprovalDecided,
+    Attachment,
     ChildEnded,
     ChildStarted,
     Conversation,
@@ -22,17 +26,20 @@ from nextspeaker import (
     Message,
     Passed,
     Paused,
-    PauseReason,
     RejectReason,
+    ReplyRejected,
     Resumed,
     SelectionFailed,
     Started,
     Summarized,
     ToolCalled,
     ToolReturned,
-    WaitReason,
+    Waiting,
 )
 from nextspeaker.api.hosting import counted, excerpt, printable, value_as_text
+from nextspeaker_service.cli.files import described
+from nextspeaker_service.cli.terminal.calls import arguments_of, question_of
+from nextspeaker_service.cli.terminal.standing import standing
 from nextspeaker_service.wire import values
 
 _COLOURS = (
@@ -83,6 +90,7 @@ class Transcript:
         self._repairing = False
         self._started = False
         self._after_tool = False
+        self._asked = ""  # the id of the last approval, which a parent repeats after its child
 
     def show(self, event: Event) -> None:
         match body := event.body:
@@ -98,6 +106,15 @@ class Transcript:
                 if body.task:
                     self._heading("Task", "bold")
                     self._write(body.task.strip())
+                self._show_attachments(body.attachments)
+            case Waiting():
+                self._show_question(body)
+            case ApprovalDecided():
+                self._show_decision(body)
+            case ReplyRejected():
+                void = " (that attempt is void)" if self._preview and self._preview.text else ""
+                cause = f": {body.detail}" if body.detail else ""
+                self.note(f"✗ {body.speaker}'s reply does not fit its output{cause}{void}", "red")
             case Handoff():
                 self._show_handoff(body)
             case ToolCalled() | ToolReturned():
@@ -140,8 +157,11 @@ class Transcript:
             self._write(message.text[len(shown.text) :])
         else:
             self._heading(message.speaker, author=message.author)
-            self._write(message.text or "…")
+            self._write(message.text or ("" if message.attachments else "…"))
         self.end_paragraph()
+        if data := _data_beside_text(message):
+            self.note(f"data {value_as_text(data)}")
+        self._show_attachments(message.attachments)
         self._show_variables(message.variables)
         if message.audience:
             self.note(f"heard only by {', '.join(message.audience)}")
@@ -160,8 +180,33 @@ class Transcript:
             self.note(f"⚙ {excerpt(use.tool)} {excerpt(use.arguments)}")
         else:
             self.note(f"⚙ → {excerpt(use.result)}", "yellow" if use.is_error else "dim")
+            self._show_attachments(use.attachments)
             self._show_variables(use.variables)
         self._preview, self._after_tool = shown, True
+
+    def _show_question(self, waiting: Waiting) -> None:
+        if waiting.approval and waiting.approval.id != self._asked:
+            self._asked = waiting.approval.id
+            self.note("")
+            self.note(f"? {question_of(waiting)}", "bold yellow")
+            if arguments := arguments_of(waiting.approval):
+                print(arguments, flush=True)
+
+    def _show_decision(self, decided: ApprovalDecided) -> None:
+        who = f"{decided.speaker} ({decided.author})" if decided.author else decided.speaker
+        tool = decided.tool or "the call"
+        if decided.approved:
+            self.note(f"✓ {who} approved {tool}", "green")
+        elif decided.timed_out:
+            self.note(f"✗ {who} did not decide in time, which denies {tool}", "red")
+        else:
+            self.note(f"✗ {who} denied {tool}", "red")
+        self._write(decided.text)
+        self.end_paragraph()
+
+    def _show_attachments(self, files: tuple[Attachment, ...]) -> None:
+        for file in files:
+            self.note(f"attached {described(file)} · {file.id}")
 
     def _show_variables(self, variables: dict[str, Any]) -> None:
         if variables:
@@ -215,12 +260,12 @@ def display_for(*, as_json: bool) -> Display:
     return JsonLines() if as_json else Transcript()
 
 
-def failure_of(conversation: Conversation) -> str | None:
-    """One line on the error that paused it, if one did."""
-    paused = conversation.paused
-    if paused is None or paused.reason is PauseReason.REQUESTED:
-        return None
-    return printable(paused.detail or paused.reason)
+def _data_beside_text(message: Message) -> dict[str, Any]:
+    """The text is the data's field `text`, or else its JSON, and need not be shown twice."""
+    with suppress(ValueError, RecursionError):
+        if message.data and json.loads(message.text) == message.data:
+            return {}
+    return {key: it for key, it in message.data.items() if (key, it) != ("text", message.text)}
 
 
 def _remark(body: object) -> tuple[str, str] | None:
@@ -253,15 +298,3 @@ def _refusal(rejected: HandoffRejected) -> str:
     if rejected.reason is RejectReason.UNKNOWN_SPEAKER:
         return f"refused: {rejected.speaker} named '{excerpt(rejected.wanted)}', who is not here"
     return f"refused: {rejected.speaker} may not hand off to {rejected.wanted}"
-
-
-def standing(conversation: Conversation) -> str:
-    if conversation.end_reason:
-        return f"Ended: {conversation.end_reason}"
-    if paused := conversation.paused:
-        return f"Paused: {paused.reason}"
-    if (waiting := conversation.waiting) and waiting.reason is WaitReason.POST:
-        return f"Waiting for {waiting.speaker}"
-    if waiting:
-        return f"Waiting for a handoff to one of {', '.join(conversation.allowed)}"
-    return f"Running: {conversation.speaker} has the floor"
