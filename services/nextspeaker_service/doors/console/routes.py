@@ -41,7 +41,15 @@ class Console:
     async def _speakers(self, request: Request) -> Response:
         speakers = (await self._plan(request)).speakers
         return JSONResponse(
-            [{"name": name, "kind": it.kind, "sets": it.sets} for name, it in speakers.items()]
+            [
+                {
+                    "name": name,
+                    "kind": it.kind,
+                    "sets": it.sets,
+                    "form": list(it.output.fields) if it.output else None,
+                }
+                for name, it in speakers.items()
+            ]
         )
 
     async def _drawing(self, request: Request) -> Response:

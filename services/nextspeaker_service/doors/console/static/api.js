@@ -1,6 +1,7 @@
 // Calls and streams.
 
 export const TOKEN = "nextspeaker.token";
+export const AUTHOR = "nextspeaker.author";
 const CALL_MS = 30_000;
 
 export class ApiError extends Error {
@@ -34,6 +35,11 @@ export async function call(method, body = {}) {
 /** The "speakers" or the "drawing" of a conversation's graph. */
 export const ofGraph = async (part, conversation_id, signal) =>
   (await request(`console/${part}?${new URLSearchParams({ conversation_id })}`, { signal })).json();
+
+export async function attachmentOf(id, attachmentId, viewer) {
+  const path = `v1/conversations/${encodeURIComponent(id)}/attachments/${attachmentId}`;
+  return (await request(`${path}?${new URLSearchParams({ viewer })}`)).blob();
+}
 
 /** Every event once and in order, across broken connections. EventSource cannot send a token. */
 export async function follow(id, viewer, leaving, { onEvent, onConnection }) {
@@ -87,11 +93,13 @@ export const word = (value = "") =>
 
 export const tokensOf = (usage = {}) => Number(usage.input_tokens ?? 0) + Number(usage.output_tokens ?? 0);
 
-export function parsedVariables(text) {
+export const parsedVariables = (text) => parsed(text, "variables");
+
+export function parsed(text, what) {
   try {
     return JSON.parse(text.trim() || "{}");
   } catch (error) {
-    throw new Error(`The variables are not JSON: ${error.message}`);
+    throw new Error(`The ${what} are not JSON: ${error.message}`);
   }
 }
 
@@ -100,6 +108,7 @@ export function standing(conversation) {
   if (end_reason) return `Ended: ${word(end_reason)}`;
   if (paused) return `Paused: ${word(paused.reason)}`;
   if (!waiting) return `${speaker} is speaking`;
+  if (waiting.approval) return `Waiting for ${waiting.speaker} to approve or deny`;
   return word(waiting.reason) === "post" ? `Waiting for ${waiting.speaker}` : "Waiting for a handoff";
 }
 

@@ -1,15 +1,16 @@
 // Answering as a person. What is typed is kept until the server has taken it.
 
-import { call, linkTo, parsedVariables, word } from "./api.js";
+import { AUTHOR, call, linkTo, parsed, parsedVariables, word } from "./api.js";
+import { attachmentsFrom } from "./attachments.js";
 import { errorBox, field, fill, h, option } from "./dom.js";
 
-const AUTHOR = "nextspeaker.author";
 const KEEP_FLOOR = "*"; // which no speaker can be named
 const TOO_LATE = "This was not sent: the turn that it answers is over. Read what was said before you send it again.";
 
 export class Composer {
   #id;
   #sets; // by seat
+  #forms; // the names of the fields, by seat
   #waiting;
   #ended;
   #turnOver; // as a post has shown, before `update` says so
@@ -23,15 +24,18 @@ export class Composer {
   #next = h("select");
   #variables = h("input", { spellcheck: false });
   #text = h("textarea", { rows: 2, "aria-label": "Message" });
+  #data = h("textarea", { rows: 2, spellcheck: false });
+  #files = h("input", { type: "file", multiple: true });
   #note = h("p.quiet");
   #send = h("button.primary");
 
   constructor(id, speakers) {
     this.#id = id;
     this.#sets = new Map(speakers.filter((it) => it.kind === "human").map((it) => [it.name, it.sets]));
+    this.#forms = new Map(speakers.map((it) => [it.name, it.form]));
     this.#draft = JSON.parse(sessionStorage.getItem(`draft ${id}`) ?? "{}");
     this.#text.value = this.#draft.text ?? "";
-    this.#text.oninput = () => this.#remember();
+    this.#text.oninput = this.#data.oninput = this.#files.oninput = () => this.#remember();
     this.#text.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -40,6 +44,7 @@ export class Composer {
     const oninput = () => (this.#requestId = null);
     const onsubmit = (event) => (event.preventDefault(), this.#submit());
     this.element = h("form.composer", { oninput, onsubmit }, this.#errors, this.#note, this.#text,
+      h("div.row", {}, field("Form, as JSON", this.#data), field("Attach", this.#files)),
       h("div.row", {},
         field("Seat", this.#seat), field("Your name", this.#author), field("Variables", this.#variables),
         field("Next", this.#next), this.#send));
@@ -54,10 +59,10 @@ export class Composer {
     this.#arrange();
   }
 
-  #isPost = (waiting) => word(waiting?.reason) === "post";
+  #isPost = (waiting) => word(waiting?.reason) === "post" && !waiting.approval;
 
   get #needsHandoff() {
-    return Boolean(this.#waiting) && !this.#isPost(this.#waiting);
+    return word(this.#waiting?.reason) === "handoff";
   }
 
   get #turnDue() {
@@ -67,7 +72,8 @@ export class Composer {
 
   #remember({ turn } = this.#draft) {
     const text = this.#text.value.slice(0, 100_000); // the browser's storage is small
-    this.#draft = text ? { text, seat: this.#seat.value, turn: turn ?? this.#turnDue } : {};
+    const isBegun = text || this.#data.value || this.#files.value;
+    this.#draft = isBegun ? { text, seat: this.#seat.value, turn: turn ?? this.#turnDue } : {};
     if (text) sessionStorage.setItem(`draft ${this.#id}`, JSON.stringify(this.#draft));
     else sessionStorage.removeItem(`draft ${this.#id}`);
   }
@@ -76,7 +82,12 @@ export class Composer {
     const { allowed = [], require_next, child_id, speaker } = this.#waiting ?? {};
     const [isTurn, sets] = [Boolean(this.#turnDue), this.#sets.get(this.#seat.value) ?? []];
     const mustChoose = this.#needsHandoff || (isTurn && Boolean(require_next));
-    this.element.hidden = !this.#draft.text && (this.#ended || !(this.#waiting || this.#sets.size));
+    const isIdle = this.#ended || Boolean(this.#waiting?.approval) || !(this.#waiting || this.#sets.size);
+    this.element.hidden = !this.#draft.seat && isIdle;
+    // A child's speakers are not known here, so any of its seats may have a form.
+    const form = child_id ? [] : this.#forms.get(this.#seat.value);
+    this.#data.parentNode.hidden = !(isTurn && form);
+    this.#data.placeholder = `{${(form ?? []).map((it) => `"${it}": …`).join(", ")}}`;
     fill(this.#next,
       option("", mustChoose ? "Choose…" : "Automatic"),
       allowed.map((it) => option(it)),
@@ -85,7 +96,7 @@ export class Composer {
     this.#next.parentNode.hidden = !(isTurn || this.#needsHandoff);
     this.#variables.parentNode.hidden = !(isTurn && sets.length);
     this.#variables.placeholder = `{${sets.map((it) => `"${it}": …`).join(", ")}}`;
-    for (const part of [this.#text, this.#seat.parentNode, this.#author.parentNode]) {
+    for (const part of [this.#text, this.#files.parentNode, this.#seat.parentNode, this.#author.parentNode]) {
       part.hidden = this.#needsHandoff;
     }
     this.#text.placeholder = isTurn ? `Answer as ${speaker}` : "Say something out of turn";
@@ -111,10 +122,13 @@ export class Composer {
     const [text, author, next] = [this.#text.value, this.#author.value.trim(), this.#next.value];
     const expected_turn = this.#draft.turn ?? this.#turnDue;
     const variables = this.#variables.parentNode.hidden ? {} : parsedVariables(this.#variables.value);
-    const how = expected_turn && next !== KEEP_FLOOR ? { next, variables } : { keep_floor: true };
-    if (!(text.trim() || how.next || Object.keys(variables).length)) throw new Error("There is nothing to send.");
+    const data = this.#data.parentNode.hidden ? {} : parsed(this.#data.value, "form's fields");
+    const how = expected_turn && next !== KEEP_FLOOR ? { next, variables, data } : { keep_floor: true };
+    const [speaker, attachments] = [this.#seat.value, await attachmentsFrom(this.#files)];
+    const hasValues = Object.keys({ ...variables, ...data }).length || attachments.length;
+    if (!(text.trim() || how.next || hasValues)) throw new Error("There is nothing to send.");
     try {
-      await call("PostMessage", { ...request, ...how, expected_turn, speaker: this.#seat.value, author, text });
+      await call("PostMessage", { ...request, ...how, expected_turn, speaker, author, text, attachments });
     } catch (error) {
       if (error.reason !== "WRONG_TURN") throw error;
       this.#turnOver = expected_turn;
@@ -125,7 +139,8 @@ export class Composer {
     localStorage.setItem(AUTHOR, author);
     const typed = this.#text.value; // which may have grown meanwhile
     this.#text.value = typed.startsWith(text) ? typed.slice(text.length) : typed;
-    if (!how.keep_floor) [this.#turnOver, this.#variables.value] = [expected_turn, ""];
+    this.#files.value = "";
+    if (!how.keep_floor) [this.#turnOver, this.#variables.value, this.#data.value] = [expected_turn, "", ""];
     if (!this.#text.value && this.#isPost(this.#waiting)) this.#seat.value = this.#waiting.speaker;
     this.#remember({ turn: null });
     this.#arrange();

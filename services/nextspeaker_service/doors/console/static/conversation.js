@@ -1,6 +1,7 @@
 // One conversation: its graph, its transcript, and what can be done with it.
 
 import { call, follow, linkTo, ofGraph, pause, standing, tokensOf, word } from "./api.js";
+import { ApprovalBox } from "./approval.js";
 import { Composer } from "./composer.js";
 import { counted, errorBox, field, fill, h, option } from "./dom.js";
 import { Drawing } from "./drawing.js";
@@ -21,6 +22,7 @@ export async function showConversation(page, id, viewer, signal) {
   const drawing = new Drawing(ofGraph("drawing", id, signal));
   const transcript = new Transcript(speakers, viewer, fork);
   const composer = new Composer(id, speakers);
+  const approval = new ApprovalBox(id, viewer);
   const controls = new Controls((method, more) => errors.attempt(() => call(method, { ...which, ...more })));
   const onchange = () => ((changedViewer = true), (location.hash = linkTo(id, viewAs.value)));
   const viewAs = h("select", { onchange }, option("", "Operator"), speakers.map((it) => option(it.name)));
@@ -34,7 +36,7 @@ export async function showConversation(page, id, viewer, signal) {
       h("div.row.controls", {}, field("View as", viewAs), controls.element)),
     h("div.errors", {}, errors, offline),
     drawing.element,
-    h("section.card.talk", {}, transcript.element, composer.element)));
+    h("section.card.talk", {}, transcript.element, approval.element, composer.element)));
   if (changedViewer) viewAs.focus();
   changedViewer = false;
 
@@ -45,7 +47,7 @@ export async function showConversation(page, id, viewer, signal) {
       h("span.quiet", {}, `${counted(turns, "turn")} · ${counted(tokensOf(usage), "token")}`));
     controls.update(conversation);
     drawing.light(conversation);
-    transcript.keepingPlace(() => composer.update(conversation));
+    transcript.keepingPlace(() => (approval.update(conversation), composer.update(conversation)));
   };
   update(first);
 

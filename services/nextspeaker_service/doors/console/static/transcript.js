@@ -1,6 +1,8 @@
 // What was said, as it is said.
 
 import { linkTo, tokensOf, word } from "./api.js";
+import { argumentsOf } from "./approval.js";
+import { attachmentRow } from "./attachments.js";
 import { counted, h } from "./dom.js";
 
 const UNREMARKABLE = ["hint", "only", "client", "back"];
@@ -30,7 +32,10 @@ export class Transcript {
   add(event) {
     const { conversation_id, seq, time, ...rest } = event;
     const [[kind, body] = []] = Object.entries(rest);
-    this.keepingPlace(() => this.#show[kind]?.(body, event));
+    this.keepingPlace(() => {
+      this.#show[kind]?.(body, event);
+      for (const file of body?.attachments ?? []) this.#append(attachmentRow(conversation_id, this.#viewer, file));
+    });
   }
 
   /** Follows the end, unless the reader has scrolled away from it. */
@@ -66,9 +71,25 @@ export class Transcript {
     },
     message: (message) => {
       if (message.turn) this.dropPreview();
-      const bubble = this.#append(this.#bubble(message, message.text ?? "…"));
+      const bubble = this.#append(this.#bubble(message, message.text ?? (message.attachments ? "" : "…")));
       if (message.turn) this.#lastTurn = bubble;
+      const fields = Object.entries(message.data ?? {}).filter(([name, it]) => name !== "text" || it !== message.text);
+      if (fields.length) this.#note(".data", `Data: ${fields.map(([name, it]) => `${name} = ${JSON.stringify(it)}`).sort().join(", ")}`);
       this.#variables(message.variables);
+    },
+    reply_rejected: ({ speaker, detail = "" }) => {
+      this.dropPreview();
+      this.#note(".refused", `${speaker}'s reply does not fit its output. ${detail}`);
+    },
+    waiting: ({ speaker, approval }) => {
+      if (!approval) return;
+      const question = `${speaker} is asked to approve ${approval.tool ?? "a tool call"}.`;
+      this.#append(h("div.note", {}, question, approval.arguments && argumentsOf(approval)));
+    },
+    approval_decided: ({ speaker, author, tool = "the call", approved, timed_out, text }) => {
+      const verdict = approved ? "approved" : timed_out ? "did not decide in time, which denies" : "denied";
+      const who = author ? `${speaker} (${author})` : speaker;
+      this.#note(approved ? ".approved" : ".refused", `${who} ${verdict} ${tool}${text ? `: ${text}` : "."}`);
     },
     handoff: ({ next, decided_by }, { seq }) => {
       const how = word(decided_by);
