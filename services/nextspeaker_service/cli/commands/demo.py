@@ -17,7 +17,8 @@ from nextspeaker_service.cli.commands.serve import stop_signal
 from nextspeaker_service.cli.flags import JsonFlag, Logs
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import EXAMPLES
-from nextspeaker_service.cli.terminal.transcript import display_for, failure_of
+from nextspeaker_service.cli.terminal.standing import failure_of
+from nextspeaker_service.cli.terminal.transcript import display_for
 from nextspeaker_service.client.client import Client
 from nextspeaker_service.server.lifetime import serving
 

@@ -28,7 +28,8 @@ class Form:
         schema = portable(output.schema)  # which has no `$ref` left to follow
         self._fields = {name: _Field(it) for name, it in schema["properties"].items()}
         self._required = schema.get("required", ())
-        self._start_again()
+        self._data: dict[str, Any] = {}
+        self._due = list(self._fields)
 
     @property
     def prompt(self) -> str:
@@ -65,8 +66,7 @@ class Form:
         return data
 
     def _start_again(self) -> None:
-        self._data: dict[str, Any] = {}
-        self._due = list(self._fields)
+        self._data, self._due = {}, list(self._fields)
 
     def _is_whole_form(self, line: str) -> bool:
         if not self._fields:

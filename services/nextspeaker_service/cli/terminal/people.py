@@ -58,7 +58,8 @@ class Person:
         elif seating.others or not seating.seat:
             return await self._with_next(Answer(), waiting)
         if waiting != self._asked:
-            self._asked, self._form, self._draft = waiting, output and Form(output), Answer()
+            self._asked, self._draft = waiting, Answer()
+            self._form = Form(output) if output else None
             if seating.may_decide(waiting):
                 self._keyboard.discard_typed()  # it was typed before the call could be read
         answer = await self._read(waiting)
