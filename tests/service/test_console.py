@@ -56,7 +56,8 @@ async def answer(page, seat, text, next=""):
 async def test_the_support_desk_as_customer_and_approver(page, server, model):
     model.will(
         calls(("find_order", {"number": "77"})),
-        "Paying now. NEXT: refund",
+        calls(("refund", {"order": "77", "amount": 129})),
+        "Paid. NEXT: customer",
     )
     await page.goto(server.url)
     await expect(page.get_by_text("Nothing is waiting for anyone.")).to_be_visible()
@@ -65,31 +66,65 @@ async def test_the_support_desk_as_customer_and_approver(page, server, model):
     await page.get_by_label("Your name").fill("Ada")
     await answer(page, "customer", "Order 77 is broken.", "billing")
 
-    await expect(page.locator(".note.refused")).to_contain_text(
-        "Repaired by toward: approver speaks next"
-    )
-    await expect(page.locator(".tool")).to_contain_text("Espresso machine")
-    await expect(page.locator("svg .now")).to_have_text("approver")
+    await expect(page.locator(".tool").first).to_contain_text("Espresso machine")
+    await expect(page.locator(".approval pre")).to_contain_text(re.compile('"amount": ?129'))
+    await expect(page.locator(".composer")).to_be_hidden()
+
+    await page.get_by_role("combobox", name="View as").select_option("customer")
+    await expect(page).to_have_url(re.compile("viewer=customer"))
+    await expect(page.get_by_role("combobox", name="View as")).to_be_focused()
+    await expect(said(page)).to_have_text(["Order 77 is broken."])
+    await expect(page.get_by_role("log")).not_to_contain_text(re.compile("find_order|129|token"))
+    await expect(button(page, "Approve")).to_be_hidden()
+
+    await page.get_by_role("link", name="nextspeaker").click()
+    await page.locator(".inbox").get_by_role("link", name="Waiting for approver").click()
+    await button(page, "Approve").click()
+    await expect(page.locator(".note.approved")).to_have_text("approver (Ada) approved refund.")
+    await expect(page.locator(".tool").last).to_contain_text("We have refunded 129.00 euros")
+    await expect(page.locator(".message header").first).to_contain_text("Ada")
+
+
+async def test_a_refusal_and_its_repair_are_drawn(page, server):
+    speakers = {"a": ["One."], "b": ["Two. NEXT: d"], "c": human(require_next=True), "d": ["Hi."]}
+    await open_waiting(page, server, speakers, transitions={"a": "b", "b": "c", "c": ["a", "d"]})
+    await expect(page.locator(".note.refused")).to_contain_text("c speaks next")
+    await expect(page.locator("svg .now")).to_have_text("c")
     lit = await page.locator("svg .now ellipse").evaluate("it => getComputedStyle(it).fill")
     key = "it => getComputedStyle(it, '::before').backgroundColor"
     assert await page.locator(".key.now").evaluate(key) == lit
     for part in ("g.refused", ".edge.repair", ".edge.taken"):
         await expect(page.locator(f"svg {part}")).to_have_count(1)
-
-    await page.get_by_role("combobox", name="View as").select_option("customer")
-    await expect(page).to_have_url(re.compile("viewer=customer"))
-    await expect(page.get_by_role("combobox", name="View as")).to_be_focused()
-    await expect(said(page)).to_have_text(["Order 77 is broken.", "Paying now."])
-    await expect(page.get_by_role("log")).not_to_contain_text(re.compile("find_order|129|token"))
-
-    await page.get_by_role("link", name="nextspeaker").click()
-    await page.locator(".inbox").get_by_role("link", name="Waiting for approver").click()
     choices = page.get_by_role("combobox", name="Next").locator("option")
-    await expect(choices).to_have_text(["Choose…", "billing", "refund", "Keep the floor"])
-    await answer(page, "approver", "Fine.", "refund")
-    await expect(said(page).last).to_have_text("We have refunded 129.00 euros for order 77.")
-    await expect(page.get_by_role("status")).to_contain_text("Ended: completed")
-    await expect(page.locator(".message header").first).to_contain_text("Ada")
+    await expect(choices).to_have_text(["Choose…", "a", "d", "Keep the floor"])
+
+
+async def test_a_denial_of_arguments_that_would_mislead(page, server, model):
+    model.will(calls(("refund", {"order": f"\u202e{MARKUP}", "amount": 1})), "No. NEXT: customer")
+    await play(server.client, "support_desk")
+    await server.client.post("c", "Refund.", next="billing")
+    await page.goto(f"{server.url}/#/c/c")
+    await expect(page.locator(".approval pre")).to_contain_text("\\u202e<img")
+    await page.get_by_label("Reason").fill(MARKUP)
+    await button(page, "Deny").click()
+    await expect(page.locator(".note.refused")).to_have_text(f"approver denied refund: {MARKUP}")
+    await expect(page.get_by_placeholder("Answer as customer")).to_be_visible()
+
+
+async def test_a_form_and_a_file_go_out_and_come_back(page, server, model):
+    model.will("Not JSON.", '{"text": "Thanks."}')
+    speakers = {"me": human(output={"stars": "integer"}), "bot": {"output": {"text": "string"}}}
+    await open_waiting(page, server, speakers, transitions={"me": "bot"})
+    file = {"name": "a.bin", "mimeType": "application/x-thing", "buffer": b"\0\xff"}
+    await page.get_by_label("Attach").set_input_files(file)
+    await page.get_by_label("Form, as JSON").fill('{"stars": 4}')
+    await button(page, "Send").click()
+    await expect(page.locator(".note.data")).to_have_text("Data: stars = 4")
+    await expect(page.locator(".note.refused")).to_contain_text("does not fit its output")
+    await expect(said(page).last).to_have_text("Thanks.")
+    async with page.expect_download() as started:
+        await button(page, "a.bin").click()
+    assert Path(await (await started.value).path()).read_bytes() == b"\0\xff"
 
 
 async def test_a_reload_and_a_restart_in_mid_stream_leave_no_gap_or_repeat(page, servers, model):
