@@ -96,7 +96,7 @@ async def test_a_refusal_and_its_repair_are_drawn(page, server):
     for part in ("g.refused", ".edge.repair", ".edge.taken"):
         await expect(page.locator(f"svg {part}")).to_have_count(1)
     choices = page.get_by_role("combobox", name="Next").locator("option")
-    await expect(choices).to_have_text(["Choose…", "a", "d", "Keep the floor"])
+    await expect(choices).to_have_text(["Choose…", "a", "d", "END", "Keep the floor"])
 
 
 async def test_a_denial_of_arguments_that_would_mislead(page, server, model):
