@@ -4,15 +4,15 @@ from contextlib import AsyncExitStack
 from statistics import median
 
 from against_peers import LOADS
-from rig import HERE, Mock, game_graph, scratch, serving
+from rig import Mock, game_graph, scratch, serving
 from scaling import command
 
-from support.releases import unpack_release
+from support.releases import GRAPHS, unpack_release
 
 ROUNDS = 15
 COMMANDS = {
     "--help": ["--help"],
-    "check": ["check", str(HERE.parent / "examples" / "support_desk.yaml")],
+    "check": ["check", str(GRAPHS / "desk.yaml")],
 }
 
 

@@ -19,7 +19,7 @@ def find_order(number: str) -> Reply:
     )
 
 
-def refund(order: str, amount: float, turn: Turn) -> str:
+def refund_order(order: str, amount: float, turn: Turn) -> str:
     """Pay an order back, in whole or in part.
 
     Args:
@@ -31,6 +31,11 @@ def refund(order: str, amount: float, turn: Turn) -> str:
     if not pay(order, amount, turn.idempotency_key):
         return f"Order {order} has already been refunded."
     return f"We have refunded {amount:.2f} euros for order {order}."
+
+
+def refund(turn: Turn) -> str:
+    """The same as a speaker, for a graph that hands off to it. It pays what `find_order` found."""
+    return refund_order(turn.variables["order"], turn.variables["amount"], turn)
 
 
 def pay(order: str, amount: float, key: str) -> bool:

@@ -40,7 +40,7 @@ routing:
 tools:
   find_order: {call: "shop:find_order", timeout: 10s}
   # The approver is shown the very order and amount that will be paid.
-  refund: {call: "shop:refund", approve: {by: approver}}
+  refund: {call: "shop:refund_order", approve: {by: approver}}
 
 # Proved when the file loads: no refund runs without an approval of its own.
 rules:

@@ -80,6 +80,17 @@ async def test_the_desk_pays_once_though_killed_twice(awaiting_approval, servers
     assert refunds() == [("77", 129.0)]
 
 
+async def test_the_shop_still_has_the_speaker_that_stored_conversations_name(servers, tmp_path):
+    shutil.copy(EXAMPLES / "shop.py", tmp_path)
+    (tmp_path / "desk.yaml").write_text(
+        'speakers: {refund: {kind: function, call: "shop:refund"}}\n'
+        'variables: {order: "77", amount: 129.0}\n'
+        "transitions: {refund: END}\n"
+    )
+    await play((await servers.start("--graphs", tmp_path)).client, "desk")
+    assert refunds() == [("77", 129.0)]
+
+
 async def test_a_denial_pays_nothing(awaiting_approval, model):
     model.will("I am sorry. NEXT: customer")
     approval = (await awaiting_approval.client.get("c")).waiting.approval
