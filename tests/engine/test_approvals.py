@@ -368,7 +368,7 @@ async def test_replay_export_and_draw_show_it(model, store):
         await settle(engine)
     assert json.loads(approval.arguments) == {"s": "hi", "sep": None}
     assert "boss (Max) approved" in (await nextspeaker("export", "c", "--store", store)).out
-    assert "approves t if" in (await nextspeaker("draw", "g.yaml")).out
+    assert "approval of t if" in (await nextspeaker("draw", "g.yaml")).out
     assert (await nextspeaker("replay", "g.yaml", "--store", store)).code == 0
     write("args.s == 'ho'")
     result = await nextspeaker("replay", "g.yaml", "--store", store)

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from support.conversations import bodies, graph_of, play, settle, until
+from support.conversations import bodies, graph_of, human, play, settle, until
 from support.model_server import Gate, calls
 from support.tool_use import use
 
@@ -86,6 +86,21 @@ async def test_over_stdio(engine, model, monkeypatch):
     assert hidden == ("you have no tool 'crash'; yours are: stock_count", True)
     (offered,) = model.requests[0]["tools"]
     assert offered["function"]["parameters"]["required"] == ["item"]
+
+
+@pytest.mark.parametrize(("approved", "paid"), [(True, ["answer"]), (False, [])])
+async def test_a_servers_tool_waits_for_its_approval(engine, model, approved, paid):
+    model.will(calls(("pay", {"then": "answer"})), "Done.")
+    tools = {"shop": {"mcp": {"command": COMMAND}, "approve": {"by": "boss"}}}
+    graph = graph_of(
+        {"a": {"tools": "shop"}, "boss": human()}, transitions={"a": "END"}, tools=tools
+    )
+    approval = (await play(engine, graph))[-1].waiting.approval
+    assert (approval.tool, json.loads(approval.arguments)) == ("pay", {"then": "answer"})
+    assert payments() == []
+    await engine.decide_approval("c", approval.id, approved)
+    assert (await settle(engine))[-1].ended
+    assert payments() == paid
 
 
 async def test_over_http(url, engine, model):

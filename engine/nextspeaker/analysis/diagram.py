@@ -74,9 +74,12 @@ def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
 
 def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:
     arrows = []
+    off_the_floor = _only_approve(plan)
     for source, targets in plan.edges.items():
         speaker = plan.speakers[source]
         for target, edges in targets.items():
+            if source in off_the_floor and edges[0].implied:
+                continue
             notes = [" or ".join(map(_condition, edges)) if all(map(_condition, edges)) else ""]
             if speaker.timeout and speaker.on_timeout == target:
                 notes.append(f"or after {_duration(speaker.timeout)}")
@@ -89,12 +92,19 @@ def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:
     return arrows
 
 
+def _only_approve(plan: Plan) -> set[str]:
+    """Seats that decide on calls and never get the floor, so never take the END that is implied."""
+    approvers = {tool.approve.by for tool in plan.tools.values() if tool.approve}
+    return approvers.difference([plan.start], *plan.edges.values())
+
+
 def _approval_arrows(plan: Plan, ids: dict[str, str]) -> Iterator[Arrow]:
     for name, speaker in plan.speakers.items():
         for tool in speaker.tools:
             if approve := plan.tools[tool].approve:
                 condition = f" if {excerpt(approve.when, 120)}" if approve.when else ""
-                yield Arrow(ids[name], ids[approve.by], f"approves {tool}{condition}", "approval")
+                label = f"approval of {tool}{condition}"
+                yield Arrow(ids[name], ids[approve.by], label, "approval")
 
 
 def _paired(arrows: list[Arrow]) -> list[Arrow]:

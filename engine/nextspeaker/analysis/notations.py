@@ -96,7 +96,8 @@ def _dot_arrow(arrow: Arrow) -> str:
     if arrow.label:
         ink = colour if width > 1 else _INK
         looks += [f"label={_dot_text(arrow.label)}", f'fontcolor="{ink}"']
-    looks += ["dir=both"] * arrow.both_ways + ["style=dashed", "constraint=false"] * dashed
+    looks += ["dir=both"] * arrow.both_ways + ["style=dashed"] * dashed
+    looks += ["constraint=false"] * (arrow.style == "refused")  # so that it moves no speaker
     return f"{arrow.source} -> {arrow.target} [{', '.join(looks)}]"
 
 
