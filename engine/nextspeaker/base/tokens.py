@@ -9,7 +9,8 @@ _MARK = "\n[… shortened …]\n"
 def count(text: str) -> int:
     import toktok
 
-    return int(toktok.batch_count([text], _ENCODING, 1)[0]) if text else 0
+    # `truncate` also gives the total. For a short text, `batch_count` takes forty times as long.
+    return int(toktok.truncate(text, 0, _ENCODING)[1]) if text else 0
 
 
 def shortened(text: str, most: int) -> str:

@@ -33,9 +33,11 @@ class ReplySize:
             return ""
         size = byte_size(text)
         self._total += size
+        if self._total <= self._max_answer:
+            return text
         if self._filter:
             self._count_answer(self._filter, text)
-        elif self._total > self._max_answer:
+        else:
             # Few replies get this far, so only now is it worth telling reasoning from the answer.
             self._filter, self._answer = ReasoningFilter(self._starts_in_reasoning), 0
             self._count_answer(self._filter, "".join([*earlier, text]))

@@ -4,6 +4,7 @@ The openai package's typed stream costs several times as much as reading the few
 """
 
 import json
+from operator import attrgetter
 from time import monotonic
 from typing import Any
 
@@ -64,6 +65,8 @@ class _Chunk(Struct):
 
 
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
+_beside_text = attrgetter("tool_calls", *_EXTRAS)
+_NOTHING_BESIDE_TEXT = _beside_text(_Delta())
 
 
 class StreamReader:
@@ -120,15 +123,15 @@ class StreamReader:
         if self._is_event_stream is None and data.strip():
             # A server that ignores `stream`, or fails under HTTP 200, sends one JSON document.
             self._is_event_stream = not data.lstrip().startswith(b"{")
-        lines = data.splitlines() if self._is_event_stream else [data]
-        rest = lines.pop() if lines and not self._ends_line(data) else b""
-        if lines and self._line:
-            lines[0], self._line = bytes(self._line) + lines[0], bytearray()
-        self._line += rest
-        if len(self._line) > self._max_line:
-            raise ModelCallError("it sent a line with no end", outcomes.BROKE_OFF)
-        texts = [self._read(line[5:]) for line in lines if line.startswith(b"data:")]
-        return self._accept("".join(texts))
+        if self._is_event_stream and not self._line and data.endswith(b"\n"):
+            lines = data.splitlines()
+        else:
+            lines = self._completed_lines(data)
+        text = ""
+        for line in lines:
+            if line[:5] == b"data:":
+                text += self._read(line[5:])
+        return self._accept(text)
 
     def finish(self) -> str:
         """A last line need not end with a line break."""
@@ -138,8 +141,17 @@ class StreamReader:
             text = self._read(line.removeprefix(b"data:"))
         return self._accept(text, last=True)
 
-    def _ends_line(self, data: bytes) -> bool:
-        return bool(self._is_event_stream) and data.endswith((b"\n", b"\r"))
+    def _completed_lines(self, data: bytes) -> list[bytes]:
+        """What follows the last line break is kept for the next call."""
+        lines = data.splitlines() if self._is_event_stream else [data]
+        ends_line = self._is_event_stream and data.endswith((b"\n", b"\r"))
+        rest = lines.pop() if lines and not ends_line else b""
+        if lines and self._line:
+            lines[0], self._line = bytes(self._line) + lines[0], bytearray()
+        self._line += rest
+        if len(self._line) > self._max_line:
+            raise ModelCallError("it sent a line with no end", outcomes.BROKE_OFF)
+        return lines
 
     def _read(self, payload: bytes) -> str:
         try:
@@ -155,10 +167,11 @@ class StreamReader:
         self.finish_reason = choice.finish_reason or self.finish_reason
         if (delta := choice.delta or choice.message) is None:
             return ""
-        self._read_tools(delta)
-        if isinstance(delta.content, list):
-            return "".join(part.text for part in delta.content if part.type == "text")
-        return delta.content or delta.refusal or ""
+        if _beside_text(delta) != _NOTHING_BESIDE_TEXT:  # one quick test, as it runs for each word
+            self._read_tools(delta)
+        if isinstance(content := delta.content, list):
+            return "".join(part.text for part in content if part.type == "text")
+        return content or delta.refusal or ""
 
     def _read_tools(self, delta: _Delta) -> None:
         for part in delta.tool_calls or ():
@@ -171,10 +184,12 @@ class StreamReader:
 
     def _accept(self, text: str, *, last: bool = False) -> str:
         # A server that counts in UTF-16 may cut an emoji in half between two chunks.
-        text, self._high_surrogate = self._high_surrogate + text, ""
-        if not last and "\ud800" <= text[-1:] <= "\udbff":
-            text, self._high_surrogate = text[:-1], text[-1]
-        if text := self._size.what_fits(well_formed(text), self._pieces):
+        if self._high_surrogate or not text.isascii():
+            text, self._high_surrogate = self._high_surrogate + text, ""
+            if not last and "\ud800" <= text[-1:] <= "\udbff":
+                text, self._high_surrogate = text[:-1], text[-1]
+            text = well_formed(text)
+        if text := self._size.what_fits(text, self._pieces):
             self.first_text_time = self.first_text_time or monotonic()
             self._pieces.append(text)
         return text

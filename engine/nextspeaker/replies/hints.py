@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH, Roster, name_key
 from nextspeaker.replies import markers
-from nextspeaker.replies.literals import QUOTATION
+from nextspeaker.replies.literals import QUOTATION, QUOTATION_MARK
 from nextspeaker.replies.markers import Context, continues_word, end_of, start_of
 
 _LONGEST_PLAIN_NAME = 2  # in words; a longer unknown name must be in title case
@@ -162,7 +162,8 @@ class _Line:
 
     @cached_property
     def _quotations(self) -> list[re.Match[str]]:
-        return list(QUOTATION.finditer(self._plain))
+        has_marks = QUOTATION_MARK.search(self._plain)  # far quicker, and most lines have none
+        return list(QUOTATION.finditer(self._plain)) if has_marks else []
 
     def _starts_sentence(self, at: int) -> bool:
         return markers.starts_sentence(self._plain, at, self._first_word)

@@ -19,6 +19,7 @@ QUOTATION = re.compile(
     r"|(?<![\w\\])[bfr]?'(?:[^'\\\n]|\\.|(?<=\w)'(?=\w))*+'"
     r"|“[^“”\n]*+”|<code>.{1,200}?</code>"
 )
+QUOTATION_MARK = re.compile(r"""[`"'“<]""")
 MAY_OPEN_QUOTATION = re.compile(r"""[`"“]|<code>|(?<!\w)[bfr]?'""")
 
 _INDENTED = re.compile(r"(?: {4}|\t)(?![ \t]*+(?:[-*+]|\d+[.)]) )")
