@@ -137,7 +137,7 @@ async def test_a_long_conversation_is_not_reread_or_recounted(engine, model, mon
         return events
 
     monkeypatch.setattr(SqliteStore, "read", spy)
-    monkeypatch.setattr("toktok.batch_count", lambda texts, *_: counted.extend(texts) or [1])
+    monkeypatch.setattr("toktok.truncate", lambda text, *_: counted.append(text) or ("", 1))
     seq = await engine.post("c", "Last.")
     await settle(engine, after_seq=seq)
     assert len(read) < seq * 2 // 3
