@@ -29,6 +29,7 @@ from nextspeaker.conversation.events import (
     RejectReason,
     ReplyRejected,
     Resumed,
+    Retrieved,
     Role,
     SelectionFailed,
     Started,
@@ -39,9 +40,10 @@ from nextspeaker.conversation.events import (
     Waiting,
     WaitReason,
 )
+from nextspeaker.conversation.passages import Passage, Recalled, Source
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.turn import Reply, Turn
-from nextspeaker.conversation.views import Conversation, Window
+from nextspeaker.conversation.views import Conversation, MessageHit, Window
 from nextspeaker.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -57,6 +59,7 @@ from nextspeaker.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from nextspeaker.search.index import Document
 
 if TYPE_CHECKING:
     from nextspeaker.api.engine import Engine
@@ -83,6 +86,12 @@ __all__ = [
     "Conversation",
     "DecidedBy",
     "Delta",
+    "Document",
+    "MessageHit",
+    "Passage",
+    "Recalled",
+    "Retrieved",
+    "Source",
     "EndReason",
     "Ended",
     "Engine",

@@ -20,7 +20,7 @@ class InvalidInputError(NextspeakerError):
 
 
 class NotFoundError(NextspeakerError):
-    """There is no such conversation or graph."""
+    """There is no such conversation, graph, collection or document."""
 
 
 class AlreadyExistsError(NextspeakerError):
@@ -66,6 +66,13 @@ class NewerFormatError(UnavailableError):
     def __init__(self, what: str) -> None:
         message = f"a newer nextspeaker wrote this {what}; ask a newer replica, or upgrade this one"
         super().__init__(message, "NEWER_FORMAT")
+
+
+class EmbeddingsUnavailableError(UnavailableError):
+    """It is the model of the config's `embeddings` that is out of reach, and not the store."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "EMBEDDINGS_UNAVAILABLE")
 
 
 class Problem(Struct, frozen=True, kw_only=True):

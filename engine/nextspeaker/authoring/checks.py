@@ -39,6 +39,7 @@ _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "graph": ("graph",),
     "tools": ("llm",),
     "memory": ("llm", "function"),
+    "knowledge": ("llm", "function"),
     "sets": ("llm", "function", "human", "graph"),
     "timeout": ("human", "function"),
     "on_timeout": ("human",),
@@ -64,6 +65,7 @@ def check_graph(
     checks = _Checks(spec, roster, report)
     checks.names(limits)
     checks.variables(limits)
+    checks.collections()
     checks.routing(spec.routing, ("routing",))
     checks.template(spec.task, ("task",))
     checks.memory(spec.memory, ("memory",))
@@ -213,6 +215,18 @@ class _Checks:
                 self._report.unknown((*where, "tools", index), "tool", tool, self._spec.tools)
         for index, variable in enumerate(speaker.sets):
             self._variable(variable, (*where, "sets", index))
+
+    def collections(self) -> None:
+        declared = self._spec.knowledge
+        for name in declared:
+            if fault := name_fault(name):
+                message = f"the name {quoted(name)} {fault}"
+                self._report.error(("knowledge", name), "bad_name", message, "rename it")
+        for speaker, keys in self._spec.speakers.items():
+            for name in keys.knowledge.collections if keys.knowledge else ():
+                if name not in declared:
+                    where, advice = ("speakers", speaker, "knowledge"), "declare it under `knowledge`"
+                    self._report.unknown(where, "collection", name, declared, advice)
 
     def guard(self, source: str, where: Where) -> None:
         try:

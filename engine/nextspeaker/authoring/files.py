@@ -25,6 +25,10 @@ def beside(folder: str, name: str) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
+def exists(path: str) -> bool:
+    return os.path.exists(path)
+
+
 def identity(path: AnyPath) -> str:
     return os.path.realpath(os.fspath(path).replace("\0", ""))
 

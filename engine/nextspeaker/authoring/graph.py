@@ -8,7 +8,7 @@ from nextspeaker.authoring.compiler import compile_graph, document_of, read_spec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.files import AnyPath
 from nextspeaker.authoring.instruction_files import include_files
-from nextspeaker.authoring.loading import GraphFiles
+from nextspeaker.authoring.loading import GraphFiles, check_folders
 from nextspeaker.authoring.objects import Objects
 from nextspeaker.authoring.renaming import renamed
 from nextspeaker.base.input_limits import DEFAULT_LIMITS
@@ -114,6 +114,7 @@ def _compile(keys: Mapping[str, Any], objects: Objects[Graph], folder: str = "")
         return compiled_of(given) if given else on_disk(speaker, path)
 
     spec = read_spec(report.document, report)
+    check_folders(spec, folder, report)
     return compile_graph(
         spec, report, DEFAULT_LIMITS, find_child, folder=folder, functions=objects.functions
     )

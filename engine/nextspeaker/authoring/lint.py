@@ -37,6 +37,10 @@ def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
     for tool in plan.tools.keys() - used:
         advice = "list it in a speaker's `tools`, or remove it"
         report.warn(("tools", tool), "unused_tool", f"no speaker uses {quoted(tool)}", advice)
+    searched = [it.knowledge.collections for it in plan.speakers.values() if it.knowledge]
+    for name in set(spec.knowledge).difference(*searched):
+        message, advice = f"no speaker searches {quoted(name)}", "list it in a speaker's `knowledge`"
+        report.warn(("knowledge", name), "unused_collection", message, advice)
 
 
 def _unreachable(

@@ -6,7 +6,9 @@ from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import compile_graph, read_document, read_spec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.instruction_files import include_files
+from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.base.input_limits import DEFAULT_LIMITS, InputLimits
+from nextspeaker.base.text import quoted
 from nextspeaker.errors import GraphError
 
 
@@ -40,6 +42,7 @@ class GraphFiles:
         document = read_document(yaml, report, self._limits, default_name)
         include_files(document, folder, report, self._limits.graph_bytes)
         spec = read_spec(document, report)
+        check_folders(spec, folder, report)
         return compile_graph(
             spec, report, self._limits, self.finder(folder), yaml=yaml, folder=folder
         )
@@ -53,3 +56,11 @@ class GraphFiles:
         if (file := files.read_file(path, self._limits.graph_bytes, report)) is None:
             raise GraphError(report.problems)
         return self.parse(file.text, report, file.stem, file.folder)
+
+
+def check_folders(spec: GraphSpec, folder: str, report: Report) -> None:
+    """Their files are not read here, and are no part of the graph's version."""
+    for name, collection in spec.knowledge.items():
+        if collection.path and not files.exists(path := files.beside(folder, collection.path)):
+            message, advice = f"there is no folder {quoted(path)}", "a path starts at the graph's file"
+            report.error(("knowledge", name, "path"), "unreadable", message, advice)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from nextspeaker.authoring.spec import MemorySpec
-from nextspeaker.plan.plan import Memory
+from nextspeaker.plan.plan import Memory, Recall
 
 DEFAULT_MEMORY = Memory(kind="token_buffer", format="messages", max_messages=10, max_tokens=2048)
 
@@ -16,6 +16,9 @@ def with_memory_keys(memory: Memory, keys: MemorySpec | None) -> Memory:
     if keys is None:
         return memory
     memory = replace(memory, **{key: value for key, value in keys if value is not None})
+    if recall := keys.recall:
+        resolved = Recall(by=recall.by, top_k=recall.top_k)
+        memory = replace(memory, recall=resolved if recall.top_k else None)
     for key, kinds in _KINDS_WITH_KEY.items():
         if getattr(keys, key) and memory.kind not in kinds and not keys.kind:
             memory = replace(memory, kind=kinds[0])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any, Generic, TypeVar, is_typeddict
 
 import msgspec
@@ -62,6 +63,8 @@ class Objects(Generic[_Graph]):
 
     def _plain(self, value: Any) -> Any:
         """A copy, since validation mends documents in place."""
+        if isinstance(value, PurePath):
+            return str(value)
         if isinstance(value, Mapping):
             return {key: self._plain(item) for key, item in value.items()}
         return [self._plain(item) for item in value] if isinstance(value, list | tuple) else value

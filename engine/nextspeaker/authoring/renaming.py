@@ -40,5 +40,5 @@ def renamed(document: dict[str, Any], roster: Roster, old: str, new: str) -> dic
         elif key == "tools":
             result[key] = {name: tool(keys) for name, keys in value.items()}
         else:
-            result |= {key: value} if key == "variables" else section({key: value})
+            result |= {key: value} if key in ("variables", "knowledge") else section({key: value})
     return result

@@ -16,6 +16,7 @@ from nextspeaker.authoring.spec import (
     BackendSpec,
     FallbackSpec,
     GraphSpec,
+    KnowledgeSpec,
     LimitsSpec,
     ModelSpec,
     PricesSpec,
@@ -33,6 +34,7 @@ from nextspeaker.plan.plan import (
     DEFAULT_PROVIDER,
     Approve,
     Fallback,
+    Knowledge,
     Limits,
     McpConnection,
     Model,
@@ -95,6 +97,7 @@ def resolve(
         edges=edges,
         rules=proof.rules,
         tools={name: resolve_tool(tool, roster) for name, tool in spec.tools.items()},
+        folders={name: it.path for name, it in spec.knowledge.items() if it.path},
         limits=_limits(spec.limits),
         memory=resolver.memory,
         selection_models=_models(spec.model) if spec.model else first_models,
@@ -143,6 +146,7 @@ class _Resolver:
             instructions=own.instructions,
             models=_models(models) if models else (),
             tools=own.tools,
+            knowledge=_knowledge(own.knowledge),
             replies=own.replies,
             call=own.call,
             timeout=own.timeout,
@@ -165,6 +169,12 @@ class _Resolver:
         if isinstance(step, FallbackSpec):
             return Fallback(speaker=self._roster.find(step.fallback) or step.fallback)
         return step
+
+
+def _knowledge(keys: KnowledgeSpec | None) -> Knowledge | None:
+    if not (keys and keys.collections):
+        return None
+    return Knowledge(collections=tuple(dict.fromkeys(keys.collections)), top_k=keys.top_k)
 
 
 def _models(keys: ModelSpec) -> tuple[Model, ...]:

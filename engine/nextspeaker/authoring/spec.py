@@ -15,6 +15,7 @@ from nextspeaker.authoring.documents.fields import (
     one_or_many,
     shorthand_for,
 )
+from nextspeaker.authoring.documents.tree import typed
 from nextspeaker.base.section import Section
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.plan.plan import Kind, RepairStepName
@@ -69,11 +70,29 @@ MemoryKind = Literal[
 ]
 
 
+TopK = Annotated[int, Field(gt=0, le=100)]
+
+
+class RecallSpec(Section):
+    by: Annotated[str, Field(max_length=128)] = ""
+    top_k: Annotated[int, Field(ge=0, le=100)] = 5  # 0 turns it off
+
+
+def _recall_keys(value: Any) -> Any:
+    if isinstance(switch := typed(value), bool):
+        return {} if switch else {"top_k": 0}
+    return {"by": value} if isinstance(value, str) else value
+
+
+RecallKeys = Annotated[RecallSpec, Lenient(_recall_keys, lambda _: [{"type": ["boolean", "string"]}])]
+
+
 class MemorySpec(Section):
     kind: Keyword[MemoryKind] | None = None
     format: Keyword[Literal["messages", "text", "json"]] | None = None
     max_messages: Count | None = None
     max_tokens: Count | None = None
+    recall: RecallKeys | None = None
 
 
 MemoryKeys = Annotated[MemorySpec, shorthand_for("kind", {"enum": list(get_args(MemoryKind))})]
@@ -127,6 +146,26 @@ Instructions = Annotated[
 ]
 
 
+class CollectionSpec(Section):
+    """With no `path`, it is the tenant's collection of the same name."""
+
+    path: str = ""
+
+
+class KnowledgeSpec(Section):
+    collections: OneOrMany[str]
+    top_k: TopK = 5
+
+
+KnowledgeKeys = Annotated[
+    KnowledgeSpec,
+    Lenient(
+        lambda value: value if isinstance(value, dict) else {"collections": value},
+        lambda _: [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
+    ),
+]
+
+
 class SpeakerSpec(Section):
     kind: Keyword[Kind] = "llm"
     description: str = ""
@@ -145,6 +184,7 @@ class SpeakerSpec(Section):
     on_timeout: str | None = None
     require_next: bool | None = None
     memory: MemoryKeys | None = None
+    knowledge: KnowledgeKeys | None = None
     audience: OneOrMany[str] | None = None
 
 
@@ -211,6 +251,7 @@ class GraphSpec(Section):
     transitions: Transitions | None = None
     forbidden: dict[str, OneOrMany[str]] = {}
     tools: ToolSpecs = {}
+    knowledge: dict[str, Annotated[CollectionSpec, shorthand_for("path")]] = {}
     routing: RoutingSpec = RoutingSpec.model_construct()
     rules: OneOrMany[RuleSpec] = ()
     limits: LimitsSpec = LimitsSpec.model_construct()

@@ -92,6 +92,11 @@ def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         require("tool", tool.call, offer.tools, ("tools", name, "call"))
         require_cheap(tool.approve.when if tool.approve else "", ("tools", name, "approve"), True)
         require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
+    for name, collection in spec.knowledge.items():
+        if collection.path:
+            message = "a graph that is sent to a server cannot name a folder"
+            advice = "remove `path`, and fill the collection with PutDocument"
+            report.error(("knowledge", name, "path"), "not_offered", message, advice)
     for name, speaker in spec.speakers.items():
         where = ("speakers", name)
         require("function", speaker.call, offer.functions, (*where, "call"))

@@ -41,6 +41,7 @@ def start(
     seed: int,
     paused: bool = False,
     attachments: tuple[Attachment, ...] = (),
+    labels: Mapping[str, str] | None = None,
 ) -> None:
     """A caller's `task` is their own text, so only the graph's has its placeholders filled."""
     plan = decision.plan
@@ -59,6 +60,7 @@ def start(
             parent_id=decision.parent.state.id if decision.parent else "",
             expire_time=expire_time(decision),
             attachments=() if with_opening else attachments,
+            labels=dict(decision.parent.state.labels if decision.parent else labels or {}),
         )
     )
     if opening:

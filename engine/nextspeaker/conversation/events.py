@@ -11,6 +11,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from msgspec import Struct
 
+from nextspeaker.conversation.passages import Passage, Recalled, Source
+
 UNKNOWN = "unknown"
 
 
@@ -147,6 +149,7 @@ class Started(_Body, frozen=True, kw_only=True, tag="started"):
     forked_from: str = ""
     forked_after_seq: int = 0
     attachments: tuple[Attachment, ...] = ()
+    labels: dict[str, str] = {}
 
 
 class Message(_Body, frozen=True, kw_only=True, tag="message"):
@@ -166,6 +169,16 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     warning: str = ""  # the speaker was not shown all of a message that it had to answer
     data: dict[str, Any] = {}
     attachments: tuple[Attachment, ...] = ()
+    sources: tuple[Source, ...] = ()
+
+
+class Retrieved(_Body, frozen=True, kw_only=True, tag="retrieved"):
+    """What was found for a speaker before its turn, best first."""
+
+    speaker: str
+    turn: int
+    passages: tuple[Passage, ...] = ()
+    recalled: tuple[Recalled, ...] = ()
 
 
 class ReplyRejected(_Body, frozen=True, kw_only=True, tag="reply_rejected"):
@@ -344,6 +357,7 @@ class Delta(_Body, frozen=True, kw_only=True, tag="delta"):
 Stored = (
     Started
     | Message
+    | Retrieved
     | ReplyRejected
     | Passed
     | ToolCalled
@@ -387,6 +401,7 @@ class Event(Struct, frozen=True):
 
     started = _BodyIf(Started)
     message = _BodyIf(Message)
+    retrieved = _BodyIf(Retrieved)
     reply_rejected = _BodyIf(ReplyRejected)
     approval_decided = _BodyIf(ApprovalDecided)
     passed = _BodyIf(Passed)

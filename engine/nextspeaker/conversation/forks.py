@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Event, Paused, PauseReason, Started
+from nextspeaker.conversation.events import Event, Paused, PauseReason, Retrieved, Started
 from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost, Speaking
 from nextspeaker.conversation.state import State, apply
 from nextspeaker.errors import OutOfRangeError, RefusedError
@@ -22,13 +22,25 @@ def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
         replace(started, parent_id="", expire_time=commands.expire_time(decision), **origin)
     )
     for event in log[1:after_seq]:
-        decision.add_verbatim(event.time, event.body)
+        body = _recalling_copies(event, decision.state.id) or event.body
+        decision.add_verbatim(event.time, body)
     waiting = decision.state.waiting
     if waiting and (held := waiting.approval):  # under a new id, so no old answer counts
         approvals.ask(decision, waiting.speaker, held.tool, held.call_id, held.arguments)
     elif waiting is None or waiting.deadline:  # a person gets the whole timeout again
         routing.wait_if_human(decision)
     decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
+
+
+def _recalling_copies(event: Event, fork_id: str) -> Retrieved | None:
+    """A fork outlives its source, so what was recalled from the source is recalled from itself."""
+    if (retrieved := event.retrieved) is None:
+        return None
+    recalled = (
+        replace(it, conversation_id=fork_id) if it.conversation_id == event.conversation_id else it
+        for it in retrieved.recalled
+    )
+    return replace(retrieved, recalled=tuple(recalled))
 
 
 def _check_point(blank: State, log: Sequence[Event], after_seq: int) -> None:

@@ -83,6 +83,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     opener: str = ""  # the speaker whose first turn was fixed text
     parent_id: str = ""
     expire_time: datetime | None = None
+    labels: dict[str, str] = {}
 
     phase: Phase = Unstarted()
     # The seq of the last event that made a move. Work that began at another step is out of date.
@@ -195,6 +196,7 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:
                 "opener": body.speaker if body.has_opening else "",
                 "parent_id": body.parent_id,
                 "expire_time": body.expire_time,
+                "labels": body.labels,
             }
         case ChildEnded():
             return {"unattended_turns": 0} if body.attended else {}

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Protocol
 
 from nextspeaker.conversation.events import Attachment, Message
+from nextspeaker.conversation.passages import Passage
 
 
 class AttachmentReader(Protocol):
@@ -27,6 +28,8 @@ class Turn:
     # The same if this call is made again after a crash. Give it to whatever must happen only once.
     idempotency_key: str
     attachments: tuple[Attachment, ...] = ()  # the task's; each message has its own
+    passages: tuple[Passage, ...] = ()  # from its `knowledge`, best first; cite the first as [1]
+    recalled: tuple[Message, ...] = ()  # older than `messages`, from `memory.recall`; oldest first
     _reader: AttachmentReader | None = field(default=None, repr=False, compare=False)
 
     def read(self, attachment: Attachment) -> bytes:

@@ -48,6 +48,7 @@ class Conversation(Struct, frozen=True, kw_only=True):
     parent_id: str = ""
     child_id: str = ""
     seats: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
     create_time: datetime
     update_time: datetime
 
@@ -74,6 +75,7 @@ def conversation_view(
         parent_id=state.parent_id,
         child_id=state.live_child_id,
         seats=plan.family_seats,
+        labels=state.labels,
         create_time=state.create_time,
         update_time=state.update_time,
     )
@@ -90,3 +92,13 @@ class Window(Struct, frozen=True, kw_only=True):
     summary: str = ""
     text: str = ""
     tokens: int = 0
+
+
+class MessageHit(Struct, frozen=True, kw_only=True):
+    """A message that a search found. `score` compares only with others from the same search."""
+
+    conversation_id: str
+    seq: int
+    message: Message
+    score: float = 0.0
+    time: datetime

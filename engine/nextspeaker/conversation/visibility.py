@@ -36,6 +36,7 @@ from nextspeaker.conversation.events import (
     Paused,
     ReplyRejected,
     Resumed,
+    Retrieved,
     SelectionFailed,
     Started,
     Summarized,
@@ -44,7 +45,8 @@ from nextspeaker.conversation.events import (
     Usage,
     Waiting,
 )
-from nextspeaker.conversation.views import Conversation, Participant, Window
+from nextspeaker.conversation.passages import Passage, Recalled, Source
+from nextspeaker.conversation.views import Conversation, MessageHit, Participant, Window
 from nextspeaker.plan.names import name_key
 from nextspeaker.plan.plan import Plan
 
@@ -58,6 +60,7 @@ _Value = TypeVar("_Value")
 class Clearance(NamedTuple):
     is_person: bool  # someone with a token of their own, such as a customer, and not a back end
     is_own: bool  # the event is about the viewer, or about one of the person's seats
+    is_staff: bool = False  # a person whose token says that they work here
 
 
 def hears(viewer: str, speaker: str, audience: tuple[str, ...]) -> bool:
@@ -86,17 +89,20 @@ class Row(NamedTuple):
     heard_by: Callable[[Plan, str, Any], bool]
     person: str = ""  # anyone who hears it
     viewer: str = ""  # a speaker, or a back end that reads as one, but no person's token
-    viewer_or_own: str = ""
+    staff: str = ""  # the same, and a token for staff
+    staff_or_own: str = ""
     own: str = ""  # only the speaker that the event is about, through a token or not
     speaker: str = ""  # the same, but no person's token
     operator: str = ""  # shown to no viewer; listed so that a test can see that it was decided
 
     def shown_at(self, clearance: Clearance) -> list[str]:
         is_viewer, is_own = not clearance.is_person, clearance.is_own
+        is_insider = is_viewer or clearance.is_staff
         columns = (
             self.person,
             self.viewer * is_viewer,
-            self.viewer_or_own * (is_viewer or is_own),
+            self.staff * is_insider,
+            self.staff_or_own * (is_insider or is_own),
             self.own * is_own,
             self.speaker * (is_viewer and is_own),
         )
@@ -109,22 +115,24 @@ ROWS: dict[type[Struct], Row] = {
         _everyone,
         person="graph graph_version speaker task has_opening parent_id expire_time forked_from"
         " forked_after_seq attachments",
+        staff="labels",
         viewer="variables seed",
     ),
     Message: Row(
         _its_audience,
-        person="speaker author role text turn truncated audience tokens attachments",
-        viewer_or_own="data",
+        person="speaker author role text turn truncated audience tokens attachments sources",
+        staff_or_own="data",
         viewer="variables usage",
         speaker="raw",
         operator="warning",
     ),
+    Retrieved: Row(_speakers_audience, staff="speaker turn passages recalled"),
     Delta: Row(_speakers_audience, person="speaker turn attempt text"),
     ReplyRejected: Row(_speakers_audience, viewer="speaker turn usage", speaker="detail raw"),
     ApprovalDecided: Row(
         _everyone,
         person="speaker approval_id approved timed_out",
-        viewer_or_own="tool author",
+        staff_or_own="tool author",
         own="text",
     ),
     Passed: Row(_everyone, person="speaker turn timed_out"),
@@ -159,11 +167,16 @@ ROWS: dict[type[Struct], Row] = {
         _everyone,
         person="id graph graph_version status speaker allowed turns last_seq waiting paused"
         " end_reason parent_id child_id create_time update_time",
+        staff="labels",
         viewer="participants usage variables seats",
     ),
     Window: Row(_everyone, person="messages summary text tokens"),
-    Approval: Row(_everyone, person="id", viewer_or_own="tool call_id", own="arguments"),
+    Approval: Row(_everyone, person="id", staff_or_own="tool call_id", own="arguments"),
     Attachment: Row(_everyone, person="id name media_type size data tool"),
+    MessageHit: Row(_everyone, staff="conversation_id seq message score time"),
+    Passage: Row(_everyone, staff="document_id title text score location collection"),
+    Recalled: Row(_everyone, staff="conversation_id seq score offset"),
+    Source: Row(_everyone, person="document_id title location collection number"),
     Participant: Row(_everyone, viewer="speaker author role"),
     Usage: Row(
         _everyone, viewer="input_tokens output_tokens cached_tokens model_calls cost estimated"
@@ -188,22 +201,24 @@ def message_for(viewer: str, message: Message) -> Message | None:
     return _shown(message, _clearance(viewer, message))
 
 
-def for_person(result: _Value, seats: Collection[str] = ()) -> _Value | None:
+def for_person(
+    result: _Value, seats: Collection[str] = (), is_staff: bool = False
+) -> _Value | None:
     """What a person's token is shown of a result that was read as one of its `seats`."""
     if result is None or isinstance(result, int):
         return result
     if isinstance(result, list):
         page = copy.copy(result)
-        page[:] = filter(None, (for_person(item, seats) for item in result))
+        page[:] = filter(None, (for_person(item, seats, is_staff) for item in result))
         return page
     if isinstance(result, Window):  # each of whose messages has its own speaker
         shown = _shown(result, Clearance(is_person=True, is_own=False))
-        messages = for_person(list(result.messages), seats) or ()
+        messages = for_person(list(result.messages), seats, is_staff) or ()
         return cast(_Value, shown and replace(shown, messages=tuple(messages)))
     if not isinstance(result, Struct) or (isinstance(result, Attachment) and result.tool):
         return None  # a tool's file is as hidden as the event that holds it
     is_own = name_key(_about(result)) in map(name_key, seats)
-    return _shown(result, Clearance(is_person=True, is_own=is_own))
+    return _shown(result, Clearance(is_person=True, is_own=is_own, is_staff=is_staff))
 
 
 def _about(value: Struct) -> str:

@@ -58,6 +58,20 @@ class Model(_Part, frozen=True, kw_only=True):
     text_only: bool = False  # it cannot be shown images
 
 
+class Recall(_Part, frozen=True, kw_only=True):
+    """Reminding a speaker of older messages: also of other conversations', if `by` names a label."""
+
+    by: str = ""
+    top_k: int
+
+
+class Knowledge(_Part, frozen=True, kw_only=True):
+    """The collections that are searched before a speaker's turn."""
+
+    collections: tuple[str, ...]
+    top_k: int
+
+
 class Memory(_Part, frozen=True, kw_only=True):
     """How much of the history a speaker is shown, and in what form."""
 
@@ -65,6 +79,7 @@ class Memory(_Part, frozen=True, kw_only=True):
     format: str
     max_messages: int
     max_tokens: int
+    recall: Recall | None = None
 
     @property
     def message_limit(self) -> int | None:
@@ -135,6 +150,7 @@ class Speaker(_Part, frozen=True, kw_only=True):
     call: str = ""
     child_version: str = ""
     output: Output | None = None
+    knowledge: Knowledge | None = None
 
     timeout: float | None = None
     on_timeout: str = ""
@@ -171,6 +187,7 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
     edges: Edges
     rules: tuple[Rule, ...] = ()
     tools: dict[str, ToolSource] = {}
+    folders: dict[str, str] = {}  # by collection: its path, from the graph's own folder
     limits: Limits
     memory: Memory  # for a reader who is not a speaker, such as the `select` step's model
     selection_models: tuple[Model, ...] = ()
@@ -232,10 +249,11 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def names_code(self) -> bool:
-        """Whether it or a child names code of its own, and not just what the config offers."""
+        """Whether it or a child names code or files of its own, and not just what the config offers."""
         callers: list[Speaker | ToolSource] = [*self.speakers.values(), *self.tools.values()]
         return (
-            any(":" in caller.call for caller in callers)
+            bool(self.folders)
+            or any(":" in caller.call for caller in callers)
             or any(tool.mcp and tool.mcp.command for tool in self.tools.values())
             or any(child.names_code for child in self.children.values())
         )

@@ -128,6 +128,16 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.DeleteConversationRequest.SerializeToString,
                 response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
                 _registered_method=True)
+        self.SearchMessages = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/SearchMessages',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.SearchMessagesRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.SearchMessagesResponse.FromString,
+                _registered_method=True)
+        self.EraseConversations = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/EraseConversations',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.EraseConversationsRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.EraseConversationsResponse.FromString,
+                _registered_method=True)
 
 
 class ConversationServiceServicer(object):
@@ -203,7 +213,7 @@ class ConversationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListConversations(self, request, context):
-        """Lists conversations, newest first.
+        """Lists conversations, newest first or by their last activity.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -266,6 +276,22 @@ class ConversationServiceServicer(object):
     def DeleteConversation(self, request, context):
         """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
         FAILED_PRECONDITION for a child.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchMessages(self, request, context):
+        """Finds the messages that best answer a query, among those that `viewer` hears. It sees every
+        message that was stored before it, and waits for the index if it must.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseConversations(self, request, context):
+        """Deletes every conversation that has all of the labels, and so their forks and children too.
+        INVALID_ARGUMENT without a label.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -353,6 +379,16 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.DeleteConversation,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.DeleteConversationRequest.FromString,
                     response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'SearchMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchMessages,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.SearchMessagesRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.SearchMessagesResponse.SerializeToString,
+            ),
+            'EraseConversations': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseConversations,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.EraseConversationsRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.EraseConversationsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -799,6 +835,60 @@ class ConversationService(object):
             '/nextspeaker.v1.ConversationService/DeleteConversation',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.DeleteConversationRequest.SerializeToString,
             google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/SearchMessages',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.SearchMessagesRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.SearchMessagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseConversations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/EraseConversations',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.EraseConversationsRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.EraseConversationsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -76,7 +76,7 @@ class ConversationServiceStub:
     GetConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetConversationRequest, _conversations_pb2.Conversation]
     """Says where a conversation stands."""
     ListConversations: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ListConversationsRequest, _conversations_pb2.ListConversationsResponse]
-    """Lists conversations, newest first."""
+    """Lists conversations, newest first or by their last activity."""
     ListMessages: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ListMessagesRequest, _conversations_pb2.ListMessagesResponse]
     """Lists a conversation's messages, oldest first."""
     GetMemory: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]
@@ -103,6 +103,14 @@ class ConversationServiceStub:
     DeleteConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]
     """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
     FAILED_PRECONDITION for a child.
+    """
+    SearchMessages: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.SearchMessagesRequest, _conversations_pb2.SearchMessagesResponse]
+    """Finds the messages that best answer a query, among those that `viewer` hears. It sees every
+    message that was stored before it, and waits for the index if it must.
+    """
+    EraseConversations: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.EraseConversationsRequest, _conversations_pb2.EraseConversationsResponse]
+    """Deletes every conversation that has all of the labels, and so their forks and children too.
+    INVALID_ARGUMENT without a label.
     """
 
 @_typing.type_check_only
@@ -151,7 +159,7 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     GetConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Says where a conversation stands."""
     ListConversations: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ListConversationsRequest, _conversations_pb2.ListConversationsResponse]  # type: ignore[assignment]
-    """Lists conversations, newest first."""
+    """Lists conversations, newest first or by their last activity."""
     ListMessages: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ListMessagesRequest, _conversations_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Lists a conversation's messages, oldest first."""
     GetMemory: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]  # type: ignore[assignment]
@@ -178,6 +186,14 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     DeleteConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
     FAILED_PRECONDITION for a child.
+    """
+    SearchMessages: _aio.UnaryUnaryMultiCallable[_conversations_pb2.SearchMessagesRequest, _conversations_pb2.SearchMessagesResponse]  # type: ignore[assignment]
+    """Finds the messages that best answer a query, among those that `viewer` hears. It sees every
+    message that was stored before it, and waits for the index if it must.
+    """
+    EraseConversations: _aio.UnaryUnaryMultiCallable[_conversations_pb2.EraseConversationsRequest, _conversations_pb2.EraseConversationsResponse]  # type: ignore[assignment]
+    """Deletes every conversation that has all of the labels, and so their forks and children too.
+    INVALID_ARGUMENT without a label.
     """
 
 class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -271,7 +287,7 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _conversations_pb2.ListConversationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_conversations_pb2.ListConversationsResponse, _abc.Awaitable[_conversations_pb2.ListConversationsResponse]]:
-        """Lists conversations, newest first."""
+        """Lists conversations, newest first or by their last activity."""
 
     @_abc_1.abstractmethod
     def ListMessages(
@@ -346,6 +362,26 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
         """Stops it, and removes all that is stored of it and its children. Watchers get NOT_FOUND.
         FAILED_PRECONDITION for a child.
+        """
+
+    @_abc_1.abstractmethod
+    def SearchMessages(
+        self,
+        request: _conversations_pb2.SearchMessagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.SearchMessagesResponse, _abc.Awaitable[_conversations_pb2.SearchMessagesResponse]]:
+        """Finds the messages that best answer a query, among those that `viewer` hears. It sees every
+        message that was stored before it, and waits for the index if it must.
+        """
+
+    @_abc_1.abstractmethod
+    def EraseConversations(
+        self,
+        request: _conversations_pb2.EraseConversationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.EraseConversationsResponse, _abc.Awaitable[_conversations_pb2.EraseConversationsResponse]]:
+        """Deletes every conversation that has all of the labels, and so their forks and children too.
+        INVALID_ARGUMENT without a label.
         """
 
 def add_ConversationServiceServicer_to_server(servicer: ConversationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

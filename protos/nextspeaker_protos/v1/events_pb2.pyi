@@ -270,6 +270,7 @@ class Event(_message.Message):
     SUMMARIZED_FIELD_NUMBER: _builtins.int
     REPLY_REJECTED_FIELD_NUMBER: _builtins.int
     APPROVAL_DECIDED_FIELD_NUMBER: _builtins.int
+    RETRIEVED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -358,6 +359,10 @@ class Event(_message.Message):
     def approval_decided(self) -> Global___ApprovalDecided:
         """A tool call was approved or denied."""
 
+    @_builtins.property
+    def retrieved(self) -> Global___Retrieved:
+        """Documents and earlier messages were searched for a speaker."""
+
     def __init__(
         self,
         *,
@@ -384,12 +389,13 @@ class Event(_message.Message):
         summarized: Global___Summarized | None = ...,
         reply_rejected: Global___ReplyRejected | None = ...,
         approval_decided: Global___ApprovalDecided | None = ...,
+        retrieved: Global___Retrieved | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -400,6 +406,26 @@ class Started(_message.Message):
     """The conversation began."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     GRAPH_FIELD_NUMBER: _builtins.int
     GRAPH_VERSION_FIELD_NUMBER: _builtins.int
@@ -413,6 +439,7 @@ class Started(_message.Message):
     FORKED_FROM_FIELD_NUMBER: _builtins.int
     FORKED_AFTER_SEQ_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
     graph: _builtins.str
     """The graph's name."""
     graph_version: _builtins.str
@@ -443,6 +470,10 @@ class Started(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """The files that came with the task. Everyone hears them."""
 
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """As in `Conversation`."""
+
     def __init__(
         self,
         *,
@@ -458,10 +489,11 @@ class Started(_message.Message):
         forked_from: _builtins.str = ...,
         forked_after_seq: _builtins.int = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "expire_time", b"expire_time", "forked_after_seq", b"forked_after_seq", "forked_from", b"forked_from", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "expire_time", b"expire_time", "forked_after_seq", b"forked_after_seq", "forked_from", b"forked_from", "graph", b"graph", "graph_version", b"graph_version", "has_opening", b"has_opening", "labels", b"labels", "parent_id", b"parent_id", "seed", b"seed", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -487,6 +519,7 @@ class Message(_message.Message):
     WARNING_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
@@ -525,6 +558,10 @@ class Message(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]:
         """Its files, without their `data`."""
 
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]:
+        """The retrieved passages that `text` cites, by their numbers."""
+
     def __init__(
         self,
         *,
@@ -542,14 +579,167 @@ class Message(_message.Message):
         warning: _builtins.str = ...,
         data: _struct_pb2.Struct | None = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
+        sources: _abc.Iterable[Global___Source] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "raw", b"raw", "role", b"role", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "raw", b"raw", "role", b"role", "sources", b"sources", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class Retrieved(_message.Message):
+    """What was found for a speaker before its turn. A recovery shows it the same again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    PASSAGES_FIELD_NUMBER: _builtins.int
+    RECALLED_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Whose turn it is."""
+    turn: _builtins.int
+    """The number that the turn will have."""
+    @_builtins.property
+    def passages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Passage]:
+        """Best first. The speaker is shown them as [1], [2] and so on."""
+
+    @_builtins.property
+    def recalled(self) -> _containers.RepeatedCompositeFieldContainer[Global___Recalled]:
+        """Best first."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        passages: _abc.Iterable[Global___Passage] | None = ...,
+        recalled: _abc.Iterable[Global___Recalled] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["passages", b"passages", "recalled", b"recalled", "speaker", b"speaker", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Retrieved: _TypeAlias = Retrieved  # noqa: Y015
+
+@_typing.final
+class Passage(_message.Message):
+    """A piece of a document."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DOCUMENT_ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    document_id: _builtins.str
+    """As in `Document`."""
+    title: _builtins.str
+    """The document's title."""
+    text: _builtins.str
+    """Its words, without the headings above them."""
+    score: _builtins.float
+    """Higher is better. It compares only with others from the same search."""
+    location: _builtins.str
+    """Where it is in the document, such as "Refunds > Timing", "page 3" or "line 12"."""
+    collection: _builtins.str
+    """The collection that holds the document."""
+    def __init__(
+        self,
+        *,
+        document_id: _builtins.str = ...,
+        title: _builtins.str = ...,
+        text: _builtins.str = ...,
+        score: _builtins.float = ...,
+        location: _builtins.str = ...,
+        collection: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "document_id", b"document_id", "location", b"location", "score", b"score", "text", b"text", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Passage: _TypeAlias = Passage  # noqa: Y015
+
+@_typing.final
+class Source(_message.Message):
+    """A passage that a message cites."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DOCUMENT_ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    document_id: _builtins.str
+    """As in `Passage`."""
+    title: _builtins.str
+    """As in `Passage`."""
+    location: _builtins.str
+    """As in `Passage`."""
+    collection: _builtins.str
+    """As in `Passage`."""
+    number: _builtins.int
+    """The number that the text cites it by, as in "[1]"."""
+    def __init__(
+        self,
+        *,
+        document_id: _builtins.str = ...,
+        title: _builtins.str = ...,
+        location: _builtins.str = ...,
+        collection: _builtins.str = ...,
+        number: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "document_id", b"document_id", "location", b"location", "number", b"number", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Source: _TypeAlias = Source  # noqa: Y015
+
+@_typing.final
+class Recalled(_message.Message):
+    """An earlier message that a speaker is reminded of. Its text is never copied, so it can be erased."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    SEQ_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """The conversation that holds it."""
+    seq: _builtins.int
+    """Its place in that log."""
+    score: _builtins.float
+    """As in `Passage`."""
+    offset: _builtins.int
+    """Of a long message only a part is shown, which starts after so many characters."""
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        seq: _builtins.int = ...,
+        score: _builtins.float = ...,
+        offset: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "offset", b"offset", "score", b"score", "seq", b"seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recalled: _TypeAlias = Recalled  # noqa: Y015
 
 @_typing.final
 class Passed(_message.Message):

@@ -57,10 +57,19 @@ class TelemetryConfig(Section):
     traces: bool = False
 
 
+class EmbeddingsConfig(Section):
+    """The model that lets searches go by meaning: `local`, or a provider's `model`."""
+
+    local: str = ""
+    provider: str = ""
+    model: str = ""
+
+
 class Config(Section):
     providers: dict[str, ProviderConfig] = {}
     functions: dict[str, str] = {}
     tools: ToolSpecs = {}
+    embeddings: EmbeddingsConfig | None = None
     input_limits: InputLimits = DEFAULT_LIMITS
     retention: Duration | None = None
     replica: ReplicaConfig = ReplicaConfig.model_construct()
@@ -87,9 +96,19 @@ def _check(config: Config, report: Report) -> None:
     for name, provider in config.providers.items():
         check_variable_name(provider.api_key_env, ("providers", name, "api_key_env"), report)
     providers = [DEFAULT_PROVIDER, *config.providers]
+    if config.embeddings:
+        _check_embeddings(config.embeddings, providers, report)
     offers = {"provider": providers, "function": config.functions, "tool": config.tools}
     for tenant, settings in config.tenants.items():
         for kind, known in offers.items():
             for name in getattr(settings, f"{kind}s") or ():
                 if name not in known:
                     report.unknown(("tenants", tenant, f"{kind}s"), kind, name, known)
+
+
+def _check_embeddings(keys: EmbeddingsConfig, providers: list[str], report: Report) -> None:
+    if (keys.provider or keys.model) if keys.local else not keys.model:
+        advice = "write {local: REPOSITORY_OR_FOLDER} or {provider: NAME, model: NAME}"
+        report.error(("embeddings",), "bad_value", "embeddings needs one model", advice)
+    elif keys.provider and keys.provider not in providers:
+        report.unknown(("embeddings", "provider"), "provider", keys.provider, providers)

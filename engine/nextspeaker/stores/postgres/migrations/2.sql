@@ -26,3 +26,216 @@ BEGIN
     ON CONFLICT DO NOTHING;
 END
 $$;
+
+-- The time of the last event. An index on it would have every turn rewrite all of the row's index
+-- entries, so the index is on the minute.
+ALTER TABLE conversations ADD COLUMN update_time timestamptz;
+UPDATE conversations
+SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq);
+SET CONSTRAINTS ALL IMMEDIATE;
+ALTER TABLE conversations
+    ALTER COLUMN update_time SET NOT NULL,
+    ADD COLUMN update_minute timestamp
+        GENERATED ALWAYS AS (date_trunc('minute', update_time AT TIME ZONE 'UTC')) STORED;
+CREATE INDEX conversations_by_activity ON conversations (tenant, update_minute);
+CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author <> '';
+
+CREATE TABLE labels (
+    tenant       text NOT NULL,
+    conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    name         text NOT NULL,
+    value        text NOT NULL,
+    PRIMARY KEY (conversation, name)
+);
+CREATE INDEX labels_by_value ON labels (tenant, name, value);
+
+-- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
+CREATE TABLE unindexed (
+    tenant       text NOT NULL,
+    conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    seq          bigint NOT NULL,
+    PRIMARY KEY (conversation, seq)
+);
+INSERT INTO unindexed
+SELECT tenant, conversation, seq FROM events WHERE kind IN ('message', 'started');
+
+-- `terms` come from search/terms.py, and `heard_by` is NULL if everyone hears it.
+CREATE TABLE indexed_messages (
+    key          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    tenant       text NOT NULL,
+    conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    seq          bigint NOT NULL,
+    heard_by     text,
+    length       integer NOT NULL,
+    terms        text NOT NULL,
+    lexemes      tsvector GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED,
+    UNIQUE (conversation, seq)
+);
+CREATE INDEX messages_by_term ON indexed_messages USING gin (lexemes);
+
+-- A graph's folder is a collection too. It has the tenant '', and its path as its name.
+CREATE TABLE collections (
+    key      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    tenant   text NOT NULL,
+    name     text COLLATE "C" NOT NULL,
+    revision bigint NOT NULL DEFAULT 0,
+    passages bigint NOT NULL DEFAULT 0,
+    length   bigint NOT NULL DEFAULT 0,
+    UNIQUE (tenant, name)
+);
+
+CREATE TABLE documents (
+    key         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection  bigint NOT NULL REFERENCES collections ON DELETE CASCADE,
+    id          text COLLATE "C" NOT NULL,
+    title       text NOT NULL,
+    media_type  text NOT NULL,
+    size        bigint NOT NULL,
+    passages    integer NOT NULL,
+    warning     text NOT NULL,
+    update_time timestamptz NOT NULL,
+    digest      text NOT NULL,
+    UNIQUE (collection, id)
+);
+
+CREATE TABLE passages (
+    key        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection bigint NOT NULL,
+    document   bigint NOT NULL REFERENCES documents ON DELETE CASCADE,
+    location   text NOT NULL,
+    heading    text NOT NULL,
+    text       text NOT NULL,
+    terms      text NOT NULL,
+    length     integer NOT NULL,
+    lexemes    tsvector GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED
+);
+CREATE INDEX passages_by_collection ON passages (collection, key);
+CREATE INDEX passages_by_document ON passages (document);
+CREATE INDEX passages_by_term ON passages USING gin (lexemes);
+
+-- Plain arrays, which pgvector reads. So a dump of this schema restores on any PostgreSQL.
+CREATE TABLE message_vectors (
+    entry  bigint NOT NULL REFERENCES indexed_messages ON DELETE CASCADE,
+    model  text NOT NULL,
+    vector real[] NOT NULL,
+    PRIMARY KEY (entry, model)
+);
+CREATE TABLE passage_vectors (
+    entry  bigint NOT NULL REFERENCES passages ON DELETE CASCADE,
+    model  text NOT NULL,
+    vector real[] NOT NULL,
+    PRIMARY KEY (entry, model)
+);
+ALTER TABLE message_vectors ALTER COLUMN vector SET STORAGE MAIN;
+ALTER TABLE passage_vectors ALTER COLUMN vector SET STORAGE MAIN;
+
+-- Gives whether there was one. The collection's row is locked first, so its writers take turns.
+CREATE FUNCTION delete_document(owner bigint, document_id text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM collections WHERE key = owner FOR NO KEY UPDATE;
+    UPDATE collections
+    SET revision = revision + 1, passages = collections.passages - old_one.passages,
+        length = length - (SELECT sum(passages.length) FROM passages WHERE document = old_one.key)
+    FROM documents AS old_one
+    WHERE collections.key = owner AND old_one.collection = owner AND old_one.id = document_id;
+    DELETE FROM documents WHERE collection = owner AND id = document_id;
+    RETURN FOUND;
+END
+$$;
+
+CREATE FUNCTION put_document(its_tenant text, given jsonb, its_digest text, pieces jsonb)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    owner bigint;
+    new_key bigint;
+BEGIN
+    INSERT INTO collections (tenant, name) VALUES (its_tenant, given ->> 'collection')
+    ON CONFLICT (tenant, name) DO UPDATE SET revision = collections.revision + 1
+    RETURNING key INTO owner;
+    PERFORM delete_document(owner, given ->> 'document_id');
+    INSERT INTO documents (collection, id, title, media_type, size, passages, warning, update_time, digest)
+    SELECT owner, it.*, its_digest FROM jsonb_to_record(given) AS it (
+        document_id text, title text, media_type text, size bigint, passages integer, warning text,
+        update_time timestamptz
+    ) RETURNING key INTO new_key;
+    WITH added AS (
+        INSERT INTO passages (collection, document, location, heading, text, terms, length)
+        SELECT owner, new_key, it ->> 0, it ->> 1, it ->> 2, it ->> 3, (it ->> 4)::integer
+        FROM jsonb_array_elements(pieces) AS it RETURNING length
+    )
+    UPDATE collections
+    SET passages = passages + (SELECT count(*) FROM added), length = length + (SELECT sum(added.length) FROM added)
+    WHERE key = owner;
+END
+$$;
+
+-- As in format 1, and it also keeps `update_time`, `unindexed` and `labels`.
+CREATE OR REPLACE FUNCTION append(changes jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    change record;
+    found_key bigint;
+    queue text;
+    last_time timestamptz;
+BEGIN
+    FOR change IN SELECT * FROM jsonb_to_recordset(changes) AS (
+        tenant text, id text, graph text, create_time timestamptz, head bigint, last_seq bigint,
+        state text, status text, runnable boolean, awaiting text, owner text, due_time timestamptz,
+        end_time timestamptz, rescheduled boolean, request_id text, request_seq bigint, events jsonb,
+        parent_id text, labels jsonb
+    ) LOOP
+        last_time := change.events -> -1 ->> 'time';
+        -- Compare and set the head of the log. This is the only lock that there is.
+        IF change.head = 0 THEN
+            INSERT INTO conversations (tenant, id, graph, create_time, last_seq, state, status, update_time, parent)
+            VALUES (change.tenant, change.id, change.graph, change.create_time, change.last_seq,
+                    change.state, change.status, last_time,
+                    (SELECT key FROM conversations WHERE tenant = change.tenant AND id = change.parent_id
+                     FOR KEY SHARE))
+            ON CONFLICT DO NOTHING RETURNING key INTO found_key;
+        ELSE
+            UPDATE conversations
+            SET last_seq = change.last_seq, state = change.state, deaths = 0,
+                update_time = coalesce(last_time, update_time)
+            WHERE tenant = change.tenant AND id = change.id AND create_time = change.create_time
+                AND last_seq = change.head
+            RETURNING key INTO found_key;
+        END IF;
+        IF found_key IS NULL THEN
+            RAISE serialization_failure USING MESSAGE = 'another writer came first';
+        END IF;
+
+        WITH new AS (
+            SELECT * FROM jsonb_to_recordset(change.events) AS (
+                seq bigint, time timestamptz, kind text, speaker text, author text, role text, body text
+            )
+        ), stored AS (
+            INSERT INTO events
+            SELECT change.tenant, found_key, seq, time, kind, speaker, nullif(author, ''), body FROM new
+        ), queued AS (
+            INSERT INTO unindexed
+            SELECT change.tenant, found_key, seq FROM new WHERE kind IN ('message', 'started')
+        )
+        INSERT INTO participants
+        SELECT change.tenant, found_key, speaker, author, role, seq FROM new
+        WHERE speaker IS NOT NULL ORDER BY seq
+        ON CONFLICT DO NOTHING;
+
+        IF change.labels IS NOT NULL THEN
+            INSERT INTO labels SELECT change.tenant, found_key, * FROM jsonb_each_text(change.labels);
+        END IF;
+        IF change.request_id <> '' THEN
+            INSERT INTO requests VALUES (change.tenant, found_key, change.request_id, change.request_seq);
+        END IF;
+        IF change.rescheduled THEN
+            UPDATE conversations
+            SET status = change.status, runnable = change.runnable, awaiting = change.awaiting,
+                owner = coalesce(nullif(change.owner, ''), owner),
+                due_time = change.due_time, end_time = change.end_time
+            WHERE key = found_key RETURNING owner INTO queue;
+            IF change.runnable THEN
+                PERFORM enqueue(found_key, queue);
+            END IF;
+        END IF;
+    END LOOP;
+END
+$$;

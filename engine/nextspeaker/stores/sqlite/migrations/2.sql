@@ -11,3 +11,101 @@ CREATE TABLE attachments (
     data         BLOB NOT NULL,
     PRIMARY KEY (conversation, id)
 );
+
+ALTER TABLE conversations ADD COLUMN update_time INTEGER NOT NULL DEFAULT 0; -- of its last event
+UPDATE conversations
+SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq);
+CREATE INDEX conversations_by_activity ON conversations (tenant, update_time, id);
+CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author != '';
+
+CREATE TABLE labels (
+    tenant       TEXT NOT NULL,
+    conversation INTEGER NOT NULL,
+    name         TEXT NOT NULL,
+    value        TEXT NOT NULL,
+    PRIMARY KEY (conversation, name)
+) WITHOUT ROWID;
+CREATE INDEX labels_by_value ON labels (tenant, name, value);
+
+-- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
+CREATE TABLE unindexed (
+    tenant       TEXT NOT NULL,
+    conversation INTEGER NOT NULL,
+    seq          INTEGER NOT NULL,
+    PRIMARY KEY (conversation, seq)
+) WITHOUT ROWID;
+INSERT INTO unindexed
+SELECT tenant, conversation, seq FROM events WHERE kind IN ('message', 'started');
+
+-- `terms` come from search/terms.py, and `heard_by` is NULL if everyone hears it.
+CREATE TABLE indexed_messages (
+    key          INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant       TEXT NOT NULL,
+    conversation INTEGER NOT NULL,
+    seq          INTEGER NOT NULL,
+    heard_by     TEXT,
+    length       INTEGER NOT NULL,
+    terms        TEXT NOT NULL,
+    UNIQUE (conversation, seq)
+);
+
+-- A graph's folder is a collection too. It has the tenant '', and its path as its name.
+CREATE TABLE collections (
+    key      INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant   TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
+    passages INTEGER NOT NULL DEFAULT 0,
+    length   INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (tenant, name)
+);
+
+CREATE TABLE documents (
+    key         INTEGER PRIMARY KEY,
+    collection  INTEGER NOT NULL,
+    id          TEXT NOT NULL,
+    title       TEXT NOT NULL,
+    media_type  TEXT NOT NULL,
+    size        INTEGER NOT NULL,
+    passages    INTEGER NOT NULL,
+    warning     TEXT NOT NULL,
+    update_time INTEGER NOT NULL,
+    digest      TEXT NOT NULL,
+    UNIQUE (collection, id)
+);
+
+CREATE TABLE passages (
+    key        INTEGER PRIMARY KEY AUTOINCREMENT,
+    collection INTEGER NOT NULL,
+    document   INTEGER NOT NULL,
+    location   TEXT NOT NULL,
+    heading    TEXT NOT NULL,
+    text       TEXT NOT NULL,
+    terms      TEXT NOT NULL,
+    length     INTEGER NOT NULL
+);
+CREATE INDEX passages_by_collection ON passages (collection);
+CREATE INDEX passages_by_document ON passages (document);
+
+-- From a term to the keys of the entries that have it. A passage's terms start with its collection.
+CREATE VIRTUAL TABLE message_terms USING fts5(
+    terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
+);
+CREATE VIRTUAL TABLE passage_terms USING fts5(
+    terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
+);
+-- Which of those two still hold the terms of deleted entries.
+CREATE TABLE unswept (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE message_vectors (
+    entry  INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    vector BLOB NOT NULL,
+    PRIMARY KEY (entry, model)
+);
+CREATE TABLE passage_vectors (
+    entry  INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    vector BLOB NOT NULL,
+    PRIMARY KEY (entry, model)
+);

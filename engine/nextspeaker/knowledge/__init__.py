@@ -1,0 +1,1 @@
+"""Documents and old messages: reading them, indexing them, and searching them."""

@@ -1,0 +1,167 @@
+"""What searching needs of a store, and what passes between them.
+
+An index holds two kinds of entry, passages and messages, each under a key that is never used again.
+A scope says which entries a call is about. Nothing outside it is returned, or affects a score.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.passages import Passage
+
+TASK_SEQ = 1  # a task is indexed with the messages, but only a list of conversations looks at it
+
+
+class Document(Struct, frozen=True, kw_only=True):
+    """A stored document, without its text. `passages` is how many it was split into."""
+
+    collection: str
+    document_id: str
+    title: str = ""
+    media_type: str = ""
+    size: int = 0
+    passages: int = 0
+    warning: str = ""  # what may have been misread
+    update_time: datetime
+
+
+class Collection(NamedTuple):
+    key: int
+    name: str
+    revision: int  # raised by every change
+    passages: int
+    length: int  # the terms of all its passages
+
+
+class NewPassage(NamedTuple):
+    location: str
+    heading: str  # the title and the headings above it, which are searched along with the text
+    text: str
+    terms: str
+    length: int
+
+
+class NewMessage(NamedTuple):
+    conversation: int
+    seq: int
+    heard_by: str | None  # as `listeners` writes it, or None for everyone
+    terms: str
+    length: int
+
+
+class Unindexed(NamedTuple):
+    conversation: int
+    tenant: str
+    event: Event
+
+
+class Backlog(NamedTuple):
+    events: list[Unindexed]
+    is_all: bool
+
+
+class Passages(Struct, frozen=True):
+    """A scope of passages. Only for embedding may `collections` be None, which is all of them."""
+
+    collections: tuple[Collection, ...] | None = None
+
+
+class Messages(Struct, frozen=True, kw_only=True):
+    """A scope of messages. Only for indexing may `tenant` be None, which is all of them."""
+
+    tenant: str | None = None
+    labels: Mapping[str, str] = {}
+    conversation_id: str = ""
+    heard_by: str = ""  # as `listeners` writes one name; empty for the operator
+    skip_from: tuple[str, int] | None = None  # leaves out a conversation's messages from a seq on
+
+
+Scope = Passages | Messages
+
+
+class Statistics(NamedTuple):
+    entries: int
+    mean_length: float
+    frequencies: dict[str, int]  # by term: how many entries have it
+
+
+class Probe(NamedTuple):
+    """A query's vector. Every vector is float32 in the machine's byte order, and has length 1."""
+
+    model: str
+    vector: bytes
+
+
+class Candidate(NamedTuple):
+    key: int
+    terms: str
+    length: int
+    similarity: float | None  # to the probe
+    conversation_id: str = ""
+    seq: int = 0
+    previous_seq: int | None = None  # of the message before it
+
+
+class Unembedded(NamedTuple):
+    texts: dict[int, tuple[str, str]]  # by key: a passage's heading or who spoke, and the text
+    through: int  # the key up to which the index was looked through
+
+
+def listeners(name_keys: Sequence[str]) -> str:
+    """No name holds a line break, so one name written this way is found inside many."""
+    return "".join(f"\n{key}" for key in name_keys) + "\n"
+
+
+class Index(Protocol):
+    async def collections(self, tenant: str, name: str | None = None) -> list[Collection]: ...
+
+    async def drop_collection(self, collection: Collection) -> None: ...
+
+    async def put_document(
+        self, tenant: str, document: Document, digest: str, passages: Sequence[NewPassage]
+    ) -> None:
+        """In one transaction, in place of any with the same id. It may create the collection."""
+
+    async def delete_document(self, collection: Collection, document_id: str) -> bool: ...
+
+    async def documents(
+        self, collection: Collection, from_id: str, limit: int
+    ) -> list[tuple[Document, str]]:
+        """Each with its digest, by id, starting at `from_id`."""
+
+    async def backlog(self, scope: Messages) -> Backlog:
+        """Some of the events that are stored, and not yet indexed."""
+
+    async def add_messages(self, messages: Sequence[NewMessage]) -> int:
+        """Gives how many of them were still in the backlog. Only those are added."""
+
+    async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics: ...
+
+    async def holders(self, scope: Scope, terms: Sequence[str], limit: int) -> dict[str, list[int]]:
+        """By term: the keys of the entries that have it, or of the newest `limit` of those."""
+
+    async def nearest(self, scope: Scope, probe: Probe, limit: int) -> list[int]: ...
+
+    async def candidates(
+        self, scope: Scope, keys: Sequence[int], probe: Probe | None
+    ) -> list[Candidate]: ...
+
+    async def passages(self, keys: Sequence[int]) -> dict[int, Passage]: ...
+
+    async def messages(self, scope: Messages, places: Sequence[tuple[str, int]]) -> list[Event]:
+        """Those of the scope that are at these conversations' ids and seqs."""
+
+    async def prepare_for_vectors(self) -> None:
+        """Raise InvalidInputError if this store cannot search by vectors."""
+
+    async def unembedded(self, scope: Scope, model: str, after: int, limit: int) -> Unembedded:
+        """The first entries after that key which have no vector from this model."""
+
+    async def add_vectors(self, scope: Scope, model: str, vectors: Mapping[int, bytes]) -> None:
+        """An entry that has been deleted meanwhile is passed over."""
+
+    async def drop_other_vectors(self, model: str) -> None: ...
