@@ -1,13 +1,18 @@
 """An OpenAI-compatible server on a loopback port, which says what a test tells it to."""
 
 import asyncio
+import base64
 import json
+import re
+import zlib
+from array import array
 from collections import deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
 CUT = object()
+DIMENSIONS = 256
 USAGE = {"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 5}}
 
 
@@ -61,6 +66,12 @@ class ModelServer:
         self.quirks = []  # each takes a request's body, and may return a Refusal
         self.otherwise = lambda body: Refusal(404, "the test expected no more calls")
         self._replies = deque()
+        self.synonyms: dict[str, str] = {}  # a lower-case word, and the word that it embeds as
+        self.embedded = []  # every text received, even in a request that was refused
+        self.embedding_requests = []
+        self.embedding_headers = []
+        # Each takes a request's body, and may return a Refusal, a Gate, or an answer to send.
+        self.embedding_quirks = []
 
     def will(self, *replies):
         """Each is text, a list of parts, or a Refusal."""
@@ -69,9 +80,17 @@ class ModelServer:
     def prompt(self, index=-1):
         return "\n".join(message["content"] or "" for message in self.requests[index]["messages"])
 
+    def vector_of(self, text):
+        """Counts of hashed words, so texts are as close as the words that they share."""
+        vector = [0.0] * DIMENSIONS
+        for word in re.findall(r"\w+", text.lower()) or [""]:
+            vector[zlib.crc32(self.synonyms.get(word, word).encode()) % DIMENSIONS] += 1
+        return vector
+
     async def __aenter__(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/embeddings", self._embed)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -89,8 +108,7 @@ class ModelServer:
         if reply is None:
             reply = self._replies.popleft() if self._replies else self.otherwise(body)
         if isinstance(reply, Refusal):
-            error = {"message": reply.body} if isinstance(reply.body, str) else reply.body
-            return web.json_response({"error": error}, status=reply.status, headers=reply.headers)
+            return _refused(reply)
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
         for part in says(reply) if isinstance(reply, str) else reply:
@@ -102,6 +120,31 @@ class ModelServer:
             else:
                 await response.write(_encoded(part))
         return response
+
+    async def _embed(self, request):
+        body = await request.json()
+        self.embedding_requests.append(body)
+        self.embedding_headers.append(request.headers)
+        self.embedded += body["input"]
+        answer = next(filter(None, (quirk(body) for quirk in self.embedding_quirks)), None)
+        if isinstance(answer, Refusal):
+            return _refused(answer)
+        if isinstance(answer, Gate):
+            await answer.hold()
+        elif isinstance(answer, web.Response):
+            return answer
+        elif answer is not None:
+            return web.json_response(answer)
+        vectors = [self.vector_of(text) for text in body["input"]]
+        if body.get("encoding_format") == "base64":
+            vectors = [base64.b64encode(array("f", it)).decode() for it in vectors]
+        data = [{"index": index, "embedding": it} for index, it in enumerate(vectors)]
+        return web.json_response({"object": "list", "model": body["model"], "data": data})
+
+
+def _refused(refusal):
+    error = {"message": refusal.body} if isinstance(refusal.body, str) else refusal.body
+    return web.json_response({"error": error}, status=refusal.status, headers=refusal.headers)
 
 
 def _encoded(part):

@@ -1,13 +1,12 @@
 """The text of an attached document. This blocks, so it is for a thread."""
 
-import io
-import logging
 from collections.abc import Iterator
 
 from nextspeaker.authoring.documents.encoding import decode
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.base.log import logger
 from nextspeaker.base.text import well_formed
+from nextspeaker.errors import InvalidInputError
 from nextspeaker.memory.files import PDF
 
 _MOST_CHARACTERS = 2**20
@@ -22,18 +21,17 @@ def text_of(data: bytes, media_type: str) -> str | None:
         return _fitted("\n\n".join(_pages_of(data)))
     except ImportError:
         logger().warning("cannot read a PDF; install the `pdf` extra")
-    except Exception as error:  # a broken file can make a parser raise anything
-        logger().info("cannot read a PDF", error=type(error).__name__)
+    except InvalidInputError as error:
+        logger().info("cannot read a PDF", cause=str(error))
     return None
 
 
 def _pages_of(data: bytes) -> Iterator[str]:
-    import pypdf
+    from nextspeaker.knowledge.pdf import Pdf
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
     length = 0
-    for page in pypdf.PdfReader(io.BytesIO(data)).pages:
-        yield (text := page.extract_text())
+    for text in Pdf(data).pages():
+        yield text
         if (length := length + len(text) + 1) > _MOST_CHARACTERS:
             return
 
