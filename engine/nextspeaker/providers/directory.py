@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _OPENAI_URL = "https://api.openai.com/v1"
 
 
-class _Endpoint(NamedTuple):
+class Endpoint(NamedTuple):
     config: ProviderConfig
     base_url: str
     api_key: str
@@ -46,7 +46,10 @@ class Providers:
 
     def check(self, model: Model) -> None:
         """Refuse a model that no call could reach, before a conversation depends on it."""
-        name = model.provider
+        self.endpoint(model.provider, model.name)
+
+    def endpoint(self, name: str, model_name: str) -> Endpoint:
+        """Where calls to a provider's model go. Raises RefusedError if none could reach it."""
         if (endpoint := self._endpoints.get(name)) is None:
             message = f"unknown provider {quoted(name)}; {suggest(name, self._endpoints)}"
             raise RefusedError(message, "UNKNOWN_PROVIDER", provider=name)
@@ -62,9 +65,10 @@ class Providers:
         if not (endpoint.api_key.isascii() and endpoint.api_key.isprintable()):
             message = f"the API key of provider {quoted(name)} holds a character that no key has"
             raise RefusedError(message, "BAD_API_KEY", provider=name)
-        if not (model.name or endpoint.default_model):
+        if not (model_name or endpoint.default_model):
             message = "no model is named: set NEXTSPEAKER_MODEL, or `model` in the graph"
             raise RefusedError(message, "MISSING_MODEL", provider=name)
+        return endpoint
 
     def model_name(self, model: Model) -> str:
         """The name that its server knows it by."""
@@ -98,7 +102,7 @@ class Providers:
         return self._open[name]
 
 
-def _endpoint(name: str, config: ProviderConfig) -> _Endpoint:
+def _endpoint(name: str, config: ProviderConfig) -> Endpoint:
     def setting(variable: str | None) -> str:
         return os.environ.get(variable or "", "").strip()
 
@@ -106,11 +110,11 @@ def _endpoint(name: str, config: ProviderConfig) -> _Endpoint:
     if name != DEFAULT_PROVIDER:
         # OPENAI_API_KEY is never sent to a server that it was not meant for.
         key = setting(config.api_key_env)
-        return _Endpoint(config, config.base_url or "", key, config.api_key_env, model)
+        return Endpoint(config, config.base_url or "", key, config.api_key_env, model)
     base_url = config.base_url or setting("OPENAI_BASE_URL") or _OPENAI_URL
     variable = config.api_key_env or "OPENAI_API_KEY"
     needs_key = config.api_key_env or base_url.rstrip("/") == _OPENAI_URL
-    return _Endpoint(config, base_url, setting(variable), variable if needs_key else None, model)
+    return Endpoint(config, base_url, setting(variable), variable if needs_key else None, model)
 
 
 def _is_web_address(url: str) -> bool:
