@@ -26,6 +26,7 @@ _BY_ENDING = {
 _KNOWN = (MARKDOWN, PLAIN, HTML, PDF)
 _ALIASES = {"text/x-markdown": MARKDOWN, "application/xhtml+xml": HTML, "application/x-pdf": PDF}
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f]")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _MOST_PDF_CHARACTERS = 10 * 2**20
 
 
@@ -60,7 +61,7 @@ def read(data: bytes | str, media_type: str) -> Contents:
 def _decoded(data: bytes) -> tuple[str, str]:
     """The text, and a warning if its encoding is a guess."""
     text = decode(data, report := Report(""))
-    sample = text[:8192]
+    sample = _TERMINAL_COLOUR.sub("", text[:8192])
     # A stray control character is common in text. A binary file has one in every ten or so.
     if len(_CONTROL.findall(sample)) > 2 + len(sample) // 20 or text.startswith("%PDF-"):
         raise unreadable("it is a binary file, not text")
@@ -71,9 +72,9 @@ def _decoded(data: bytes) -> tuple[str, str]:
 
 
 def _cleaned(text: str) -> str:
-    """PostgreSQL stores no NUL or lone surrogate."""
+    """PostgreSQL stores no NUL or lone surrogate, and a no-break space hides a heading's #."""
     text = well_formed(text).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
-    return _CONTROL.sub(" ", text)
+    return _CONTROL.sub(" ", _TERMINAL_COLOUR.sub("", text)).replace("\xa0", " ")
 
 
 def _read_plain(text: str) -> Contents:
@@ -121,6 +122,6 @@ def _read_pdf(data: bytes | str) -> Contents:
         raise unreadable("this PDF has no text; if it is a scan, run OCR on it first")
     warning = ""
     if blank_pages:
-        warning = f"no text is on {counted(len(blank_pages), 'page')}, from page {blank_pages[0]}"
+        warning = f"{counted(len(blank_pages), 'page')} without text, such as page {blank_pages[0]}"
         warning += "; a scanned page needs OCR"
     return Contents(as_name(_cleaned(pdf.title())), pieces, warning)

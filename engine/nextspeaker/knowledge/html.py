@@ -8,7 +8,7 @@ from markdownify import ATX, MarkdownConverter
 
 from nextspeaker.knowledge.contents import unreadable
 
-_MOST_ELEMENTS = 200_000
+_MOST_NODES = 300_000
 _DEEPEST = 200  # the converter recurses, three calls to a level
 _NOT_TEXT = frozenset(["script", "style", "nav", "title", "template", "svg", "iframe"])
 # The converter would run the words of most of these together, and indent the others at each level.
@@ -29,6 +29,8 @@ def title_and_markdown_of(html: str) -> tuple[str, str]:
         escape_asterisks=False,
         escape_underscores=False,
         strip_pre=None,
+        wrap=True,  # with no width, this joins the lines of the source, whose breaks mean nothing
+        wrap_width=None,
         strip=["b", "strong", "i", "em", "video"],
     )
     return next(titles, ""), converter.convert_soup(page)
@@ -37,15 +39,22 @@ def title_and_markdown_of(html: str) -> tuple[str, str]:
 class _Page(BeautifulSoup):
     """Stops as soon as a page is too much to convert."""
 
-    _elements = 0
+    _nodes = 0
 
     def handle_starttag(self, *args: Any, **kwargs: Any) -> Tag | None:
-        self._elements += 1
-        if self._elements > _MOST_ELEMENTS:
-            raise unreadable(f"it has more than {_MOST_ELEMENTS:,} HTML elements; divide it")
+        self._count_node()
         if len(self.tagStack) > _DEEPEST:
             raise unreadable(f"its HTML elements are nested more than {_DEEPEST} deep")
         return super().handle_starttag(*args, **kwargs)
+
+    def object_was_parsed(self, *args: Any, **kwargs: Any) -> None:
+        self._count_node()
+        super().object_was_parsed(*args, **kwargs)
+
+    def _count_node(self) -> None:
+        self._nodes += 1
+        if self._nodes > _MOST_NODES:
+            raise unreadable(f"it has more than {_MOST_NODES:,} HTML elements and texts; divide it")
 
 
 class _Converter(MarkdownConverter):

@@ -15,8 +15,12 @@ from nextspeaker.knowledge.splitting import passages_of
 # The parser spends time and memory on each line and block, however short.
 _MOST_LINES = 300_000
 _MOST_BLOCKS = 100_000
+_MOST_MARKUP_CHARACTERS = 50_000  # in all headings together; later ones keep their markup
+_MARKUP = re.compile(r"[\\`*_\[<&]")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,16384}?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
 _EMBEDDED_FILE = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
+# Other tags are more likely to be words, as in "List<String>" or "get <name>".
+_MARKUP_TAG = re.compile(r"</?(?:a|b|br|code|em|i|img|kbd|small|span|strong|sub|sup|u)\b|<!--")
 _ANCHOR = re.compile(r"\{ ?#[\w-]+ ?\}$")
 
 
@@ -89,7 +93,7 @@ def _passages_in(
 def _headings_in(text: str) -> list[_Heading]:
     if text.count("\n") > _MOST_LINES:
         raise _TooManyBlocksError
-    headings = []
+    headings, markup_left = [], _MOST_MARKUP_CHARACTERS
     for opening, inline in pairwise(_BLOCKS.parse(text, {"blocks": 0})):
         if opening.type != "heading_open" or opening.level or not opening.map:
             continue
@@ -97,7 +101,11 @@ def _headings_in(text: str) -> list[_Heading]:
         # What is too long for a name stays text, as does a quotation with a rule under it.
         if len(inline.content) > 5 * LONGEST_NAME or (is_underlined and inline.content[:1] == ">"):
             continue
-        if words := _words_of(inline.content):
+        words = _ANCHOR.sub("", inline.content)
+        if markup_left > 0 and _MARKUP.search(words):
+            markup_left -= len(words)
+            words = _without_markup(words)
+        if words := " ".join(words.split()):
             (start, end), name = opening.map, as_name(words)
             headings.append(
                 _Heading(int(opening.tag[1]), name, start, end if name == words else start)
@@ -105,15 +113,15 @@ def _headings_in(text: str) -> list[_Heading]:
     return headings
 
 
-def _words_of(heading: str) -> str:
+def _without_markup(heading: str) -> str:
     """Without emphasis, tags and the targets of links."""
-    tokens = _INLINE.parseInline(_ANCHOR.sub("", heading))[0].children or []
+    tokens = _INLINE.parseInline(heading)[0].children or []
     words = (
         " " if it.type.endswith("break") else it.content
         for it in tokens
         if not (it.type == "html_inline" and _MARKUP_TAG.match(it.content))
     )
-    return " ".join("".join(words).split())
+    return "".join(words)
 
 
 def _count_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -123,8 +131,6 @@ def _count_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return False
 
 
-# Others are more likely to be words, as in "List<String>" or "get <name>".
-_MARKUP_TAG = re.compile(r"</?(?:a|b|br|code|em|i|img|kbd|small|span|strong|sub|sup|u)\b|<!--")
 _INLINE = MarkdownIt()
 # Quotations and link definitions can take quadratic time, and hold no section's heading.
 _BLOCKS = MarkdownIt().disable(["inline", "blockquote", "reference"])
