@@ -9,7 +9,7 @@ from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
 from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
-from support.postgres import Cluster, find_binaries
+from support.postgres import Cluster, find_binaries, find_binaries_with_pgvector
 from support.processes import Servers, missing
 from support.releases import unpack_release
 
@@ -55,11 +55,20 @@ def cluster():
     cluster.close()
 
 
+@pytest.fixture(scope="session")
+def pgvector_cluster():
+    if (binaries := find_binaries_with_pgvector()) is None:
+        missing("PostgreSQL with pgvector")
+    cluster = Cluster(binaries)
+    yield cluster
+    cluster.close()
+
+
 @pytest.fixture
 def store(request, tmp_path):
-    if getattr(request, "param", "sqlite") == "sqlite":
+    if (kind := getattr(request, "param", "sqlite")) == "sqlite":
         return str(tmp_path / "store.db")
-    cluster = request.getfixturevalue("cluster")
+    cluster = request.getfixturevalue("pgvector_cluster" if kind == "pgvector" else "cluster")
     cluster.ensure_running()
     return cluster.new_database()
 

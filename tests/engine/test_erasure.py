@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from nextspeaker import Engine, NotFoundError, UnavailableError
+from nextspeaker import Attachment, Engine, NotFoundError, UnavailableError
 from support.conversations import graph_of, human, play, settle, until
 from support.credentials import api_key
 from support.processes import nextspeaker
@@ -148,3 +148,31 @@ async def test_a_revoked_key_is_erased(engine, store):
     ((key_id, digest),) = query(store, "SELECT id, digest FROM api_keys")
     assert (await nextspeaker("keys", "revoke", key_id, "--store", store)).code == 0
     assert files_with(digest, store) == []
+
+
+@pytest.mark.parametrize("megabytes", [0, 40])
+async def test_an_erasure_by_labels_leaves_no_text_term_or_label_in_any_file(
+    engine, store, megabytes
+):
+    query(store, f"CREATE TABLE ballast AS SELECT zeroblob({megabytes} << 20)")
+    for number in range(12):
+        for name, secret in [("zqannx", "qzxjkv"), ("bob", "sparrow")]:
+            made = await engine.create(CHAT, task=secret, labels={"customer": name})
+            text = f"My code is {secret}{number}. " * 40 * number
+            file = Attachment(name="a.txt", media_type="text/plain", data=secret.encode())
+            await engine.post(made.id, text, author=secret, attachments=[file])
+            await engine.fork(made.id, (await engine.get(made.id)).last_seq)
+        await engine.search_messages("code")  # so that the index has many segments
+    assert query(store, "SELECT count(*) FROM message_terms('qzxjkv11')") == [(2,)]
+    assert await engine.erase_conversations({"customer": "zqannx"}) == 24
+    assert files_with("zxjkv", store) == files_with("qannx", store) == []
+    assert query(store, "PRAGMA freelist_count") == [(0,)]  # it was rebuilt
+    assert len(await engine.search_messages("sparrow11")) == 2
+
+
+async def test_a_deleted_document_leaves_the_files_too(engine, store):
+    await engine.put_document("help", "kept", text="sparrow")
+    await engine.put_document("help", "gone", text="qzxjkv")
+    assert files_with("zxjkv", store)
+    await engine.delete_document("help", "gone")
+    await until(lambda: not files_with("zxjkv", store))

@@ -121,3 +121,12 @@ async def test_a_pooler_that_met_its_server_as_a_standby_serves_it_once_promoted
         pair.standby.promote()
         async with Engine(url) as engine:
             await engine.create(CHAT)
+
+
+async def test_a_store_that_takes_no_writes_is_not_healthy(pair):
+    async with Engine(url_of(pair.primary)) as engine:
+        await engine.ping()
+    await pair.catch_up()
+    async with Engine(url_of(pair.standby), drive=False) as engine:
+        with pytest.raises(UnavailableError, match="read-only"):
+            await engine.ping()

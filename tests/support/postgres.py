@@ -10,6 +10,9 @@ from pathlib import Path
 
 import psycopg
 
+# Not in the project's folder, which the user that runs PostgreSQL may be unable to enter.
+DEFAULT_PGVECTOR_PREFIX = Path(tempfile.gettempdir()) / "nextspeaker-pgvector"
+
 
 def find_binaries():
     installed = sorted(
@@ -17,6 +20,12 @@ def find_binaries():
     )
     found = installed[-1] if installed else shutil.which("initdb")
     return Path(found).resolve().parent if found else None
+
+
+def find_binaries_with_pgvector():
+    """From conda-forge, as .ci/run installs them."""
+    binaries = Path(os.environ.get("PGVECTOR_PREFIX", DEFAULT_PGVECTOR_PREFIX)) / "bin"
+    return binaries if (binaries / "initdb").exists() else None
 
 
 def free_port():

@@ -5,7 +5,8 @@ import hashlib
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -22,16 +23,22 @@ from nextspeaker.plan.variables import checked_values
 
 _Cursor = TypeVar("_Cursor")
 
+StoredText = Annotated[str, msgspec.Meta(pattern="^[^\\x00]*$")]  # PostgreSQL refuses a NUL
+
 _MAX_ID_LENGTH = 128
+_MOST_LABELS, _LONGEST_LABEL = 32, 256
+_DEFAULT_TOP_K, _MAX_TOP_K = 10, 100
 _ID_BYTES = 10
 _DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE = 100, 1000
 
 
-def identifier(what: str, value: str, *, optional: bool = False) -> str:
+def identifier(
+    what: str, value: str, *, optional: bool = False, longest: int = _MAX_ID_LENGTH
+) -> str:
     if optional and not value:
         return ""
-    if not (isinstance(value, str) and 0 < len(value) <= _MAX_ID_LENGTH and value.isprintable()):
-        message = f"{what} must be 1 to {_MAX_ID_LENGTH} printable characters, not {quoted(value)}"
+    if not (isinstance(value, str) and 0 < len(value) <= longest and value.isprintable()):
+        message = f"{what} must be 1 to {longest} printable characters, not {quoted(value)}"
         raise InvalidInputError(message, "BAD_IDENTIFIER", field=what)
     return value
 
@@ -94,6 +101,38 @@ def mapping(variables: Mapping[str, Any] | None) -> Mapping[str, Any]:
     if not isinstance(variables := variables or {}, Mapping):
         raise InvalidInputError("variables must be a mapping of names to values", "BAD_VARIABLE")
     return variables
+
+
+def labels(given: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(given := given or {}, Mapping) or len(given) > _MOST_LABELS:
+        message = f"labels must be a mapping of at most {_MOST_LABELS} names to values"
+        raise InvalidInputError(message, "BAD_LABELS")
+    for name, value in given.items():
+        what = f"the label {quoted(identifier('the name of a label', name))}"
+        if not isinstance(value, str):
+            raise InvalidInputError(
+                f"{what} must be text, not {type(value).__name__}", "BAD_LABELS"
+            )
+        identifier(what, value, longest=_LONGEST_LABEL)
+    return dict(sorted(given.items()))
+
+
+def time(what: str, value: datetime | None) -> datetime | None:
+    if value is not None and not (isinstance(value, datetime) and value.tzinfo):
+        message = f"{what} must be a datetime with a time zone, not {quoted(value)}"
+        raise InvalidInputError(message, "BAD_TIME", field=what)
+    return value
+
+
+def order(value: str) -> Literal["create_time", "update_time"]:
+    if value not in ("", *(known := ("create_time", "update_time"))):
+        message = f"unknown order_by {quoted(value)}; {suggest(str(value), known)}"
+        raise InvalidInputError(message, "UNKNOWN_ORDER")
+    return "update_time" if value == "update_time" else "create_time"
+
+
+def top_k(count: int) -> int:
+    return min(not_negative("top_k", count) or _DEFAULT_TOP_K, _MAX_TOP_K)
 
 
 def flag(what: str, value: bool) -> bool:

@@ -7,6 +7,7 @@ from typing import Self
 
 from nextspeaker.api import arguments
 from nextspeaker.api.graphs import GraphMethods
+from nextspeaker.api.knowledge import KnowledgeMethods
 from nextspeaker.api.reading import ReadingMethods
 from nextspeaker.api.shortcuts import Shortcuts
 from nextspeaker.api.starting import StartingMethods
@@ -19,7 +20,9 @@ from nextspeaker.stores import open_store
 from nextspeaker.stores.coordination import Ownership
 
 
-class Engine(Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphMethods):
+class Engine(
+    Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphMethods, KnowledgeMethods
+):
     """Runs conversations and keeps them in a store. Use it with `async with`.
 
     Args:

@@ -12,48 +12,35 @@ from nextspeaker.api import arguments
 from nextspeaker.api.views import GraphInfo, Page, graph_summary
 from nextspeaker.base.text import byte_size
 from nextspeaker.conversation.events import Message
-from nextspeaker.conversation.state import State, Status
+from nextspeaker.conversation.state import State
 from nextspeaker.conversation.views import Conversation, conversation_view
 from nextspeaker.conversation.visibility import message_for
 from nextspeaker.errors import NewerFormatError
-from nextspeaker.plan.names import name_key
 from nextspeaker.runtime.runtime import Runtime
+from nextspeaker.search.index import Messages
 from nextspeaker.stores.records import ConversationQuery, EventQuery
 
 _Aware = Annotated[datetime, msgspec.Meta(tz=True)]
-_Id = Annotated[str, msgspec.Meta(pattern="^[^\\x00]*$")]
 _Seq = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-_PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
+PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
 
 
 async def conversations(
-    runtime: Runtime,
-    tenant: str,
-    status: Status | None,
-    graph: str,
-    awaiting: str,
-    page_size: int,
-    page_token: str,
+    runtime: Runtime, tenant: str, query: ConversationQuery, page_token: str, with_total_size: bool
 ) -> Page[Conversation]:
-    size = arguments.page_size(page_size)
-    query = ConversationQuery(
-        limit=size + 1,
-        status=status,
-        graph=arguments.identifier("graph", graph, optional=True) or None,
-        awaiting=name_key(arguments.identifier("awaiting", awaiting, optional=True).strip())
-        or None,
-    )
+    """`query.limit` is the page's size."""
+    size = query.limit
+    listing = "conversations" if query.order_by == "create_time" else "conversations by activity"
     # The token holds a time and an id, since a row's number would show how busy other tenants are.
-    if page_token:
-        query = replace(
-            query,
-            before=arguments.page_cursor(
-                "conversations", page_token, query.before, tuple[_Aware, _Id]
-            ),
-        )
+    before = arguments.page_cursor(
+        listing, page_token, query.before, tuple[_Aware, arguments.StoredText]
+    )
+    query = replace(query, limit=size + 1, before=before)
+    if query.terms:
+        await runtime.knowledge.words.catch_up(Messages(tenant=tenant, labels=query.labels))
     found = await runtime.store.list_conversations(tenant, query)
     weights = accumulate(len(msgspec.json.encode(it.state and it.state.variables)) for it in found)
-    size = min(size, max(sum(weight <= _PAGE_BYTES for weight in weights), 1))
+    size = min(size, max(sum(weight <= PAGE_BYTES for weight in weights), 1))
     page = Page[Conversation](())
     for _, state, participants in found[:size]:
         with suppress(NewerFormatError):
@@ -61,7 +48,9 @@ async def conversations(
                 plan = await runtime.catalog.plan_of(state)
                 page.append(conversation_view(plan, state, participants))
     if len(found) > size:
-        page.next_page_token = arguments.page_token("conversations", found[size - 1].position)
+        page.next_page_token = arguments.page_token(listing, found[size - 1].position)
+    if with_total_size:
+        page.total_size = await runtime.store.count_matching(tenant, query)
     return page
 
 
@@ -88,7 +77,7 @@ async def messages(
         for event in events:
             if event.message and (heard := message_for(viewer, event.message)):
                 length += byte_size(heard.text) + byte_size(heard.raw)
-                if len(page) == size or (page and length > _PAGE_BYTES):
+                if len(page) == size or (page and length > PAGE_BYTES):
                     page.next_page_token = arguments.page_token("messages", last_seq)
                     return page
                 page.append(heard)

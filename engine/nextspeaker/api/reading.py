@@ -1,6 +1,8 @@
 """Engine's methods that read conversations."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
+from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,9 +13,12 @@ from nextspeaker.conversation.events import Attachment, Event, Message
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.views import Conversation, Window
 from nextspeaker.conversation.visibility import event_for
+from nextspeaker.plan.names import name_key
 from nextspeaker.runtime.watch import stream
+from nextspeaker.search.index import listeners
+from nextspeaker.search.terms import query_terms
 from nextspeaker.stores.reading import data_of, log_of
-from nextspeaker.stores.records import no_attachment
+from nextspeaker.stores.records import ConversationQuery, no_attachment
 
 
 class ReadingMethods(EngineBase):
@@ -51,17 +56,39 @@ class ReadingMethods(EngineBase):
         awaiting: str = "",
         page_size: int = 0,
         page_token: str = "",
+        labels: Mapping[str, str] | None = None,
+        author: str = "",
+        query: str = "",
+        viewer: str = "",
+        updated_after: datetime | None = None,
+        updated_before: datetime | None = None,
+        order_by: str = "",
+        with_total_size: bool = False,
     ) -> Page[Conversation]:
-        """Newest first. With `awaiting`, that seat's inbox."""
-        return await listings.conversations(
-            self._runtime,
-            self._tenant,
-            arguments.status(status),
-            graph,
-            awaiting,
-            page_size,
-            page_token,
+        """Newest first, or with `order_by="update_time"`, the last active first.
+
+        With `awaiting`, that seat's inbox. With a `query`, those that have all of its words in
+        their task, or in messages that `viewer` hears.
+        """
+        name = partial(arguments.identifier, optional=True)
+        query = self._config.input_limits.checked_text("query", query).strip()
+        wanted = ConversationQuery(
+            limit=arguments.page_size(page_size),
+            status=arguments.status(status),
+            graph=name("graph", graph) or None,
+            awaiting=name_key(name("awaiting", awaiting).strip()) or None,
+            labels=arguments.labels(labels),
+            author=name("author", author),
+            terms=query_terms(query),
+            heard_by=listeners([viewer]) if name("viewer", viewer) else "",
+            updated_after=arguments.time("updated_after", updated_after),
+            updated_before=arguments.time("updated_before", updated_before),
+            order_by=arguments.order(order_by),
         )
+        if query and not wanted.terms:
+            return Page(())
+        counts = arguments.flag("with_total_size", with_total_size)
+        return await listings.conversations(self._runtime, self._tenant, wanted, page_token, counts)
 
     async def list_messages(
         self,

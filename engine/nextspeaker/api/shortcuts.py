@@ -26,11 +26,14 @@ from nextspeaker.plan.names import name_key, seat_among
 
 if TYPE_CHECKING:
     from nextspeaker.api.graphs import GraphMethods
+    from nextspeaker.api.knowledge import KnowledgeMethods
     from nextspeaker.api.reading import ReadingMethods
     from nextspeaker.api.starting import StartingMethods
     from nextspeaker.api.steering import SteeringMethods
 
-    class _Operations(StartingMethods, SteeringMethods, ReadingMethods, GraphMethods):
+    class _Operations(
+        StartingMethods, SteeringMethods, ReadingMethods, GraphMethods, KnowledgeMethods
+    ):
         """Engine inherits these methods, and Client makes its own from the table of operations."""
 
 else:
@@ -51,12 +54,13 @@ class Shortcuts(_Operations):
         variables: _Variables = None,
         data: Mapping[str, Any] | None = None,
         attachments: Attachments = (),
+        labels: Mapping[str, str] | None = None,
     ) -> Message:
         """Text in, and once the conversation waits or ends, its last message out.
 
         It speaks and hears as one seat: `speaker`, or else the first of the conversation's `seats`.
         `text` is a post if a person starts the graph, and otherwise the task. To go on with the
-        same history, give the same `conversation_id`.
+        same history, give the same `conversation_id`. `labels` are for a new conversation.
         """
         conversation = None
         if conversation_id:
@@ -76,6 +80,7 @@ class Shortcuts(_Operations):
                     variables=variables,
                     attachments=files,
                     conversation_id=conversation_id,
+                    labels=labels,
                 )
             except AlreadyExistsError:
                 conversation = await self.get(conversation_id)
@@ -85,6 +90,7 @@ class Shortcuts(_Operations):
                     return await self._answer(conversation.id, seat, events)
                 variables = None
         _check_graph(conversation, graph if isinstance(graph, str) else graph.name)
+        _check_labels(conversation, labels or {})
         if isinstance(graph, Graph):
             await self._offer_code(graph, conversation.id)
         post = partial(self.post, conversation.id, text, author=author, attachments=attachments)
@@ -178,6 +184,16 @@ def _check_graph(conversation: Conversation, name: str) -> None:
             f"not {quoted(name)}"
         )
         raise InvalidInputError(message, "WRONG_GRAPH", graph=conversation.graph)
+
+
+def _check_labels(conversation: Conversation, labels: Mapping[str, str]) -> None:
+    """Going on without them would leave text that an erasure by those labels misses."""
+    if differing := [name for name in labels if conversation.labels.get(name) != labels[name]]:
+        message = (
+            f"conversation {quoted(conversation.id)} was not created with that value of the label "
+            f"{quoted(differing[0])}, and labels never change"
+        )
+        raise InvalidInputError(message, "WRONG_LABELS")
 
 
 def _is_for(seat: str, waiting: Waiting) -> bool:

@@ -16,11 +16,11 @@ from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.conversation.visibility import event_for
-from nextspeaker.errors import RefusedError
+from nextspeaker.errors import InvalidInputError, RefusedError
 from nextspeaker.runtime.journal import ClientCall
 from nextspeaker.runtime.watch import stream
 from nextspeaker.stores.reading import log_of, state_of
-from nextspeaker.stores.records import EventQuery
+from nextspeaker.stores.records import EventQuery, not_found
 
 
 class StartingMethods(EngineBase):
@@ -36,6 +36,7 @@ class StartingMethods(EngineBase):
         request_id: str = "",
         viewer: str = "",
         skip_deltas: bool = False,
+        labels: Mapping[str, str] | None = None,
     ) -> AsyncGenerator[Event, None]:
         """Start a conversation, and stream it until it waits, pauses or ends.
 
@@ -46,7 +47,7 @@ class StartingMethods(EngineBase):
         address, runtime = self._new_address(conversation_id, request), self._runtime
         with runtime.hub.queue(address, wants_deltas=not skip_deltas) as queue:
             state = await self._start(
-                address, compiled, request, task, opening, variables, attachments
+                address, compiled, request, task, opening, variables, attachments, labels
             )
             plan = await runtime.catalog.plan_of(state)  # for a repeat, that of the first request
             async for event in stream(runtime.store, queue, state, 0, follow=False):
@@ -64,12 +65,13 @@ class StartingMethods(EngineBase):
         conversation_id: str = "",
         request_id: str = "",
         paused: bool = False,
+        labels: Mapping[str, str] | None = None,
     ) -> Conversation:
         """Start a conversation, and return once that is stored. It runs in the background."""
         request = self._request(request_id)
         address, compiled = self._new_address(conversation_id, request), await self._graph(graph)
         state = await self._start(
-            address, compiled, request, task, opening, variables, attachments, paused
+            address, compiled, request, task, opening, variables, attachments, labels, paused
         )
         return await self._view(state)
 
@@ -86,9 +88,11 @@ class StartingMethods(EngineBase):
         log = [event async for event in log_of(runtime.store, source)]
         plan = await runtime.catalog.plan_of(source)
         decide = partial(forks.fork, log=log, after_seq=after_seq)
-        return await self._view(
-            await runtime.journal.create(address, plan, source.bindings, decide, request)
-        )
+        fork = await runtime.journal.create(address, plan, source.bindings, decide, request)
+        if source.labels and not await runtime.store.load(source.address):
+            await runtime.delete(address)  # an erasure came between, and could not see this copy
+            raise not_found(source.address)
+        return await self._view(fork)
 
     async def delete(self, conversation_id: str) -> None:
         """Stop the conversation, and remove all that is stored of it and of its children."""
@@ -97,6 +101,16 @@ class StartingMethods(EngineBase):
             message = f"{quoted(state.id)} is part of {quoted(state.parent_id)}; delete that"
             raise RefusedError(message, "CONVERSATION_IS_CHILD", parent_id=state.parent_id)
         await self._runtime.delete(state.address)
+
+    async def erase_conversations(self, labels: Mapping[str, str]) -> int:
+        """Delete all that have every one of these labels, and give how many they were.
+
+        Forks and children have their source's labels, so they go too, and are counted.
+        """
+        if not (labels := arguments.labels(labels)):
+            message = "name at least one label, since none would match every conversation"
+            raise InvalidInputError(message, "NO_LABELS")
+        return await self._runtime.erase(self._tenant, labels)
 
     def _new_address(self, chosen_id: str, request: ClientCall) -> Address:
         return self._address(arguments.new_conversation_id(chosen_id, request.key))
@@ -110,6 +124,7 @@ class StartingMethods(EngineBase):
         opening: str,
         variables: Mapping[str, Any] | None,
         attachments: Attachments,
+        labels: Mapping[str, str] | None,
         paused: bool = False,
     ) -> State:
         runtime, limits = self._runtime, self._config.input_limits
@@ -119,6 +134,7 @@ class StartingMethods(EngineBase):
             opening=limits.checked_text("opening", opening),
             variables=arguments.variables(graph.plan, arguments.mapping(variables), limits),
             attachments=accepted(attachments, limits),
+            labels=arguments.labels(labels),
             paused=paused,
             seed=secrets.randbits(31),
         )

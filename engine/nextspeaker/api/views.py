@@ -14,11 +14,17 @@ _Item = TypeVar("_Item")
 
 
 class Page(list[_Item]):
-    """A list that may be the start of a longer one. `next_page_token` is "" on the last page."""
+    """A list that may be the start of a longer one. `next_page_token` is "" on the last page.
 
-    def __init__(self, items: Iterable[_Item], next_page_token: str = "") -> None:
+    `total_size` is how many there are on all pages, where a call was asked to count them.
+    """
+
+    def __init__(
+        self, items: Iterable[_Item], next_page_token: str = "", total_size: int = 0
+    ) -> None:
         super().__init__(items)
         self.next_page_token = next_page_token
+        self.total_size = total_size
 
 
 class SpeakerInfo(Struct, frozen=True, kw_only=True):

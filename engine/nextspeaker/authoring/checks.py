@@ -225,7 +225,10 @@ class _Checks:
         for speaker, keys in self._spec.speakers.items():
             for name in keys.knowledge.collections if keys.knowledge else ():
                 if name not in declared:
-                    where, advice = ("speakers", speaker, "knowledge"), "declare it under `knowledge`"
+                    where, advice = (
+                        ("speakers", speaker, "knowledge"),
+                        "declare it under `knowledge`",
+                    )
                     self._report.unknown(where, "collection", name, declared, advice)
 
     def guard(self, source: str, where: Where) -> None:

@@ -39,7 +39,10 @@ def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
         report.warn(("tools", tool), "unused_tool", f"no speaker uses {quoted(tool)}", advice)
     searched = [it.knowledge.collections for it in plan.speakers.values() if it.knowledge]
     for name in set(spec.knowledge).difference(*searched):
-        message, advice = f"no speaker searches {quoted(name)}", "list it in a speaker's `knowledge`"
+        message, advice = (
+            f"no speaker searches {quoted(name)}",
+            "list it in a speaker's `knowledge`",
+        )
         report.warn(("knowledge", name), "unused_collection", message, advice)
 
 

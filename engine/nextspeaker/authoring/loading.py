@@ -62,5 +62,8 @@ def check_folders(spec: GraphSpec, folder: str, report: Report) -> None:
     """Their files are not read here, and are no part of the graph's version."""
     for name, collection in spec.knowledge.items():
         if collection.path and not files.exists(path := files.beside(folder, collection.path)):
-            message, advice = f"there is no folder {quoted(path)}", "a path starts at the graph's file"
+            message, advice = (
+                f"there is no folder {quoted(path)}",
+                "a path starts at the graph's file",
+            )
             report.error(("knowledge", name, "path"), "unreadable", message, advice)

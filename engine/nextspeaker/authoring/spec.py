@@ -84,7 +84,9 @@ def _recall_keys(value: Any) -> Any:
     return {"by": value} if isinstance(value, str) else value
 
 
-RecallKeys = Annotated[RecallSpec, Lenient(_recall_keys, lambda _: [{"type": ["boolean", "string"]}])]
+RecallKeys = Annotated[
+    RecallSpec, Lenient(_recall_keys, lambda _: [{"type": ["boolean", "string"]}])
+]
 
 
 class MemorySpec(Section):

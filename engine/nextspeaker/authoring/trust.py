@@ -92,11 +92,7 @@ def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         require("tool", tool.call, offer.tools, ("tools", name, "call"))
         require_cheap(tool.approve.when if tool.approve else "", ("tools", name, "approve"), True)
         require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
-    for name, collection in spec.knowledge.items():
-        if collection.path:
-            message = "a graph that is sent to a server cannot name a folder"
-            advice = "remove `path`, and fill the collection with PutDocument"
-            report.error(("knowledge", name, "path"), "not_offered", message, advice)
+    _refuse_folders(spec, report)
     for name, speaker in spec.speakers.items():
         where = ("speakers", name)
         require("function", speaker.call, offer.functions, (*where, "call"))
@@ -111,3 +107,11 @@ def _is_costly(guard: str, on_call: bool) -> bool:
     except GuardError:
         return False  # `checks` reports it
     return bool(syntax.loops or syntax.calls & _COSTLY_CALLS)
+
+
+def _refuse_folders(spec: GraphSpec, report: Report) -> None:
+    for name, collection in spec.knowledge.items():
+        if collection.path:
+            message = "a graph that is sent to a server cannot name a folder"
+            advice = "remove `path`, and fill the collection with PutDocument"
+            report.error(("knowledge", name, "path"), "not_offered", message, advice)

@@ -47,7 +47,7 @@ from nextspeaker.conversation.events import (
 )
 from nextspeaker.conversation.passages import Passage, Recalled, Source
 from nextspeaker.conversation.views import Conversation, MessageHit, Participant, Window
-from nextspeaker.plan.names import name_key
+from nextspeaker.plan.names import Roster, name_key
 from nextspeaker.plan.plan import Plan
 
 # A viewer is a speaker's name, or one of these, which no speaker can have.
@@ -199,6 +199,12 @@ def message_for(viewer: str, message: Message) -> Message | None:
     if not hears(viewer, message.speaker, message.audience):
         return None
     return _shown(message, _clearance(viewer, message))
+
+
+def as_heard_by(spelling: str, message: Message) -> Message | None:
+    """For a message of any graph, which may spell the viewer's name in its own way."""
+    name = Roster([message.speaker, *message.audience]).find(spelling)
+    return message_for(name or spelling, message)
 
 
 def for_person(

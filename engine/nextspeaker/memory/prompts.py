@@ -11,6 +11,7 @@ from nextspeaker.conversation.state import State
 from nextspeaker.memory.chat import Chat
 from nextspeaker.memory.envelope import enveloped, inert, inert_json
 from nextspeaker.memory.files import images_in
+from nextspeaker.memory.findings import HOW_TO_CITE, NO_FINDINGS, Findings
 from nextspeaker.memory.parts import PromptMessage, paragraphs, says
 from nextspeaker.memory.tool_uses import ToolUses, tool_use_messages
 from nextspeaker.memory.window import MemoryWindow
@@ -44,6 +45,7 @@ def speaker_prompt(
     sees_images: bool = True,
     schema: Schema | None = None,
     rejected: ReplyRejected | None = None,
+    findings: Findings = NO_FINDINGS,
 ) -> list[PromptMessage]:
     """`tool_uses` is this turn's so far. `origin` is the back end that will read this."""
     speaker = state.speaker
@@ -64,6 +66,9 @@ def speaker_prompt(
             chat.recount(speaker, window.entries, origin)
         elif window.entries:
             chat.say("user", window.text(format))
+    # After the history, so that a server can reuse what it has cached of the last turn's prompt.
+    chat.say("user", findings.recalled_text())
+    chat.say("user", findings.passages_text())
     chat.say("user", cue)  # without it, a small model carries on quoting
     if HISTORY in used or format != "messages":
         chat.show(file for entry in window.entries for file in entry.message.attachments)
@@ -79,11 +84,12 @@ def speaker_prompt(
         chat.say("user", f"That cannot be used: {inert(rejected.detail)}. {_ONLY_JSON}")
     allowed = open_edges.allowed(plan, state)
     own, quoting = fill(instructions, values).strip(), format == "messages"
+    citing = HOW_TO_CITE * bool(findings.passages)
     if schema:  # a small model follows what it read last, which should be the author's words
-        rest = [_ABOUT_ENVELOPES * quoting, _how_to_reply(plan, schema, allowed), own]
+        rest = [_ABOUT_ENVELOPES * quoting, citing, _how_to_reply(plan, schema, allowed), own]
     else:
         about = f"{_ABOUT_ENVELOPES} {_UNQUOTED}" * quoting
-        rest = [own, about, _how_to_hand_off(plan, speaker, allowed)]
+        rest = [own, about, citing, _how_to_hand_off(plan, speaker, allowed)]
     system = (f"Your name is {inert(speaker)}.", *rest)
     return [says("system", *system), *chat.messages]
 

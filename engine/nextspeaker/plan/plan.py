@@ -59,7 +59,7 @@ class Model(_Part, frozen=True, kw_only=True):
 
 
 class Recall(_Part, frozen=True, kw_only=True):
-    """Reminding a speaker of older messages: also of other conversations', if `by` names a label."""
+    """Reminding a speaker of older messages, and with the label `by`, of other conversations'."""
 
     by: str = ""
     top_k: int
@@ -158,6 +158,11 @@ class Speaker(_Part, frozen=True, kw_only=True):
     # If it times out with no legal `on_timeout`, the conversation ends and no step is tried.
     ends_on_silence: bool = False
 
+    @property
+    def searches(self) -> bool:
+        """Whether its turn starts with a search. Other kinds inherit `memory`, and ignore it."""
+        return bool(self.knowledge or self.memory.recall) and self.kind in ("llm", "function")
+
 
 class Rule(_Part, frozen=True, kw_only=True):
     """Every path from `source`, or from anywhere, to `target` takes a turn by `gate`."""
@@ -248,8 +253,14 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
         return max((child.depth + 1 for child in self.children.values()), default=0)
 
     @cached_property
+    def collections(self) -> list[str]:
+        """The names of its folders, and of all else that its speakers search."""
+        searched = (it.knowledge.collections for it in self.speakers.values() if it.knowledge)
+        return sorted(set(self.folders).union(*searched))
+
+    @cached_property
     def names_code(self) -> bool:
-        """Whether it or a child names code or files of its own, and not just what the config offers."""
+        """Whether it or a child names code or files of its own, which no config offers."""
         callers: list[Speaker | ToolSource] = [*self.speakers.values(), *self.tools.values()]
         return (
             bool(self.folders)

@@ -15,7 +15,13 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import EndReason, Paused, PauseReason, Usage
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.state import State
-from nextspeaker.errors import NewerFormatError, NextspeakerError, NotFoundError, UnavailableError
+from nextspeaker.errors import (
+    EmbeddingsUnavailableError,
+    NewerFormatError,
+    NextspeakerError,
+    NotFoundError,
+    UnavailableError,
+)
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.meter import Meter
 from nextspeaker.runtime.bindings import BindingsFinder
@@ -100,9 +106,9 @@ class Activation:
         try:
             if step := await self._work(state, broadcast):
                 await self._commit(state, step)
-        except (NotFoundError, UnavailableError):
-            raise
         except Exception as error:
+            if _is_about_the_store(error):
+                raise
             broadcast.close_draft()
             paused = replace(_pause_for(error), usage=meter.usage)
             await self._commit(state, StepResult(partial(record_within_turn, bodies=[paused])))
@@ -186,8 +192,15 @@ async def _within_deadline(context: TurnContext) -> StepResult:
     )
 
 
+def _is_about_the_store(error: Exception) -> bool:
+    is_models = isinstance(error, EmbeddingsUnavailableError)
+    return isinstance(error, NotFoundError | UnavailableError) and not is_models
+
+
 def _pause_for(error: Exception) -> Paused:
-    is_outage = isinstance(error, ModelCallError | ToolsUnavailableError) and error.outage
+    is_outage = isinstance(error, EmbeddingsUnavailableError) or (
+        isinstance(error, ModelCallError | ToolsUnavailableError) and error.outage
+    )
     reason = PauseReason.PROVIDER_UNAVAILABLE if is_outage else PauseReason.SPEAKER_FAILED
     if isinstance(error, ModelCallError):
         retry_time = now() + timedelta(seconds=error.retry_after) if error.retry_after else None

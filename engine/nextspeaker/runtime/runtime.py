@@ -1,7 +1,7 @@
 """An open engine: putting its parts together, its chores, and taking them apart."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,14 @@ from nextspeaker.base.background import Background
 from nextspeaker.base.extras import needing
 from nextspeaker.base.log import logger
 from nextspeaker.base.tracing import Tracing
+from nextspeaker.conversation.family import root_id
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.errors import NewerFormatError, NotFoundError
+from nextspeaker.knowledge.knowledge_base import KnowledgeBase
+from nextspeaker.knowledge.local_model import LocalModel
+from nextspeaker.plan.plan import DEFAULT_PROVIDER
 from nextspeaker.providers.directory import Providers
+from nextspeaker.providers.embeddings import ServedEmbeddings
 from nextspeaker.providers.model_caller import ModelCaller
 from nextspeaker.runtime.activation import Activation
 from nextspeaker.runtime.bindings import BindingsFinder
@@ -23,9 +29,11 @@ from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.journal import Journal
 from nextspeaker.runtime.watch_hub import WatchHub
+from nextspeaker.search.embedder import Embedder
 from nextspeaker.speakers.services import SpeakerServices
 from nextspeaker.stores import Store
 from nextspeaker.stores.coordination import Ownership
+from nextspeaker.stores.records import ConversationQuery
 from nextspeaker.telemetry.tracing import OtelTracing
 from nextspeaker.tools.functions import Functions
 from nextspeaker.tools.toolbox import Toolbox
@@ -35,6 +43,7 @@ if TYPE_CHECKING:
 
 _EXPIRE_AT_ONCE = 100
 _EXPIRE_SECONDS = 60
+_ERASE_AT_ONCE = 100
 
 
 class Runtime:
@@ -50,7 +59,12 @@ class Runtime:
         tracing, self.metrics = _telemetry(telemetry)
         self.store = store
         self.ownership = ownership
-        self.services = _speaker_services(config, config_folder, tracing, self.metrics)
+        providers = Providers(config.providers)
+        embedder = _embedder(config, config_folder, providers)
+        self.knowledge = KnowledgeBase(store.index, embedder, self._roster_of, config.input_limits)
+        self.services = _speaker_services(
+            config, config_folder, providers, self.knowledge, tracing, self.metrics
+        )
         self.catalog = Catalog(store, config, graphs)
         self.bindings = BindingsFinder(store, self.catalog)
         self.journal = Journal(store, self.catalog, ownership, tracing)
@@ -62,6 +76,7 @@ class Runtime:
             self.bindings.on_commit,
             self.hub.announce,
             self.dispatcher.on_commit,
+            self.knowledge.on_commit,
             log_events,
             *([self.metrics.count] if self.metrics else []),
         ]
@@ -69,7 +84,13 @@ class Runtime:
     async def start(self) -> None:
         for graph in self.catalog.served.values() if self.ownership.drives else ():
             self.services.load_code(graph)
+        await self.knowledge.open()
         await self.dispatcher.start()
+        if self.ownership.drives:
+            served = (one for graph in self.catalog.served.values() for one in graph.family)
+            self.knowledge.start_indexing(
+                ((one.plan, one.folder) for one in served), is_server=self.ownership.recovers
+            )
         if self.ownership.recovers and (retention := self._retention):
             self._chores.repeat(lambda: self._expire(retention))
 
@@ -79,6 +100,7 @@ class Runtime:
 
     async def close(self) -> None:
         self.hub.close()
+        await self.knowledge.close()
         await self.services.providers.close()
         await self.services.toolbox.close()
         await self.store.close()
@@ -87,11 +109,28 @@ class Runtime:
         await self._remove(address)
         await self.store.erase_deleted()
 
-    async def _remove(self, address: Address) -> None:
-        for gone in await self.store.delete(address):
+    async def erase(self, tenant: str, labels: Mapping[str, str]) -> int:
+        """Until none is left, since forks and children may be made meanwhile."""
+        query, erased = ConversationQuery(limit=_ERASE_AT_ONCE, labels=labels), 0
+        while page := await self.store.list_conversations(tenant, query):
+            for root in {root_id(listed.position[1]) for listed in page}:
+                erased += await self._remove(Address(tenant, root))
+        await self.store.erase_deleted(thoroughly=True)
+        return erased
+
+    async def _remove(self, address: Address) -> int:
+        for gone in (removed := await self.store.delete(address)):
             self.dispatcher.forget(gone)
             self.bindings.forget(gone)
             self.hub.announce_deletion(gone)
+        return len(removed)
+
+    async def _roster_of(self, address: Address) -> list[str] | None:
+        try:
+            plan = await self.catalog.plan_of(await self.journal.load(address))
+        except (NotFoundError, NewerFormatError):
+            return None
+        return [*plan.speakers, *plan.family_seats]
 
     def _activate(self, state: State) -> Activation:
         return Activation(
@@ -113,10 +152,23 @@ class Runtime:
             await asyncio.sleep(min(retention, _EXPIRE_SECONDS))
 
 
+def _embedder(config: Config, config_folder: str, providers: Providers) -> Embedder | None:
+    if not (keys := config.embeddings):
+        return None
+    if keys.local:
+        return LocalModel(keys.local, config_folder)
+    return ServedEmbeddings(providers, keys.provider or DEFAULT_PROVIDER, keys.model)
+
+
 def _speaker_services(
-    config: Config, config_folder: str, tracing: Tracing, metrics: "Metrics | None"
+    config: Config,
+    config_folder: str,
+    providers: Providers,
+    knowledge: KnowledgeBase,
+    tracing: Tracing,
+    metrics: "Metrics | None",
 ) -> SpeakerServices:
-    providers, functions = Providers(config.providers), Functions(config.functions, config_folder)
+    functions = Functions(config.functions, config_folder)
     on_first_token = metrics.first_token.observe if metrics else lambda _: None
     offered_tools = {name: resolve_tool(tool) for name, tool in config.tools.items()}
     return SpeakerServices(
@@ -124,6 +176,7 @@ def _speaker_services(
         model_caller=ModelCaller(providers, tracing, on_first_token),
         functions=functions,
         toolbox=Toolbox(offered_tools, functions, config.input_limits),
+        knowledge=knowledge,
         limits=config.input_limits,
         tracing=tracing,
     )

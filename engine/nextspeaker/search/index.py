@@ -10,8 +10,9 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.events import Event, Stored
 from nextspeaker.conversation.passages import Passage
+from nextspeaker.plan.names import name_key
 
 TASK_SEQ = 1  # a task is indexed with the messages, but only a list of conversations looks at it
 
@@ -56,7 +57,9 @@ class NewMessage(NamedTuple):
 class Unindexed(NamedTuple):
     conversation: int
     tenant: str
-    event: Event
+    conversation_id: str
+    seq: int
+    body: Stored
 
 
 class Backlog(NamedTuple):
@@ -109,11 +112,12 @@ class Candidate(NamedTuple):
 class Unembedded(NamedTuple):
     texts: dict[int, tuple[str, str]]  # by key: a passage's heading or who spoke, and the text
     through: int  # the key up to which the index was looked through
+    is_all: bool
 
 
-def listeners(name_keys: Sequence[str]) -> str:
+def listeners(names: Sequence[str]) -> str:
     """No name holds a line break, so one name written this way is found inside many."""
-    return "".join(f"\n{key}" for key in name_keys) + "\n"
+    return "".join(f"\n{name_key(name.strip())}" for name in names) + "\n"
 
 
 class Index(Protocol):
@@ -137,7 +141,7 @@ class Index(Protocol):
         """Some of the events that are stored, and not yet indexed."""
 
     async def add_messages(self, messages: Sequence[NewMessage]) -> int:
-        """Gives how many of them were still in the backlog. Only those are added."""
+        """Gives how many it took from the backlog. The rest are gone, or another's to add."""
 
     async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics: ...
 
@@ -148,12 +152,13 @@ class Index(Protocol):
 
     async def candidates(
         self, scope: Scope, keys: Sequence[int], probe: Probe | None
-    ) -> list[Candidate]: ...
+    ) -> list[Candidate]:
+        """Those that are still there, and for a message, its neighbours in the scope too."""
 
     async def passages(self, keys: Sequence[int]) -> dict[int, Passage]: ...
 
-    async def messages(self, scope: Messages, places: Sequence[tuple[str, int]]) -> list[Event]:
-        """Those of the scope that are at these conversations' ids and seqs."""
+    async def message(self, scope: Messages, conversation_id: str, seq: int) -> Event | None:
+        """None unless it is in the scope."""
 
     async def prepare_for_vectors(self) -> None:
         """Raise InvalidInputError if this store cannot search by vectors."""

@@ -19,6 +19,7 @@ MOST_HOLDERS = 10_000  # how many matches of terms are looked at, which bounds a
 _SHORTLIST = 200  # how many entries are taken by their terms
 _SECOND_OCCURRENCE = 0.4  # about what BM25 gives for it, beside 1 for the first
 _NEIGHBOURS_SHARE = 0.5
+_LEAST_SPAN = 0.01
 
 
 class Bm25(NamedTuple):
@@ -32,7 +33,7 @@ FOR_MESSAGES = Bm25(0.9, 0.4)  # in short texts, a longer one usually does say m
 
 def rarest(statistics: Statistics) -> dict[str, float]:
     """The terms to shortlist by, with their weights. The common rest still count in the score."""
-    weights, room = {}, MOST_HOLDERS
+    weights, room = dict[str, float](), MOST_HOLDERS
     for term, frequency in sorted(statistics.frequencies.items(), key=lambda it: it[1]):
         if weights and frequency > room:
             break
@@ -62,8 +63,10 @@ def ranked(
     scores = _scaled(_by_words(candidates, statistics, bm25), floor=0)
     if known := sorted(it.similarity for it in candidates if it.similarity is not None):
         # Unrelated texts are near each other too, by an amount that depends on the model.
-        floor = known[-NEAREST:][0]
-        meaning = _scaled([floor if it.similarity is None else it.similarity for it in candidates], floor)
+        floor = min(known[-NEAREST:][0], known[-1] - _LEAST_SPAN)
+        meaning = _scaled(
+            [floor if it.similarity is None else it.similarity for it in candidates], floor
+        )
         scores = [(one + other) / 2 for one, other in zip(scores, meaning, strict=True)]
     scores = _with_neighbours(candidates, scores)
     pairs = zip(candidates, (round(score, 6) for score in scores), strict=True)

@@ -13,6 +13,7 @@ import Stemmer
 _LONGEST_TERM = 48
 _MOST_REPEATED_TERMS = 4000
 _MOST_CHARACTERS = 200_000  # PostgreSQL refuses a tsvector of a megabyte
+_LONGEST_QUERY = 2000
 _MOST_QUERY_TERMS = 96
 _REPEATED = "_"  # which no term holds
 
@@ -58,16 +59,22 @@ def terms_of(text: str) -> list[str]:
     return stems
 
 
+def within_reach(query: str) -> str:
+    """Of a very long query, its two ends, where a question usually stands."""
+    query, half = query.strip(), _LONGEST_QUERY // 2
+    return query if len(query) <= _LONGEST_QUERY else f"{query[:half]}\n{query[-half:]}"
+
+
 def query_terms(query: str) -> list[str]:
-    """Each once. Of a very long query, those at its two ends, where a question usually stands."""
-    terms, half = list(dict.fromkeys(terms_of(query))), _MOST_QUERY_TERMS // 2
+    """Each once. Of too many, the first and the last."""
+    terms, half = list(dict.fromkeys(terms_of(within_reach(query)))), _MOST_QUERY_TERMS // 2
     return terms if len(terms) <= _MOST_QUERY_TERMS else terms[:half] + terms[-half:]
 
 
 def as_stored(terms: list[str]) -> str:
     if len(terms) <= _MOST_REPEATED_TERMS:
         return " ".join(terms)
-    return " ".join(dict.fromkeys(terms))[:_MOST_CHARACTERS]
+    return " ".join(dict.fromkeys(terms))[:_MOST_CHARACTERS].rstrip()
 
 
 def with_repeats_marked(terms: list[str]) -> list[str]:

@@ -39,5 +39,6 @@ async def finish(context: TurnContext, child_id: str) -> StepResult:
             variables=context.checked_updates(results | turn.variables),
             data=turn.data,
             attachments=last.attachments,
+            sources=last.sources,
         )
     )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import open_edges, routing
@@ -14,12 +16,15 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Message, Passed
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.turn import Turn
-from nextspeaker.conversation.visibility import message_for
+from nextspeaker.conversation.visibility import as_heard_by, message_for
+from nextspeaker.memory.findings import NO_FINDINGS, Findings
 from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.plan.plan import Memory, Plan, Speaker
 from nextspeaker.plan.variables import checked_updates
 from nextspeaker.providers.meter import Meter
 from nextspeaker.replies.hints import Hint
+from nextspeaker.search.excerpts import part_at
+from nextspeaker.search.index import Messages, listeners
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
 from nextspeaker.speakers.services import SpeakerServices
@@ -64,6 +69,32 @@ class TurnContext:
     def memory(self) -> Memory:
         return self.speaker.memory
 
+    @property
+    def recall_scope(self) -> Messages:
+        """A conversation that lacks the label recalls only from itself."""
+        state, by = self.state, self.memory.recall.by if self.memory.recall else ""
+        labels = {by: state.labels[by]} if by in state.labels else {}
+        return Messages(
+            tenant=state.tenant,
+            labels=labels,
+            conversation_id="" if labels else state.id,
+            heard_by=listeners([state.speaker]),
+        )
+
+    async def findings(self) -> Findings:
+        """What was retrieved for this turn, without any message that has been erased since."""
+        if not (retrieved := self.history.retrieved_for(self.turn)):
+            return NO_FINDINGS
+        knowledge, scope, recalled = self.services.knowledge, self.recall_scope, []
+        if retrieved.recalled:  # a fork recalls from its own copies, which are new
+            await knowledge.words.catch_up(scope)
+        for one in retrieved.recalled:
+            hit = await knowledge.searcher.message(scope, one.conversation_id, one.seq)
+            if hit and (heard := as_heard_by(self.state.speaker, hit.message)):
+                part = replace(heard, text=part_at(heard.text, one.offset), raw="")
+                recalled.append(replace(hit, message=part))
+        return Findings(retrieved.passages, tuple(recalled))
+
     async def window(self, room: int | None = None) -> MemoryWindow:
         """What the speaker remembers. `room` is how many tokens its model has left for that."""
         memory = self.memory
@@ -85,7 +116,7 @@ class TurnContext:
     async def as_turn(self, *within_turn: object) -> Turn:
         """What a function or a tool is given. `within_turn` gives each call its own key."""
         state = self.state
-        window = await self.window()
+        window, findings = await self.window(), await self.findings()
         heard = (message_for(state.speaker, entry.stored) for entry in window.entries)
         call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
         return Turn(
@@ -98,6 +129,8 @@ class TurnContext:
             allowed=open_edges.allowed(self.plan, state),
             idempotency_key=hashlib.sha256(repr(call).encode()).hexdigest()[:32],
             attachments=self.history.task_attachments,
+            passages=findings.passages,
+            recalled=tuple(hit.message for hit in findings.oldest_first),
             _reader=self.history.attachments,
         )
 

@@ -8,7 +8,9 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from nextspeaker.conversation.citations import cited
 from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
+from nextspeaker.conversation.passages import Passage
 from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, ReplyReader, reader_for
@@ -26,6 +28,7 @@ class Draft:
         self.turn = turn
         self.attempt = attempt
         self.closed = False
+        self.passages: tuple[Passage, ...] = ()  # those that it may cite
         self._plan = plan
         self._publish = publish
         models = plan.speakers[speaker].models
@@ -171,6 +174,7 @@ class Draft:
             turn=self.turn,
             truncated=truncated,
             usage=usage,
+            sources=cited(self._text, self.passages) if self.passages else (),
         )
 
     def _stop_timer(self) -> None:

@@ -11,6 +11,7 @@ from nextspeaker.conversation.events import (
     Event,
     Message,
     ReplyRejected,
+    Retrieved,
     Started,
     Summarized,
     ToolCalled,
@@ -37,6 +38,7 @@ class _Stretch:
         self.entries: list[Entry] = []
         self.tool_uses: list[ToolCalled | ToolReturned] = []  # of the unfinished turn
         self.rejected: ReplyRejected | None = None  # its last reply, if that could not be used
+        self.retrieved: Retrieved | None = None  # the latest
 
     def add(self, event: Event) -> None:
         if isinstance(body := event.body, ToolCalled | ToolReturned):
@@ -48,6 +50,8 @@ class _Stretch:
                 entry.tool_uses, self.tool_uses, self.rejected = self.tool_uses, [], None
         elif isinstance(body, ReplyRejected):
             self.rejected = body
+        elif isinstance(body, Retrieved):
+            self.retrieved = body
 
 
 class History:
@@ -77,6 +81,10 @@ class History:
     @property
     def rejected(self) -> ReplyRejected | None:
         return self._held.rejected
+
+    def retrieved_for(self, turn: int) -> Retrieved | None:
+        latest = self._held.retrieved
+        return latest if latest and latest.turn == turn else None
 
     def absorb(self, events: Sequence[Event]) -> None:
         """Events that leave a gap are ignored here, and read by `catch_up`."""

@@ -9,6 +9,7 @@ from nextspeaker.base import tokens
 from nextspeaker.base.text import byte_size, quoted
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.files import is_document, with_files
+from nextspeaker.memory.findings import Findings
 from nextspeaker.memory.prompts import speaker_prompt
 from nextspeaker.memory.reply_schema import reply_schema
 from nextspeaker.memory.tool_uses import ToolUses, fitted
@@ -37,6 +38,7 @@ async def request_for(
     tool_uses = tool_uses if share is None else fitted(tool_uses, share)
     schema = reply_schema(context.plan, context.state)
     task, cut = await _task(context, share)
+    findings, left_out = await _findings(context, share)
     prompt = partial(
         speaker_prompt,
         context.plan,
@@ -49,6 +51,7 @@ async def request_for(
         sees_images=not model.text_only,
         schema=schema,
         rejected=history.rejected,
+        findings=findings,
     )
     wants_words = is_stuck or history.rejected is not None
     may_call = bool(tools) and not wants_words and len(calls) < limits.tool_calls
@@ -68,7 +71,7 @@ async def request_for(
         may_be_empty=bool(calls or schema),
         has_earlier_words=bool(earlier),
     )
-    context.warning = context.warning or cut
+    context.warning = context.warning or cut or left_out
     if not model.text_only:
         await history.attachments.fill_images(request.messages)
     return request
@@ -93,6 +96,20 @@ async def _task(context: TurnContext, room: int | None) -> tuple[str, str]:
                 f"{quoted(file.name)} was cut for {quoted(context.state.speaker)}; raise {key}"
             )
     return with_files(history.task, files, texts), warning
+
+
+async def _findings(context: TurnContext, room: int | None) -> tuple[Findings, str]:
+    """Those that fit, which alone may be cited; and a warning if some do not."""
+    found = await context.findings()
+    shown = found if room is None else found.within(room)
+    context.draft.passages = shown.passages
+    if shown == found:
+        return shown, ""
+    return shown, (
+        f"{quoted(context.state.speaker)} was shown only {len(shown.passages)} of "
+        f"{len(found.passages)} passages and {len(shown.recalled)} of {len(found.recalled)} "
+        "recalled messages; raise model.context_tokens, or lower top_k"
+    )
 
 
 async def _with_documents(context: TurnContext, tool_uses: ToolUses) -> ToolUses:

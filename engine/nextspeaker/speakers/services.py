@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.tracing import Tracing
+from nextspeaker.knowledge.knowledge_base import KnowledgeBase
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.model_caller import ModelCaller
 from nextspeaker.tools.functions import Functions
@@ -17,6 +18,7 @@ class SpeakerServices:
     model_caller: ModelCaller
     functions: Functions
     toolbox: Toolbox
+    knowledge: KnowledgeBase
     limits: InputLimits
     tracing: Tracing
 

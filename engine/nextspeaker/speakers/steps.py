@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from nextspeaker.conversation.phases import ChildOver, Choosing, RunningTools, Speaking
 from nextspeaker.plan.plan import Kind
-from nextspeaker.speakers import child, function, llm, script, selector
+from nextspeaker.speakers import child, function, llm, retrieval, script, selector
 from nextspeaker.speakers.context import StepResult, TurnContext
 
 _SPEAK: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
@@ -18,6 +18,10 @@ _SPEAK: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
 def take_step(context: TurnContext) -> Awaitable[StepResult]:
     match phase := context.state.phase:
         case Speaking():
+            if context.speaker.searches:
+                if not (retrieved := context.history.retrieved_for(context.turn)):
+                    return retrieval.retrieve(context)
+                context.draft.passages = retrieved.passages
             return _SPEAK[context.speaker.kind](context)
         case RunningTools():
             return llm.run_next_tool(context, phase)

@@ -7,6 +7,7 @@ from typing import Protocol
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
+from nextspeaker.search.index import Index
 from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.records import (
     ApiKey,
@@ -21,6 +22,9 @@ from nextspeaker.stores.records import (
 
 class Store(Protocol):
     poll_seconds: float
+
+    @property
+    def index(self) -> Index: ...
 
     async def close(self) -> None: ...
 
@@ -39,10 +43,10 @@ class Store(Protocol):
     async def delete(self, address: Address) -> list[Address]:
         """Remove a conversation and all that descend from it, and say which those were."""
 
-    async def erase_deleted(self) -> None:
+    async def erase_deleted(self, *, thoroughly: bool = False) -> None:
         """Wait until what was deleted is in no file of ours, or raise UnavailableError.
 
-        It is erased soon even if nobody waits.
+        It is erased soon even if nobody waits. A large file is rebuilt only if `thoroughly`.
         """
 
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
@@ -69,6 +73,9 @@ class Store(Protocol):
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]: ...
 
     async def count_conversations(self, tenant: str, graph: str) -> int: ...
+
+    async def count_matching(self, tenant: str, query: ConversationQuery) -> int:
+        """On all of its pages."""
 
     async def count_running(self, tenant: str) -> int:
         """Children are not counted."""

@@ -1,9 +1,9 @@
 """What goes into a store, and what comes out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -111,13 +111,20 @@ class EventQuery:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ConversationQuery:
-    """Conversations, newest first, from the one before that `create_time` and id."""
+    """Conversations, with the latest `order_by` first, from the one before that time and id."""
 
     limit: int
     before: tuple[datetime, str] = (datetime(9999, 1, 1, tzinfo=UTC), "")
     status: Status | None = None
     graph: str | None = None
     awaiting: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    author: str = ""
+    terms: Sequence[str] = ()  # each is in its task, or in a message that is `heard_by` the viewer
+    heard_by: str = ""
+    updated_after: datetime | None = None
+    updated_before: datetime | None = None
+    order_by: Literal["create_time", "update_time"] = "create_time"
 
 
 class Listed(NamedTuple):

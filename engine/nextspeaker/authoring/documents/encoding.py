@@ -29,7 +29,7 @@ def decode(data: bytes, report: Report) -> str:
 def _likeness_to_text(reading: CharsetMatch) -> tuple[bool, int, bool, bool]:
     """The library ranks readings as prose, and so takes UTF-8 with a few arrows for 1252."""
     text = str(reading)
-    has_words = "\0" not in text and (" " in text or "\n" in text)
+    has_words = text.count(" ") + text.count("\n") > 2 * text.count("\0")  # a stray NUL aside
     return reading.bom, text.count(":") - text.count(":\0"), has_words, reading.encoding == _UTF_8
 
 

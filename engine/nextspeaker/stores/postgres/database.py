@@ -1,6 +1,7 @@
 """Connections to PostgreSQL, and bringing its format up to date."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib import resources
@@ -27,6 +28,7 @@ FORMAT_VERSION = 2
 Connection = psycopg.AsyncConnection[Any]
 
 _WAIT_SECONDS = 3
+_NAMED_VALUE = re.compile(r"(?<!:):(\w+)")  # and not a ::cast
 # So that a server which vanishes is noticed. The URL may set others.
 _DEFAULTS = {
     "application_name": "nextspeaker",
@@ -105,7 +107,11 @@ class Database:
     ) -> list[tuple[Any, ...]]:
         async with self.failures(), self.pool.connection() as connection:
             cursor = await connection.execute(sql, values)
-            return await cursor.fetchall() if cursor.description else []
+            return await cursor.fetchall() if cursor.description is not None else []
+
+    async def named_rows(self, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        """For SQL that names its values `:like_this`, as what is shared with SQLite does."""
+        return await self.rows(_NAMED_VALUE.sub(r"%(\1)s", sql), values)
 
     @asynccontextmanager
     async def failures(self) -> AsyncIterator[None]:

@@ -9,10 +9,12 @@ from nextspeaker.conversation.events import Event, Role
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import UnavailableError
+from nextspeaker.stores import conditions
 from nextspeaker.stores.codec import decode_body, encode, encode_body
 from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.postgres.coordinator import PostgresCoordinator
 from nextspeaker.stores.postgres.database import Database
+from nextspeaker.stores.postgres.index import DIALECT, PostgresIndex
 from nextspeaker.stores.records import (
     PAGE_BYTES,
     RETAKE_AFTER,
@@ -28,6 +30,7 @@ from nextspeaker.stores.records import (
 from nextspeaker.stores.snapshots import encode_snapshot, restore, restore_if_readable
 
 _KEY: LiteralString = "(SELECT key FROM conversations WHERE tenant = %s AND id = %s)"
+_MINUTE = "date_trunc('minute', {}::timestamptz AT TIME ZONE 'UTC')"
 _PARTICIPANTS: LiteralString = """(
     SELECT array_agg(ARRAY[speaker, author, role] ORDER BY first_seq)
     FROM participants WHERE conversation = key
@@ -41,6 +44,7 @@ class PostgresStore:
         self._database = database
         self._config = config
         self._rows = database.rows
+        self.index = PostgresIndex(database)
 
     @classmethod
     async def open(cls, url: str, config: ReplicaConfig) -> Self:
@@ -87,7 +91,7 @@ class PostgresStore:
         )
         return [Address(*row) for row in rows]
 
-    async def erase_deleted(self) -> None:
+    async def erase_deleted(self, *, thoroughly: bool = False) -> None:
         """The files are the server's, and only its operator can have them rewritten."""
 
     async def ended_before(self, time: datetime, limit: int) -> list[Address]:
@@ -142,20 +146,25 @@ class PostgresStore:
         return rows[0][0] if (rows := await self._rows(sql, (*address, request_key))) else None
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
-        status = query.status and query.status.value
-        equal, values = _equal(
-            tenant=tenant, status=status, graph=query.graph, awaiting=query.awaiting
-        )
-        rows = await self._rows(
-            f"SELECT create_time, id, state, {_PARTICIPANTS} FROM conversations"
-            f" WHERE (create_time, id) < (%s, %s){equal}"
-            " ORDER BY create_time DESC, id DESC LIMIT %s",
-            (*query.before, *values, query.limit),
+        where, time = _matching(tenant, query), query.order_by
+        where.add(f"({time}, id) < ({{}}, {{}})", *query.before)
+        order = f"{time} DESC, id DESC"
+        if time == "update_time":
+            where.add(f"update_minute <= {_MINUTE}", query.before[0])
+            order = f"update_minute DESC, {order}"
+        rows = await self._database.named_rows(
+            f"SELECT {time}, id, state, {_PARTICIPANTS} FROM conversations AS c"
+            f" WHERE {where} ORDER BY {order} LIMIT {query.limit:d}",
+            where.values,
         )
         return [
             Listed((time, name), await restore_if_readable(self, snapshot), _participants(who))
             for time, name, snapshot, who in rows
         ]
+
+    async def count_matching(self, tenant: str, query: ConversationQuery) -> int:
+        sql = f"SELECT count(*) FROM conversations AS c WHERE {(where := _matching(tenant, query))}"
+        return int((await self._database.named_rows(sql, where.values))[0][0])
 
     async def count_running(self, tenant: str) -> int:
         rows = await self._rows(
@@ -239,6 +248,16 @@ class PostgresStore:
         return bool(await self._rows("DELETE FROM api_keys WHERE id = %s RETURNING id", [key_id]))
 
 
+def _matching(tenant: str, query: ConversationQuery) -> conditions.Where:
+    """The times are said again by the minute, which is what has an index."""
+    where = conditions.conversations(DIALECT, tenant, query)
+    if query.updated_after:
+        where.add(f"update_minute >= {_MINUTE}", query.updated_after)
+    if query.updated_before:
+        where.add(f"update_minute <= {_MINUTE}", query.updated_before)
+    return where
+
+
 def _record(change: Change) -> dict[str, Any]:
     """What the `append` function takes."""
     state, (due, owner) = change.state, change.schedule or Schedule(None)
@@ -260,6 +279,7 @@ def _record(change: Change) -> dict[str, Any]:
         "end_time": change.end_time,
         "request_id": change.request_key,
         "request_seq": change.seq,
+        "labels": state.labels if state.labels and not change.expected_seq else None,
         "events": [_event_record(event) for event in change.events],
     }
 

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from sqlite3 import Connection
 
-from nextspeaker.conversation.events import Event, Message, Role
+from nextspeaker.conversation.events import Event, Message, Role, Started
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
+from nextspeaker.stores import conditions
 from nextspeaker.stores.codec import (
     decode_body,
     encode_body,
@@ -26,6 +27,20 @@ from nextspeaker.stores.records import (
     StoredGraph,
 )
 from nextspeaker.stores.snapshots import encode_snapshot
+from nextspeaker.stores.sqlite.index_statements import delete_messages
+
+DIALECT = conditions.Dialect(
+    position="instr",
+    size="length",
+    each_item="json_each({})",
+    keys_as_json="json_group_array(key)",
+    message_has_term=(
+        "entry.key IN (SELECT rowid FROM message_terms"
+        """ WHERE message_terms MATCH ('"' || {} || '"'))"""
+    ),
+    stored_time=to_microseconds,
+    read_time=from_microseconds,
+)
 
 _KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
 
@@ -48,17 +63,19 @@ def _advance(db: Connection, change: Change) -> int:
     """Compare and set the head of the log. This is the only lock that there is."""
     state, head = change.state, change.expected_seq
     identity = (state.tenant, state.id, to_microseconds(state.create_time))
+    latest = (state.last_seq, encode_snapshot(state), to_microseconds(state.update_time))
     if head == 0:
         found = db.execute(
-            "INSERT INTO conversations (tenant, id, create_time, graph, last_seq, state, status)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key",
-            (*identity, state.graph, state.last_seq, encode_snapshot(state), state.status),
+            "INSERT INTO conversations"
+            " (tenant, id, create_time, graph, status, last_seq, state, update_time)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key",
+            (*identity, state.graph, state.status, *latest),
         ).fetchall()
     else:
         found = db.execute(
-            "UPDATE conversations SET last_seq = ?, state = ?, deaths = 0"
+            "UPDATE conversations SET last_seq = ?, state = ?, update_time = ?, deaths = 0"
             " WHERE tenant = ? AND id = ? AND create_time = ? AND last_seq = ? RETURNING key",
-            (state.last_seq, encode_snapshot(state), *identity, head),
+            (*latest, *identity, head),
         ).fetchall()
     if not found:
         raise ConflictError
@@ -82,6 +99,11 @@ def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
             "INSERT INTO participants VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             (tenant, key, speaker, author, body.role, event.seq),
         )
+    elif isinstance(body, Started) and body.labels:
+        labels = ((tenant, key, *label) for label in body.labels.items())
+        db.executemany("INSERT INTO labels VALUES (?, ?, ?, ?)", labels)
+    if isinstance(body, Message | Started):
+        db.execute("INSERT INTO unindexed VALUES (?, ?, ?)", (key, event.seq, tenant))
     time = to_microseconds(event.time)
     db.execute(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -154,17 +176,23 @@ def request_seq(db: Connection, address: Address, request_key: str) -> int | Non
 def list_conversations(
     db: Connection, tenant: str, query: ConversationQuery
 ) -> list[tuple[datetime, str, bytes, list[Participant]]]:
-    filters = _given(tenant=tenant, status=query.status, graph=query.graph, awaiting=query.awaiting)
+    where, order = conditions.conversations(DIALECT, tenant, query), query.order_by
+    where.add(f"({order}, id) < ({{}}, {{}})", to_microseconds(query.before[0]), query.before[1])
     rows = db.execute(
-        "SELECT create_time, id, state FROM conversations"
-        f" WHERE (create_time, id) < (?, ?){_equal(filters)}"
-        " ORDER BY create_time DESC, id DESC LIMIT ?",
-        (to_microseconds(query.before[0]), query.before[1], *filters.values(), query.limit),
+        f"SELECT {order}, id, state FROM conversations AS c WHERE {where}"
+        f" ORDER BY {order} DESC, id DESC LIMIT {query.limit:d}",
+        where.values,
     ).fetchall()
     return [
         (from_microseconds(time), name, snapshot, participants(db, Address(tenant, name)))
         for time, name, snapshot in rows
     ]
+
+
+def count_matching(db: Connection, tenant: str, query: ConversationQuery) -> int:
+    where = conditions.conversations(DIALECT, tenant, query)
+    sql = f"SELECT count(*) FROM conversations AS c WHERE {where}"
+    return int(db.execute(sql, where.values).fetchone()[0])
 
 
 def count_running(db: Connection, tenant: str) -> int:
@@ -194,8 +222,9 @@ def delete(db: Connection, address: Address) -> list[Address]:
         address._asdict(),
     ).fetchall()
     keys = [(key,) for key, _ in rows]
-    for table in ("events", "participants", "requests", "attachments"):
+    for table in ("events", "participants", "requests", "attachments", "labels", "unindexed"):
         db.executemany(f"DELETE FROM {table} WHERE conversation = ?", keys)
+    delete_messages(db, [key for key, _ in rows])
     return [Address(address.tenant, conversation_id) for _, conversation_id in rows]
 
 

@@ -1,4 +1,4 @@
-"""The SQLite store: one thread that writes, and one that reads."""
+"""The SQLite store: one thread that writes, one that reads, and one that searches."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
@@ -24,6 +24,7 @@ from nextspeaker.stores.sqlite import database
 from nextspeaker.stores.sqlite import statements as sql
 from nextspeaker.stores.sqlite.coordinator import SqliteCoordinator
 from nextspeaker.stores.sqlite.eraser import Eraser
+from nextspeaker.stores.sqlite.index import SqliteIndex
 from nextspeaker.stores.sqlite.worker import Worker
 from nextspeaker.stores.sqlite.write_ahead_log import WriteAheadLog
 
@@ -38,7 +39,9 @@ class SqliteStore:
         self._log = log = None if path == database.IN_MEMORY else WriteAheadLog(db)
         self._writer = Worker(db, log.keep_short if log else None)
         self._reader = Worker(database.connect(path)) if log else self._writer
+        self._searcher = Worker(database.connect(path)) if log else self._writer
         self._eraser = Eraser(self._writer, log)
+        self.index = SqliteIndex(self._searcher, self._writer, self._eraser.schedule)
         self._data_version = 0
 
     @classmethod
@@ -47,6 +50,7 @@ class SqliteStore:
 
     async def close(self) -> None:
         await self._reader.close()
+        await self._searcher.close()
         await self._eraser.close()
         await self._writer.close()
         if self._log:
@@ -70,8 +74,8 @@ class SqliteStore:
     async def delete(self, address: Address) -> list[Address]:
         return await self._delete(lambda db: sql.delete(db, address))
 
-    async def erase_deleted(self) -> None:
-        await self._eraser.erase()
+    async def erase_deleted(self, *, thoroughly: bool = False) -> None:
+        await self._eraser.erase(thoroughly=thoroughly)
 
     async def load(self, address: Address) -> State | None:
         snapshot = await self._reader.submit(lambda db: sql.load(db, address))
@@ -93,7 +97,8 @@ class SqliteStore:
         return await self._reader.submit(lambda db: sql.request_seq(db, address, request_key))
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
-        rows = await self._reader.submit(lambda db: sql.list_conversations(db, tenant, query))
+        reader = self._searcher if query.terms else self._reader
+        rows = await reader.submit(lambda db: sql.list_conversations(db, tenant, query))
         return [
             Listed((time, name), await restore_if_readable(self, snapshot), participants)
             for time, name, snapshot, participants in rows
@@ -101,6 +106,9 @@ class SqliteStore:
 
     async def count_conversations(self, tenant: str, graph: str) -> int:
         return await self._reader.submit(lambda db: sql.count_conversations(db, tenant, graph))
+
+    async def count_matching(self, tenant: str, query: ConversationQuery) -> int:
+        return await self._searcher.submit(lambda db: sql.count_matching(db, tenant, query))
 
     async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         only = None if ownership.recovers else ownership.owner

@@ -135,7 +135,7 @@ BEGIN
     PERFORM FROM collections WHERE key = owner FOR NO KEY UPDATE;
     UPDATE collections
     SET revision = revision + 1, passages = collections.passages - old_one.passages,
-        length = length - (SELECT sum(passages.length) FROM passages WHERE document = old_one.key)
+        length = length - (SELECT coalesce(sum(passages.length), 0) FROM passages WHERE document = old_one.key)
     FROM documents AS old_one
     WHERE collections.key = owner AND old_one.collection = owner AND old_one.id = document_id;
     DELETE FROM documents WHERE collection = owner AND id = document_id;
@@ -164,7 +164,8 @@ BEGIN
         FROM jsonb_array_elements(pieces) AS it RETURNING length
     )
     UPDATE collections
-    SET passages = passages + (SELECT count(*) FROM added), length = length + (SELECT sum(added.length) FROM added)
+    SET passages = passages + (SELECT count(*) FROM added),
+        length = length + (SELECT coalesce(sum(added.length), 0) FROM added)
     WHERE key = owner;
 END
 $$;

@@ -28,14 +28,15 @@ CREATE TABLE labels (
 CREATE INDEX labels_by_value ON labels (tenant, name, value);
 
 -- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
+-- Its key comes first, or the integrity check of SQLite 3.40 reports a NULL that is not there.
 CREATE TABLE unindexed (
-    tenant       TEXT NOT NULL,
     conversation INTEGER NOT NULL,
     seq          INTEGER NOT NULL,
+    tenant       TEXT NOT NULL,
     PRIMARY KEY (conversation, seq)
 ) WITHOUT ROWID;
 INSERT INTO unindexed
-SELECT tenant, conversation, seq FROM events WHERE kind IN ('message', 'started');
+SELECT conversation, seq, tenant FROM events WHERE kind IN ('message', 'started');
 
 -- `terms` come from search/terms.py, and `heard_by` is NULL if everyone hears it.
 CREATE TABLE indexed_messages (

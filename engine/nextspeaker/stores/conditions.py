@@ -1,0 +1,124 @@
+"""The WHERE clauses that both stores use, so that who finds what is decided in one place.
+
+Values are named `:like_this`. A conversation is `c`, and an entry of an index is `entry`.
+"""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from nextspeaker.search.index import TASK_SEQ, Messages, Passages, Scope
+from nextspeaker.stores.records import ConversationQuery
+
+
+class Dialect(NamedTuple):
+    """Where the two databases' SQL differs."""
+
+    position: str  # the function that finds one text in another
+    size: str  # the function that gives a body's bytes without reading it
+    each_item: str  # the rows of a JSON list `{}`, each as `value`
+    keys_as_json: str  # an aggregate of `key`
+    message_has_term: str  # of an `entry`, and the term `{}`
+    stored_time: Callable[[datetime], Any]
+    read_time: Callable[[Any], datetime]
+
+
+class Where:
+    def __init__(self, dialect: Dialect, **values: Any) -> None:
+        self._dialect = dialect
+        self._conditions: list[str] = []
+        self.values = values
+
+    def __str__(self) -> str:
+        return " AND ".join(self._conditions) or "true"
+
+    def add(self, condition: str, *values: Any) -> None:
+        """Each `{}` stands for one of the values."""
+        names = [f"value_{len(self.values) + number}" for number in range(len(values))]
+        self.values.update(zip(names, values, strict=True))
+        self._conditions.append(condition.format(*(f":{name}" for name in names)))
+
+    def add_labels(self, conversation: str, labels: Mapping[str, str]) -> None:
+        labelled = (
+            "SELECT conversation FROM labels WHERE tenant = :tenant AND name = {} AND value = {}"
+        )
+        for name, value in labels.items():
+            self.add(f"{conversation} IN ({labelled})", name, value)
+
+    def heard_by(self, listener: str) -> str:
+        if not listener:
+            return "true"
+        self.values["listener"] = listener
+        position = self._dialect.position
+        return f"(entry.heard_by IS NULL OR {position}(entry.heard_by, :listener) > 0)"
+
+
+def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Where:
+    """All that the query asks for, on whatever page."""
+    where = Where(dialect, tenant=tenant)
+    where.add("c.tenant = :tenant")
+    status = query.status and query.status.value
+    for column, value in {
+        "status": status,
+        "graph": query.graph,
+        "awaiting": query.awaiting,
+    }.items():
+        if value is not None:
+            where.add(f"c.{column} = {{}}", value)
+    where.add_labels("c.key", query.labels)
+    if query.author:
+        where.add(
+            "c.key IN (SELECT conversation FROM participants"
+            " WHERE tenant = :tenant AND author = {} AND author <> '')",
+            query.author,
+        )
+    for term in query.terms:
+        where.add(
+            "c.key IN (SELECT conversation FROM indexed_messages AS entry"
+            f" WHERE {dialect.message_has_term} AND {where.heard_by(query.heard_by)})",
+            term,
+        )
+    if query.updated_after:
+        where.add("c.update_time > {}", dialect.stored_time(query.updated_after))
+    if query.updated_before:
+        where.add("c.update_time < {}", dialect.stored_time(query.updated_before))
+    return where
+
+
+def of_conversations(dialect: Dialect, scope: Messages) -> Where:
+    """Every `entry` of the scope's conversations, whoever hears it."""
+    where = Where(dialect, tenant=scope.tenant)
+    if scope.tenant is not None:
+        where.add("entry.tenant = :tenant")
+        where.add_labels("entry.conversation", scope.labels)
+    if scope.conversation_id:
+        where.add(f"entry.conversation = {_KEY}", scope.conversation_id)
+    return where
+
+
+def entries(dialect: Dialect, scope: Scope) -> Where:
+    if isinstance(scope, Passages):
+        where = Where(dialect)
+        if scope.collections is not None:
+            keys = ", ".join(f"{it.key:d}" for it in scope.collections)
+            where.add(f"entry.collection IN ({keys})")
+        return where
+    where = of_conversations(dialect, scope)
+    if scope.tenant is not None and not (scope.labels or scope.conversation_id):
+        # Entries have no index by tenant, which every turn would pay for.
+        where.add("entry.conversation IN (SELECT key FROM conversations WHERE tenant = :tenant)")
+    where.add(heard(where, scope))
+    return where
+
+
+def heard(where: Where, scope: Messages) -> str:
+    """Whether an `entry` is in the scope, given that its conversation is."""
+    condition = f"entry.seq > {TASK_SEQ} AND {where.heard_by(scope.heard_by)}"
+    if not scope.skip_from:
+        return condition
+    where.values["skipped_id"], where.values["skipped_seq"] = scope.skip_from
+    skipped = _KEY.format(":skipped_id")
+    return f"{condition} AND (entry.seq < :skipped_seq OR entry.conversation <> {skipped})"
+
+
+_KEY = "(SELECT key FROM conversations WHERE tenant = :tenant AND id = {})"
