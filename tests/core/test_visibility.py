@@ -14,8 +14,12 @@ from nextspeaker import (
     Event,
     GraphInfo,
     Message,
+    MessageHit,
     Page,
+    Passage,
     Paused,
+    Recalled,
+    Source,
     Usage,
     Waiting,
     Window,
@@ -30,7 +34,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
 KINDS = typing.get_args(Stored | Delta)
 SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed", "warning"}
-SECRET_FIELDS |= {"data"}
+SECRET_FIELDS |= {"data", "labels"}
 
 
 def event(body):
@@ -41,6 +45,9 @@ def filled(kind, **given):
     """A body in which every field has a value other than its default."""
     samples = {"usage": Usage(input_tokens=1), "variables": {"v": 1}, "audience": ()}
     samples |= {"attachments": (Attachment("a"),), "approval": Approval(id="a")}
+    samples |= {"labels": {"customer": "42"}, "sources": (Source(document_id="d", number=1),)}
+    samples |= {"passages": (Passage(document_id="d", text="a", score=1),)}
+    samples |= {"recalled": (Recalled(conversation_id="c", seq=1, score=1, offset=1),)}
     return kind(**{name: samples.get(name, "a") for name in kind.__struct_fields__} | given)
 
 
@@ -76,11 +83,36 @@ def test_what_each_reader_is_shown_of_each_event(kind):
     reason = {"text"} if name == "ApprovalDecided" else set()
     private = fields & {"detail", "warning", "raw", "provider_fields"} | reason
     assert blanked(body, other.body) == private
-    if name in ("ToolCalled", "ToolReturned", "ReplyRejected"):
+    if name in ("ToolCalled", "ToolReturned", "ReplyRejected", "Retrieved"):
         assert for_person(other) is None
     else:
         decided = {"text", "tool", "author"} if reason else set()
         assert blanked(body, for_person(event(body)).body) == fields & SECRET_FIELDS | decided
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda it: it.__name__)
+def test_what_staff_are_shown_beyond_a_customer(kind):
+    more = {
+        "Started": {"labels"},
+        "Message": {"data"},
+        "ApprovalDecided": {"tool", "author"},
+        "Retrieved": set(kind.__struct_fields__),
+    }
+
+    def shown(*, is_staff):
+        seen = for_person(event(body := filled(kind)), is_staff=is_staff)
+        return set(kind.__struct_fields__) - blanked(body, seen.body) if seen else set()
+
+    assert shown(is_staff=True) == shown(is_staff=False) | more.get(kind.__name__, set())
+
+
+def test_only_staff_are_shown_a_hit_and_never_its_raw_text():
+    said = Message(speaker="a", text="Hi", raw="thoughts")
+    hit = MessageHit(conversation_id="c", seq=2, message=said, score=1, time=NOW)
+    page = Page([hit], "more", total_size=7)
+    assert for_person(page, ["a"]) == []
+    shown = for_person(page, ["a"], is_staff=True)
+    assert (shown, shown.total_size) == ([replace(hit, message=replace(said, raw=""))], 7)
 
 
 def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():

@@ -72,7 +72,8 @@ async def connect(serve):
 async def admin(connect, store):
     admin = connect(await api_key(store, admin=True))
     await admin.put_graph(DESK)
-    await play(admin, "test", attachments=[NOTE])
+    await play(admin, "test", attachments=[NOTE], labels={"who": "Ada"})
+    await admin.put_document("help", "d", text="Hi")
     return admin
 
 
@@ -105,7 +106,20 @@ TABLE = {
     "GetGraph": (lambda it: it.get_graph("test"), HIDDEN, OK, DENIED),
     "ListGraphs": (lambda it: it.list_graphs(), OK, OK, DENIED),
     "CheckGraph": (lambda it: it.check_graph(DESK), OK, OK, DENIED),
+    "SearchMessages": (
+        lambda it: it.search_messages("Hi", conversation_id="c", viewer="me"),
+        HIDDEN,
+        OK,
+        DENIED,
+    ),
+    "EraseConversations": (lambda it: it.erase_conversations({"who": "Ada"}), OK, DENIED, DENIED),
+    "PutDocument": (lambda it: it.put_document("help", "d", text="Theirs"), OK, OK, DENIED),
+    "DeleteDocument": (lambda it: it.delete_document("help", "d"), HIDDEN, OK, DENIED),
+    "ListDocuments": (lambda it: it.list_documents("help"), HIDDEN, OK, DENIED),
+    "Search": (lambda it: it.search("help", "Hi"), HIDDEN, OK, DENIED),
 }
+# What the claim `staff` adds to the same token.
+FOR_STAFF = {"GetGraph", "ListGraphs", "ListDocuments", "Search", "SearchMessages"}
 
 
 async def outcome(call, client):
@@ -124,7 +138,12 @@ async def outcome(call, client):
 @pytest.mark.parametrize("rpc", RPCS)
 async def test_every_rpc_with_every_kind_of_token(connect, admin, store, rpc):
     call, for_stranger, for_back_end, for_seat = TABLE[rpc]
-    before = await admin.list_conversations(), await admin.get_graph("test")
+
+    async def stored():
+        reads = admin.list_conversations(), admin.get_graph("test"), admin.list_documents()
+        return await asyncio.gather(*reads)
+
+    before = await stored()
     stranger = connect(await api_key(store, "other", admin=True))
 
     assert await outcome(call, connect()) is UnauthenticatedError
@@ -135,8 +154,9 @@ async def test_every_rpc_with_every_kind_of_token(connect, admin, store, rpc):
     assert await outcome(call, connect(token(conversations=["d"]))) is DENIED
     other_seat = connect(token(seats=["boss"]))
     assert await outcome(call, other_seat) is (OK if rpc == "GetConversation" else DENIED)
-    assert (await admin.list_conversations(), await admin.get_graph("test")) == before
+    assert await stored() == before
     assert await outcome(call, connect(token())) == for_seat
+    assert await outcome(call, connect(token(staff=True))) == (OK if rpc in FOR_STAFF else for_seat)
     assert await outcome(call, connect(await api_key(store))) == for_back_end
 
 

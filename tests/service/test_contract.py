@@ -12,7 +12,7 @@ import pytest
 import nextspeaker
 from nextspeaker import Engine
 from nextspeaker.conversation import events, views
-from nextspeaker_protos.v1 import conversations_pb2, events_pb2
+from nextspeaker_protos.v1 import conversations_pb2, events_pb2, knowledge_pb2
 from nextspeaker_service import Client
 from nextspeaker_service.wire.rpcs import RPCS
 
@@ -30,11 +30,16 @@ ENUMS = [it for it in vars(events).values() if isinstance(it, enum.EnumType) and
         views.Conversation,
         views.Participant,
         views.Window,
+        views.MessageHit,
+        nextspeaker.Document,
+        nextspeaker.Passage,
+        nextspeaker.Recalled,
+        nextspeaker.Source,
     ],
 )
 def test_a_value_and_its_proto_have_the_same_fields(struct):
     name = struct.__name__
-    proto = getattr(events_pb2, name, None) or getattr(conversations_pb2, name)
+    proto = (vars(events_pb2) | vars(conversations_pb2) | vars(knowledge_pb2))[name]
     assert set(struct.__struct_fields__) == set(proto.DESCRIPTOR.fields_by_name)
 
 

@@ -156,14 +156,17 @@ async def test_graphs_can_be_checked_put_and_listed(client):
 
 
 async def test_health_and_reflection(channel):
-    health = await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
-    assert health.status == health.SERVING
+    ours = {f"nextspeaker.v1.{it}Service" for it in ("Conversation", "Graph", "Knowledge")}
+    for service in ("", *ours):
+        request = health_pb2.HealthCheckRequest(service=service)
+        health = await health_pb2_grpc.HealthStub(channel).Check(request)
+        assert health.status == health.SERVING
     ask = reflection_pb2.ServerReflectionRequest(list_services="")
     (answer,) = await collect(
         reflection_pb2_grpc.ServerReflectionStub(channel).ServerReflectionInfo([ask])
     )
     names = {service.name for service in answer.list_services_response.service}
-    assert {"nextspeaker.v1.ConversationService", "nextspeaker.v1.GraphService"} <= names
+    assert ours <= names
 
 
 async def test_the_services_mount_on_a_hosts_own_server(store):

@@ -138,18 +138,27 @@ def test_a_row_cannot_leave_out_who_may_call():
         Operation("LastMessage", "last_message")
 
 
-@pytest.mark.parametrize("scope", [Scope.PERSON, Scope.BACK_END])
+@pytest.mark.parametrize("scope", [Scope.PERSON, Scope.STAFF, Scope.BACK_END])
 def test_only_an_admin_can_be_given_what_was_said_with_no_viewer(add_row, scope):
     Operation("AllMessages", "all_messages", Scope.ADMIN)
     with pytest.raises(TypeError, match="must take a `viewer`"):
         Operation("AllMessages", "all_messages", scope)
 
 
+@pytest.mark.parametrize("method", ["search_messages", "get"])
+def test_what_belongs_to_a_conversation_cannot_be_shared(method):
+    with pytest.raises(TypeError, match="cannot be `shared`"):
+        Operation("Any", method, Scope.STAFF, shared=True)
+
+
+@pytest.mark.parametrize("staff", [False, True])
 @pytest.mark.parametrize("conversations", [["c"], "*"])
-async def test_a_person_is_refused_a_call_that_nothing_confines(add_row, serve, conversations):
+async def test_a_person_is_refused_a_call_that_nothing_confines(
+    add_row, serve, conversations, staff
+):
     add_row(Operation("AnyConversation", "any_conversation", Scope.PERSON))
     address, _ = await serve()
-    async with Client(address, token=token(conversations=conversations)) as person:
+    async with Client(address, token=token(conversations=conversations, staff=staff)) as person:
         with pytest.raises(PermissionDeniedError):
             await person.any_conversation()
 

@@ -5,7 +5,7 @@ An RPC that has no row here is not served. The request's fields are the method's
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cached_property
@@ -21,6 +21,7 @@ class Scope(IntEnum):
     """A kind of caller. Each may do all that those before it may."""
 
     PERSON = auto()  # a token for one person, which names their seats and conversations
+    STAFF = auto()  # such a token with the claim `staff: true`
     BACK_END = auto()  # an API key
     ADMIN = auto()
 
@@ -30,17 +31,32 @@ class Operation:
     rpc: str
     method: str
     scope: Scope  # the least that may call it
-    # The argument, besides `viewer`, that a person's token fills in with their seat. A person may
+    # The argument, besides `viewer`, that a person's token fills in with their seat. A customer may
     # make a call that has no `conversation_id` only if this is set.
     seat: str = ""
     seats: str = ""  # the argument that a person's token fills in with all of its seats
     signed: bool = False  # a person's call carries their own name as `author`
     resumable: bool = False  # a stream that can be opened again from a cursor, with no side effect
+    search: str = ""  # the argument that holds words to look for in messages
+    for_staff: tuple[str, ...] = ()  # the arguments that a customer's token may not give
+    # It gives what the whole tenant shares, such as a graph, and nothing of any conversation. So a
+    # token's seats and conversations do not narrow it, and whoever may call it is shown all of it.
+    shared: bool = False
 
     def __post_init__(self) -> None:
-        needs_viewer = self.scope < Scope.ADMIN and _holds_speech(self.signature.return_annotation)
-        if needs_viewer and "viewer" not in self.parameters:
+        if self._gives_speech and self.scope < Scope.ADMIN and "viewer" not in self.parameters:
             raise TypeError(f"{self.method} returns what was said, so it must take a `viewer`")
+        if self.shared and (self._gives_speech or "conversation_id" in self.parameters):
+            raise TypeError(f"{self.method} reads conversations, so it cannot be `shared`")
+
+    def needs_viewer(self, arguments: Mapping[str, Any]) -> bool:
+        """A listing that can search messages reads none of them unless it is asked to."""
+        only_lists = self.search and not arguments.get(self.search) and not self._gives_speech
+        return "viewer" in self.parameters and not only_lists
+
+    @cached_property
+    def _gives_speech(self) -> bool:
+        return _holds_speech(self.signature.return_annotation)
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -70,6 +86,7 @@ OPERATIONS = (
     Operation("CreateConversation", "create", Scope.BACK_END),
     Operation("ForkConversation", "fork", Scope.BACK_END),
     Operation("DeleteConversation", "delete", Scope.ADMIN),
+    Operation("EraseConversations", "erase_conversations", Scope.ADMIN),
     Operation("PostMessage", "post", Scope.PERSON, seat="speaker", signed=True),
     Operation("DecideApproval", "decide_approval", Scope.PERSON, seats="seats", signed=True),
     Operation("HandOff", "hand_off", Scope.BACK_END),
@@ -78,12 +95,24 @@ OPERATIONS = (
     Operation("CancelConversation", "cancel", Scope.BACK_END),
     Operation("WatchConversation", "watch", Scope.PERSON, resumable=True),
     Operation("GetConversation", "get", Scope.PERSON),
-    Operation("ListConversations", "list_conversations", Scope.PERSON, seat="awaiting"),
+    Operation(
+        "ListConversations",
+        "list_conversations",
+        Scope.PERSON,
+        seat="awaiting",
+        search="query",
+        for_staff=("labels", "author", "query"),
+    ),
     Operation("ListMessages", "list_messages", Scope.PERSON),
+    Operation("SearchMessages", "search_messages", Scope.STAFF, search="query"),
     Operation("GetAttachment", "get_attachment", Scope.PERSON),
     Operation("GetMemory", "get_memory", Scope.PERSON),
     Operation("PutGraph", "put_graph", Scope.ADMIN),
-    Operation("GetGraph", "get_graph", Scope.BACK_END),
-    Operation("ListGraphs", "list_graphs", Scope.BACK_END),
+    Operation("GetGraph", "get_graph", Scope.STAFF, shared=True),
+    Operation("ListGraphs", "list_graphs", Scope.STAFF, shared=True),
     Operation("CheckGraph", "check_graph", Scope.BACK_END),
+    Operation("PutDocument", "put_document", Scope.BACK_END),
+    Operation("DeleteDocument", "delete_document", Scope.BACK_END),
+    Operation("ListDocuments", "list_documents", Scope.STAFF, shared=True),
+    Operation("Search", "search", Scope.STAFF, shared=True),
 )

@@ -32,6 +32,11 @@ class Caller:
     seats: tuple[str, ...] = ()
     conversations: tuple[str, ...] | Literal["*"] = ()
 
+    @property
+    def is_person(self) -> bool:
+        """A customer or one of the staff, and not a key."""
+        return self.scope <= Scope.STAFF
+
 
 _ANYONE = Caller(DEFAULT_TENANT, Scope.ADMIN)
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=128)]
@@ -42,6 +47,7 @@ class _Claims(msgspec.Struct):
     tenant: _Name
     seats: Annotated[tuple[_Name, ...], msgspec.Meta(min_length=1)]
     conversations: tuple[_Name, ...] | Literal["*"]
+    staff: Any = False  # an issuer may already use this name for something else
 
 
 class Authenticator:
@@ -95,7 +101,8 @@ class Authenticator:
             raise _invalid("it is malformed, or its signature is wrong") from None
         except (jwt.PyJWTError, msgspec.ValidationError) as error:
             raise _invalid(str(error)) from None
-        return Caller(claims.tenant, Scope.PERSON, claims.sub, claims.seats, claims.conversations)
+        scope = Scope.STAFF if claims.staff is True else Scope.PERSON
+        return Caller(claims.tenant, scope, claims.sub, claims.seats, claims.conversations)
 
 
 def _invalid(cause: str) -> UnauthenticatedError:

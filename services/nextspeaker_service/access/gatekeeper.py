@@ -43,7 +43,7 @@ class Gatekeeper:
         arguments = policy.permitted(caller, operation, arguments)
         with self._host.within_trace(headers.get("traceparent", "")):
             result = await getattr(tenant.engine, operation.method)(**arguments)
-        if (shown := policy.shown_to(caller, result)) is None and result is not None:
+        if (shown := policy.shown_to(caller, operation, result)) is None and result is not None:
             raise NotFoundError("there is no such thing that this token may see", "NOT_FOUND")
         return shown
 
@@ -87,7 +87,7 @@ class Gatekeeper:
                     # A token may expire or be revoked while its stream is open.
                     if self.config.auth.is_on and monotonic() - checked > _RECHECK_SECONDS:
                         caller, checked = await self._identify(headers), monotonic()
-                    if shown := policy.shown_to(caller, event):
+                    if shown := policy.shown_to(caller, operation, event):
                         yield shown
                     event = await anext(events, None)
 
@@ -95,7 +95,13 @@ class Gatekeeper:
         """The plan that a conversation runs on, for those who may read graphs."""
         caller, tenant = await self._let_in(headers)
         policy.permitted(caller, RPCS["GetGraph"].operation, {})
+        about = {"conversation_id": conversation_id}
+        policy.permitted(caller, RPCS["GetConversation"].operation, about)
         return await self._host.plan_of(tenant.engine, conversation_id)
+
+    async def check_scope(self, operation: Operation, headers: Headers) -> None:
+        """For a door that would rather refuse a large request before it reads it."""
+        policy.check_scope(await self._identify(headers), operation)
 
     async def _identify(self, headers: Headers) -> Caller:
         return await self._authenticator.identify(headers.get("authorization", ""))

@@ -8,37 +8,61 @@ from nextspeaker.api.hosting import listed, name_key, quoted
 from nextspeaker.api.hosting.serving import Operation, Scope, for_person, root_id
 from nextspeaker_service.access.callers import Caller
 
+_CREDENTIALS = {
+    Scope.STAFF: "an API key, or a token for staff",
+    Scope.BACK_END: "an API key",
+    Scope.ADMIN: "an admin key",
+}
+
 
 def permitted(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments to call it with. A person's token fills in who they are."""
-    if caller.scope < operation.scope:
-        key = "an admin key" if operation.scope is Scope.ADMIN else "an API key"
-        raise PermissionDeniedError(f"this call needs {key}", "SCOPE_MISSING")
-    if caller.scope is Scope.PERSON:
-        return _as_person(caller, operation, dict(arguments))
-    wants_everything = "viewer" in operation.parameters and not arguments.get("viewer")
-    if wants_everything and caller.scope is not Scope.ADMIN:
+    check_scope(caller, operation)
+    if caller.scope < Scope.STAFF:
+        for name in filter(arguments.get, operation.for_staff):
+            raise _needs(Scope.STAFF, f"`{name}`")
+    wants_everything = operation.needs_viewer(arguments) and not arguments.get("viewer")
+    # A token's first seat is its viewer by default, but a search must say whose view it is of.
+    has_default = caller.is_person and not operation.search
+    if wants_everything and caller.scope is not Scope.ADMIN and not has_default:
         message = "the operator's view needs an admin key; give a `viewer`"
         raise PermissionDeniedError(message, "SCOPE_MISSING")
+    if caller.is_person and not operation.shared:
+        return _as_person(caller, operation, dict(arguments))
     return arguments
 
 
-def shown_to(caller: Caller, result: Any) -> Any:
+def check_scope(caller: Caller, operation: Operation) -> None:
+    if caller.scope < operation.scope:
+        raise _needs(operation.scope)
+
+
+def shown_to(caller: Caller, operation: Operation, result: Any) -> Any:
     """None if nothing of it may be shown."""
-    return for_person(result, caller.seats) if caller.scope is Scope.PERSON else result
+    if caller.is_person and not operation.shared:
+        return for_person(result, caller.seats, caller.scope is Scope.STAFF)
+    return result
+
+
+def _needs(scope: Scope, what: str = "this call") -> PermissionDeniedError:
+    return PermissionDeniedError(f"{what} needs {_CREDENTIALS[scope]}", "SCOPE_MISSING")
 
 
 def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+    seat = operation.seat
     if "conversation_id" in arguments:
         _check_granted(caller, arguments["conversation_id"])
     elif caller.conversations != "*":
-        message = 'only a token for "*" has an inbox; get the conversations that this one names'
-        raise PermissionDeniedError(message, "CONVERSATION_NOT_GRANTED")
-    elif not operation.seat:
+        arguments["conversation_id"] = _only_conversation(caller, operation)
+    elif caller.scope is Scope.STAFF and operation.search:
+        seat = ""  # staff look through all conversations, and not only those that await them
+    elif not seat:
         # Neither a conversation nor a seat would keep the call to what is this person's.
-        raise PermissionDeniedError("this call needs an API key", "SCOPE_MISSING")
-    for name in {"viewer", operation.seat} & operation.parameters.keys():
-        arguments[name] = _own_seat(caller, arguments.get(name, ""))
+        raise _needs(Scope.BACK_END)
+    if seat:
+        arguments[seat] = _own_seat(caller, arguments.get(seat, ""))
+    if operation.needs_viewer(arguments) or arguments.get("viewer"):
+        arguments["viewer"] = _own_seat(caller, arguments.get("viewer", ""))
     if operation.seats:
         asked = arguments.get(operation.seats) or caller.seats
         arguments[operation.seats] = [_own_seat(caller, seat) for seat in asked]
@@ -50,6 +74,17 @@ def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) 
         own = f"{caller.author}\n{request_id}"
         arguments["request_id"] = hashlib.sha256(own.encode()).hexdigest()
     return arguments
+
+
+def _only_conversation(caller: Caller, operation: Operation) -> str:
+    """What a call that names no conversation is kept to, when the token names some."""
+    if "conversation_id" not in operation.parameters:
+        message = 'only a token for "*" has an inbox; get the conversations that this one names'
+    elif len(caller.conversations) != 1:
+        message = 'only a token for "*" searches several conversations; give a `conversation_id`'
+    else:
+        return caller.conversations[0]
+    raise PermissionDeniedError(message, "CONVERSATION_NOT_GRANTED")
 
 
 def _check_granted(caller: Caller, conversation_id: str) -> None:

@@ -42,8 +42,12 @@ _TO_FIELD: dict[str, Callable[[Any], Any]] = {
     "attachments": as_attachments,
     "data": lambda data: json_value(dict(plain_data(data))),
     "approved": partial(arguments.flag, "approved"),
+    "labels": arguments.labels,
     "seats": partial(arguments.names, "seats"),
     "status": arguments.status,
+    "updated_after": partial(arguments.time, "updated_after"),
+    "updated_before": partial(arguments.time, "updated_before"),
+    "with_total_size": partial(arguments.flag, "with_total_size"),
     "variables": lambda variables: json_value(dict(variables or {})),
 }
 
@@ -174,8 +178,11 @@ def _request(rpc: Rpc, given: Mapping[str, Any]) -> ProtoMessage:
     }
     if not isinstance(fields.get("graph", ""), str):
         raise InvalidInputError("give the graph's name; `put_graph` sends one", "BAD_IDENTIFIER")
+    converted = [name for name in _TO_FIELD if name in fields]
+    if rpc.takes_a_document and "data" in fields:  # which is its bytes, and not an object
+        converted.remove("data")
     try:
-        fields |= {name: to(fields[name]) for name, to in _TO_FIELD.items() if name in fields}
+        fields |= {name: _TO_FIELD[name](fields[name]) for name in converted}
         return values.to_message(rpc.descriptor.input_type, fields)
     except (TypeError, ValueError) as error:
         raise InvalidInputError(f"cannot send that request: {error}", "BAD_REQUEST") from None

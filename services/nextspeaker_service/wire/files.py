@@ -1,4 +1,4 @@
-"""Attachments on the wire: how large a request may be, and a file in pieces."""
+"""Attachments and documents on the wire: how large a request may be, and a file in pieces."""
 
 from collections.abc import AsyncIterator, Iterator
 

@@ -11,12 +11,13 @@ from google.protobuf.message import Message
 
 from nextspeaker import Attachment, Event, Page
 from nextspeaker.api.hosting.serving import OPERATIONS, Operation
-from nextspeaker_protos.v1 import conversations_pb2, graphs_pb2
+from nextspeaker_protos.v1 import conversations_pb2, graphs_pb2, knowledge_pb2
 from nextspeaker_service.wire import values
 
 SERVICES = (
     conversations_pb2.DESCRIPTOR.services_by_name["ConversationService"],
     graphs_pb2.DESCRIPTOR.services_by_name["GraphService"],
+    knowledge_pb2.DESCRIPTOR.services_by_name["KnowledgeService"],
 )
 
 REACHED = "nextspeaker-watching"  # the header with which a server opens a resumable stream
@@ -44,6 +45,10 @@ class Rpc:
         """Its method returns one whole, and the wire streams it in pieces."""
         return self.operation.signature.return_annotation is Attachment
 
+    @property
+    def takes_a_document(self) -> bool:
+        return self.request_class is knowledge_pb2.PutDocumentRequest
+
     def arguments(self, request: Message) -> dict[str, Any]:
         """What the server calls the method with. A field that is not set has its default."""
         parameters = self.operation.parameters
@@ -60,7 +65,7 @@ class Rpc:
             return values.to_message(response, result)
         fields = {field.name: result for field in response.fields[:1]}
         if isinstance(result, Page):
-            fields["next_page_token"] = result.next_page_token
+            fields |= {"next_page_token": result.next_page_token, "total_size": result.total_size}
         return values.to_message(response, fields)
 
     def result(self, response: Any) -> Any:
@@ -74,7 +79,9 @@ class Rpc:
         if (container := typing.get_origin(kind)) not in (list, Page):
             return first
         items = [values.from_message(item, *typing.get_args(kind)) for item in first]
-        return Page(items, response.next_page_token) if container is Page else items
+        if container is list:
+            return items
+        return Page(items, response.next_page_token, getattr(response, "total_size", 0))
 
 
 _METHODS = {method.name: method for service in SERVICES for method in service.methods}

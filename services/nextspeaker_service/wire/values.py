@@ -4,7 +4,7 @@ Fields have the same names on both sides, so the descriptors drive this and no f
 """
 
 from collections.abc import Callable, Mapping
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ import msgspec
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from nextspeaker import Event, InvalidInputError
 from nextspeaker.api.hosting.serving import UNKNOWN
@@ -76,6 +77,8 @@ def _encoder(descriptor: Descriptor) -> _Convert:
 
 def _field_encoder(field: FieldDescriptor) -> _Convert | None:
     convert: _Convert
+    if _is_map(field):
+        return dict
     if field.enum_type:
         numbers = {word: number for number, word in _words(field.enum_type).items()}
         convert = (numbers | {UNKNOWN: 0}).__getitem__
@@ -89,16 +92,27 @@ def _field_encoder(field: FieldDescriptor) -> _Convert | None:
 @cache
 def _decoder(field: FieldDescriptor) -> _Convert:
     convert: _Convert = _same
+    if _is_map(field):
+        return lambda entries: dict(sorted(entries.items()))  # protobuf's own order is random
     if field.enum_type:
         words = _words(field.enum_type)
         convert = lambda number: words.get(number, UNKNOWN)  # noqa: E731
     elif field.message_type:
-        well_known: dict[str, _Convert] = {
-            _STRUCT: _struct_to_dict,
-            _TIMESTAMP: lambda time: time.ToDatetime(UTC),
-        }
+        well_known: dict[str, _Convert] = {_STRUCT: _struct_to_dict, _TIMESTAMP: _to_datetime}
         convert = well_known.get(field.message_type.full_name, fields_of)
     return (lambda items: [convert(item) for item in items]) if field.is_repeated else convert
+
+
+def _is_map(field: FieldDescriptor) -> bool:
+    """Ours are all from text to text, so their entries need no converting."""
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
+def _to_datetime(time: Timestamp) -> datetime:
+    try:
+        return time.ToDatetime(UTC)
+    except ValueError:
+        raise InvalidInputError("a time must be in the years 1 to 9999", "BAD_TIME") from None
 
 
 def _words(enum: EnumDescriptor) -> dict[int, str]:

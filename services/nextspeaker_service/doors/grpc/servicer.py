@@ -15,7 +15,7 @@ from nextspeaker_service.wire.rpcs import REACHED, RPCS, SERVICES, Rpc
 
 
 def add_to_server(server: grpc.aio.Server, engine: Engine) -> None:
-    """Mount ConversationService and GraphService, with the engine's `auth` and `tenants` config.
+    """Mount the three services, with the engine's `auth` and `tenants` config.
 
     Health, reflection and TLS are left to the host.
     """

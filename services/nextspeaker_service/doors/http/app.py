@@ -61,6 +61,8 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
 async def _call(
     gatekeeper: Gatekeeper, rpc: Rpc, limits: InputLimits, request: Request
 ) -> Response:
+    if rpc.takes_a_document:  # the largest body by far, so it is read only for a key
+        await gatekeeper.check_scope(rpc.operation, request.headers)
     body = await _body_of(request, rpc, limits)
     result = await gatekeeper.call(
         rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers
@@ -68,12 +70,20 @@ async def _call(
     return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
 
 
-async def _body_of(request: Request, rpc: Rpc, limits: InputLimits) -> bytearray:
+def _largest_body(rpc: Rpc, limits: InputLimits) -> tuple[int, str]:
+    """In bytes, with the name of the limit that it follows from."""
     text_bytes = max(limits.message_bytes, limits.graph_bytes) + limits.variables_bytes
-    largest, limit = _ESCAPED_BYTES * text_bytes, "message_bytes"
+    with_text = _ESCAPED_BYTES * text_bytes
     with_files = largest_with_attachments(limits, in_json=True)
-    if "attachments" in rpc.operation.parameters and with_files > largest:
-        largest, limit = with_files, "attachment_bytes"
+    if rpc.takes_a_document:
+        return with_text + _ESCAPED_BYTES * limits.attachment_bytes, "attachment_bytes"
+    if "attachments" in rpc.operation.parameters and with_files > with_text:
+        return with_files, "attachment_bytes"
+    return with_text, "message_bytes"
+
+
+async def _body_of(request: Request, rpc: Rpc, limits: InputLimits) -> bytearray:
+    largest, limit = _largest_body(rpc, limits)
     body, stated = bytearray(), int(request.headers.get("content-length", 0))
     if stated <= largest:
         async for part in request.stream():
