@@ -28,7 +28,7 @@ def test_the_arrows_are_the_machines_edges(path):
     arrows = set()
     for edge in drawn.edges():
         pair = tuple(drawn.get_node(end).attr["label"] for end in edge)
-        if not (edge.attr["label"] or "").startswith("approval of"):
+        if not (edge.attr["label"] or "").startswith(("approval of", "searches", "recalls")):
             arrows |= {pair, pair[::-1]} if edge.attr["dir"] == "both" else {pair}
     edges = {
         (source, target)
@@ -52,6 +52,30 @@ def test_kinds_look_different_and_guards_label_their_edges():
         '|"vars.amount #62; 0, max 3"|',
     ]:
         assert part in text
+
+
+def test_searches_are_drawn_apart_from_speakers_of_the_same_name():
+    speakers = {
+        "help": {"knowledge": ["help", "notes"], "memory": {"recall": {"by": "customer"}}},
+        "b": {"knowledge": "help"},
+        "me": {"kind": "human"},
+    }
+    keys = {"knowledge": {"help": {}, "notes": {}}, "memory": {"recall": True}}
+    diagram = diagram_of(plan_of(graph_of(speakers, **keys)))
+    drawn = pygraphviz.AGraph(string=notations.dot(diagram))
+    searches = [
+        (drawn.get_node(edge[0]).attr["label"], edge.attr["label"], target.attr["label"])
+        for edge in drawn.edges()
+        if (target := drawn.get_node(edge[1])).attr["shape"] == "cylinder"
+    ]
+    assert sorted(searches) == [
+        ("b", "recalls", "older messages"),
+        ("b", "searches", "help"),
+        ("help", "recalls", "messages by customer"),
+        ("help", "searches", "help"),
+        ("help", "searches", "notes"),
+    ]
+    assert notations.mermaid(diagram).count('[("help")]') == 1
 
 
 def test_any_name_stays_text():

@@ -85,6 +85,22 @@ async def test_the_support_desk_as_customer_and_approver(page, server, model):
     await expect(page.locator(".message header").first).to_contain_text("Ada")
 
 
+async def test_sources_and_searches_are_shown_as_text(page, server, model):
+    model.will("Tea [1].")
+    await server.client.put_document("me", "tea.md", title=MARKUP, text="Green tea.")
+    speakers = {"bot": {"knowledge": "me"}, "me": human()}
+    await server.client.put_graph(yaml_of(speakers, knowledge={"me": {}}))
+    await play(server.client, "test", task="Which tea?")
+    await page.goto(f"{server.url}/#/c/c")
+    await expect(page.locator(".note.retrieved")).to_have_text("A search for bot found 1 passage.")
+    await expect(page.locator(".note.source")).to_have_text(f"[1] {MARKUP} · line 1 · tea.md")
+    await expect(page.locator("svg .is-searched")).to_have_text("me")
+    await expect(page.locator("svg .is-human.now")).to_have_text("me")
+    await page.get_by_role("combobox", name="View as").select_option("me")
+    await expect(page.locator(".note.retrieved")).to_have_count(0)
+    await expect(page.locator(".note.source")).to_be_visible()
+
+
 async def test_a_refusal_and_its_repair_are_drawn(page, server):
     speakers = {"a": ["One."], "b": ["Two. NEXT: d"], "c": human(require_next=True), "d": ["Hi."]}
     await open_waiting(page, server, speakers, transitions={"a": "b", "b": "c", "c": ["a", "d"]})

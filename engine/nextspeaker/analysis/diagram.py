@@ -7,9 +7,9 @@ from nextspeaker.analysis.stats import Stats
 from nextspeaker.base.text import excerpt
 from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.names import END
-from nextspeaker.plan.plan import Plan
+from nextspeaker.plan.plan import Plan, Speaker
 
-Style = Literal["plain", "faint", "taken", "refused", "approval"]
+Style = Literal["plain", "faint", "taken", "refused", "approval", "search"]
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 _MAX_REFUSALS = 30
@@ -19,7 +19,7 @@ _START = "start"
 class Node(NamedTuple):
     id: str
     label: str
-    kind: str  # a speaker's kind, or "start", "end" or "stranger"
+    kind: str  # a speaker's kind, or "start", "end", "stranger" or "searched"
     team: str = ""
     current: bool = False
 
@@ -63,6 +63,9 @@ def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
     ]
     arrows = [Arrow(_START, ids[plan.start]), *_paired(_edge_arrows(plan, ids, path))]
     arrows += _approval_arrows(plan, ids)
+    searched, searches = _searches(plan, ids, path)
+    nodes += searched
+    arrows += searches
     for (speaker, wanted, _), count in path.refusals.most_common(_MAX_REFUSALS):
         for name in (speaker, wanted):
             if name not in ids:
@@ -105,6 +108,27 @@ def _approval_arrows(plan: Plan, ids: dict[str, str]) -> Iterator[Arrow]:
                 condition = f" if {excerpt(approve.when, 120)}" if approve.when else ""
                 label = f"approval of {tool}{condition}"
                 yield Arrow(ids[name], ids[approve.by], label, "approval")
+
+
+def _searches(plan: Plan, ids: dict[str, str], path: Stats) -> tuple[list[Node], list[Arrow]]:
+    """Their ids are apart from the speakers', since a collection may have a speaker's name."""
+    nodes: dict[tuple[str, str], Node] = {}
+    arrows = []
+    for name, speaker in plan.speakers.items():
+        count = path.speakers[name].searches if name in path.speakers else 0
+        for verb, label in _searched_by(speaker):
+            node = nodes.setdefault((verb, label), Node(f"s{len(nodes)}", label, "searched"))
+            arrows.append(
+                Arrow(ids[name], node.id, f"{verb} ×{count}" if count else verb, "search")
+            )
+    return list(nodes.values()), arrows
+
+
+def _searched_by(speaker: Speaker) -> Iterator[tuple[str, str]]:
+    for collection in speaker.knowledge.collections if speaker.knowledge else ():
+        yield "searches", collection
+    if speaker.kind in ("llm", "function") and (recall := speaker.memory.recall):
+        yield "recalls", f"messages by {excerpt(recall.by)}" if recall.by else "older messages"
 
 
 def _paired(arrows: list[Arrow]) -> list[Arrow]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from nextspeaker.analysis.citations import findings_of, labels_as_text, place_of
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.text import counted, printable
 from nextspeaker.conversation.events import (
@@ -18,9 +19,11 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     ReplyRejected,
+    Retrieved,
     Started,
     Waiting,
 )
+from nextspeaker.conversation.passages import Source
 from nextspeaker.plan.output import TEXT
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?=\s|$)")
@@ -31,7 +34,8 @@ def as_markdown(event: Event) -> str:
         case Started():
             task = f"\n**Task**\n\n{_quoted(body.task)}" if body.task else ""
             title = f"{_plain(body.graph)}: {_plain(event.conversation_id)}"
-            return f"# {title}\n{task}{_files(body.attachments)}"
+            labels = f"\nLabels: {_plain(labels_as_text(body.labels))}\n" if body.labels else ""
+            return f"# {title}\n{labels}{task}{_files(body.attachments)}"
         case Message():
             author = f" ({_plain(body.author)})" if body.author else ""
             notes = [f"{event.time:%Y-%m-%d %H:%M:%S} UTC", *["cut off"] * body.truncated]
@@ -40,7 +44,10 @@ def as_markdown(event: Event) -> str:
             heading = f"\n### {_plain(body.speaker)}{author}\n\n*{', '.join(notes)}*"
             data = value_as_text(body.data) if body.data.keys() - {TEXT} else ""
             more = f"\nData: {_plain(data)}\n" if data and data != body.text else ""
-            return f"{heading}\n\n{_quoted(body.text)}{more}{_files(body.attachments)}"
+            more += _sources(body.sources) + _files(body.attachments)
+            return f"{heading}\n\n{_quoted(body.text)}{more}"
+        case Retrieved():
+            return f"\n*A search for {_plain(f'{body.speaker} {findings_of(body)}')}.*\n"
         case ReplyRejected():
             return f"\n*Rejected: a reply by {_plain(body.speaker.strip())}.*\n"
         case Waiting(approval=Approval() as call):
@@ -66,6 +73,11 @@ def as_json_line(event: Event) -> str:
         return ""
     fields = {"seq": event.seq, "time": event.time, **msgspec.structs.asdict(message)}
     return json.dumps(msgspec.to_builtins(fields)) + "\n"
+
+
+def _sources(sources: Sequence[Source]) -> str:
+    lines = (" ".join(f"[{it.number}] {place_of(it)}".split()) for it in sources)
+    return "".join(f"\nSource: {_plain(line)}\n" for line in lines)
 
 
 def _files(files: Sequence[Attachment]) -> str:

@@ -16,6 +16,7 @@ _LOOKS = {
     "start": ("(())", "point", "filled", _INK, _INK),
     "end": ("((()))", "doublecircle", "filled", "#ffffff", _INK),
     "stranger": ("[]", "box", "dashed", "#ffffff", "#dc2626"),
+    "searched": ("[()]", "cylinder", "filled", "#cffafe", "#0891b2"),
 }
 # By style: the colour, the width, and whether it is dashed.
 _STROKES = {
@@ -24,6 +25,7 @@ _STROKES = {
     "taken": ("#2563eb", 2, False),
     "refused": ("#dc2626", 2, True),
     "approval": ("#16a34a", 1, True),
+    "search": ("#0891b2", 1, True),
 }
 
 

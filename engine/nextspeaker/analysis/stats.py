@@ -15,6 +15,7 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     ReplyRejected,
+    Retrieved,
     Role,
     SelectionFailed,
     Started,
@@ -36,6 +37,10 @@ class SpeakerStats:
     rejected_replies: int = 0  # that did not fit its `output`
     approved: int = 0  # tool calls that this seat let run
     denied: int = 0
+    searches: int = 0  # of its collections and of earlier messages, once for each turn
+    recalled: int = 0  # messages that those searches found
+    passages: Counter[str] = field(default_factory=Counter)  # that it was shown, by collection
+    cited: Counter[str] = field(default_factory=Counter)  # those of them that it cited
     usage: Usage = NO_USAGE  # of all calls made while it had the floor
     selection_tokens: int = 0  # the part of that which went on choosing for it
 
@@ -79,6 +84,11 @@ class Stats:
             case Message() | Passed() if body.turn:
                 speaker.turns += 1
                 self._unjudged = isinstance(body, Message) and body.role is Role.AI
+                speaker.cited.update(it.collection for it in getattr(body, "sources", ()))
+            case Retrieved():
+                speaker.searches += 1
+                speaker.recalled += len(body.recalled)
+                speaker.passages.update(it.collection for it in body.passages)
             case HandoffRejected():
                 self.refusals[body.speaker, body.wanted, body.reason] += 1
                 speaker.refused_hints += self._judge()

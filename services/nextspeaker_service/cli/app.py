@@ -25,7 +25,8 @@ COMMANDS = {
     "draw": ("analysis", "Print a drawing of a graph."),
     "replay": ("analysis", "Find the stored conversations that an edited graph would change."),
     "stats": ("analysis", "Count handoffs, refusals, hints and tokens."),
-    "list": ("browse", "List conversations, newest first."),
+    "list": ("listing", "List conversations, newest first."),
+    "search": ("search", "Find messages in any conversation."),
     "show": ("browse", "Print a conversation as it stands."),
     "watch": ("browse", "Follow a conversation while it runs."),
     "export": ("browse", "Print a transcript to keep."),
@@ -37,6 +38,8 @@ COMMANDS = {
     "resume": ("steer", "Let a paused conversation go on."),
     "cancel": ("steer", "End a conversation now."),
     "fork": ("steer", "Copy a conversation up to a point between turns."),
+    "erase": ("erase", "Delete every conversation that has some labels."),
+    "knowledge": ("knowledge", "Add, list, search and remove documents."),
     "keys": ("keys", "Make, list and revoke API keys."),
 }
 

@@ -1,5 +1,6 @@
 """The config and the graph files that a command is given."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +14,10 @@ _PACKAGE = Path(__file__).parents[1]
 EXAMPLES = (_PACKAGE if (_PACKAGE / "examples").is_dir() else _PACKAGE.parents[1]) / "examples"
 
 
+def is_graph_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
 class Settings:
     """A config, with both the engine's keys and the server's checked."""
 
@@ -20,9 +25,15 @@ class Settings:
         self._path = path
         self.file = ConfigFile(path)
         try:
-            self.limits = engine_config(self.file).input_limits
+            engine = engine_config(self.file)
         finally:  # if both have mistakes, this error lists them all
             self.server = server_config(self.file).server
+        self.limits = engine.input_limits
+        self.has_embeddings = engine.embeddings is not None
+
+    @property
+    def served_paths(self) -> list[str]:
+        return [os.path.join(self.file.folder, path) for path in self.server.graphs]
 
     def load_graph(self, path: str) -> Graph:
         return load_graph(path, self.limits)
@@ -56,7 +67,7 @@ class Settings:
             files += [
                 str(file)
                 for file in entries
-                if file.suffix.lower() in (".yaml", ".yml")
+                if is_graph_file(file.name)
                 and not file.name.startswith(".")
                 and not (self._path and file.resolve() == Path(self._path).resolve())
             ]

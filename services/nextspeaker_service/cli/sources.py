@@ -1,10 +1,11 @@
 """Finding what a command reads from: a store, or a server."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from nextspeaker import Engine, InvalidInputError
+from nextspeaker import Engine, Graph, InvalidInputError
 from nextspeaker.api.hosting import DEFAULT_STORE, DEFAULT_TENANT
 from nextspeaker.api.hosting.archive import Archive, is_url
 from nextspeaker_service.cli.settings import Settings
@@ -17,11 +18,34 @@ Source: TypeAlias = "Engine | Client"
 
 def connect(store: str, server: str) -> Source:
     if server:
-        from nextspeaker_service.client.client import Client
-
-        token, ca_file = (os.environ.get(f"NEXTSPEAKER_{it}", "") for it in ("TOKEN", "CA_FILE"))
-        return Client(server, token=token, ca_file=ca_file)
+        return _client(server)
     return Engine(existing(store), drive=False).for_tenant(tenant())
+
+
+def connect_to_index(
+    store: str,
+    server: str,
+    settings: Settings,
+    *,
+    graphs: Sequence[Graph] = (),
+    must_exist: bool = True,
+) -> Source:
+    """For a command that searches or changes the index, with the config's `embeddings` and store.
+
+    A call has no deadline, since it may wait for as long as indexing takes.
+    """
+    if server:
+        return _client(server, timeout=None)
+    store = store or configured_store(settings)
+    location = existing(store) if must_exist else store
+    return Engine(location, graphs=graphs, config=settings.file, drive=False).for_tenant(tenant())
+
+
+def _client(server: str, **options: Any) -> "Client":
+    from nextspeaker_service.client.client import Client
+
+    token, ca_file = (os.environ.get(f"NEXTSPEAKER_{it}", "") for it in ("TOKEN", "CA_FILE"))
+    return Client(server, token=token, ca_file=ca_file, **options)
 
 
 def archive(store: str) -> Archive:

@@ -1,5 +1,6 @@
 """Loading and drawing graphs, with no engine."""
 
+from nextspeaker.analysis.citations import findings_of, labels_as_text, place_of
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.analysis.export import as_json_line, as_markdown
 from nextspeaker.analysis.notations import dot, mermaid
@@ -21,9 +22,12 @@ __all__ = [
     "as_markdown",
     "diagram_of",
     "dot",
+    "findings_of",
     "graph_schema",
+    "labels_as_text",
     "load_graph",
     "mermaid",
+    "place_of",
     "plan_of",
     "portable",
     "stated_types",

@@ -7,8 +7,6 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from typer import Argument, Option
 
 from nextspeaker import InvalidInputError
@@ -17,13 +15,14 @@ from nextspeaker.api.hosting.archive import SpeakerStats, Stats
 from nextspeaker.api.hosting.graphs import diagram_of, dot, mermaid, plan_of
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag, StoreFlag
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.settings import Settings
+from nextspeaker_service.cli.settings import Settings, is_graph_file
 from nextspeaker_service.cli.sources import archive
+from nextspeaker_service.cli.terminal.progress import progress_bar
 from nextspeaker_service.cli.terminal.tables import table
 from nextspeaker_service.doors.console.svg import svg
 
 _COMMONEST = 10
-_SHOWN_IF_USED = ("rejected_replies", "approved", "denied")
+_SHOWN_IF_USED = ("rejected_replies", "approved", "denied", "searches", "recalled")
 
 app = typer.Typer()
 
@@ -65,7 +64,7 @@ async def replay(
     plan, read = plan_of(Settings(config).load_graph(graph)), 0
     kinds: Counter[str] = Counter()
     async with archive(store) as source:
-        with _progress() as progress:
+        with progress_bar() as progress:
             bar = progress.add_task("Replaying", total=await source.count(plan.name))
             async for found in source.replay(plan):
                 if found:
@@ -94,8 +93,7 @@ async def stats(
     as_json: JsonFlag = False,
 ) -> int:
     """Count handoffs, refusals, hints and tokens."""
-    is_file = graph.lower().endswith((".yaml", ".yml"))
-    name = Settings(None).load_graph(graph).name if is_file else graph
+    name = Settings(None).load_graph(graph).name if is_graph_file(graph) else graph
     async with archive(store) as source:
         by_graph = await source.stats(name)
     reports = [_report(name, found) for name, found in sorted(by_graph.items())]
@@ -109,6 +107,11 @@ async def stats(
 def _report(name: str, stats: Stats) -> dict[str, Any]:
     speakers = stats.speakers
     used = [key for key in _SHOWN_IF_USED if any(getattr(it, key) for it in speakers.values())]
+    collections = [
+        {"speaker": speaker, "collection": collection, "passages": n, "cited": it.cited[collection]}
+        for speaker, it in speakers.items()
+        for collection, n in it.passages.most_common()
+    ]
     return {
         "graph": name,
         "conversations": stats.conversations,
@@ -122,6 +125,7 @@ def _report(name: str, stats: Stats) -> dict[str, Any]:
             {"speaker": speaker, "next": target, "count": count}
             for (speaker, target), count in stats.edges.most_common()
         ],
+        **({"collections": collections} if collections else {}),
     }
 
 
@@ -148,18 +152,7 @@ def _as_text(report: dict[str, Any]) -> str:
             speaker["legal_hints"] = (
                 f"{speaker['legal_hints']} ({speaker['legal_hints'] / hints:.0%})"
             )
-    for rows in filter(None, (report[key] for key in ("speakers", "refusals", "edges"))):
+    for rows in filter(None, map(report.get, ("speakers", "collections", "refusals", "edges"))):
         headings = [key.replace("_", " ").upper() for key in rows[0]]
         parts.append(table([headings, *(list(row.values()) for row in rows)]))
     return "\n\n".join(parts)
-
-
-def _progress() -> Progress:
-    return Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-        disable=not sys.stderr.isatty(),
-    )

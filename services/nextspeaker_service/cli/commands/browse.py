@@ -1,9 +1,8 @@
-"""Commands that read conversations, from a store or a server."""
+"""Commands that read one conversation, from a store or a server."""
 
 import sys
-from collections.abc import AsyncIterator
 from contextlib import aclosing
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -14,41 +13,13 @@ from nextspeaker.api.hosting.graphs import as_json_line, as_markdown
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, StoreFlag, Viewer
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.sources import Source, connect
+from nextspeaker_service.cli.sources import connect
 from nextspeaker_service.cli.terminal.follower import Follower
 from nextspeaker_service.cli.terminal.standing import failure_of
-from nextspeaker_service.cli.terminal.tables import table
 from nextspeaker_service.cli.terminal.transcript import Display, display_for
 from nextspeaker_service.wire import values
 
-_HEADINGS = ("ID", "GRAPH", "STATUS", "TURNS", "TOKENS", "UPDATED")
-
 app = typer.Typer()
-
-
-@app.command("list")
-@command
-async def list_(
-    status: Annotated[str, Option(help="Only running, waiting, paused or ended ones.")] = "",
-    graph: Annotated[str, Option(metavar="NAME", help="Only those on this graph.")] = "",
-    awaiting: Annotated[str, Option(metavar="SEAT", help="Only those waiting for this seat.")] = "",
-    limit: Annotated[int, Option(min=0, metavar="N", help="At most so many; 0 for all.")] = 50,
-    store: StoreFlag = DEFAULT_STORE,
-    server: ServerFlag = "",
-    as_json: JsonFlag = False,
-) -> int:
-    """List conversations, newest first."""
-    filters, rows = {"status": status, "graph": graph, "awaiting": awaiting}, []
-    async with connect(store, server) as source:
-        async for conversation in _conversations(source, filters, limit):
-            if as_json:
-                descriptor = conversations_pb2.Conversation.DESCRIPTOR
-                print(values.to_json(values.to_message(descriptor, conversation)))
-            else:
-                rows.append(_row(conversation))
-    if not as_json:
-        print(table([_HEADINGS, *rows]) if rows else "No conversations.")
-    return 0
 
 
 @app.command()
@@ -154,33 +125,3 @@ def _close(display: Display, conversation: Conversation, viewer: str) -> int:
     if not viewer and (failure := failure_of(conversation)):
         display.note(failure, "red")
     return 0
-
-
-async def _conversations(
-    source: Source, filters: dict[str, Any], limit: int
-) -> AsyncIterator[Conversation]:
-    token, count = "", 0
-    while True:
-        size = min(limit - count, 1000) if limit else 1000
-        page = await source.list_conversations(**filters, page_size=size, page_token=token)
-        for conversation in page:
-            yield conversation
-        token, count = page.next_page_token, count + len(page)
-        if not token or count == limit:
-            return
-
-
-def _row(conversation: Conversation) -> tuple[str, ...]:
-    paused = conversation.paused
-    speaker = (conversation.waiting or conversation).speaker
-    if conversation.waiting and conversation.waiting.approval:
-        speaker = f"approval by {speaker}"
-    detail = conversation.end_reason or (paused.reason if paused else speaker)
-    return (
-        conversation.id,
-        conversation.graph,
-        f"{conversation.status} ({detail})",
-        str(conversation.turns),
-        f"{conversation.usage.total_tokens:,}",
-        f"{conversation.update_time.astimezone():%Y-%m-%d %H:%M:%S}",
-    )

@@ -25,7 +25,7 @@ async def create(
     tenant: Annotated[str, Option(metavar="NAME", envvar="NEXTSPEAKER_TENANT")] = "default",
     name: Annotated[str, Option(help="What it is for.")] = "",
     admin: Annotated[
-        bool, Option("--admin", help="Allow PutGraph, deleting and the operator's view.")
+        bool, Option("--admin", help="Allow PutGraph, deleting, erasing and the operator's view.")
     ] = False,
     store: StoreFlag = "",
     config: ConfigFlag = None,

@@ -36,6 +36,7 @@ from nextspeaker_service.cli.flags import (
     Logs,
     StoreFlag,
     Variables,
+    labels_from,
     variables_from,
 )
 from nextspeaker_service.cli.logs import configure_logs
@@ -62,6 +63,10 @@ async def run(
     task: Annotated[str, Option(help="What everyone is asked to do.")] = "",
     opening: Annotated[str, Option(help="The first speaker's first turn, as fixed text.")] = "",
     var: Variables = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="To list, recall and erase it by. Repeatable."),
+    ] = None,
     attach: Attach = None,
     speaker: Annotated[
         str, Option(metavar="SEAT", help="Speak and hear only as this human seat.")
@@ -81,15 +86,17 @@ async def run(
         configure_logs(LogLevel.INFO)
     if resume:
         existing(store)
-        if task or opening or var:
-            message = "--task, --opening and --var are for a new conversation, not --resume"
+        if task or opening or var or label:
+            message = (
+                "--task, --opening, --var and --label are for a new conversation, not --resume"
+            )
             raise InvalidInputError(message, "BAD_FLAGS")
         if attach:
             message = "--attach is for a new conversation; with --resume, type /attach PATH"
             raise InvalidInputError(message, "BAD_FLAGS")
     elif not graph:
         raise InvalidInputError("give a graph file, or --resume ID", "BAD_FLAGS")
-    settings = Settings(config)
+    settings, labels = Settings(config), labels_from(label)
     graphs = [settings.load_graph(graph)] if graph else []
     files = read_attachments(attach or [], settings.limits)
     for warning in (warning for it in graphs for warning in it.warnings):
@@ -102,7 +109,7 @@ async def run(
             if resume:
                 await runner.resume()
             else:
-                await runner.start(graphs[0], task, opening, var or [], files)
+                await runner.start(graphs[0], task, opening, var or [], labels, files)
             await runner.answer_waits()
         except (asyncio.CancelledError, BrokenPipeError):
             # Paused, so that no server which opens this store carries on behind the user's back.
@@ -136,13 +143,20 @@ class _Runner:
         self.id = conversation_id
 
     async def start(
-        self, graph: Graph, task: str, opening: str, assignments: list[str], files: list[Attachment]
+        self,
+        graph: Graph,
+        task: str,
+        opening: str,
+        assignments: list[str],
+        labels: dict[str, str],
+        files: list[Attachment],
     ) -> None:
         async for event in self._engine.run(
             graph,
             task=task,
             opening=opening,
             variables=variables_from(assignments, plan_of(graph).variables),
+            labels=labels,
             attachments=files,
             viewer=self._seat,
             skip_deltas=not self._display.wants_deltas,

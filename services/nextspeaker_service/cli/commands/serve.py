@@ -50,8 +50,7 @@ def serve(
     """
     configure_logs(log_level or LogLevel.INFO)
     settings = Settings(config)
-    paths = graphs or [os.path.join(settings.file.folder, it) for it in settings.server.graphs]
-    served = settings.load_graphs(paths)
+    served = settings.load_graphs(graphs or settings.served_paths)
     store = store or configured_store(settings)
     engine = Engine(store, graphs=served, config=settings.file, recover=True)
     for graph in served:

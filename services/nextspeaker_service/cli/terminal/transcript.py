@@ -29,6 +29,7 @@ from nextspeaker import (
     RejectReason,
     ReplyRejected,
     Resumed,
+    Retrieved,
     SelectionFailed,
     Started,
     Summarized,
@@ -37,6 +38,7 @@ from nextspeaker import (
     Waiting,
 )
 from nextspeaker.api.hosting import counted, excerpt, printable, value_as_text
+from nextspeaker.api.hosting.graphs import findings_of, labels_as_text, place_of
 from nextspeaker_service.cli.files import described
 from nextspeaker_service.cli.terminal.calls import arguments_of, question_of
 from nextspeaker_service.cli.terminal.standing import standing
@@ -89,7 +91,7 @@ class Transcript:
         self._column = 0
         self._repairing = False
         self._started = False
-        self._after_tool = False
+        self._after_step = False
         self._asked = ""  # the id of the last approval, which a parent repeats after its child
 
     def show(self, event: Event) -> None:
@@ -99,14 +101,7 @@ class Transcript:
             case Message():
                 self._show_message(body)
             case Started() if not self._started:
-                self._started = True
-                self.note(f"{body.graph} · conversation {event.conversation_id}")
-                if body.forked_from:
-                    self.note(f"a fork of {body.forked_from} after event {body.forked_after_seq}")
-                if body.task:
-                    self._heading("Task", "bold")
-                    self._write(body.task.strip())
-                self._show_attachments(body.attachments)
+                self._show_start(event.conversation_id, body)
             case Waiting():
                 self._show_question(body)
             case ApprovalDecided():
@@ -117,8 +112,13 @@ class Transcript:
                 self.note(f"✗ {body.speaker}'s reply does not fit its output{cause}{void}", "red")
             case Handoff():
                 self._show_handoff(body)
-            case ToolCalled() | ToolReturned():
-                self._show_tool(body)
+            case ToolCalled() | ToolReturned() | Retrieved():
+                self._show_step(body)
+            case Summarized():
+                shown = self._preview
+                self.note(f"summarized up to event {body.through_seq}")
+                if shown and not shown.text:  # a search has already put up the turn's heading
+                    self._preview = shown
             case _ if remark := _remark(body):
                 self._repairing |= isinstance(body, HandoffRejected)
                 if isinstance(body, ChildStarted | ChildEnded | Passed):
@@ -136,6 +136,18 @@ class Transcript:
         self.note(
             f"{standing(conversation)} · {counted(conversation.turns, 'turn')} · {tokens}", "bold"
         )
+
+    def _show_start(self, conversation_id: str, started: Started) -> None:
+        self._started = True
+        self.note(f"{started.graph} · conversation {conversation_id}")
+        if started.labels:
+            self.note(f"labels {labels_as_text(started.labels)}")
+        if started.forked_from:
+            self.note(f"a fork of {started.forked_from} after event {started.forked_after_seq}")
+        if started.task:
+            self._heading("Task", "bold")
+            self._write(started.task.strip())
+        self._show_attachments(started.attachments)
 
     def _show_delta(self, delta: Delta) -> None:
         shown = self._preview
@@ -159,6 +171,8 @@ class Transcript:
             self._heading(message.speaker, author=message.author)
             self._write(message.text or ("" if message.attachments else "…"))
         self.end_paragraph()
+        for source in message.sources:
+            self.note(f"source [{source.number}] {place_of(source)}")
         if data := _data_beside_text(message):
             self.note(f"data {value_as_text(data)}")
         self._show_attachments(message.attachments)
@@ -170,19 +184,21 @@ class Transcript:
         if message.warning:
             self.note(f"! {message.warning}", "yellow")
 
-    def _show_tool(self, use: ToolCalled | ToolReturned) -> None:
+    def _show_step(self, step: ToolCalled | ToolReturned | Retrieved) -> None:
         """The turn goes on after it, under the same heading."""
         shown = self._preview
-        if not shown or shown.turn != use.turn:
-            self._heading(use.speaker)
-            shown = Delta(speaker=use.speaker, turn=use.turn, attempt=0)
-        if isinstance(use, ToolCalled):
-            self.note(f"⚙ {excerpt(use.tool)} {excerpt(use.arguments)}")
+        if not shown or shown.turn != step.turn:
+            self._heading(step.speaker)
+            shown = Delta(speaker=step.speaker, turn=step.turn, attempt=0)
+        if isinstance(step, Retrieved):
+            self.note(f"⌕ {findings_of(step)}")
+        elif isinstance(step, ToolCalled):
+            self.note(f"⚙ {excerpt(step.tool)} {excerpt(step.arguments)}")
         else:
-            self.note(f"⚙ → {excerpt(use.result)}", "yellow" if use.is_error else "dim")
-            self._show_attachments(use.attachments)
-            self._show_variables(use.variables)
-        self._preview, self._after_tool = shown, True
+            self.note(f"⚙ → {excerpt(step.result)}", "yellow" if step.is_error else "dim")
+            self._show_attachments(step.attachments)
+            self._show_variables(step.variables)
+        self._preview, self._after_step = shown, True
 
     def _show_question(self, waiting: Waiting) -> None:
         if waiting.approval and waiting.approval.id != self._asked:
@@ -230,8 +246,8 @@ class Transcript:
 
     def _write(self, text: str) -> None:
         """Indent, and on a terminal wrap, text that arrives in pieces."""
-        if self._after_tool and (text := text.lstrip("\n")):
-            self._after_tool = False
+        if self._after_step and (text := text.lstrip("\n")):
+            self._after_step = False
         width = min(self._console.width, _MAX_WIDTH) - 1 if self.wants_deltas else sys.maxsize
         room, out = max(width - len(_INDENT), 1), []
         for word in re.findall(r"\n| *[^ \n]+| +", printable(text).expandtabs(4)):
@@ -285,8 +301,6 @@ def _remark(body: object) -> tuple[str, str] | None:
             return f"└ {body.speaker} ended ({body.reason})", "dim"
         case Paused():
             return f"paused ({body.reason})", "yellow"
-        case Summarized():
-            return f"summarized up to event {body.through_seq}", "dim"
         case Resumed():
             return "resumed", "dim"
     return None

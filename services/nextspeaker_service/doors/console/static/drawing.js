@@ -33,7 +33,7 @@ export class Drawing {
 
   #draw({ svg, nodes }) {
     if (!svg) throw new Error("This graph is too large to draw.");
-    this.#ids = new Map(nodes.map((it) => [it.name, it.id]));
+    this.#ids = new Map(nodes.filter((it) => it.kind !== "searched").map((it) => [it.name, it.id]));
     const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
     for (const title of picture.querySelectorAll("title")) {
       this.#parts.set(title.textContent, title.parentNode);

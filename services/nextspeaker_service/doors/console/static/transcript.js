@@ -24,7 +24,7 @@ export class Transcript {
     this.#fork = fork;
   }
 
-  /** A person's token is sent neither variables nor usage. */
+  /** A person's token is sent no variables, usage or searches. */
   get #asPerson() {
     return this.#kinds.get(this.#viewer) === "human";
   }
@@ -73,9 +73,17 @@ export class Transcript {
       if (message.turn) this.dropPreview();
       const bubble = this.#append(this.#bubble(message, message.text ?? (message.attachments ? "" : "…")));
       if (message.turn) this.#lastTurn = bubble;
+      for (const { number, title, location, document_id } of message.sources ?? []) {
+        this.#note(".source", `[${number}] ${[...new Set([title, location, document_id])].filter(Boolean).join(" · ")}`);
+      }
       const fields = Object.entries(message.data ?? {}).filter(([name, it]) => name !== "text" || it !== message.text);
       if (fields.length) this.#note(".data", `Data: ${fields.map(([name, it]) => `${name} = ${JSON.stringify(it)}`).sort().join(", ")}`);
       this.#variables(message.variables);
+    },
+    retrieved: ({ speaker, passages = [], recalled = [] }) => {
+      if (this.#asPerson) return;
+      const found = [passages.length && counted(passages.length, "passage"), recalled.length && counted(recalled.length, "earlier message")];
+      this.#note(".retrieved", `A search for ${speaker} found ${found.filter(Boolean).join(" and ") || "nothing"}.`);
     },
     reply_rejected: ({ speaker, detail = "" }) => {
       this.dropPreview();
