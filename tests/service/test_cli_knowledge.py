@@ -264,3 +264,14 @@ async def test_erase_says_how_many_and_asks(tickets, store, keys, code, left):
         type_(keys)
         assert await process.wait() == code
     assert (await nextspeaker("list", "--count", "--store", store)).out == f"{left}\n"
+
+
+async def test_erasing_a_store_that_a_server_has_open_leaves_no_text(tickets, store, servers):
+    def has_text():
+        return any(b"fraud" in file.read_bytes() for file in Path().glob("store.db*"))
+
+    client = (await servers.start()).client
+    assert await client.search_messages("fraud")
+    assert has_text()
+    assert (await nextspeaker("erase", "--label", "who=Ada", "-y", "--store", store)).code == 0
+    assert (has_text(), await client.search_messages("fraud")) == (False, [])

@@ -83,3 +83,12 @@ async def test_replay_passes_over_searches_and_still_finds_a_difference(ran):
         2,
         "hands off to boss",
     )
+
+
+async def test_a_summary_after_a_search_is_under_the_same_heading_and_no_difference(model):
+    model.otherwise = lambda body: "Mm. NEXT: me"
+    write_graph({**BOT, "memory": {"kind": "summary", "max_tokens": 30}})
+    result = await nextspeaker("run", "g.yaml", stdin=f"{'Parcel ' * 20}\n" * 3)
+    assert "\nbot\n⌕ found nothing\nsummarized up to event" in result.out
+    assert result.out.count("\nbot\n") == 3
+    assert (await nextspeaker("replay", "g.yaml")).out.startswith("0 of 1 ")
