@@ -32,8 +32,8 @@ test-live: $(VENV)/.dev ## Run examples against the model at OPENAI_BASE_URL
 chaos: $(VENV)/.dev ## Kill, freeze and restart real servers and databases: FAULTS on each store
 	CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/chaos
 
-bench: $(VENV)/.dev ## Measure everything in docs/performance.md, or just PARTS="peers long"
-	PYTHONPATH=tests $(BIN)/python -u benchmarks/run.py $(PARTS)
+bench: $(VENV)/.dev ## Measure everything in docs/performance.md, or just PARTS="peers long"; "recall" needs DATA
+	DATA="$(DATA)" PYTHONPATH=tests $(BIN)/python -u benchmarks/run.py $(PARTS)
 
 lint: $(VENV)/.dev ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check

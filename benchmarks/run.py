@@ -8,6 +8,8 @@ import against_peers
 import against_release
 import on_postgres
 import scaling
+import search_quality
+import search_speed
 import under_load
 from rig import HERE, Mock, mock_model
 
@@ -21,6 +23,8 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "watchers": under_load.watchers,
     "stores": on_postgres.measure,
     "scaling": lambda _: scaling.measure(),
+    "recall": lambda _: search_quality.measure(),
+    "search": lambda _: search_speed.measure(),
 }
 
 if __name__ == "__main__":

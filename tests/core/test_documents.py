@@ -288,3 +288,8 @@ for media_type in "text/html", "application/pdf":
         "reading HTML needs the `knowledge` extra of nextspeaker",
         "reading a PDF needs the `knowledge` extra of nextspeaker",
     ]
+
+
+def test_a_stray_nul_does_not_make_utf_8_look_like_utf_16():
+    [piece] = read(b"We open at nine.\0\nCome by.", PLAIN).pieces
+    assert piece.text.startswith("We open at nine.")

@@ -68,6 +68,12 @@ async def test_other_scripts_and_accents_are_found(engine, query, expected):
     assert await found(engine, query) == [expected]
 
 
+async def test_among_thousands_with_each_word_the_one_with_both_is_found(engine):
+    await fill(engine, both="zebra lion")
+    await fill(engine, zebras="## x\nzebra\n" * 3000, lions="## x\nlion\n" * 3100)
+    assert await found(engine, "lion zebra", top_k=1) == ["both"]
+
+
 async def test_any_query_is_only_text(engine):
     await fill(engine, one="zebra", other="lion")
     for query in [

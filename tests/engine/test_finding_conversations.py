@@ -1,6 +1,7 @@
 """Labels, the filters of a list, searching messages, and erasing by labels."""
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
@@ -61,7 +62,7 @@ async def test_a_fork_that_races_an_erasure_does_not_outlive_it(engine):
     head = (await engine.get("c")).last_seq
 
     async def keep_forking():
-        with pytest.raises(NotFoundError):
+        with suppress(NotFoundError):
             while True:
                 await engine.fork("c", head)
 
@@ -142,6 +143,11 @@ async def test_a_search_sees_what_was_just_acknowledged_and_only_what_its_viewer
         assert await texts_found(engine, "zebra", **only) == ["The zebra is public."]
     with pytest.raises(InvalidInputError, match="unknown viewer"):
         await engine.search_messages("zebra", conversation_id="a", viewer="bos")
+
+
+async def test_a_message_that_only_stands_beside_a_match_is_no_hit(engine):
+    await say(engine, "a", "zebra", "lion")
+    assert await texts_found(engine, "zebra") == ["zebra"]
 
 
 async def test_what_a_sub_team_says_among_itself_is_not_found_for_its_parents_speakers(engine):

@@ -162,10 +162,11 @@ async def test_a_file_that_cannot_be_read_is_named_and_skipped(engine, pages):
     (pages / "torn.pdf").write_bytes(b"%PDF-1.4 torn")
     (pages / "terms.docx").write_bytes(b"PK")
     (pages / "logo.png").write_bytes(b"PNG")
+    (pages / "link.md").symlink_to("nowhere")
     os.mkfifo(pages / "pipe.md")
     assert await ids_found(engine, "nine") == ["hours.txt"]
     listed = {it.document_id: it.warning for it in await engine.list_documents(graph=desk())}
-    assert listed.keys() == {"hours.txt", "refunds.md", "torn.pdf", "terms.docx"}
+    assert listed.keys() == {"hours.txt", "refunds.md", "torn.pdf", "terms.docx", "link.md"}
     assert listed["terms.docx"] == "skipped: it is not Markdown, text, HTML or PDF"
     assert listed["torn.pdf"].startswith("skipped: ")
 

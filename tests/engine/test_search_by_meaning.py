@@ -115,9 +115,10 @@ async def test_a_graph_that_searches_nothing_does_not_wait_for_the_model(model, 
         assert await search == "a"
 
 
-async def test_a_collection_of_many_blocks_is_searched_exactly_as_it_changes(model, store):
+@with_each_vector_store
+async def test_a_collection_too_large_to_compare_in_full_is_searched_as_it_changes(model, store):
     model.synonyms = {"hound": "dog"}
-    filler = "".join(f"## x\nfiller\n" for _ in range(2500))
+    filler = "## x\nfiller\n" * 5100
     async with opened(store) as engine:
         for name, text in [("a", filler), ("dog", "dog"), ("b", filler)]:
             await engine.put_document("help", name, text=text)

@@ -19,7 +19,7 @@ pytestmark = on_both_stores
 ROOM = graph_of({"me": human(), "bot": lambda turn: f"Turn {turn.number}."})
 NEWER = [
     lambda snapshot: snapshot | {"version": snapshots.SNAPSHOT_VERSION + 1},
-    lambda snapshot: snapshot | {"state": snapshot["state"] | {"labels": {"customer": "ada"}}},
+    lambda snapshot: snapshot | {"state": snapshot["state"] | {"mood": "calm"}},
     lambda snapshot: snapshot | {"state": snapshot["state"] | {"phase": {"type": "Approving"}}},
 ]
 
@@ -126,7 +126,7 @@ async def test_a_newer_graph_is_refused_and_left_out_of_lists(store):
         for name in ("known", "newer"):
             newer = await engine.put_graph(yaml_of({"me": human()}, name=name))
             await play(engine, name, conversation_id=name)
-    plan = as_stored(store, {"knowledge": {}})
+    plan = as_stored(store, {"moods": {}})
     query(store, f"UPDATE graph_versions SET plan = {plan} WHERE version = '{newer.version}'")
     async with Engine(store) as engine:
         assert [it.name for it in await engine.list_graphs()] == ["known"]

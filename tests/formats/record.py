@@ -48,12 +48,17 @@ TYPED = yaml_of(
     tools={"name": {"call": "name", "approve": "boss"}},
     name="typed",
 )
+INFORMED = yaml_of(
+    {"me": human(), "a": {"knowledge": "help", "memory": {"recall": "customer"}}},
+    knowledge={"help": {}},
+    name="informed",
+)
 
 
 async def fill(store, model):
     """Every kind of event, and a conversation in each status."""
     async with Engine(store, config=CONFIG) as engine:
-        for graph in (TEAM, DESK, SOLO, CHAT, OUTER, TYPED):
+        for graph in (TEAM, DESK, SOLO, CHAT, OUTER, TYPED, INFORMED):
             await engine.put_graph(graph)
         model.will(
             calls(("name", {"s": "ada"})), "NEXT: nobody", Refusal(404), "Summary.", "NEXT: team"
@@ -80,6 +85,13 @@ async def fill(store, model):
         await settle(engine, "approval")
         await engine.post("approval", "Again.")
         await settle(engine, "approval")
+        await engine.put_document("help", "refunds", text="# Refunds\nThey take five days. 退款")
+        for name in ("earlier", "informed"):
+            model.will("Five days [1].")
+            await engine.ask(
+                "informed", f"Refunds, {name}?", conversation_id=name, labels={"customer": "ada"}
+            )
+        await engine.search_messages("so that the index is stored too")
     async with Engine(store, drive=False) as engine:
         await engine.create("solo", conversation_id="running")
         return await contents(engine)

@@ -55,3 +55,21 @@ async def test_the_newest_keeps_attachments_and_an_approval_that_is_due(request,
             await engine.get_attachment("approval", started.body.attachments[0].id)
         ).data == b"Kept."
         await engine.decide_approval("approval", asked.waiting.approval.id, False)
+
+
+@pytest.mark.parametrize("version", range(1, sqlite.FORMAT_VERSION + 1))
+async def test_its_messages_are_found_and_its_conversations_ordered(request, store, version):
+    restore(request, store, recorded(version, store))
+    async with Engine(store, drive=False) as engine:
+        assert [it.conversation_id for it in await engine.search_messages("psst")] == ["ended"]
+        assert await engine.search_messages("psst", viewer="late") == []
+        listed = await engine.list_conversations(order_by="update_time")
+        assert listed == sorted(listed, key=lambda it: (it.update_time, it.id), reverse=True)
+
+
+async def test_the_newest_keeps_documents_and_labels(request, store):
+    restore(request, store, recorded(sqlite.FORMAT_VERSION, store))
+    async with Engine(store, drive=False) as engine:
+        for query in ("refunded", "退款"):
+            assert [it.title for it in await engine.search("help", query)] == ["Refunds"]
+        assert await engine.erase_conversations({"customer": "ada"}) == 2

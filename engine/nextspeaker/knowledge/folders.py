@@ -133,7 +133,7 @@ def _walk(folder: Path, above: frozenset[str]) -> Iterator[Path]:
     for entry in entries:
         if os.path.isdir(entry):
             yield from _walk(folder / entry.name, above | {real})
-        elif os.path.isfile(entry):
+        elif os.path.isfile(entry) or not os.path.exists(entry):  # a broken link is to be named
             yield folder / entry.name
 
 
@@ -151,7 +151,7 @@ def _stamped(folder: str) -> dict[str, tuple[Path, _Stamp]]:
             _ASSETS
         ):
             with suppress(OSError):  # it has just been removed
-                status = file.stat()
+                status = file.stat() if file.exists() else file.lstat()
                 stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
                 stamped[document_id] = file, stamp if status.st_ctime_ns < settled else ()
     return stamped

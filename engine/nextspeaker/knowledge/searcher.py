@@ -11,7 +11,6 @@ from nextspeaker.knowledge.vector_indexer import VectorIndexer
 from nextspeaker.knowledge.word_indexer import WordIndexer
 from nextspeaker.search import ranking
 from nextspeaker.search.index import (
-    Candidate,
     Collection,
     Index,
     Messages,
@@ -20,7 +19,7 @@ from nextspeaker.search.index import (
     Scope,
     Statistics,
 )
-from nextspeaker.search.terms import query_terms, within_reach
+from nextspeaker.search.terms import query_terms, repeated, within_reach
 
 Collections = Mapping[str, Collection]  # by the names that the caller knows them by
 
@@ -42,8 +41,8 @@ class Searcher:
                 return []
             names = {it.name: name for name, it in collections.items()}
             scope = Passages(tuple(dict.fromkeys(collections.values())))
-            ranked, is_whole = await self._ranked(scope, query)
-            best = {entry.key: score for entry, score in ranked[:top_k]}
+            ranked, is_whole = await self._ranked(scope, query, ranking.FOR_PASSAGES.for_top(top_k))
+            best = {entry.key: score for score, entry, _ in ranked[:top_k]}
             found = await self._index.passages(list(best))
             if is_whole and len(found) == len(best):
                 break
@@ -53,10 +52,17 @@ class Searcher:
             if key in found
         ]
 
-    async def messages(self, scope: Messages, query: str) -> AsyncGenerator[MessageHit, None]:
-        """Best first. Each is read only when it is asked for, and nothing in it is hidden yet."""
+    async def messages(
+        self, scope: Messages, query: str, *, with_neighbours: bool = False
+    ) -> AsyncGenerator[MessageHit, None]:
+        """Best first. Each is read only when it is asked for, and nothing in it is hidden yet.
+
+        `with_neighbours` adds those that only stand beside a match, such as a question's answer.
+        """
         await self._words.catch_up(scope)
-        for entry, score in (await self._ranked(scope, query))[0]:
+        for score, entry, is_match in (await self._ranked(scope, query, ranking.FOR_MESSAGES))[0]:
+            if not (is_match or with_neighbours):
+                continue
             if hit := await self.message(scope, entry.conversation_id, entry.seq):
                 yield replace(hit, score=score)
 
@@ -68,32 +74,38 @@ class Searcher:
             conversation_id=conversation_id, seq=seq, message=event.message, time=event.time
         )
 
-    async def _ranked(self, scope: Scope, query: str) -> tuple[list[tuple[Candidate, float]], bool]:
+    async def _ranked(
+        self, scope: Scope, query: str, method: ranking.Method
+    ) -> tuple[list[ranking.Ranked], bool]:
         """Best first, and whether every entry that was shortlisted is still there."""
         if not (query := within_reach(query)):
             return [], True
         (statistics, by_words), (probe, by_meaning) = await asyncio.gather(
-            self._by_words(scope, query), self._by_meaning(scope, query)
+            self._by_words(scope, query, method.by_words),
+            self._by_meaning(scope, query, method.by_meaning),
         )
         if not (keys := {*by_words, *by_meaning}):
             return [], True
         candidates = await self._index.candidates(scope, list(keys), probe)
-        bm25 = ranking.FOR_PASSAGES if isinstance(scope, Passages) else ranking.FOR_MESSAGES
-        ranked = await asyncio.to_thread(ranking.ranked, candidates, statistics, bm25)
+        ranked = await asyncio.to_thread(ranking.ranked, candidates, statistics, method)
         return ranked, keys <= {entry.key for entry in candidates}
 
-    async def _by_words(self, scope: Scope, query: str) -> tuple[Statistics, list[int]]:
+    async def _by_words(self, scope: Scope, query: str, count: int) -> tuple[Statistics, list[int]]:
         statistics = await self._index.statistics(scope, query_terms(query))
-        if not (weights := ranking.rarest(statistics)):
+        rare, common = ranking.rare_and_common(statistics)
+        if not rare:
             return statistics, []
-        if isinstance(scope, Passages):
-            weights = ranking.with_repeats(weights)
-        holders = await self._index.holders(scope, list(weights), ranking.MOST_HOLDERS)
-        return statistics, ranking.shortlist(weights, holders)
+        repeats = list(map(repeated, rare)) if isinstance(scope, Passages) else []
+        holders = await self._index.holders(scope, rare + repeats, ranking.MOST_HOLDERS)
+        if common:
+            holders |= await self._index.holders(scope, common, ranking.MOST_HOLDERS, among=rare)
+        return statistics, ranking.shortlist(statistics, holders, count)
 
-    async def _by_meaning(self, scope: Scope, query: str) -> tuple[Probe | None, list[int]]:
+    async def _by_meaning(
+        self, scope: Scope, query: str, count: int
+    ) -> tuple[Probe | None, list[int]]:
         if not self._vectors:
             return None, []
         await self._vectors.catch_up(scope)
         probe = await self._vectors.probe(query)
-        return probe, await self._index.nearest(scope, probe, ranking.NEAREST) if probe else []
+        return probe, await self._index.nearest(scope, probe, count) if probe else []

@@ -15,6 +15,7 @@ from nextspeaker.conversation.passages import Passage
 from nextspeaker.plan.names import name_key
 
 TASK_SEQ = 1  # a task is indexed with the messages, but only a list of conversations looks at it
+_COMPARED_IN_FULL, _LEAST_SHORTLIST = 10_000, 2000
 
 
 class Document(Struct, frozen=True, kw_only=True):
@@ -115,6 +116,15 @@ class Unembedded(NamedTuple):
     is_all: bool
 
 
+def shortlist_size(passages: int) -> int:
+    """How many of a collection's vectors are compared with a probe in full.
+
+    In a large collection they are chosen by their sketches. A sketch is the signs of a vector's
+    numbers, a bit for each, and vectors that are near each other differ in few of them.
+    """
+    return passages if passages <= _COMPARED_IN_FULL else max(passages // 50, _LEAST_SHORTLIST)
+
+
 def listeners(names: Sequence[str]) -> str:
     """No name holds a line break, so one name written this way is found inside many."""
     return "".join(f"\n{name_key(name.strip())}" for name in names) + "\n"
@@ -145,8 +155,13 @@ class Index(Protocol):
 
     async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics: ...
 
-    async def holders(self, scope: Scope, terms: Sequence[str], limit: int) -> dict[str, list[int]]:
-        """By term: the keys of the entries that have it, or of the newest `limit` of those."""
+    async def holders(
+        self, scope: Scope, terms: Sequence[str], limit: int, among: Sequence[str] = ()
+    ) -> dict[str, list[int]]:
+        """By term: the keys of the entries that have it, or of the newest `limit` of those.
+
+        With `among`, entries that have none of those terms may be left out.
+        """
 
     async def nearest(self, scope: Scope, probe: Probe, limit: int) -> list[int]: ...
 

@@ -7,82 +7,99 @@ keeps the difference between a sure match and a poor one that merely came first.
 
 import heapq
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from nextspeaker.search.index import Candidate, Statistics
 from nextspeaker.search.terms import repeated
 
-NEAREST = 100  # how many entries are taken by meaning
-MOST_HOLDERS = 10_000  # how many matches of terms are looked at, which bounds a search's time
-_SHORTLIST = 200  # how many entries are taken by their terms
+MOST_HOLDERS = 5000  # of the rare terms together, and of any one term; this bounds a search's time
 _SECOND_OCCURRENCE = 0.4  # about what BM25 gives for it, beside 1 for the first
 _NEIGHBOURS_SHARE = 0.5
 _LEAST_SPAN = 0.01
 
 
-class Bm25(NamedTuple):
-    k1: float
+class Method(NamedTuple):
+    k1: float  # these two are BM25's
     b: float
+    by_words: int  # how many candidates are taken by their terms
+    by_meaning: int
+
+    def for_top(self, top_k: int) -> "Method":
+        return self._replace(
+            by_words=max(self.by_words, top_k), by_meaning=max(self.by_meaning, top_k)
+        )
 
 
-FOR_PASSAGES = Bm25(1.2, 0.75)
-FOR_MESSAGES = Bm25(0.9, 0.4)  # in short texts, a longer one usually does say more
+class Ranked(NamedTuple):
+    score: float
+    entry: Candidate
+    is_match: bool  # and not only beside one
 
 
-def rarest(statistics: Statistics) -> dict[str, float]:
-    """The terms to shortlist by, with their weights. The common rest still count in the score."""
-    weights, room = dict[str, float](), MOST_HOLDERS
-    for term, frequency in sorted(statistics.frequencies.items(), key=lambda it: it[1]):
-        if weights and frequency > room:
-            break
-        if frequency:
-            weights[term], room = _rarity(frequency, statistics.entries), room - frequency
-    return weights
+FOR_PASSAGES = Method(1.2, 0.75, 50, 50)
+FOR_MESSAGES = Method(0.9, 0.4, 200, 100)  # in short texts, a longer one usually does say more
 
 
-def with_repeats(weights: Mapping[str, float]) -> dict[str, float]:
-    return {**weights, **{repeated(term): it * _SECOND_OCCURRENCE for term, it in weights.items()}}
+def rare_and_common(statistics: Statistics) -> tuple[list[str], list[str]]:
+    """Only entries with a rare term are shortlisted. The common ones help to choose among those."""
+    frequencies = statistics.frequencies
+    terms = sorted(filter(frequencies.get, frequencies), key=frequencies.__getitem__)
+    totals = accumulate(map(frequencies.__getitem__, terms))
+    rare = max(sum(total <= MOST_HOLDERS for total in totals), 1)
+    return terms[:rare], terms[rare:]
 
 
-def shortlist(weights: Mapping[str, float], holders: Mapping[str, Sequence[int]]) -> list[int]:
+def shortlist(statistics: Statistics, holders: Mapping[str, Sequence[int]], size: int) -> list[int]:
     """Of entries that do equally well, the newer."""
+    weights = {term: _rarity(it, statistics.entries) for term, it in statistics.frequencies.items()}
+    weights |= {repeated(term): it * _SECOND_OCCURRENCE for term, it in weights.items()}
     totals: dict[int, float] = {}
     for term, keys in holders.items():
         weight = weights[term]
         for key in keys:
             totals[key] = totals.get(key, 0.0) + weight
-    return [key for _, key in heapq.nlargest(_SHORTLIST, zip(totals.values(), totals, strict=True))]
+    return [key for _, key in heapq.nlargest(size, zip(totals.values(), totals, strict=True))]
 
 
-def ranked(
-    candidates: Sequence[Candidate], statistics: Statistics, bm25: Bm25
-) -> list[tuple[Candidate, float]]:
+def ranked(candidates: Sequence[Candidate], statistics: Statistics, method: Method) -> list[Ranked]:
     """Best first."""
-    scores = _scaled(_by_words(candidates, statistics, bm25), floor=0)
+    scores = _scaled(_by_words(candidates, statistics, method), floor=0)
     if known := sorted(it.similarity for it in candidates if it.similarity is not None):
         # Unrelated texts are near each other too, by an amount that depends on the model.
-        floor = min(known[-NEAREST:][0], known[-1] - _LEAST_SPAN)
+        floor = min(known[-method.by_meaning :][0], known[-1] - _LEAST_SPAN)
         meaning = _scaled(
             [floor if it.similarity is None else it.similarity for it in candidates], floor
         )
         scores = [(one + other) / 2 for one, other in zip(scores, meaning, strict=True)]
-    scores = _with_neighbours(candidates, scores)
-    pairs = zip(candidates, (round(score, 6) for score in scores), strict=True)
-    return sorted(pairs, key=lambda it: (it[1], it[0].similarity or 0, it[0].key), reverse=True)
+    together = _with_neighbours(candidates, scores)
+    found = (
+        Ranked(round(score, 6), entry, own > 0 or entry.similarity is not None)
+        for entry, own, score in zip(candidates, scores, together, strict=True)
+    )
+    return sorted(found, key=lambda it: (it.score, it.entry.similarity or 0, it.entry.key))[::-1]
 
 
-def _by_words(candidates: Sequence[Candidate], statistics: Statistics, bm25: Bm25) -> list[float]:
+def _by_words(
+    candidates: Sequence[Candidate], statistics: Statistics, method: Method
+) -> list[float]:
     rarities = {
-        term: _rarity(frequency, statistics.entries)
+        f" {term} ": _rarity(frequency, statistics.entries)
         for term, frequency in statistics.frequencies.items()
+        if frequency
     }
 
     def score(entry: Candidate) -> float:
-        counts = Counter(filter(rarities.__contains__, entry.terms.split()))
-        half_at = bm25.k1 * (1 - bm25.b + bm25.b * entry.length / (statistics.mean_length or 1))
-        return sum(rarities[term] * count / (count + half_at) for term, count in counts.items())
+        terms = f" {entry.terms.replace(' ', '  ')} "  # far quicker to count in than a list is
+        half_at = method.k1 * (
+            1 - method.b + method.b * entry.length / (statistics.mean_length or 1)
+        )
+        return sum(
+            rarity * count / (count + half_at)
+            for term, rarity in rarities.items()
+            if (count := terms.count(term))
+        )
 
     return list(map(score, candidates))
 

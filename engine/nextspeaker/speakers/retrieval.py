@@ -68,7 +68,8 @@ async def _recalled(context: TurnContext, query: str) -> tuple[Recalled, ...]:
     first_remembered = window.entries[0].seq if window.entries else state.last_seq + 1
     scope = replace(scope, skip_from=(state.id, first_remembered))
     recalled: list[Recalled] = []
-    async with aclosing(context.services.knowledge.searcher.messages(scope, query)) as hits:
+    hits = context.services.knowledge.searcher.messages(scope, query, with_neighbours=True)
+    async with aclosing(hits):
         async for hit in hits:
             if (said := (hit.message.speaker, hit.message.text)) in known:
                 continue

@@ -25,7 +25,7 @@ from nextspeaker.search.index import (
 )
 from nextspeaker.stores import conditions
 from nextspeaker.stores.codec import decode_body, encode
-from nextspeaker.stores.conditions import Dialect
+from nextspeaker.stores.conditions import Dialect, Where
 from nextspeaker.stores.records import PAGE_BYTES
 
 Rows = list[tuple[Any, ...]]
@@ -61,11 +61,13 @@ class SqlIndex(ABC):
     async def _rows(self, sql: str, values: Mapping[str, Any]) -> Rows: ...
 
     @abstractmethod
-    async def _holding(self, scope: Scope, in_scope: str) -> str:
+    async def _holding(self, scope: Scope, in_scope: Where, among: Sequence[str]) -> str:
         """A query for the `key` of each entry in scope that has the term `term.value`."""
 
     @abstractmethod
-    async def _similarities(self, scope: Scope, keys: str, probe: Probe) -> dict[int, float]: ...
+    async def _similarities(
+        self, scope: Scope, keys: Sequence[int], probe: Probe
+    ) -> dict[int, float]: ...
 
     async def collections(self, tenant: str, name: str | None = None) -> list[Collection]:
         rows = await self._rows(
@@ -143,16 +145,23 @@ class SqlIndex(ABC):
         frequencies = await self._by_term(scope, terms, "count(*)") if count else {}
         return Statistics(count, length / count if count else 0, frequencies)
 
-    async def holders(self, scope: Scope, terms: Sequence[str], limit: int) -> dict[str, list[int]]:
+    async def holders(
+        self, scope: Scope, terms: Sequence[str], limit: int, among: Sequence[str] = ()
+    ) -> dict[str, list[int]]:
         newest = f"ORDER BY 1 DESC LIMIT {limit:d}"
-        found = await self._by_term(scope, terms, self.dialect.keys_as_json, newest)
+        found = await self._by_term(scope, terms, self.dialect.keys_as_json, newest, among)
         return {term: msgspec.json.decode(keys or "[]") for term, keys in found.items()}
 
     async def _by_term(
-        self, scope: Scope, terms: Sequence[str], aggregate: str, only: str = ""
+        self,
+        scope: Scope,
+        terms: Sequence[str],
+        aggregate: str,
+        only: str = "",
+        among: Sequence[str] = (),
     ) -> dict[str, Any]:
         where = conditions.entries(self.dialect, scope)
-        holding = await self._holding(scope, str(where))
+        holding = await self._holding(scope, where, among)
         rows = await self._rows(
             f"SELECT term.value, (SELECT {aggregate} FROM ({holding} {only}) AS holding)"
             f" FROM {self.dialect.each_item.format(':terms')} AS term",
@@ -168,7 +177,7 @@ class SqlIndex(ABC):
         else:
             sql = f"SELECT key, terms, length FROM passages WHERE key IN ({listed(keys)})"
             rows = await self._rows(sql, {})
-        found = listed(row[0] for row in rows)
+        found = [row[0] for row in rows]
         similarities = await self._similarities(scope, found, probe) if probe else {}
         return [
             Candidate(key, terms, length, similarities.get(key), *place)

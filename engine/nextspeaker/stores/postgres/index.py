@@ -6,11 +6,27 @@ from datetime import UTC
 from typing import Any
 
 from nextspeaker.errors import InvalidInputError
-from nextspeaker.search.index import Collection, Document, NewMessage, NewPassage, Probe, Scope
+from nextspeaker.search.index import (
+    Collection,
+    Document,
+    NewMessage,
+    NewPassage,
+    Passages,
+    Probe,
+    Scope,
+    shortlist_size,
+)
 from nextspeaker.stores import conditions
-from nextspeaker.stores.conditions import Dialect
+from nextspeaker.stores.conditions import Dialect, Where
 from nextspeaker.stores.postgres.database import Database
-from nextspeaker.stores.sql_index import Rows, SqlIndex, as_json, entries_table, vectors_table
+from nextspeaker.stores.sql_index import (
+    Rows,
+    SqlIndex,
+    as_json,
+    entries_table,
+    listed,
+    vectors_table,
+)
 
 # A cast, unlike `to_tsquery`, takes a term as it is.
 _HAS_TERM = "entry.lexemes @@ quote_literal({}::text)::tsquery"
@@ -97,17 +113,18 @@ class PostgresIndex(SqlIndex):
         self._similarity = f"{schema}.inner_product(known.vector::{vector}, :probe::text::{vector})"
 
     async def add_vectors(self, scope: Scope, model: str, vectors: Mapping[int, bytes]) -> None:
-        numbers = {key: array("f", vector).tolist() for key, vector in vectors.items()}
+        given = [(key, _numbers(vector), _sketch(vector)) for key, vector in vectors.items()]
+        of_passage = ", collection, (given ->> 2)::varbit" * isinstance(scope, Passages)
         await self._rows(
             f"""
             INSERT INTO {vectors_table(scope)}
-            SELECT entry.key, :model, translate(given.value, '[]', '{{}}')::real[]
-            FROM json_each_text(:vectors::json) AS given
-            JOIN {entries_table(scope)} AS entry ON entry.key = given.key::bigint
+            SELECT entry.key, :model, translate(given ->> 1, '[]', '{{}}')::real[]{of_passage}
+            FROM json_array_elements(:vectors::json) AS given
+            JOIN {entries_table(scope)} AS entry ON entry.key = (given ->> 0)::bigint
             ORDER BY entry.key FOR KEY SHARE OF entry SKIP LOCKED
             ON CONFLICT DO NOTHING
             """,
-            {"model": model, "vectors": as_json(numbers)},
+            {"model": model, "vectors": as_json(given)},
         )
 
     async def drop_other_vectors(self, model: str) -> None:
@@ -115,25 +132,36 @@ class PostgresIndex(SqlIndex):
             await self._database.rows(f"DELETE FROM {table} WHERE model <> %s", [model])
 
     async def nearest(self, scope: Scope, probe: Probe, limit: int) -> list[int]:
-        """Exactly. An approximate index would lose most of a small scope among a large table."""
+        """Not by HNSW: one graph over every tenant's vectors would lose most of a small scope."""
         where = conditions.entries(DIALECT, scope)
+        compared = (
+            " UNION ALL ".join(map(_shortlist, scope.collections or ()))
+            if isinstance(scope, Passages)
+            else f"SELECT key FROM indexed_messages AS entry WHERE {where}"
+        )
         rows = await self._rows(
-            f"SELECT key FROM {entries_table(scope)} AS entry"
-            f" JOIN {vectors_table(scope)} AS known ON known.entry = entry.key"
-            f" WHERE {where} AND {_COMPARABLE} ORDER BY {self._similarity} DESC LIMIT {limit:d}",
-            where.values | _values_of(probe),
+            f"SELECT known.entry FROM {vectors_table(scope)} AS known"
+            f" WHERE known.entry = ANY (ARRAY({compared})) AND {_COMPARABLE}"
+            f" ORDER BY {self._similarity} DESC LIMIT {limit:d}",
+            where.values | _values_of(probe) | {"sketch": _sketch(probe.vector)},
         )
         return [key for (key,) in rows]
 
-    async def _similarities(self, scope: Scope, keys: str, probe: Probe) -> dict[int, float]:
+    async def _similarities(
+        self, scope: Scope, keys: Sequence[int], probe: Probe
+    ) -> dict[int, float]:
         rows = await self._rows(
             f"SELECT entry, {self._similarity} FROM {vectors_table(scope)} AS known"
-            f" WHERE entry IN ({keys}) AND {_COMPARABLE}",
+            f" WHERE entry IN ({listed(keys)}) AND {_COMPARABLE}",
             _values_of(probe),
         )
         return dict(rows)
 
-    async def _holding(self, scope: Scope, in_scope: str) -> str:
+    async def _holding(self, scope: Scope, in_scope: Where, among: Sequence[str]) -> str:
+        if among:
+            in_scope.add(
+                "entry.lexemes @@ {}::text::tsquery", " | ".join(f"'{it}'" for it in among)
+            )
         # Without the OFFSET, a LIMIT outside would have it walk the table by key, past the index.
         return (
             f"SELECT key FROM (SELECT key FROM {entries_table(scope)} AS entry"
@@ -147,8 +175,24 @@ class PostgresIndex(SqlIndex):
 _COMPARABLE = "known.model = :model AND cardinality(known.vector) > 0"
 
 
+def _shortlist(collection: Collection) -> str:
+    its_own = f"collection = {collection.key:d} AND model = :model"
+    every = f"SELECT entry FROM passage_vectors WHERE {its_own}"
+    if (size := shortlist_size(collection.passages)) == collection.passages:
+        return every
+    return f"({every} AND sketch <> '' ORDER BY bit_count(sketch # :sketch::varbit) LIMIT {size:d})"
+
+
+def _numbers(vector: bytes) -> list[float]:
+    return array("f", vector).tolist()
+
+
+def _sketch(vector: bytes) -> str:
+    return "".join("01"[number > 0] for number in _numbers(vector))
+
+
 def _values_of(probe: Probe) -> dict[str, str]:
-    return {"model": probe.model, "probe": as_json(array("f", probe.vector).tolist())}
+    return {"model": probe.model, "probe": as_json(_numbers(probe.vector))}
 
 
 def _no_pgvector(cause: str) -> InvalidInputError:

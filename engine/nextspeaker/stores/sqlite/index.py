@@ -16,8 +16,8 @@ from nextspeaker.search.index import (
     Probe,
     Scope,
 )
-from nextspeaker.stores import conditions
-from nextspeaker.stores.sql_index import Rows, SqlIndex, vectors_table
+from nextspeaker.stores.conditions import Where
+from nextspeaker.stores.sql_index import Rows, SqlIndex
 from nextspeaker.stores.sqlite import index_statements as sql
 from nextspeaker.stores.sqlite.statements import DIALECT
 from nextspeaker.stores.sqlite.worker import Worker
@@ -72,33 +72,25 @@ class SqliteIndex(SqlIndex):
         await self._write(lambda db: sql.drop_other_vectors(db, model))
 
     async def nearest(self, scope: Scope, probe: Probe, limit: int) -> list[int]:
-        if isinstance(scope, Passages):
-            return await self._vectors.nearest_passages(scope.collections or (), probe, limit)
-        return await self._vectors.nearest_messages(
-            conditions.entries(DIALECT, scope), probe, limit
-        )
+        return await self._vectors.nearest(scope, probe, limit)
 
-    async def _similarities(self, scope: Scope, keys: str, probe: Probe) -> dict[int, float]:
-        return await self._vectors.similarities(vectors_table(scope), keys, probe)
+    async def _similarities(
+        self, scope: Scope, keys: Sequence[int], probe: Probe
+    ) -> dict[int, float]:
+        return await self._vectors.similarities(scope, keys, probe)
 
-    async def _holding(self, scope: Scope, in_scope: str) -> str:
+    async def _holding(self, scope: Scope, in_scope: Where, among: Sequence[str]) -> str:
         if isinstance(scope, Passages):
-            spellings = (
-                f"""'"{it.key:d}_' || term.value || '"'""" for it in scope.collections or ()
-            )
-            any_of = " || ' OR ' || ".join(spellings)
-            return f"SELECT rowid AS key FROM passage_terms WHERE passage_terms MATCH ({any_of})"
-        where = conditions.entries(DIALECT, scope)
-        beyond_few = f"SELECT 1 FROM indexed_messages AS entry WHERE {where} LIMIT 1 OFFSET :few"
-        if not await self._rows(beyond_few, {**where.values, "few": _FEW_MESSAGES}):
-            return (
-                f"SELECT key FROM indexed_messages AS entry WHERE {in_scope}"
-                " AND instr(' ' || terms || ' ', ' ' || term.value || ' ')"
-            )
+            prefixes = [f"{it.key:d}_" for it in scope.collections or ()]
+            match = _match(in_scope, prefixes, among)
+            return f"SELECT rowid AS key FROM passage_terms WHERE passage_terms MATCH {match}"
+        scanned = f"SELECT key FROM indexed_messages AS entry WHERE {in_scope}"
+        if not await self._rows(f"{scanned} LIMIT 1 OFFSET {_FEW_MESSAGES}", in_scope.values):
+            return f"{scanned} AND instr(' ' || terms || ' ', ' ' || term.value || ' ')"
         return (
             "SELECT message_terms.rowid AS key FROM message_terms"
             " CROSS JOIN indexed_messages AS entry ON entry.key = message_terms.rowid"
-            f""" WHERE message_terms MATCH ('"' || term.value || '"') AND {in_scope}"""
+            f" WHERE message_terms MATCH {_match(in_scope, [''], among)} AND {in_scope}"
         )
 
     async def _rows(self, sql: str, values: Mapping[str, Any]) -> Rows:
@@ -106,3 +98,14 @@ class SqliteIndex(SqlIndex):
 
     async def _write(self, work: Callable[[Connection], _Result]) -> _Result:
         return await self._writer.submit(work, writes=True)
+
+
+def _match(where: Where, prefixes: Sequence[str], among: Sequence[str]) -> str:
+    """FTS5's query for `term.value`, as an expression. No term holds quotes or braces."""
+
+    def any_of(terms: Sequence[str]) -> str:
+        return " OR ".join(f'"{prefix}{term}"' for prefix in prefixes for term in terms)
+
+    query = any_of(["{}"])
+    where.values["match"] = f"({query}) AND ({any_of(among)})" if among else query
+    return "replace(:match, '{}', term.value)"

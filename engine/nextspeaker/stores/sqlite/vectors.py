@@ -1,130 +1,119 @@
-"""Finding the nearest of SQLite's stored vectors, exactly, with numpy.
+"""Reading SQLite's stored vectors, to compare them.
 
-A collection's vectors are kept in memory between searches. Those of messages are read each time,
-since a search of messages is usually about one customer's.
+A collection's are kept in memory between searches. Those of messages are read each time, since a
+search of messages is usually about one customer's.
 """
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy
-from numpy.typing import NDArray
 
-from nextspeaker.search.index import Collection, Probe
-from nextspeaker.stores.conditions import Where
-from nextspeaker.stores.sql_index import listed
+from nextspeaker.search.index import Collection, Messages, Passages, Probe, Scope, shortlist_size
+from nextspeaker.stores import conditions
+from nextspeaker.stores.sql_index import listed, vectors_table
+from nextspeaker.stores.sqlite.matrix import BLOCK_ROWS, Block, Keys, Matrix, Numbers, best_keys
+from nextspeaker.stores.sqlite.statements import DIALECT
 from nextspeaker.stores.sqlite.worker import Worker
 
-_BLOCK_ROWS = 4096  # a change copies one block, and never the whole collection
-_KEPT_BYTES = 2**30  # beyond the collections that the present search needs
-
-
-class _Block(NamedTuple):
-    keys: NDArray[numpy.int64]
-    vectors: NDArray[numpy.float32]
+_KEPT_BYTES = 2**30  # more only if the present search needs it
 
 
 class _Kept(NamedTuple):
     revision: int
-    blocks: list[_Block]
+    matrix: Matrix
+
+
+_NOTHING = _Kept(-1, Matrix())
 
 
 class Vectors:
     def __init__(self, reader: Worker) -> None:
         self._reader = reader
-        self._kept: OrderedDict[tuple[int, str], _Kept] = OrderedDict()  # only the reader uses it
+        self._kept: OrderedDict[tuple[int, str], _Kept] = OrderedDict()  # by collection and model
+        self._loading = asyncio.Lock()  # or searches that came together would each load a copy
 
-    async def nearest_passages(
-        self, collections: Sequence[Collection], probe: Probe, limit: int
-    ) -> list[int]:
-        blocks = await self._reader.submit(lambda db: self._blocks(db, collections, probe.model))
-        return await asyncio.to_thread(_nearest, blocks, probe, limit)
+    async def nearest(self, scope: Scope, probe: Probe, limit: int) -> list[int]:
+        query = numpy.frombuffer(probe.vector, numpy.float32)
+        if isinstance(scope, Messages):
+            return await self._reader.submit(
+                lambda db: best_keys(_scored(_of_messages(db, scope, probe.model), query), limit)
+            )
+        matrices = await self._matrices(scope, probe.model)
+        shortlists = (it.shortlist(query, shortlist_size(len(it.keys))) for it in matrices)
+        return await asyncio.to_thread(best_keys, shortlists, limit)
 
-    async def nearest_messages(self, where: Where, probe: Probe, limit: int) -> list[int]:
-        sql = (
-            "SELECT key, vector FROM indexed_messages AS entry CROSS JOIN message_vectors AS known"
-            f" ON known.entry = entry.key AND model = :model WHERE {where}"
+    async def similarities(
+        self, scope: Scope, keys: Sequence[int], probe: Probe
+    ) -> dict[int, float]:
+        query, model = numpy.frombuffer(probe.vector, numpy.float32), probe.model
+        matrices = (
+            await self._matrices(scope, model)
+            if isinstance(scope, Passages)
+            else [await self._reader.submit(lambda db: Matrix(_of_keys(db, scope, keys, model)))]
         )
-        values = {**where.values, "model": probe.model}
-        return await self._reader.submit(lambda db: _nearest(_read(db, sql, values), probe, limit))
+        return dict(chain.from_iterable(it.similarities(query, keys).items() for it in matrices))
 
-    async def similarities(self, table: str, keys: str, probe: Probe) -> dict[int, float]:
-        def compare(db: Connection) -> dict[int, float]:
-            found, scores = _scores(_read_keys(db, table, keys, probe.model), probe)
-            return dict(zip(found.tolist(), scores.tolist(), strict=True))
+    async def _matrices(self, scope: Passages, model: str) -> list[Matrix]:
+        matrices = [await self._matrix(it, model) for it in scope.collections or ()]
+        while len(self._kept) > len(matrices) and self._size > _KEPT_BYTES:
+            self._kept.popitem(last=False)
+        return matrices
 
-        return await self._reader.submit(compare)
+    async def _matrix(self, collection: Collection, model: str) -> Matrix:
+        place = collection.key, model
+        if (kept := self._kept.get(place, _NOTHING)).revision < collection.revision:
+            async with self._loading:
+                if (kept := self._kept.get(place, _NOTHING)).revision < collection.revision:
+                    update = partial(_updated, old=kept.matrix, collection=collection, model=model)
+                    kept = _Kept(collection.revision, await self._reader.submit(update))
+        self._kept[place] = kept
+        self._kept.move_to_end(place)
+        return kept.matrix
 
-    def _blocks(
-        self, db: Connection, collections: Sequence[Collection], model: str
-    ) -> list[_Block]:
-        blocks = []
-        for collection in collections:
-            kept = self._kept.pop((collection.key, model), _Kept(-1, []))
-            if kept.revision < collection.revision:
-                kept = _Kept(collection.revision, _updated(db, kept.blocks, collection, model))
-            self._kept[collection.key, model] = kept
-            blocks += kept.blocks
-        size = sum(it.vectors.nbytes for kept in self._kept.values() for it in kept.blocks)
-        while size > _KEPT_BYTES and len(self._kept) > len(collections):
-            size -= sum(it.vectors.nbytes for it in self._kept.popitem(last=False)[1].blocks)
-        return blocks
+    @property
+    def _size(self) -> int:
+        return sum(it.matrix.size for it in self._kept.values())
 
 
-def _updated(db: Connection, old: list[_Block], collection: Collection, model: str) -> list[_Block]:
-    """Blocks are replaced and never changed, since another thread may be reading them."""
+def _updated(db: Connection, old: Matrix, collection: Collection, model: str) -> Matrix:
     sql = "SELECT json_group_array(key) FROM passages WHERE collection = ?"
     present = numpy.array(msgspec.json.decode(db.execute(sql, [collection.key]).fetchone()[0]), int)
-    blocks: list[_Block] = []
-    for block in old:
-        stays = numpy.isin(block.keys, present)
-        _append(blocks, block if stays.all() else _Block(block.keys[stays], block.vectors[stays]))
-    known = numpy.concatenate([present[:0], *(block.keys for block in blocks)])
-    new = present[~numpy.isin(present, known)]
-    for start in range(0, len(new), _BLOCK_ROWS):
-        keys = listed(new[start : start + _BLOCK_ROWS].tolist())
-        for block in _read_keys(db, "passage_vectors", keys, model):
-            _append(blocks, block)
-    return blocks
+    new = present[~numpy.isin(present, old.keys)].tolist()
+    return Matrix(chain(old.only(present), _of_keys(db, Passages(), new, model)))
 
 
-def _append(blocks: list[_Block], block: _Block) -> None:
-    if blocks and len(blocks[-1].keys) + len(block.keys) <= _BLOCK_ROWS:
-        keys, vectors = zip(blocks.pop(), block, strict=True)
-        block = _Block(numpy.concatenate(keys), numpy.concatenate(vectors))
-    blocks.append(block)
+def _of_keys(db: Connection, scope: Scope, keys: Sequence[int], model: str) -> Iterator[Block]:
+    for start in range(0, len(keys), BLOCK_ROWS):
+        some = listed(keys[start : start + BLOCK_ROWS])
+        sql = f"SELECT entry, vector FROM {vectors_table(scope)} WHERE entry IN ({some})"
+        yield from (Block.of(*it) for it in _read(db, sql, {"model": model}))
 
 
-def _read_keys(db: Connection, table: str, keys: str, model: str) -> Iterator[_Block]:
-    sql = f"SELECT entry, vector FROM {table} WHERE entry IN ({keys}) AND model = :model"
-    return _read(db, sql, {"model": model})
+def _of_messages(db: Connection, scope: Messages, model: str) -> Iterator[tuple[Keys, Numbers]]:
+    where = conditions.entries(DIALECT, scope)
+    sql = (
+        "SELECT key, vector FROM indexed_messages AS entry CROSS JOIN message_vectors AS known"
+        f" WHERE known.entry = entry.key AND {where}"
+    )
+    return _read(db, sql, {**where.values, "model": model})
 
 
-def _read(db: Connection, sql: str, values: dict[str, Any]) -> Iterator[_Block]:
-    cursor = db.execute(f"{sql} AND length(vector) > 0", values)
-    while rows := cursor.fetchmany(_BLOCK_ROWS):
+def _read(db: Connection, sql: str, values: dict[str, Any]) -> Iterator[tuple[Keys, Numbers]]:
+    cursor = db.execute(f"{sql} AND model = :model AND length(vector) > 0", values)
+    while rows := cursor.fetchmany(BLOCK_ROWS):
         keys, vectors = zip(*rows, strict=True)
-        matrix = numpy.frombuffer(b"".join(vectors), numpy.float32).reshape(len(keys), -1)
-        yield _Block(numpy.array(keys), matrix)
+        numbers = numpy.frombuffer(b"".join(vectors), numpy.float32)
+        yield numpy.array(keys), numbers.reshape(len(keys), -1)
 
 
-def _scores(
-    blocks: Iterable[_Block], probe: Probe
-) -> tuple[NDArray[numpy.int64], NDArray[numpy.float32]]:
-    query = numpy.frombuffer(probe.vector, numpy.float32)
-    keys, scores = [numpy.empty(0, numpy.int64)], [numpy.empty(0, numpy.float32)]
-    for block in blocks:
-        keys.append(block.keys)
-        scores.append(block.vectors @ query)
-    return numpy.concatenate(keys), numpy.concatenate(scores)
-
-
-def _nearest(blocks: Iterable[_Block], probe: Probe, limit: int) -> list[int]:
-    keys, scores = _scores(blocks, probe)
-    if len(keys) > limit:
-        keys = keys[numpy.argpartition(scores, -limit)[-limit:]]
-    return list(keys.tolist())
+def _scored(
+    parts: Iterator[tuple[Keys, Numbers]], query: Numbers
+) -> Iterator[tuple[Keys, Numbers]]:
+    return ((keys, numpy.vecdot(vectors, query)) for keys, vectors in parts)

@@ -121,11 +121,14 @@ CREATE TABLE message_vectors (
     PRIMARY KEY (entry, model)
 );
 CREATE TABLE passage_vectors (
-    entry  bigint NOT NULL REFERENCES passages ON DELETE CASCADE,
-    model  text NOT NULL,
-    vector real[] NOT NULL,
+    entry      bigint NOT NULL REFERENCES passages ON DELETE CASCADE,
+    model      text NOT NULL,
+    vector     real[] NOT NULL,
+    collection bigint NOT NULL,
+    sketch     varbit NOT NULL, -- the signs of its numbers
     PRIMARY KEY (entry, model)
 );
+CREATE INDEX passage_sketches ON passage_vectors (collection, model) INCLUDE (entry, sketch);
 ALTER TABLE message_vectors ALTER COLUMN vector SET STORAGE MAIN;
 ALTER TABLE passage_vectors ALTER COLUMN vector SET STORAGE MAIN;
 
