@@ -42,6 +42,7 @@ def test_yaml_loads(code):
         engine_config(file := ConfigFile(keys))
         server_config(file)
     else:
+        Path("help").mkdir()
         assert Graph(**{"speakers": {"a": {}}, **keys}).warnings == ()
 
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from nextspeaker import Engine, InvalidInputError, NotFoundError
+from support.files import pdf
 from support.stores import on_both_stores, tables_with_rows
 
 pytestmark = on_both_stores
@@ -155,6 +156,15 @@ async def test_a_files_ending_or_media_type_says_how_it_is_read(engine):
     assert sorted(await found(engine, "hours")) == ["a.HTML", "b"]
 
 
+async def test_text_is_not_taken_for_the_file_that_it_came_from(engine):
+    for name in ("manual.pdf", "page.html"):
+        await engine.put_document("help", name, text="Use List<String>.")
+    assert [it.text for it in await engine.search("help", "string")] == ["Use List<String>."] * 2
+    assert (
+        await engine.put_document("help", "a", data=pdf("Hello"))
+    ).media_type == "application/pdf"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -163,6 +173,7 @@ async def test_a_files_ending_or_media_type_says_how_it_is_read(engine):
         ({"text": "a", "data": b"b"}, "either as `text`"),
         ({"data": "not bytes"}, "either as `text`"),
         ({"text": "a", "media_type": "image/png"}, "text/markdown"),
+        ({"text": "a", "media_type": 5}, "media_type must be text"),
         ({"text": "a" * 101}, "input_limits.attachment_bytes is 100"),
     ],
 )

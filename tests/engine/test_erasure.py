@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from nextspeaker import Attachment, Engine, NotFoundError, UnavailableError
+from nextspeaker.stores.sqlite import index_statements
 from support.conversations import graph_of, human, play, settle, until
 from support.credentials import api_key
 from support.processes import nextspeaker
@@ -176,3 +177,28 @@ async def test_a_deleted_document_leaves_the_files_too(engine, store):
     assert files_with("zxjkv", store)
     await engine.delete_document("help", "gone")
     await until(lambda: not files_with("zxjkv", store))
+
+
+async def test_deletes_do_not_wear_the_index_out(engine, store):
+    """In SQLite 3.40, each 'optimize' adds to this record, until the table cannot be opened."""
+    await engine.create(CHAT, task=" ".join(f"word{number}" for number in range(3000)))
+    sizes = set()
+    for _ in range(8):
+        await confide(engine)
+        await engine.search_messages("code")
+        await engine.delete("c")
+        sizes.update(query(store, "SELECT length(block) FROM message_terms_data WHERE id = 10"))
+    assert len(sizes) == 1
+    assert files_with("anari", store) == []
+
+
+async def test_an_index_too_large_to_sweep_on_each_delete_is_swept_by_an_erasure(
+    engine, store, monkeypatch
+):
+    monkeypatch.setattr(index_statements, "_MOST_SWEPT_PAGES", 0)
+    await confide(engine, secret="qzxjkv")
+    await engine.search_messages("code")
+    await engine.delete("c")
+    assert files_with("zxjkv", store)
+    await engine.erase_conversations({"customer": "anyone"})
+    assert files_with("zxjkv", store) == []

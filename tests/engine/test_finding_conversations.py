@@ -139,8 +139,9 @@ async def test_a_search_sees_what_was_just_acknowledged_and_only_what_its_viewer
     hit, *_ = await engine.search_messages("public zebra")
     assert (hit.conversation_id, hit.seq, hit.message.speaker) == ("a", 3, "customer")
     assert len(await texts_found(engine, "zebra", viewer="BOSS")) == 2
-    for only in ({"viewer": "clerk"}, {"viewer": "*"}, {"labels": ANN}, {"conversation_id": "a"}):
+    for only in ({"viewer": "clerk"}, {"labels": ANN}, {"conversation_id": "a"}):
         assert await texts_found(engine, "zebra", **only) == ["The zebra is public."]
+    assert await texts_found(engine, "zebra", viewer="stranger") == []
     with pytest.raises(InvalidInputError, match="unknown viewer"):
         await engine.search_messages("zebra", conversation_id="a", viewer="bos")
 
@@ -152,7 +153,7 @@ async def test_a_message_that_only_stands_beside_a_match_is_no_hit(engine):
 
 async def test_what_a_sub_team_says_among_itself_is_not_found_for_its_parents_speakers(engine):
     await play(engine, with_a_team())
-    assert "zebra" in await texts_found(engine, "zebra", viewer="b")
+    assert await texts_found(engine, "zebra", viewer="b", conversation_id="c/1") == ["zebra"]
     assert await texts_found(engine, "zebra", viewer="customer") == []
 
 

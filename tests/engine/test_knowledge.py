@@ -1,14 +1,17 @@
 """Speakers that answer from collections, and cite them."""
 
+import errno
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from nextspeaker import Engine, Graph, GraphError, Source
-from support.conversations import bodies, graph_of, human, outline, play, settle, yaml_of
+from nextspeaker.knowledge import folders
+from support.conversations import bodies, graph_of, human, outline, play, settle, until, yaml_of
 from support.model_server import Gate, calls, says
-from support.stores import on_both_stores
+from support.stores import on_both_stores, query
 
 pytestmark = on_both_stores
 
@@ -43,7 +46,8 @@ async def test_passages_are_numbered_for_the_model_and_citations_become_sources(
     assert [event.kind for event in events[3:6]] == ["handoff", "retrieved", "message"]
     assert (retrieved.speaker, retrieved.turn) == ("answerer", 2)
     assert {it.collection for it in retrieved.passages} == {"help", "notes"}
-    assert "[1]: «Refunds, Timing\nA refund takes five days.»\n\n[2]: «" in model.prompt()
+    assert "[1]: «Refunds, Timing\nA refund takes five days.»\n\nPassage [2]: «" in model.prompt()
+    assert model.prompt().index("[3]: «") < model.prompt().index("customer: «How many")
     assert answer.sources == (
         Source(
             document_id="refunds.md",
@@ -169,6 +173,29 @@ async def test_a_file_that_cannot_be_read_is_named_and_skipped(engine, pages):
     assert listed.keys() == {"hours.txt", "refunds.md", "torn.pdf", "terms.docx", "link.md"}
     assert listed["terms.docx"] == "skipped: it is not Markdown, text, HTML or PDF"
     assert listed["torn.pdf"].startswith("skipped: ")
+
+
+async def test_a_file_that_could_not_be_opened_once_is_tried_again(engine, pages, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(folders, "_CLOCK_TICK_NANOSECONDS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", refuse)
+        assert await ids_found(engine, "nine") == []
+    assert await ids_found(engine, "nine") == ["hours.txt"]
+
+
+async def test_a_server_indexes_its_folders_ahead_and_drops_those_that_are_gone(store, pages):
+    def indexed():
+        return [Path(name).name for (name,) in query(store, "SELECT name FROM collections")]
+
+    async with Engine(store) as engine:
+        await ids_found(engine, "nine")
+    pages.rename("moved")
+    async with Engine(store, graphs=[desk("moved")], recover=True):
+        await until(lambda: indexed() == ["moved"])
+    assert query(store, "SELECT count(*) FROM passages") == [(2,)]
 
 
 async def test_a_folder_is_not_the_tenants_collection_of_the_same_name(engine, pages):

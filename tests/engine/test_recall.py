@@ -1,6 +1,6 @@
 """Reminding a speaker of older messages."""
 
-from nextspeaker import Engine
+from nextspeaker import Engine, Graph
 from support.conversations import bodies, graph_of, human, settle
 from support.model_server import Gate, says
 from support.stores import on_both_stores, query
@@ -78,6 +78,44 @@ async def test_a_function_is_given_what_was_recalled(engine, model):
     }
     graph = graph_of({"customer": human(), "vet": clerk})
     assert (await engine.ask(graph, "My dog?", labels=ANN)).text == "My dog is a beagle."
+
+
+async def test_what_was_said_about_a_customer_in_a_graph_without_them_is_not_recalled(
+    engine, model
+):
+    inside = graph_of({"investigator": human(), "manager": ["Noted."]})
+    await engine.ask(inside, "Her dog is a fraud.", labels=ANN)
+    await tell(engine, model, "Which food suits my dog?", "c")
+    assert "fraud" not in model.prompt()
+
+
+async def test_a_team_and_its_parent_recall_only_their_own_though_they_share_a_name(engine, model):
+    clerk = {"memory": {"recall": "customer"}}
+    team = Graph(name="team", speakers={"clerk": clerk}, transitions={"clerk": "END"})
+    speakers = {
+        "customer": human(),
+        "clerk": clerk,
+        "team": {"kind": "graph", "graph": team, "audience": "team"},
+    }
+    graph = graph_of(
+        speakers, transitions={"customer": "clerk", "clerk": "team", "team": "customer"}
+    )
+    model.will("Ask about the price.", "The price hides a margin.", "The price again.", "Same.")
+    for text in ("My card is 4111, so what price?", "And the price?"):
+        await engine.ask(graph, text, labels=ANN)
+    assert ("4111" in model.prompt(2), "margin" in model.prompt(2)) == (True, False)
+    assert ("4111" in model.prompt(3), "margin" in model.prompt(3)) == (False, True)
+
+
+async def test_what_a_small_context_pushes_out_is_recalled_and_what_it_keeps_is_not(engine, model):
+    clerk = {"memory": {"kind": "full", "recall": True}, "model": {"context_tokens": 1200}}
+    graph = graph_of({"customer": human(), "clerk": clerk})
+    await tell(engine, model, "My dog is a beagle.", "c", {}, graph)
+    for number in range(12):
+        await tell(engine, model, f"It rains on day {number}. " * 15, "c", {}, graph)
+        await tell(engine, model, "Which dog?", "c", {}, graph)
+        assert model.prompt().count("beagle") == 1
+    assert "Earlier, on" in model.prompt()
 
 
 async def test_what_was_erased_during_a_turn_is_not_shown_again(store, model):

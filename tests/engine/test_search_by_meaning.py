@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from nextspeaker import Engine, InvalidInputError, UnavailableError
+from support import model_server
 from support.conversations import QUICK_RETRIES, bodies, graph_of, human, outline, settle, until
 from support.model_server import Gate, Refusal
 from support.stores import on_postgres, query, tables_with_rows, with_each_vector_store
@@ -36,9 +37,6 @@ async def test_a_search_finds_what_shares_no_word_and_follows_changes(model, sto
         await engine.put_document("help", "a", text="dog dog")
         await engine.delete_document("help", "b")
         assert [it.document_id for it in await engine.search("help", "hound")] == ["a"]
-    assert len(set(model.embedded) - {"reimbursement", "hound"}) == sum(
-        ": " in it for it in model.embedded
-    )
 
 
 @with_each_vector_store
@@ -57,15 +55,15 @@ async def test_messages_are_found_by_meaning_and_erased_with_their_vectors(model
 @with_each_vector_store
 async def test_indexing_that_was_cut_short_goes_on_by_itself(model, store):
     gate = Gate()
-    model.embedding_quirks = [lambda body: gate if len(model.embedding_requests) == 2 else None]
+    model.embedding_quirks = [lambda body: gate if "40: Text." in str(body) else None]
     async with opened(store) as engine:
         await engine.put_document("help", "a", text="".join(f"## {n}\nText.\n" for n in range(70)))
         await gate.reached.wait()
     [(_, before)] = vectors_by_model(store)
-    model.embedded.clear()
+    model.embedded, model.embedding_quirks = [], []
     async with opened(store):
         await until(lambda: vectors_by_model(store)[0][1] == 70)
-    assert 0 < before == 70 - len(model.embedded)
+    assert 0 < before == 70 - sum("Text." in it for it in model.embedded)
 
 
 @with_each_vector_store
@@ -127,6 +125,47 @@ async def test_a_collection_too_large_to_compare_in_full_is_searched_as_it_chang
         await engine.put_document("help", "cat", text="cat")
         model.synonyms["feline"] = "cat"
         assert (await best(engine, "hound"), await best(engine, "feline")) == ("dog", "cat")
+
+
+@with_each_vector_store
+async def test_another_model_behind_the_same_name_is_noticed_by_its_size(model, store, monkeypatch):
+    model.synonyms = {"hound": "dog"}
+    async with opened(store, drive=False) as engine:
+        await engine.put_document("help", "a", text="dog")
+        await engine.put_document("help", "b", text="cat")
+        assert await best(engine, "hound") == "a"
+        monkeypatch.setattr(model_server, "DIMENSIONS", 100)
+        assert await best(engine, "hound") == "a"
+
+
+async def test_a_text_that_breaks_the_server_holds_up_no_other(model, store):
+    model.embedding_quirks = [lambda body: Refusal(500) if "poison" in str(body) else None]
+    async with opened(store) as engine:
+        await engine.put_document("help", "a", text="poison")
+        await engine.put_document("help", "b", text="dog")
+        assert (await best(engine, "dog"), await best(engine, "poison")) == ("b", "a")
+
+
+async def test_a_tenants_slow_batch_holds_up_no_other_tenants_search(model, store):
+    gate = Gate()
+    model.embedding_quirks = [lambda body: gate if "slow" in str(body) else None]
+    async with opened(store) as engine:
+        await engine.for_tenant("other").put_document("help", "a", text="slow")
+        await gate.reached.wait()
+        await engine.put_document("help", "b", text="dog")
+        assert await best(engine, "dog") == "b"
+
+
+async def test_messages_can_be_kept_from_the_model(model, store):
+    async with Engine(
+        store, config={"embeddings": {"model": "small", "messages": False}}
+    ) as engine:
+        await engine.create(DESK, conversation_id="c")
+        await engine.post("c", "my secret", keep_floor=True)
+        assert len(await engine.search_messages("secret")) == 1
+        await engine.put_document("help", "a", text="dog")
+        await until(lambda: vectors_by_model(store))
+    assert "secret" not in str(model.embedded)
 
 
 @on_postgres

@@ -12,10 +12,10 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from nextspeaker import AbortedError, Graph
+from nextspeaker import AbortedError, Engine, Graph
 from support.conversations import EXAMPLES, outline, play, settle, spoke, until
 from support.model_server import calls
-from support.processes import finish, missing
+from support.processes import finish, missing, nextspeaker
 
 # The first payment hangs after the money has gone, which is the worst moment for a crash.
 HANGS_ONCE = """
@@ -165,3 +165,14 @@ async def test_the_web_back_end(model):
     finally:
         process.terminate()
         await process.wait()
+
+
+async def test_the_help_desk_cites_its_pages_and_remembers_a_customer(model):
+    assert (await nextspeaker("init", "--example", "help_desk")).code == 0
+    desk, ada = Graph.load("help_desk.yaml"), {"customer": "42"}
+    model.will("Noted.", "Three years [1].")
+    async with Engine() as engine:
+        await engine.ask(desk, "My kettle is a Heron.", labels=ada)
+        answer = await engine.ask(desk, "How long is my kettle's guarantee?", labels=ada)
+    assert [(it.document_id, it.location) for it in answer.sources] == [("kettles.md", "Guarantee")]
+    assert "customer: «My kettle is a Heron.»" in model.prompt()

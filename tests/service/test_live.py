@@ -153,3 +153,26 @@ async def test_a_typed_front_desk_hands_off_legally_and_speaks_cleanly(servers):
     print(f"\nOf {asked}: {right} to the right department, {clean} in clean words")
     assert right >= asked * 3 / 4
     assert clean >= asked * 9 / 10
+
+
+async def test_the_help_desk_cites_a_page_and_recalls_an_earlier_conversation(servers, tmp_path):
+    (config := tmp_path / "config.yaml").write_text("embeddings: {local: Xenova/all-MiniLM-L6-v2}")
+    shutil.copytree(EXAMPLES / "help", tmp_path / "help")
+    text = (EXAMPLES / "help_desk.yaml").read_text()
+    (path := tmp_path / "help_desk.yaml").write_text(text + "model: {temperature: 0}\n")
+    client, ada = (
+        (await servers.start("--graphs", path, "--config", config)).client,
+        {"customer": "42"},
+    )
+
+    first = await client.ask(
+        "help_desk", "I bought the Wren kettle. How do I remove limescale?", labels=ada
+    )
+    refund = await client.ask("help_desk", "How long until I get my money back?", labels=ada)
+    again = await client.ask("help_desk", "Which kettle did I buy?", labels=ada)
+    print("", *(f"{it.text} {it.sources}" for it in (first, refund, again)), sep="\n")
+
+    assert "vinegar" in first.text
+    assert "five" in refund.text
+    assert "returns.md" in [it.document_id for it in refund.sources]
+    assert ("Wren" in again.text, "Heron" in again.text) == (True, False)

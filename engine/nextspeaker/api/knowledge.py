@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
-from nextspeaker.api.listings import PAGE_BYTES
 from nextspeaker.api.views import Page
 from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.suggestions import suggest
@@ -17,10 +16,12 @@ from nextspeaker.conversation.passages import Passage
 from nextspeaker.conversation.views import MessageHit
 from nextspeaker.conversation.visibility import as_heard_by
 from nextspeaker.errors import InvalidInputError, NotFoundError
-from nextspeaker.knowledge.formats import known_media_type, media_type_of
+from nextspeaker.knowledge.formats import known_media_type, likeliest_type
 from nextspeaker.knowledge.library import LONGEST_ID, Upload
 from nextspeaker.knowledge.searcher import Collections
-from nextspeaker.search.index import Document, Messages, listeners
+from nextspeaker.search.hearing import Room, listener
+from nextspeaker.search.index import Document, Messages
+from nextspeaker.stores.records import PAGE_BYTES
 
 
 class KnowledgeMethods(EngineBase):
@@ -36,7 +37,7 @@ class KnowledgeMethods(EngineBase):
     ) -> Document:
         """Store `text`, or a file's `data`, in place of any document with this id.
 
-        With no `media_type`, the ending of `document_id` says what it is, or else it is Markdown.
+        With no `media_type`, text is Markdown, and data is what the ending of `document_id` says.
         """
         collection, limits = (
             arguments.identifier("collection", collection),
@@ -47,7 +48,9 @@ class KnowledgeMethods(EngineBase):
             message = "give a document either as `text`, a str, or as `data`, its bytes"
             raise InvalidInputError(message, "BAD_REQUEST")
         limits.check_size(quoted(document_id), len(data) or byte_size(text), "attachment_bytes")
-        media_type = media_type or media_type_of(document_id) or "text/markdown"
+        media_type = limits.checked_text("media_type", media_type) or likeliest_type(
+            document_id, data
+        )
         title = limits.checked_text("title", title)
         upload = Upload(document_id, data or well_formed(text), known_media_type(media_type), title)
         try:
@@ -110,14 +113,17 @@ class KnowledgeMethods(EngineBase):
             arguments.top_k(top_k),
         )
         viewer = arguments.identifier("viewer", viewer, optional=True)
-        if conversation_id:  # so that a mistake in either is an error, and not an empty list
-            plan = await self._runtime.catalog.plan_of(await self._load(conversation_id))
-            arguments.viewer(plan, viewer)
+        heard_by = listener(viewer)
+        if conversation_id:  # a mistake in it or in the viewer is an error, and not an empty list
+            state = await self._load(conversation_id)
+            plan = await self._runtime.catalog.plan_of(state)
+            if (name := arguments.viewer(plan, viewer)) in plan.speakers:
+                heard_by = Room(plan, bool(state.parent_id)).listener(name)
         scope = Messages(
             tenant=self._tenant,
             labels=arguments.labels(labels),
             conversation_id=conversation_id,
-            heard_by=listeners([viewer]) if viewer else "",
+            heard_by=(heard_by,) if viewer else (),
         )
         found, room = list[MessageHit](), PAGE_BYTES
         async with aclosing(self._runtime.knowledge.searcher.messages(scope, query)) as hits:

@@ -18,11 +18,10 @@ from nextspeaker.conversation.visibility import message_for
 from nextspeaker.errors import NewerFormatError
 from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.search.index import Messages
-from nextspeaker.stores.records import ConversationQuery, EventQuery
+from nextspeaker.stores.records import PAGE_BYTES, ConversationQuery, EventQuery
 
 _Aware = Annotated[datetime, msgspec.Meta(tz=True)]
 _Seq = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
 
 
 async def conversations(
@@ -50,7 +49,7 @@ async def conversations(
     if len(found) > size:
         page.next_page_token = arguments.page_token(listing, found[size - 1].position)
     if with_total_size:
-        page.total_size = await runtime.store.count_matching(tenant, query)
+        page.total_size = await runtime.store.count_conversations(tenant, query)
     return page
 
 

@@ -15,7 +15,7 @@ from nextspeaker.conversation.views import Conversation, Window
 from nextspeaker.conversation.visibility import event_for
 from nextspeaker.plan.names import name_key
 from nextspeaker.runtime.watch import stream
-from nextspeaker.search.index import listeners
+from nextspeaker.search.hearing import listener
 from nextspeaker.search.terms import query_terms
 from nextspeaker.stores.reading import data_of, log_of
 from nextspeaker.stores.records import ConversationQuery, no_attachment
@@ -80,7 +80,7 @@ class ReadingMethods(EngineBase):
             labels=arguments.labels(labels),
             author=name("author", author),
             terms=query_terms(query),
-            heard_by=listeners([viewer]) if name("viewer", viewer) else "",
+            heard_by=(listener(viewer),) if name("viewer", viewer) else (),
             updated_after=arguments.time("updated_after", updated_after),
             updated_before=arguments.time("updated_before", updated_before),
             order_by=arguments.order(order_by),

@@ -60,10 +60,16 @@ class Folders:
                 seen.answered = requests
             return seen.collection
 
+    async def drop_those_gone(self) -> None:
+        """Or each deployment to a new path would leave a copy behind."""
+        collections = await self._index.collections(_NO_TENANT)
+        in_use = set(map(printable, self._seen))
+        for collection in collections:
+            if collection.name not in in_use and await _is_gone(collection.name):
+                await self._index.drop_collection(collection)
+
     async def _follow(self, path: str, seen: _Seen) -> None:
         files = await asyncio.to_thread(_stamped, path)
-        if not seen.answered:
-            await self._drop_gone_folders()
         name = printable(path)
         collection = await self._library.collection(_NO_TENANT, name)
         stamps = {key: stamp for key, (_, stamp) in files.items()}
@@ -79,11 +85,12 @@ class Folders:
         seen.files = {key: it for key, it in seen.files.items() if key in files}
         for document_id, (file, stamp) in files.items():
             if not stamp or seen.files.get(document_id) != (stamp, stored.get(document_id)):
-                seen.files[document_id] = stamp, await self._put(name, document_id, file)
+                digest = await self._put(name, document_id, file)
+                seen.files[document_id] = ((), "") if digest is None else (stamp, digest)
         seen.collection = await self._library.collection(_NO_TENANT, name)
 
-    async def _put(self, name: str, document_id: str, file: Path) -> str:
-        """Gives the digest that is now stored."""
+    async def _put(self, name: str, document_id: str, file: Path) -> str | None:
+        """Gives the digest that is now stored, or None if it is worth trying again unchanged."""
         try:
             upload = await asyncio.to_thread(self._read, document_id, file)
             await self._library.put(_NO_TENANT, name, upload)
@@ -93,7 +100,7 @@ class Folders:
             if (file, cause) not in self._reported:
                 self._reported.add((file, cause))
                 logger().warning("skipped a file", file=printable(str(file)), cause=cause)
-            return ""
+            return None if isinstance(error, OSError) else ""
         return await asyncio.to_thread(upload.digest)
 
     def _read(self, document_id: str, file: Path) -> Upload:
@@ -101,14 +108,6 @@ class Folders:
             raise InvalidInputError("it is not Markdown, text, HTML or PDF", "BAD_MEDIA_TYPE")
         self._limits.check_size("it", file.stat().st_size, "attachment_bytes")
         return Upload(document_id, file.read_bytes(), media_type)
-
-    async def _drop_gone_folders(self) -> None:
-        """Or each deployment to a new path would leave a copy behind."""
-        collections = await self._index.collections(_NO_TENANT)
-        in_use = set(map(printable, self._seen))
-        for collection in collections:
-            if collection.name not in in_use and await _is_gone(collection.name):
-                await self._index.drop_collection(collection)
 
 
 def files_in(folder: str) -> list[tuple[str, Path]]:

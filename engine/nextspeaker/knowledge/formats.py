@@ -35,6 +35,13 @@ def media_type_of(name: str) -> str:
     return _BY_ENDING.get(PurePath(name).suffix.lower(), "")
 
 
+def likeliest_type(name: str, data: bytes) -> str:
+    """Text, which has no `data`, is often what was taken out of the file that `name` names."""
+    if data.startswith(b"%PDF-"):
+        return PDF
+    return (media_type_of(name) if data else "") or MARKDOWN
+
+
 def known_media_type(given: str) -> str:
     bare = given.partition(";")[0].strip().lower()
     if (media_type := _ALIASES.get(bare, bare)) not in _KNOWN:

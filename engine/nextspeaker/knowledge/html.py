@@ -58,10 +58,13 @@ class _Page(BeautifulSoup):
 
 
 class _Converter(MarkdownConverter):
-    """The library's own lists and tables take quadratic time in their rows."""
+    """The library's own lists and tables take quadratic time in their rows.
+
+    Its type stubs leave out the two methods that are extended here.
+    """
 
     def get_conv_fn(self, tag_name: str) -> Any:
-        return super().get_conv_fn("div" if tag_name in _PLAIN_BLOCKS else tag_name)
+        return super().get_conv_fn("div" if tag_name in _PLAIN_BLOCKS else tag_name)  # type: ignore[misc]
 
     def process_tag(self, node: Tag, parent_tags: set[str] | None = None) -> str:
         if node.name in _NOT_TEXT or node.get("role") == "navigation":
@@ -71,7 +74,7 @@ class _Converter(MarkdownConverter):
             first = int(start) if start.isdecimal() and len(start) < 10 else 1
             for number, item in enumerate(node.find_all("li", recursive=False), first):
                 item["data-marker"] = f"{number}."
-        return str(super().process_tag(node, parent_tags))
+        return str(super().process_tag(node, parent_tags))  # type: ignore[misc]
 
     def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return "" if text.strip() in _PERMALINKS else text

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
+from nextspeaker.authoring.config.schema import Config
 from nextspeaker.base.background import Background
-from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.errors import EmbeddingsUnavailableError, RefusedError
@@ -14,7 +14,7 @@ from nextspeaker.knowledge.folders import Folders
 from nextspeaker.knowledge.library import Library
 from nextspeaker.knowledge.searcher import Collections, Searcher
 from nextspeaker.knowledge.vector_indexer import VectorIndexer
-from nextspeaker.knowledge.word_indexer import RosterOf, WordIndexer
+from nextspeaker.knowledge.word_indexer import FindRoom, WordIndexer
 from nextspeaker.plan.plan import Plan
 from nextspeaker.search.embedder import Embedder
 from nextspeaker.search.index import Index, Messages
@@ -26,17 +26,20 @@ _OUTAGE_SECONDS = 30
 
 class KnowledgeBase:
     def __init__(
-        self, index: Index, embedder: Embedder | None, roster_of: RosterOf, limits: InputLimits
+        self, index: Index, embedder: Embedder | None, find_room: FindRoom, config: Config
     ) -> None:
         self._index = index
         self._has_messages, self._has_entries = asyncio.Event(), asyncio.Event()
-        self._vectors = VectorIndexer(index, embedder) if embedder else None
-        self._drops_other_models = False
+        messages = bool(config.embeddings and config.embeddings.messages)
+        self._vectors = (
+            VectorIndexer(index, embedder, embeds_messages=messages) if embedder else None
+        )
+        self._drops_other_models = self._drops_gone_folders = False
         self._unread_folders: list[str] = []
         self._chores = Background()
-        self.words = WordIndexer(index, roster_of)
+        self.words = WordIndexer(index, find_room)
         self.library = Library(index, self._has_entries.set)
-        self.folders = Folders(index, self.library, limits)
+        self.folders = Folders(index, self.library, config.input_limits)
         self.searcher = Searcher(index, self.words, self._vectors)
 
     async def open(self) -> None:
@@ -46,12 +49,12 @@ class KnowledgeBase:
     def start_indexing(self, graphs: Iterable[tuple[Plan, str]], *, is_server: bool) -> None:
         """Ahead of the searches, which would otherwise do it themselves. Each graph has its folder.
 
-        Only a server drops another model's vectors, so that trying a model out is harmless.
+        Only a server drops what it has no use for, so that a trial beside it is harmless.
         """
         self._unread_folders = [
             os.path.join(folder, path) for plan, folder in graphs for path in plan.folders.values()
         ]
-        self._drops_other_models = is_server
+        self._drops_other_models = self._drops_gone_folders = is_server
         self._chores.repeat(self._index_words)
         if self._vectors:
             self._chores.repeat(self._index_meanings)
@@ -85,6 +88,9 @@ class KnowledgeBase:
                 logger().warning("cannot index a folder", cause=str(error))
             self._unread_folders.pop()
         await asyncio.sleep(_GATHER_SECONDS)
+        if self._drops_gone_folders:
+            await self.folders.drop_those_gone()
+            self._drops_gone_folders = False
         self._has_messages.clear()
         await self.words.catch_up(Messages())
         self._has_entries.set()
@@ -96,7 +102,7 @@ class KnowledgeBase:
         await self._has_entries.wait()
         self._has_entries.clear()
         try:
-            await self._vectors.catch_up_on_everything()
+            await self._vectors.catch_up()
             if self._drops_other_models:
                 await self._vectors.drop_other_models()
                 self._drops_other_models = False

@@ -1,50 +1,65 @@
 """Moving stored messages from the backlog into the index of words."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 
 from nextspeaker.conversation.events import Message, Started
-from nextspeaker.conversation.family import root_id
 from nextspeaker.conversation.state import Address
-from nextspeaker.search.index import Index, Messages, NewMessage, Unindexed, listeners
+from nextspeaker.search.hearing import Room
+from nextspeaker.search.index import Index, Messages, NewMessage, Unindexed
 from nextspeaker.search.terms import as_stored, terms_of
 
-# The names of all who take part in a conversation, or None if it cannot be read.
-RosterOf = Callable[[Address], Awaitable[Sequence[str] | None]]
+# None if the conversation is gone, or is a newer version's.
+FindRoom = Callable[[Address], Awaitable[Room | None]]
 
 _RETRY_SECONDS = 0.01
+_ROOMS_KEPT = 4096
 
 
 class WordIndexer:
-    def __init__(self, index: Index, roster_of: RosterOf) -> None:
+    def __init__(self, index: Index, find_room: FindRoom) -> None:
         self._index = index
-        self._roster_of = roster_of
+        self._find_room = find_room
+        self._rooms: OrderedDict[int, Room] = OrderedDict()  # by the conversation's key
 
     async def catch_up(self, scope: Messages) -> None:
         """Returns when all of the scope that was stored before this call is indexed."""
         while (backlog := await self._index.backlog(scope)).events:
-            addresses = {Address(it.tenant, it.conversation_id) for it in backlog.events}
-            rosters = {it: await self._roster_of(it) for it in addresses if root_id(it.id) != it.id}
-            if not (entries := await asyncio.to_thread(_entries, backlog.events, rosters)):
+            placed = [(it, room) for it in backlog.events if (room := await self._room_of(it))]
+            if not placed:
                 return
+            entries = await asyncio.to_thread(_entries, placed)
             if await self._index.add_messages(entries) < len(entries):
                 await asyncio.sleep(_RETRY_SECONDS)  # another indexer has the rest, or had
             elif backlog.is_all:
                 return
 
+    async def _room_of(self, event: Unindexed) -> Room | None:
+        address = Address(event.tenant, event.conversation_id)
+        if room := self._rooms.pop(event.conversation, None) or await self._find_room(address):
+            self._rooms[event.conversation] = room
+            if len(self._rooms) > _ROOMS_KEPT:
+                self._rooms.popitem(last=False)
+        return room
 
-def _entries(
-    events: Sequence[Unindexed], rosters: Mapping[Address, Sequence[str] | None]
-) -> list[NewMessage]:
-    """What is public in a child is heard only by its own speakers, and not by its parent's."""
-    entries = []
-    for conversation, tenant, conversation_id, seq, body in events:
-        if (heard_by := rosters.get(Address(tenant, conversation_id), ())) is None:
-            continue
-        terms = terms_of(body.task) if isinstance(body, Started) else []
-        if isinstance(body, Message) and (terms := terms_of(body.text)):
-            terms += terms_of(body.author) if body.author else []
-            heard_by = (body.speaker, *body.audience) if body.audience else heard_by
-        audience = listeners(heard_by) if heard_by else None
-        entries.append(NewMessage(conversation, seq, audience, as_stored(terms), len(terms)))
+
+def _entries(placed: list[tuple[Unindexed, Room]]) -> list[NewMessage]:
+    entries, everyone = [], dict[int, str]()
+    for (conversation, _, _, seq, body), room in placed:
+        if conversation not in everyone:
+            everyone[conversation] = room.everyone()
+        heard_by = everyone[conversation]
+        if isinstance(body, Message) and body.audience:
+            heard_by = room.audience_of(body)
+        terms = _terms(body)
+        entries.append(NewMessage(conversation, seq, heard_by, as_stored(terms), len(terms)))
     return entries
+
+
+def _terms(body: Message | Started) -> list[str]:
+    """A message is found by who wrote it too, unless it has no words."""
+    if isinstance(body, Started):
+        return terms_of(body.task)
+    terms = terms_of(body.text)
+    return terms + terms_of(body.author) if terms and body.author else terms

@@ -54,21 +54,26 @@ def speaker_prompt(
     values = {
         k: inert(value_as_text(v)) for k, v in state.variables.items() if k.casefold() in used
     }
+    found = findings.text(state.id, window)
     chat = Chat(cue := cue_for(speaker))
     chat.quote(TASK, task)
     if task_attachments:
         chat.show(task_attachments)
     if HISTORY in used:
         values[HISTORY] = paragraphs([summary and enveloped(SUMMARY, summary), window.text(format)])
+        chat.say("user", found)
     else:
         chat.quote(SUMMARY, summary)
         if format == "messages":
-            chat.recount(speaker, window.entries, origin)
-        elif window.entries:
-            chat.say("user", window.text(format))
-    # After the history, so that a server can reuse what it has cached of the last turn's prompt.
-    chat.say("user", findings.recalled_text())
-    chat.say("user", findings.passages_text())
+            # Before what it was asked, or a small model goes on writing passages. After the rest,
+            # so that a server can reuse what it has cached of the last turn's prompt.
+            earlier = len(window.entries) - len(window.just_heard_by(speaker))
+            chat.recount(speaker, window.entries[:earlier], origin)
+            chat.say("user", found)
+            chat.recount(speaker, window.entries[earlier:], origin)
+        else:
+            chat.say("user", found)
+            chat.say("user", window.text(format) if window.entries else "")
     chat.say("user", cue)  # without it, a small model carries on quoting
     if HISTORY in used or format != "messages":
         chat.show(file for entry in window.entries for file in entry.message.attachments)

@@ -19,6 +19,7 @@ from nextspeaker.memory.tool_uses import ToolUses, tool_use_tokens
 from nextspeaker.plan.output import TEXT
 from nextspeaker.plan.plan import Memory
 
+JUST_HEARD = 3
 _OWN = "own"
 _LOOK_BEYOND = 8  # how many older messages are searched for a long one that was never shown
 
@@ -84,6 +85,18 @@ class MemoryWindow(NamedTuple):
     cut: bool
     # A message since the viewer last spoke that was shortened or left out for its own length.
     too_long: Message | None = None
+
+    def just_heard_by(self, viewer: str) -> list[Entry]:
+        """The last few messages, back to the viewer's own, or to the first of a person's."""
+        heard: list[Entry] = []
+        for entry in self.entries[: -JUST_HEARD - 1 : -1]:
+            follows = heard and heard[0].message.role is Role.HUMAN
+            if entry.message.speaker == viewer or (
+                follows and entry.message.role is not Role.HUMAN
+            ):
+                break
+            heard.insert(0, entry)
+        return heard
 
     def text(self, format: str) -> str:
         parts = (entry.rendered(format) for entry in self.entries if entry.message.text)

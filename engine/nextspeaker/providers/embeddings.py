@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _BATCH_TEXTS = 32
 _MOST_CHARACTERS = 8192
 _FEWEST_CHARACTERS = 32  # no model refuses so few for their length
-_BAD_REQUEST = (400, 422)
+_BAD_REQUEST = (400, 422, 500)  # some servers answer 500 to a text that they cannot take
 _HARMLESS_TEXT = "hello"
 
 
@@ -64,7 +64,7 @@ class ServedEmbeddings:
             return await client.embed(texts)
         except ModelCallError as error:
             if error.outcome is not Outcome.TOO_LARGE:
-                if error.status not in _BAD_REQUEST or error.outage:
+                if error.status not in _BAD_REQUEST or (error.outage and error.status != 500):
                     raise
                 # Servers have many words for "too long". This raises if the texts are not at fault.
                 await client.embed([_HARMLESS_TEXT])

@@ -30,6 +30,7 @@ from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.journal import Journal
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.embedder import Embedder
+from nextspeaker.search.hearing import Room
 from nextspeaker.speakers.services import SpeakerServices
 from nextspeaker.stores import Store
 from nextspeaker.stores.coordination import Ownership
@@ -61,7 +62,7 @@ class Runtime:
         self.ownership = ownership
         providers = Providers(config.providers)
         embedder = _embedder(config, config_folder, providers)
-        self.knowledge = KnowledgeBase(store.index, embedder, self._roster_of, config.input_limits)
+        self.knowledge = KnowledgeBase(store.index, embedder, self._room_of, config)
         self.services = _speaker_services(
             config, config_folder, providers, self.knowledge, tracing, self.metrics
         )
@@ -125,12 +126,12 @@ class Runtime:
             self.hub.announce_deletion(gone)
         return len(removed)
 
-    async def _roster_of(self, address: Address) -> list[str] | None:
+    async def _room_of(self, address: Address) -> Room | None:
         try:
-            plan = await self.catalog.plan_of(await self.journal.load(address))
+            state = await self.journal.load(address)
+            return Room(await self.catalog.plan_of(state), is_child=bool(state.parent_id))
         except (NotFoundError, NewerFormatError):
             return None
-        return [*plan.speakers, *plan.family_seats]
 
     def _activate(self, state: State) -> Activation:
         return Activation(

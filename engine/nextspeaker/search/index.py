@@ -10,9 +10,8 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from nextspeaker.conversation.events import Event, Stored
+from nextspeaker.conversation.events import Event, Message, Started
 from nextspeaker.conversation.passages import Passage
-from nextspeaker.plan.names import name_key
 
 TASK_SEQ = 1  # a task is indexed with the messages, but only a list of conversations looks at it
 _COMPARED_IN_FULL, _LEAST_SHORTLIST = 10_000, 2000
@@ -50,7 +49,7 @@ class NewPassage(NamedTuple):
 class NewMessage(NamedTuple):
     conversation: int
     seq: int
-    heard_by: str | None  # as `listeners` writes it, or None for everyone
+    heard_by: str  # from `hearing`
     terms: str
     length: int
 
@@ -60,7 +59,7 @@ class Unindexed(NamedTuple):
     tenant: str
     conversation_id: str
     seq: int
-    body: Stored
+    body: Message | Started
 
 
 class Backlog(NamedTuple):
@@ -80,7 +79,7 @@ class Messages(Struct, frozen=True, kw_only=True):
     tenant: str | None = None
     labels: Mapping[str, str] = {}
     conversation_id: str = ""
-    heard_by: str = ""  # as `listeners` writes one name; empty for the operator
+    heard_by: tuple[str, ...] = ()  # any of these listeners; with none, it is the operator's
     skip_from: tuple[str, int] | None = None  # leaves out a conversation's messages from a seq on
 
 
@@ -123,11 +122,6 @@ def shortlist_size(passages: int) -> int:
     numbers, a bit for each, and vectors that are near each other differ in few of them.
     """
     return passages if passages <= _COMPARED_IN_FULL else max(passages // 50, _LEAST_SHORTLIST)
-
-
-def listeners(names: Sequence[str]) -> str:
-    """No name holds a line break, so one name written this way is found inside many."""
-    return "".join(f"\n{name_key(name.strip())}" for name in names) + "\n"
 
 
 class Index(Protocol):

@@ -33,14 +33,14 @@ _IGNORED = re.compile(
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"}
 )
-_CONTRACTION = re.compile(r"(?:n't|'(?:s|d|m|ll|re|ve))\b")
+_CONTRACTION = re.compile(r"(?:\b(?:ca|wo)n't|n't|'(?:s|d|m|ll|re|ve))\b")
 # English words that say nothing of a subject. Those that are also names, such as "May", are kept.
 _STOP_WORDS = frozenset(
-    """a about also am an and any are as at be because been being but by ca can could did do does
+    """a about also am an and any are as at be because been being but by can could did do does
     doing for from had has have having he her here hers him his how i if in into is it its just me
     my no nor not of on or our ours she should so some such than that the their theirs them then
     there these they this those to too very was we were what when where which while who whom whose
-    why with wo would you your yours""".split()  # noqa: SIM905
+    why with would you your yours""".split()  # noqa: SIM905
 )
 
 

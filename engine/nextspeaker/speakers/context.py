@@ -24,7 +24,8 @@ from nextspeaker.plan.variables import checked_updates
 from nextspeaker.providers.meter import Meter
 from nextspeaker.replies.hints import Hint
 from nextspeaker.search.excerpts import part_at
-from nextspeaker.search.index import Messages, listeners
+from nextspeaker.search.hearing import Room
+from nextspeaker.search.index import Messages
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
 from nextspeaker.speakers.services import SpeakerServices
@@ -78,12 +79,12 @@ class TurnContext:
             tenant=state.tenant,
             labels=labels,
             conversation_id="" if labels else state.id,
-            heard_by=listeners([state.speaker]),
+            heard_by=Room(self.plan, bool(state.parent_id)).recalls_as(state.speaker),
         )
 
     async def findings(self) -> Findings:
         """What was retrieved for this turn, without any message that has been erased since."""
-        if not (retrieved := self.history.retrieved_for(self.turn)):
+        if not (retrieved := self.history.retrieved_for(self.state.speaker, self.turn)):
             return NO_FINDINGS
         knowledge, scope, recalled = self.services.knowledge, self.recall_scope, []
         if retrieved.recalled:  # a fork recalls from its own copies, which are new

@@ -82,9 +82,9 @@ class History:
     def rejected(self) -> ReplyRejected | None:
         return self._held.rejected
 
-    def retrieved_for(self, turn: int) -> Retrieved | None:
+    def retrieved_for(self, speaker: str, turn: int) -> Retrieved | None:
         latest = self._held.retrieved
-        return latest if latest and latest.turn == turn else None
+        return latest if latest and (latest.speaker, latest.turn) == (speaker, turn) else None
 
     def absorb(self, events: Sequence[Event]) -> None:
         """Events that leave a gap are ignored here, and read by `catch_up`."""

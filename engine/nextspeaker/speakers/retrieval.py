@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Retrieved, Role
 from nextspeaker.conversation.passages import Passage, Recalled
+from nextspeaker.memory.window import JUST_HEARD
 from nextspeaker.plan.plan import FULL_MEMORY
 from nextspeaker.search.excerpts import best_offset
 from nextspeaker.speakers.context import StepResult, TurnContext
 
-_MESSAGES_IN_QUERY = replace(FULL_MEMORY, kind="message_buffer", max_messages=3)
+_LAST_MESSAGES = replace(FULL_MEMORY, kind="message_buffer", max_messages=JUST_HEARD)
 
 
 async def retrieve(context: TurnContext) -> StepResult:
@@ -32,19 +33,13 @@ async def retrieve(context: TurnContext) -> StepResult:
 
 
 async def _question(context: TurnContext) -> str:
-    """What it was just asked, newest first: back to its own last words, or to a person's."""
+    """What it was just asked, newest first, since an embedding model reads only so far."""
     name, history = context.state.speaker, context.history
-    window = await history.window(name, _MESSAGES_IN_QUERY, for_model=False)
-    asked: list[str] = []
-    has_person = False
-    for entry in reversed(window.entries):
-        message = entry.message
-        is_person = message.role is Role.HUMAN
-        if (asked and message.speaker == name) or (has_person and not is_person):
-            return "\n".join(asked)
-        asked.append(message.text)
-        has_person |= is_person
-    return "\n".join(asked if has_person or window.cut else [*asked, history.task])
+    window = await history.window(name, _LAST_MESSAGES, for_model=False)
+    asked = window.just_heard_by(name) or window.entries[-1:]
+    is_everything = len(asked) == len(window.entries) and not window.cut
+    needs_task = is_everything and all(it.message.role is not Role.HUMAN for it in asked)
+    return "\n".join([*(it.message.text for it in reversed(asked)), history.task * needs_task])
 
 
 async def _passages(context: TurnContext, query: str) -> tuple[Passage, ...]:
@@ -61,7 +56,8 @@ async def _recalled(context: TurnContext, query: str) -> tuple[Recalled, ...]:
     """Nothing that it remembers anyway, and nothing twice, though forks hold copies."""
     if not (recall := context.memory.recall):
         return ()
-    state, scope, window = context.state, context.recall_scope, await context.window()
+    state, scope = context.state, context.recall_scope
+    window = await context.window(_least_room(context))
     if scope.conversation_id and not window.cut:
         return ()
     known = {(entry.stored.speaker, entry.stored.text) for entry in window.entries}
@@ -83,3 +79,9 @@ async def _recalled(context: TurnContext, query: str) -> tuple[Recalled, ...]:
             if len(recalled) == recall.top_k:
                 break
     return tuple(recalled)
+
+
+def _least_room(context: TurnContext) -> int | None:
+    """What its window is sure of, in a model whose context also holds findings and instructions."""
+    sizes = [model.context_tokens for model in context.speaker.models if model.context_tokens]
+    return min(sizes) // 4 if sizes else None

@@ -19,7 +19,9 @@ def take_step(context: TurnContext) -> Awaitable[StepResult]:
     match phase := context.state.phase:
         case Speaking():
             if context.speaker.searches:
-                if not (retrieved := context.history.retrieved_for(context.turn)):
+                if not (
+                    retrieved := context.history.retrieved_for(context.state.speaker, context.turn)
+                ):
                     return retrieval.retrieve(context)
                 context.draft.passages = retrieved.passages
             return _SPEAK[context.speaker.kind](context)

@@ -3,10 +3,11 @@
 Values are named `:like_this`. A conversation is `c`, and an entry of an index is `entry`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from nextspeaker.search.hearing import written
 from nextspeaker.search.index import TASK_SEQ, Messages, Passages, Scope
 from nextspeaker.stores.records import ConversationQuery
 
@@ -45,12 +46,11 @@ class Where:
         for name, value in labels.items():
             self.add(f"{conversation} IN ({labelled})", name, value)
 
-    def heard_by(self, listener: str) -> str:
-        if not listener:
-            return "true"
-        self.values["listener"] = listener
-        position = self._dialect.position
-        return f"(entry.heard_by IS NULL OR {position}(entry.heard_by, :listener) > 0)"
+    def heard_by(self, listeners: Sequence[str]) -> str:
+        named = {f"listener_{place}": written([it]) for place, it in enumerate(listeners)}
+        self.values |= named
+        tests = (f"{self._dialect.position}(entry.heard_by, :{name}) > 0" for name in named)
+        return f"({' OR '.join(tests) or 'true'})"
 
 
 def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Where:

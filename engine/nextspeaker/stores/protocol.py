@@ -72,9 +72,7 @@ class Store(Protocol):
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]: ...
 
-    async def count_conversations(self, tenant: str, graph: str) -> int: ...
-
-    async def count_matching(self, tenant: str, query: ConversationQuery) -> int:
+    async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
         """On all of its pages."""
 
     async def count_running(self, tenant: str) -> int:

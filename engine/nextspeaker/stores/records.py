@@ -17,7 +17,7 @@ from nextspeaker.plan.names import name_key
 
 # Should the engine that took a due conversation fail to act on it, it falls due again.
 RETAKE_AFTER = timedelta(seconds=10)
-PAGE_BYTES = 1024 * 1024
+PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
 
 
 class ConflictError(Exception):
@@ -121,7 +121,7 @@ class ConversationQuery:
     labels: Mapping[str, str] = field(default_factory=dict)
     author: str = ""
     terms: Sequence[str] = ()  # each is in its task, or in a message that is `heard_by` the viewer
-    heard_by: str = ""
+    heard_by: tuple[str, ...] = ()
     updated_after: datetime | None = None
     updated_before: datetime | None = None
     order_by: Literal["create_time", "update_time"] = "create_time"

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.events import Event, Message, Started
 from nextspeaker.conversation.passages import Passage
 from nextspeaker.errors import NewerFormatError
 from nextspeaker.search.index import (
@@ -62,7 +62,10 @@ class SqlIndex(ABC):
 
     @abstractmethod
     async def _holding(self, scope: Scope, in_scope: Where, among: Sequence[str]) -> str:
-        """A query for the `key` of each entry in scope that has the term `term.value`."""
+        """A query for the `key` of each entry in scope that has the term `term.value`.
+
+        The values that it needs are added to those of `in_scope`.
+        """
 
     @abstractmethod
     async def _similarities(
@@ -122,8 +125,8 @@ class SqlIndex(ABC):
                     return Backlog(found, is_all=False)
                 room -= len(body := await self._long_body(key, seq))
             with suppress(NewerFormatError):  # which a newer replica will index
-                if body:
-                    found.append(Unindexed(key, tenant, conversation_id, seq, decode_body(body)))
+                if body and isinstance(said := decode_body(body), Message | Started):
+                    found.append(Unindexed(key, tenant, conversation_id, seq, said))
         return Backlog(found, is_all=len(rows) < _BACKLOG_PAGE or not found)
 
     async def _long_body(self, conversation: int, seq: int) -> bytes | str:

@@ -95,8 +95,8 @@ class PutDocumentRequest(_message.Message):
     data: _builtins.bytes
     """The document as a file's bytes."""
     media_type: _builtins.str
-    """"text/markdown", "text/plain", "text/html" or "application/pdf". Empty: it is taken from the
-    ending of `document_id`, or else is Markdown.
+    """"text/markdown", "text/plain", "text/html" or "application/pdf". Empty: for `data`, it is taken
+    from the ending of `document_id`. Otherwise it is Markdown.
     """
     def __init__(
         self,

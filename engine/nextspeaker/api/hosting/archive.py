@@ -37,7 +37,9 @@ class Archive:
         await self._store.close()
 
     async def count(self, graph: str) -> int:
-        return await self._store.count_conversations(self._tenant, graph)
+        return await self._store.count_conversations(
+            self._tenant, ConversationQuery(limit=0, graph=graph)
+        )
 
     async def stats(self, graph: str = "") -> dict[str, Stats]:
         """By graph."""

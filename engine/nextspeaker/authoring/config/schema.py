@@ -63,6 +63,7 @@ class EmbeddingsConfig(Section):
     local: str = ""
     provider: str = ""
     model: str = ""
+    messages: bool = True  # if false, only documents are embedded
 
 
 class Config(Section):

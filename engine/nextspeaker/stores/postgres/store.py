@@ -162,7 +162,7 @@ class PostgresStore:
             for time, name, snapshot, who in rows
         ]
 
-    async def count_matching(self, tenant: str, query: ConversationQuery) -> int:
+    async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
         sql = f"SELECT count(*) FROM conversations AS c WHERE {(where := _matching(tenant, query))}"
         return int((await self._database.named_rows(sql, where.values))[0][0])
 
@@ -179,10 +179,6 @@ class PostgresStore:
         queued = "(SELECT count(*) FROM procrastinate_jobs WHERE status = 'todo')"
         sql = f"SELECT {count}, {count}, {count}, {queued}"
         return Census(*(await self._rows(sql, Census._fields[:3]))[0])
-
-    async def count_conversations(self, tenant: str, graph: str) -> int:
-        sql = "SELECT count(*) FROM conversations WHERE tenant = %s AND graph = %s"
-        return int((await self._rows(sql, (tenant, graph)))[0][0])
 
     async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         rows = await self._rows(

@@ -100,7 +100,7 @@ class Eraser:
     async def _rewrite(self, *, whatever_the_size: bool) -> None:
         self._is_rewriting, started = True, time.monotonic()
         try:
-            await self._writer.submit(sweep, writes=True)
+            await self._writer.submit(lambda db: sweep(db, whatever_the_size), writes=True)
             await self._writer.submit_alone(lambda db: _rebuild(db, whatever_the_size))
         finally:
             self._is_rewriting = False

@@ -12,6 +12,11 @@ from nextspeaker.stores.sql_index import as_json, entries_table, listed, vectors
 
 # So that a search reads only its own collections' part of the index.
 _TERMS_IN_COLLECTION = "collection || '_' || replace(terms, ' ', ' ' || collection || '_')"
+_CONTENTS = {
+    "message_terms": "terms FROM indexed_messages",
+    "passage_terms": f"{_TERMS_IN_COLLECTION} FROM passages",
+}
+_MOST_SWEPT_PAGES = 256  # about a megabyte; nothing can be written during a sweep
 
 
 def _items(count: int) -> str:
@@ -106,11 +111,17 @@ def drop_other_vectors(db: Connection, model: str) -> None:
         db.execute(f"DELETE FROM {table} WHERE rowid IN ({others})", [model])
 
 
-def sweep(db: Connection) -> None:
-    """FTS5 only marks a deleted entry's terms, until it writes its whole index again."""
-    for table in ("message_terms", "passage_terms"):
-        if db.execute("DELETE FROM unswept WHERE name = ?", [table]).rowcount:
-            db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+def sweep(db: Connection, whatever_the_size: bool) -> None:
+    """FTS5 only marks a deleted entry's terms, so its table is emptied and filled again.
+
+    Its 'optimize' is quicker, but in SQLite 3.40 a thousand of those leave the table unreadable.
+    """
+    for (table,) in db.execute("SELECT name FROM unswept").fetchall():
+        is_large = db.execute(f"SELECT 1 FROM {table}_data LIMIT 1 OFFSET {_MOST_SWEPT_PAGES}")
+        if whatever_the_size or not is_large.fetchall():
+            db.execute(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
+            db.execute(f"INSERT INTO {table} (rowid, terms) SELECT key, {_CONTENTS[table]}")
+            db.execute("DELETE FROM unswept WHERE name = ?", [table])
 
 
 def _delete_passages(db: Connection, chosen: str) -> None:

@@ -22,6 +22,13 @@ class Block(NamedTuple):
     def of(cls, keys: Keys, vectors: Numbers) -> Self:
         return cls(keys, vectors, _sketches(vectors))
 
+    def joined(self, other: "Block") -> "Block":
+        return Block(
+            numpy.hstack([self.keys, other.keys]),
+            numpy.vstack([self.vectors, other.vectors]),
+            numpy.hstack([self.sketches, other.sketches]),
+        )
+
 
 class Matrix:
     """It never changes, so any thread may read it."""
@@ -30,8 +37,7 @@ class Matrix:
         self.blocks: list[Block] = []
         for block in blocks:
             if self.blocks and len(self.blocks[-1].keys) + len(block.keys) <= BLOCK_ROWS:
-                keys, vectors, sketches = zip(self.blocks.pop(), block, strict=True)
-                block = Block(numpy.hstack(keys), numpy.vstack(vectors), numpy.hstack(sketches))
+                block = self.blocks.pop().joined(block)
             self.blocks.append(block)
         self.keys: Keys = numpy.hstack([numpy.empty(0, int), *(it.keys for it in self.blocks)])
         self.size = sum(it.vectors.nbytes for it in self.blocks)

@@ -189,7 +189,7 @@ def list_conversations(
     ]
 
 
-def count_matching(db: Connection, tenant: str, query: ConversationQuery) -> int:
+def count_conversations(db: Connection, tenant: str, query: ConversationQuery) -> int:
     where = conditions.conversations(DIALECT, tenant, query)
     sql = f"SELECT count(*) FROM conversations AS c WHERE {where}"
     return int(db.execute(sql, where.values).fetchone()[0])
@@ -207,11 +207,6 @@ def census(db: Connection, now: datetime) -> Census:
     count = "(SELECT count(*) FROM conversations WHERE status = ?)"
     sql = f"SELECT {count}, {count}, {count}, count(*) FROM conversations WHERE due_time <= ?"
     return Census(*db.execute(sql, (*Census._fields[:3], to_microseconds(now))).fetchone())
-
-
-def count_conversations(db: Connection, tenant: str, graph: str) -> int:
-    sql = "SELECT count(*) FROM conversations WHERE tenant = ? AND graph = ?"
-    return int(db.execute(sql, (tenant, graph)).fetchone()[0])
 
 
 def delete(db: Connection, address: Address) -> list[Address]:

@@ -104,11 +104,8 @@ class SqliteStore:
             for time, name, snapshot, participants in rows
         ]
 
-    async def count_conversations(self, tenant: str, graph: str) -> int:
-        return await self._reader.submit(lambda db: sql.count_conversations(db, tenant, graph))
-
-    async def count_matching(self, tenant: str, query: ConversationQuery) -> int:
-        return await self._searcher.submit(lambda db: sql.count_matching(db, tenant, query))
+    async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
+        return await self._searcher.submit(lambda db: sql.count_conversations(db, tenant, query))
 
     async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
         only = None if ownership.recovers else ownership.owner

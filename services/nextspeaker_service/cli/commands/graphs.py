@@ -45,6 +45,9 @@ def init(
     files = {target: f"# yaml-language-server: $schema={_SCHEMA_FILE}\n{text}"}
     for module in re.findall(r'call: "(\w+):', text):
         files[target.with_name(f"{module}.py")] = (EXAMPLES / f"{module}.py").read_text("utf-8")
+    for folder in re.findall(r"path: (\w+)/", text):
+        for page in sorted((EXAMPLES / folder).iterdir()):
+            files[target.parent / folder / page.name] = page.read_text("utf-8")
     if not (schema_file := target.with_name(_SCHEMA_FILE)).exists():
         files[schema_file] = _schema_text()
     _write_new(files)

@@ -59,13 +59,13 @@ CREATE TABLE unindexed (
 INSERT INTO unindexed
 SELECT tenant, conversation, seq FROM events WHERE kind IN ('message', 'started');
 
--- `terms` come from search/terms.py, and `heard_by` is NULL if everyone hears it.
+-- `terms` come from search/terms.py, and `heard_by` from search/hearing.py.
 CREATE TABLE indexed_messages (
     key          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     tenant       text NOT NULL,
     conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
     seq          bigint NOT NULL,
-    heard_by     text,
+    heard_by     text NOT NULL,
     length       integer NOT NULL,
     terms        text NOT NULL,
     lexemes      tsvector GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED,

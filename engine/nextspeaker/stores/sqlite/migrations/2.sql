@@ -38,13 +38,13 @@ CREATE TABLE unindexed (
 INSERT INTO unindexed
 SELECT conversation, seq, tenant FROM events WHERE kind IN ('message', 'started');
 
--- `terms` come from search/terms.py, and `heard_by` is NULL if everyone hears it.
+-- `terms` come from search/terms.py, and `heard_by` from search/hearing.py.
 CREATE TABLE indexed_messages (
     key          INTEGER PRIMARY KEY AUTOINCREMENT,
     tenant       TEXT NOT NULL,
     conversation INTEGER NOT NULL,
     seq          INTEGER NOT NULL,
-    heard_by     TEXT,
+    heard_by     TEXT NOT NULL,
     length       INTEGER NOT NULL,
     terms        TEXT NOT NULL,
     UNIQUE (conversation, seq)
