@@ -70,7 +70,7 @@ async def test_client_gives_what_engine_gives(doors):
         (lambda it: it.list_documents("help", graph="test"), 2),
         (lambda it: it.search("help", "parcel colis"), 2),
         (lambda it: it.search("help", "parcel colis", top_k=1, graph="test"), 1),
-        (lambda it: it.search_messages("parcel", labels=ADA, viewer="me"), 4),
+        (lambda it: it.search_messages("parcel", labels=ADA, viewer="me"), 2),
         (lambda it: it.search_messages("week", conversation_id="e", top_k=1), 1),
         (lambda it: it.list_conversations(labels=ADA, page_size=1, with_total_size=True), 1),
         (lambda it: it.list_conversations(author="d", query="parcel"), 1),
@@ -144,7 +144,7 @@ async def test_http_has_maps_times_and_bytes_as_proto3_json(doors):
     wanted = {"labels": ADA, "updated_after": "2001-01-01T00:00:00+09:00", "with_total_size": True}
     listed = await doors.post("ListConversations", page_size=1, **wanted)
     assert ([it["labels"] for it in listed["conversations"]], listed["total_size"]) == ([ADA], 2)
-    hit, _ = (await doors.post("SearchMessages", query="parcel", labels={"who": "Bo"}))["hits"]
+    [hit] = (await doors.post("SearchMessages", query="parcel", labels={"who": "Bo"}))["hits"]
     assert (hit["conversation_id"], hit["message"]["text"]) == ("e", "Where is parcel e?")
     assert (await doors.post("EraseConversations"))["code"] == "INVALID_ARGUMENT"
     assert await doors.post("EraseConversations", labels=ADA) == {"erased": 2}

@@ -17,7 +17,7 @@ DESK = graph_of(
     transitions={"me": "bot", "bot": "boss", "boss": "me"},
     knowledge={"help": {}},
 )
-ANSWER = "Soon [1]."  # a search finds it along with the message before or after it
+ANSWER = "Soon [1]."
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ async def test_a_search_of_messages_names_a_viewer_and_finds_what_it_hears(conne
         assert await reason_of(caller.list_conversations(query="fraud")) == "SCOPE_MISSING"
         for viewer, found in {"me": [], "boss": ["c", "d"]}.items():
             hits = await caller.search_messages("fraud", viewer=viewer)
-            assert said(hits) == [(it, text) for it in found for text in ("Parcel fraud.", ANSWER)]
+            assert said(hits) == [(it, "Parcel fraud.") for it in found]
             page = await caller.list_conversations(
                 query="fraud", viewer=viewer, with_total_size=True
             )
@@ -100,7 +100,7 @@ async def test_staff_find_nothing_outside_the_conversations_of_their_token(conne
         agent = connect(staff(conversations=conversations))
         return agent.search_messages("parcel", viewer="me", **where)
 
-    assert said(await search(["c"])) == [("c", "My parcel?"), ("c", ANSWER)]
+    assert said(await search(["c"])) == [("c", "My parcel?")]
     assert await search(["c"], labels={"ticket": "d"}) == []
     assert {it.conversation_id for it in await search(["e", "d"], conversation_id="d")} == {"d"}
     for refused in (
