@@ -57,7 +57,7 @@ async def _fill(location: str) -> None:
             parts = (f"## {_text(chance, 3)}\n{_text(chance, 80)}\n" for _ in range(_IN_A_DOCUMENT))
             await engine.put_document("large", str(number), title="Page", text="".join(parts))
     model, store = LocalModel(EMBEDDINGS["embeddings"]["local"], ""), await open_store(location)
-    name, last = await model.name(), 0
+    name, last = f"{await model.name()}/{DIMENSIONS}", 0  # as the engine names stored vectors
     while keys := (await store.index.unembedded(Passages(), name, last, 1000)).texts:
         vectors = dict(zip(keys, (it.tobytes() for it in _vectors(len(keys))), strict=True))
         await store.index.add_vectors(Passages(), name, vectors)
