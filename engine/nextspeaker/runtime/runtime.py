@@ -17,7 +17,6 @@ from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NewerFormatError, NotFoundError
 from nextspeaker.knowledge.knowledge_base import KnowledgeBase
 from nextspeaker.knowledge.local_model import LocalModel
-from nextspeaker.plan.plan import DEFAULT_PROVIDER
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.embeddings import ServedEmbeddings
 from nextspeaker.providers.model_caller import ModelCaller
@@ -158,7 +157,7 @@ def _embedder(config: Config, config_folder: str, providers: Providers) -> Embed
         return None
     if keys.local:
         return LocalModel(keys.local, config_folder)
-    return ServedEmbeddings(providers, keys.provider or DEFAULT_PROVIDER, keys.model)
+    return ServedEmbeddings(providers, keys.provider, keys.model)
 
 
 def _speaker_services(

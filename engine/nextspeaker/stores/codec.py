@@ -15,6 +15,10 @@ encode = msgspec.json.Encoder().encode
 _decode_body = msgspec.json.Decoder(Stored).decode
 
 
+def as_json(value: object) -> str:
+    return encode(value).decode()
+
+
 def encode_body(body: Stored | Delta) -> bytes:
     """A message's `raw` is usually its text and a hint. After "+", only that tail is stored."""
     if isinstance(body, Message):

@@ -24,7 +24,7 @@ from nextspeaker.search.index import (
     Unindexed,
 )
 from nextspeaker.stores import conditions
-from nextspeaker.stores.codec import decode_body, encode
+from nextspeaker.stores.codec import as_json, decode_body
 from nextspeaker.stores.conditions import Dialect, Where
 from nextspeaker.stores.records import PAGE_BYTES
 
@@ -48,10 +48,6 @@ def vectors_table(scope: Scope) -> str:
 
 def listed(keys: Iterable[int]) -> str:
     return ", ".join(f"{key:d}" for key in keys) or "NULL"
-
-
-def as_json(value: object) -> str:
-    return encode(value).decode()
 
 
 class SqlIndex(ABC):

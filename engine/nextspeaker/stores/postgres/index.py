@@ -17,12 +17,12 @@ from nextspeaker.search.index import (
     shortlist_size,
 )
 from nextspeaker.stores import conditions
+from nextspeaker.stores.codec import as_json
 from nextspeaker.stores.conditions import Dialect, Where
 from nextspeaker.stores.postgres.database import Database
 from nextspeaker.stores.sql_index import (
     Rows,
     SqlIndex,
-    as_json,
     entries_table,
     listed,
     vectors_table,

@@ -10,7 +10,7 @@ from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores import conditions
-from nextspeaker.stores.codec import decode_body, encode, encode_body
+from nextspeaker.stores.codec import as_json, decode_body, encode_body
 from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.postgres.coordinator import PostgresCoordinator
 from nextspeaker.stores.postgres.database import Database
@@ -68,10 +68,10 @@ class PostgresStore:
         return coordinator
 
     async def append(self, changes: Sequence[Change]) -> None:
-        records = encode(list(map(_record, changes))).decode()
+        records = as_json(list(map(_record, changes)))
         if files := [file for change in changes for file in change.files]:
             sql = "SELECT append_with_files(%s::jsonb, %s::jsonb)"
-            await self._rows(sql, [records, encode(files).decode()])
+            await self._rows(sql, [records, as_json(files)])
         else:
             await self._rows("SELECT append(%s::jsonb)", [records])
 
@@ -110,7 +110,7 @@ class PostgresStore:
         rows = await self._rows(
             "SELECT tenant, id, last_seq FROM jsonb_array_elements(%s::jsonb) AS address"
             " JOIN conversations ON tenant = address ->> 0 AND id = address ->> 1",
-            [encode(list(addresses)).decode()],
+            [as_json(list(addresses))],
         )
         return {Address(tenant, name): last_seq for tenant, name, last_seq in rows}
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
 from nextspeaker.search.index import Document, NewMessage, NewPassage, Scope
-from nextspeaker.stores.codec import to_microseconds
-from nextspeaker.stores.sql_index import as_json, entries_table, listed, vectors_table
+from nextspeaker.stores.codec import as_json, to_microseconds
+from nextspeaker.stores.sql_index import entries_table, listed, vectors_table
 
 # So that a search reads only its own collections' part of the index.
 _TERMS_IN_COLLECTION = "collection || '_' || replace(terms, ' ', ' ' || collection || '_')"
