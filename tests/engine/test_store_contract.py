@@ -151,6 +151,7 @@ async def test_size_grows_in_step_with_the_turns(engine, store):
         talker = ["word " * 200]
         graph = graph_of({"a": talker, "b": talker}, limits={"max_turns": turns})
         await play(engine, graph, conversation_id=str(turns), skip_deltas=True)
+        await engine.search_messages("word")  # or the size would depend on how far indexing has got
         if is_postgres(store):
             return query(store, "SELECT pg_total_relation_size('events')")[0][0]
         return query(
