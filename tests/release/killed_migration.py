@@ -1,7 +1,12 @@
-"""Opens the store in argv[1], and dies by SIGKILL once it has sent argv[2] SQL statements."""
+"""Opens the store in argv[1] once for each number that it reads, and prints the exit code.
+
+Each try is a forked process, which dies by SIGKILL once it has sent that many SQL statements.
+A new interpreter for each would spend most of the test's time on imports.
+"""
 
 import asyncio
 import itertools
+import multiprocessing
 import os
 import signal
 import sqlite3
@@ -9,6 +14,8 @@ import sys
 
 import psycopg
 
+import nextspeaker.stores.postgres.store
+import nextspeaker.stores.sqlite.store  # noqa: F401
 from nextspeaker.stores import open_store
 
 sent = itertools.count()
@@ -16,7 +23,7 @@ connect, execute = sqlite3.connect, psycopg.AsyncConnection.execute
 
 
 def before_statement(_=None):
-    if next(sent) == int(sys.argv[2]):
+    if next(sent) == int(line):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -36,4 +43,8 @@ async def main():
 
 
 sqlite3.connect, psycopg.AsyncConnection.execute = traced_connect, traced_execute
-asyncio.run(main())
+while line := sys.stdin.readline():
+    attempt = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(main()))
+    attempt.start()
+    attempt.join()
+    print(attempt.exitcode, flush=True)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import sys
+from asyncio.subprocess import PIPE
 from itertools import count
 from pathlib import Path
 
@@ -52,14 +53,17 @@ def format_and_columns(store):
 async def test_a_migration_that_is_killed_at_any_statement_is_all_or_nothing(request, store):
     restore(request, store, recorded_bytes(store))
     old, program = format_and_columns(store), Path(__file__).with_name("killed_migration.py")
+    opener = await asyncio.create_subprocess_exec(
+        sys.executable, program, store, stdin=PIPE, stdout=PIPE
+    )
     for statements in count():
-        process = await asyncio.create_subprocess_exec(
-            sys.executable, program, store, str(statements)
-        )
-        code = await process.wait()
+        opener.stdin.write(b"%d\n" % statements)
+        code = int(await opener.stdout.readline())
         if format_and_columns(store) != old:
             break
         assert code == -signal.SIGKILL
+    opener.stdin.close()
+    await opener.wait()
     assert (old, format_and_columns(store)) == ((1, 5), (FORMAT_VERSION, 6))
     assert statements > 6
     known = json.loads(recorded_bytes(store, ".json"))["contents"]["default"]
