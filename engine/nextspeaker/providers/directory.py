@@ -5,11 +5,11 @@ import importlib
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import urlsplit
 
 from nextspeaker.authoring.config.schema import ProviderConfig
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
+from nextspeaker.base.urls import is_web_address
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import DEFAULT_PROVIDER, Model, Plan
 from nextspeaker.providers.calls import Completion, Listener, ModelRequest
@@ -53,7 +53,7 @@ class Providers:
         if (endpoint := self._endpoints.get(name)) is None:
             message = f"unknown provider {quoted(name)}; {suggest(name, self._endpoints)}"
             raise RefusedError(message, "UNKNOWN_PROVIDER", provider=name)
-        if not _is_web_address(endpoint.base_url):
+        if not is_web_address(endpoint.base_url):
             from_config = endpoint.config.base_url or name != DEFAULT_PROVIDER
             where = f"providers.{name}.base_url" if from_config else "OPENAI_BASE_URL"
             message = f"{where} is not a URL such as http://127.0.0.1:11434/v1"
@@ -115,11 +115,3 @@ def _endpoint(name: str, config: ProviderConfig) -> Endpoint:
     variable = config.api_key_env or "OPENAI_API_KEY"
     needs_key = config.api_key_env or base_url.rstrip("/") == _OPENAI_URL
     return Endpoint(config, base_url, setting(variable), variable if needs_key else None, model)
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

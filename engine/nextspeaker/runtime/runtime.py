@@ -3,24 +3,18 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.config.schema import Config, TelemetryConfig
-from nextspeaker.authoring.resolve import resolve_tool
 from nextspeaker.base.background import Background
-from nextspeaker.base.extras import needing
 from nextspeaker.base.log import logger
-from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation.family import root_id
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NewerFormatError, NotFoundError
 from nextspeaker.knowledge.knowledge_base import KnowledgeBase
-from nextspeaker.knowledge.local_model import LocalModel
 from nextspeaker.providers.directory import Providers
-from nextspeaker.providers.embeddings import ServedEmbeddings
-from nextspeaker.providers.model_caller import ModelCaller
 from nextspeaker.runtime.activation import Activation
+from nextspeaker.runtime.assembly import embedder_for, speaker_services, telemetry_for
 from nextspeaker.runtime.bindings import BindingsFinder
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
@@ -28,18 +22,10 @@ from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.journal import Journal
 from nextspeaker.runtime.watch_hub import WatchHub
-from nextspeaker.search.embedder import Embedder
 from nextspeaker.search.hearing import Room
-from nextspeaker.speakers.services import SpeakerServices
 from nextspeaker.stores import Store
 from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.records import ConversationQuery
-from nextspeaker.telemetry.tracing import OtelTracing
-from nextspeaker.tools.functions import Functions
-from nextspeaker.tools.toolbox import Toolbox
-
-if TYPE_CHECKING:
-    from nextspeaker.telemetry.metrics import Metrics
 
 _EXPIRE_AT_ONCE = 100
 _EXPIRE_SECONDS = 60
@@ -56,13 +42,13 @@ class Runtime:
         ownership: Ownership,
     ) -> None:
         telemetry = config.telemetry if ownership.drives else TelemetryConfig()
-        tracing, self.metrics = _telemetry(telemetry)
+        tracing, self.metrics = telemetry_for(telemetry)
         self.store = store
         self.ownership = ownership
         providers = Providers(config.providers)
-        embedder = _embedder(config, config_folder, providers)
+        embedder = embedder_for(config, config_folder, providers)
         self.knowledge = KnowledgeBase(store.index, embedder, self._room_of, config)
-        self.services = _speaker_services(
+        self.services = speaker_services(
             config, config_folder, providers, self.knowledge, tracing, self.metrics
         )
         self.catalog = Catalog(store, config, graphs)
@@ -101,8 +87,7 @@ class Runtime:
     async def close(self) -> None:
         self.hub.close()
         await self.knowledge.close()
-        await self.services.providers.close()
-        await self.services.toolbox.close()
+        await self.services.close()
         await self.store.close()
 
     async def delete(self, address: Address) -> None:
@@ -150,43 +135,3 @@ class Runtime:
             logger().info("expired", conversation=address.id)
         if len(old) < _EXPIRE_AT_ONCE:
             await asyncio.sleep(min(retention, _EXPIRE_SECONDS))
-
-
-def _embedder(config: Config, config_folder: str, providers: Providers) -> Embedder | None:
-    if not (keys := config.embeddings):
-        return None
-    if keys.local:
-        return LocalModel(keys.local, config_folder)
-    return ServedEmbeddings(providers, keys.provider, keys.model)
-
-
-def _speaker_services(
-    config: Config,
-    config_folder: str,
-    providers: Providers,
-    knowledge: KnowledgeBase,
-    tracing: Tracing,
-    metrics: "Metrics | None",
-) -> SpeakerServices:
-    functions = Functions(config.functions, config_folder)
-    on_first_token = metrics.first_token.observe if metrics else lambda _: None
-    offered_tools = {name: resolve_tool(tool) for name, tool in config.tools.items()}
-    return SpeakerServices(
-        providers=providers,
-        model_caller=ModelCaller(providers, tracing, on_first_token),
-        functions=functions,
-        toolbox=Toolbox(offered_tools, functions, config.input_limits),
-        knowledge=knowledge,
-        limits=config.input_limits,
-        tracing=tracing,
-    )
-
-
-def _telemetry(config: TelemetryConfig) -> tuple[Tracing, "Metrics | None"]:
-    with needing("otel", "Telemetry"):
-        tracing = OtelTracing() if config.traces else Tracing()
-        if not config.metrics:
-            return tracing, None
-        from nextspeaker.telemetry.metrics import Metrics
-
-        return tracing, Metrics()

@@ -29,3 +29,7 @@ class SpeakerServices:
             for speaker in one.plan.speakers.values():
                 if speaker.call:
                     self.functions.find(one.bindings, speaker.call)
+
+    async def close(self) -> None:
+        await self.providers.close()
+        await self.toolbox.close()

@@ -6,6 +6,7 @@ from pydantic import NonNegativeInt
 
 from nextspeaker.authoring.checks import check_tools
 from nextspeaker.authoring.config.file import ConfigFile, check_variable_name
+from nextspeaker.authoring.config.webhooks import WebhookConfig, check_webhooks
 from nextspeaker.authoring.documents.fields import Count, Duration, OneOrMany
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.spec import ToolSpecs
@@ -14,6 +15,7 @@ from nextspeaker.base.section import Section, layered
 from nextspeaker.plan.plan import DEFAULT_PROVIDER
 
 DEFAULT_STORE = "nextspeaker.db"
+_A_WEEK = 7 * 86_400
 
 # A key that the server around an engine reads from the same file. The engine only lets it through.
 _HostsKey = Any
@@ -73,6 +75,8 @@ class Config(Section):
     embeddings: EmbeddingsConfig | None = None
     input_limits: InputLimits = DEFAULT_LIMITS
     retention: Duration | None = None
+    feed_retention: Duration = _A_WEEK
+    webhooks: OneOrMany[WebhookConfig] = ()
     replica: ReplicaConfig = ReplicaConfig.model_construct()
     tenants: dict[str, TenantOffer] = {}
     telemetry: TelemetryConfig = TelemetryConfig.model_construct()
@@ -94,6 +98,7 @@ def engine_config(file: ConfigFile) -> Config:
 
 def _check(config: Config, report: Report) -> None:
     check_tools(config.tools, report)
+    check_webhooks(config.webhooks, report)
     for name, provider in config.providers.items():
         check_variable_name(provider.api_key_env, ("providers", name, "api_key_env"), report)
     providers = [DEFAULT_PROVIDER, *config.providers]
