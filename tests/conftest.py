@@ -11,6 +11,7 @@ from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
 from support.postgres import Cluster, find_binaries, find_binaries_with_pgvector
 from support.processes import Servers, missing
+from support.receiver import SECRET, Receiver
 from support.releases import unpack_release
 
 settings.register_profile(
@@ -99,6 +100,15 @@ async def servers(store):
     servers = Servers(store)
     yield servers
     await servers.close()
+
+
+@pytest.fixture
+async def receiver(monkeypatch):
+    """Of webhooks."""
+    monkeypatch.setenv("HOOK_SECRET", SECRET)
+    await (receiver := Receiver()).start()
+    yield receiver
+    await receiver.stop()
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,7 @@ from nextspeaker.conversation.events import (
     Waiting,
     WaitReason,
 )
+from nextspeaker.conversation.feed import FeedChange, FeedItem
 from nextspeaker.conversation.passages import Passage, Recalled, Source
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.turn import Reply, Turn
@@ -92,6 +93,8 @@ __all__ = [
     "Engine",
     "Event",
     "ExhaustedError",
+    "FeedChange",
+    "FeedItem",
     "Graph",
     "GraphError",
     "GraphInfo",

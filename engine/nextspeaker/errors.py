@@ -36,7 +36,7 @@ class AbortedError(NextspeakerError):
 
 
 class OutOfRangeError(NextspeakerError):
-    """The cursor is past the last event."""
+    """The cursor is past the last event, or older than what the feed keeps."""
 
 
 class UnauthenticatedError(NextspeakerError):

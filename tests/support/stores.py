@@ -26,7 +26,7 @@ def query(store, sql):
 
 
 def tables_with_rows(store):
-    """Other than graphs and bookkeeping, which belong to no conversation, and FTS5's own."""
+    """Other than graphs and bookkeeping, the feed, which outlives conversations, and FTS5's own."""
     sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
     if is_postgres(store):
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'nextspeaker'"
@@ -35,6 +35,8 @@ def tables_with_rows(store):
         "graph_names",
         "sqlite_sequence",
         "format",
+        "feed",
+        "feed_heads",
         "procrastinate_workers",
         "worker_queues",
     }

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -29,6 +30,7 @@ _MAX_ID_LENGTH = 128
 _MOST_LABELS, _LONGEST_LABEL = 32, 256
 _DEFAULT_TOP_K, _MAX_TOP_K = 10, 100
 _ID_BYTES = 10
+_FEED_CURSOR = re.compile("[0-9]{1,18}")
 _DEFAULT_PAGE_SIZE, _MAX_PAGE_SIZE = 100, 1000
 
 
@@ -74,6 +76,16 @@ def check_cursor(after_seq: int, last_seq: int) -> None:
     if not_negative("after_seq", after_seq) > last_seq:
         message = f"after_seq is {after_seq}, but the last event is {last_seq}"
         raise OutOfRangeError(message, "CURSOR_PAST_HEAD", last_seq=str(last_seq))
+
+
+def feed_position(cursor: str) -> int | None:
+    """None for no cursor."""
+    if cursor in ("", None):
+        return None
+    if not (isinstance(cursor, str) and _FEED_CURSOR.fullmatch(cursor)):
+        message = f"cursor must be the `cursor` of an item of the feed, not {quoted(cursor)}"
+        raise InvalidInputError(message, "BAD_CURSOR")
+    return int(cursor)
 
 
 def variables(plan: Plan, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:

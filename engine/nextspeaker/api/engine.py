@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from nextspeaker.api import arguments
+from nextspeaker.api.feed import FeedMethods
 from nextspeaker.api.graphs import GraphMethods
 from nextspeaker.api.knowledge import KnowledgeMethods
 from nextspeaker.api.reading import ReadingMethods
@@ -21,7 +22,13 @@ from nextspeaker.stores.coordination import Ownership
 
 
 class Engine(
-    Shortcuts, StartingMethods, SteeringMethods, ReadingMethods, GraphMethods, KnowledgeMethods
+    Shortcuts,
+    StartingMethods,
+    SteeringMethods,
+    ReadingMethods,
+    FeedMethods,
+    GraphMethods,
+    KnowledgeMethods,
 ):
     """Runs conversations and keeps them in a store. Use it with `async with`.
 

@@ -42,12 +42,17 @@ class Operation:
     # It gives what the whole tenant shares, such as a graph, and nothing of any conversation. So a
     # token's seats and conversations do not narrow it, and whoever may call it is shown all of it.
     shared: bool = False
+    # Each item that it streams is about one conversation, and holds nothing that was said. A token
+    # is shown, whole, the items about the conversations that it names.
+    itemised: bool = False
 
     def __post_init__(self) -> None:
         if self._gives_speech and self.scope < Scope.ADMIN and "viewer" not in self.parameters:
             raise TypeError(f"{self.method} returns what was said, so it must take a `viewer`")
-        if self.shared and (self._gives_speech or "conversation_id" in self.parameters):
-            raise TypeError(f"{self.method} reads conversations, so it cannot be `shared`")
+        reads_conversations = self._gives_speech or "conversation_id" in self.parameters
+        if (self.shared or self.itemised) and reads_conversations:
+            message = f"{self.method} reads conversations, so it cannot be `shared` or `itemised`"
+            raise TypeError(message)
 
     def needs_viewer(self, arguments: Mapping[str, Any]) -> bool:
         """A listing that can search messages reads none of them unless it is asked to."""
@@ -94,6 +99,7 @@ OPERATIONS = (
     Operation("ResumeConversation", "resume", Scope.BACK_END),
     Operation("CancelConversation", "cancel", Scope.BACK_END),
     Operation("WatchConversation", "watch", Scope.PERSON, resumable=True),
+    Operation("WatchFeed", "watch_feed", Scope.STAFF, resumable=True, itemised=True),
     Operation("GetConversation", "get", Scope.PERSON),
     Operation(
         "ListConversations",

@@ -25,6 +25,7 @@ from nextspeaker.errors import (
 from nextspeaker.plan.names import name_key, seat_among
 
 if TYPE_CHECKING:
+    from nextspeaker.api.feed import FeedMethods
     from nextspeaker.api.graphs import GraphMethods
     from nextspeaker.api.knowledge import KnowledgeMethods
     from nextspeaker.api.reading import ReadingMethods
@@ -32,7 +33,12 @@ if TYPE_CHECKING:
     from nextspeaker.api.steering import SteeringMethods
 
     class _Operations(
-        StartingMethods, SteeringMethods, ReadingMethods, GraphMethods, KnowledgeMethods
+        StartingMethods,
+        SteeringMethods,
+        ReadingMethods,
+        FeedMethods,
+        GraphMethods,
+        KnowledgeMethods,
     ):
         """Engine inherits these methods, and Client makes its own from the table of operations."""
 

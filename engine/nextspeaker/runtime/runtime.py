@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.config.schema import Config, TelemetryConfig
@@ -20,12 +21,16 @@ from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
+from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
 from nextspeaker.stores import Store
 from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.records import ConversationQuery
+
+if TYPE_CHECKING:
+    from nextspeaker.runtime.webhooks.senders import WebhookSenders
 
 _EXPIRE_AT_ONCE = 100
 _EXPIRE_SECONDS = 60
@@ -56,11 +61,14 @@ class Runtime:
         self.journal = Journal(store, self.catalog, ownership, tracing)
         self.hub = WatchHub()
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
-        self._retention = config.retention
+        self.feed = FeedHub(store)
+        self.webhooks = self._webhook_senders(config) if ownership.drives else None
+        self._config = config
         self._chores = Background()
         self.journal.listeners += [
             self.bindings.on_commit,
             self.hub.announce,
+            self.feed.on_commit,
             self.dispatcher.on_commit,
             self.knowledge.on_commit,
             log_events,
@@ -71,14 +79,22 @@ class Runtime:
         for graph in self.catalog.served.values() if self.ownership.drives else ():
             self.services.load_code(graph)
         await self.knowledge.open()
+        if self.webhooks:
+            await self.webhooks.enrol()
         await self.dispatcher.start()
         if self.ownership.drives:
             served = (one for graph in self.catalog.served.values() for one in graph.family)
             self.knowledge.start_indexing(
                 ((one.plan, one.folder) for one in served), is_server=self.ownership.recovers
             )
-        if self.ownership.recovers and (retention := self._retention):
+        if self.webhooks:
+            self.webhooks.start()
+        if self.ownership.recovers and (retention := self._config.retention):
             self._chores.repeat(lambda: self._expire(retention))
+        # A script that opens a server's store must not cut the feed down to the default.
+        is_told = self.ownership.drives and "feed_retention" in self._config.model_fields_set
+        if self.ownership.recovers or is_told:
+            self._chores.repeat(self._trim_feed)
 
     async def drain(self, grace: float) -> None:
         await self._chores.stop()
@@ -86,6 +102,9 @@ class Runtime:
 
     async def close(self) -> None:
         self.hub.close()
+        if self.webhooks:
+            await self.webhooks.stop()
+        await self.feed.close()
         await self.knowledge.close()
         await self.services.close()
         await self.store.close()
@@ -104,7 +123,7 @@ class Runtime:
         return erased
 
     async def _remove(self, address: Address) -> int:
-        for gone in (removed := await self.store.delete(address)):
+        for gone in (removed := await self.store.delete(address, now())):
             self.dispatcher.forget(gone)
             self.bindings.forget(gone)
             self.hub.announce_deletion(gone)
@@ -116,6 +135,14 @@ class Runtime:
             return Room(await self.catalog.plan_of(state), is_child=bool(state.parent_id))
         except (NotFoundError, NewerFormatError):
             return None
+
+    def _webhook_senders(self, config: Config) -> "WebhookSenders | None":
+        if not config.webhooks:
+            return None
+        from nextspeaker.runtime.webhooks.senders import WebhookSenders
+
+        lease_seconds = config.replica.stall_timeout
+        return WebhookSenders(config.webhooks, self.store.feed, self.feed.grown_past, lease_seconds)
 
     def _activate(self, state: State) -> Activation:
         return Activation(
@@ -135,3 +162,8 @@ class Runtime:
             logger().info("expired", conversation=address.id)
         if len(old) < _EXPIRE_AT_ONCE:
             await asyncio.sleep(min(retention, _EXPIRE_SECONDS))
+
+    async def _trim_feed(self) -> None:
+        retention = self._config.feed_retention
+        await self.store.feed.drop_before(now() - timedelta(seconds=retention))
+        await asyncio.sleep(min(retention, _EXPIRE_SECONDS))

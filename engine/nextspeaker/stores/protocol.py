@@ -18,6 +18,7 @@ from nextspeaker.stores.records import (
     Listed,
     StoredGraph,
 )
+from nextspeaker.stores.sql_feed import SqlFeed
 
 
 class Store(Protocol):
@@ -25,6 +26,9 @@ class Store(Protocol):
 
     @property
     def index(self) -> Index: ...
+
+    @property
+    def feed(self) -> SqlFeed: ...
 
     async def close(self) -> None: ...
 
@@ -40,8 +44,11 @@ class Store(Protocol):
         It is a conflict if a log has grown, or if a change's request is already recorded.
         """
 
-    async def delete(self, address: Address) -> list[Address]:
-        """Remove a conversation and all that descend from it, and say which those were."""
+    async def delete(self, address: Address, now: datetime) -> list[Address]:
+        """Remove a conversation and all that descend from it, and say which those were.
+
+        The feed tells of each, and no longer holds their labels.
+        """
 
     async def erase_deleted(self, *, thoroughly: bool = False) -> None:
         """Wait until what was deleted is in no file of ours, or raise UnavailableError.

@@ -40,6 +40,12 @@ class Metrics:
         self._queue = Gauge(
             "nextspeaker_queue_depth", "Work that no engine has taken yet", registry=registry
         )
+        self.webhook_lag = Gauge(
+            "nextspeaker_webhook_lag_seconds",
+            "The age of the oldest change that a receiver has not had",
+            ["tenant", "receiver"],
+            registry=registry,
+        )
 
     def count(self, decision: Decision) -> None:
         tenant, events = decision.state.tenant, decision.events

@@ -54,6 +54,46 @@ STATUS_ENDED: Status.ValueType  # 4
 """Over, for good."""
 Global___Status: _TypeAlias = Status  # noqa: Y015
 
+class _FeedChange:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FeedChangeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FeedChange.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FEED_CHANGE_UNSPECIFIED: _FeedChange.ValueType  # 0
+    """Never sent."""
+    FEED_CHANGE_STARTED: _FeedChange.ValueType  # 1
+    """It was created or forked."""
+    FEED_CHANGE_WAITING: _FeedChange.ValueType  # 2
+    """It waits for a post, an approval or a handoff."""
+    FEED_CHANGE_PAUSED: _FeedChange.ValueType  # 3
+    """It was paused, by a client or by a failure."""
+    FEED_CHANGE_RESUMED: _FeedChange.ValueType  # 4
+    """It went on after a pause."""
+    FEED_CHANGE_ENDED: _FeedChange.ValueType  # 5
+    """It is over."""
+    FEED_CHANGE_DELETED: _FeedChange.ValueType  # 6
+    """It was deleted, erased, or kept for as long as `retention` says."""
+
+class FeedChange(_FeedChange, metaclass=_FeedChangeEnumTypeWrapper):
+    """What happened to a conversation."""
+
+FEED_CHANGE_UNSPECIFIED: FeedChange.ValueType  # 0
+"""Never sent."""
+FEED_CHANGE_STARTED: FeedChange.ValueType  # 1
+"""It was created or forked."""
+FEED_CHANGE_WAITING: FeedChange.ValueType  # 2
+"""It waits for a post, an approval or a handoff."""
+FEED_CHANGE_PAUSED: FeedChange.ValueType  # 3
+"""It was paused, by a client or by a failure."""
+FEED_CHANGE_RESUMED: FeedChange.ValueType  # 4
+"""It went on after a pause."""
+FEED_CHANGE_ENDED: FeedChange.ValueType  # 5
+"""It is over."""
+FEED_CHANGE_DELETED: FeedChange.ValueType  # 6
+"""It was deleted, erased, or kept for as long as `retention` says."""
+Global___FeedChange: _TypeAlias = FeedChange  # noqa: Y015
+
 @_typing.final
 class Conversation(_message.Message):
     """Where a conversation stands as of event `last_seq`."""
@@ -1267,3 +1307,129 @@ class EraseConversationsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EraseConversationsResponse: _TypeAlias = EraseConversationsResponse  # noqa: Y015
+
+@_typing.final
+class WatchFeedRequest(_message.Message):
+    """For WatchFeed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CURSOR_FIELD_NUMBER: _builtins.int
+    FOLLOW_FIELD_NUMBER: _builtins.int
+    GRAPH_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """Start after the item that had this cursor. Empty: at the oldest item that is kept."""
+    follow: _builtins.bool
+    """Stay open for new items. Otherwise the stream closes once it has caught up."""
+    graph: _builtins.str
+    """Only conversations on the graph of this name."""
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Only items with all of these labels. A deleted conversation's items have none."""
+
+    def __init__(
+        self,
+        *,
+        cursor: _builtins.str = ...,
+        follow: _builtins.bool = ...,
+        graph: _builtins.str = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "follow", b"follow", "graph", b"graph", "labels", b"labels"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchFeedRequest: _TypeAlias = WatchFeedRequest  # noqa: Y015
+
+@_typing.final
+class FeedItem(_message.Message):
+    """One change to one conversation. It holds no text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CURSOR_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    SEQ_FIELD_NUMBER: _builtins.int
+    GRAPH_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """Where to go on from, once this item has been dealt with."""
+    conversation_id: _builtins.str
+    """A child's is its parent's, a slash and a number."""
+    seq: _builtins.int
+    """The event that made the change or, for a deletion, the last one that there was."""
+    graph: _builtins.str
+    """The graph's name."""
+    change: Global___FeedChange.ValueType
+    """What happened."""
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The conversation's, until it is deleted."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it happened."""
+
+    def __init__(
+        self,
+        *,
+        cursor: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
+        seq: _builtins.int = ...,
+        graph: _builtins.str = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        change: Global___FeedChange.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "conversation_id", b"conversation_id", "cursor", b"cursor", "graph", b"graph", "labels", b"labels", "seq", b"seq", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FeedItem: _TypeAlias = FeedItem  # noqa: Y015

@@ -63,6 +63,11 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchConversationRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_events__pb2.Event.FromString,
                 _registered_method=True)
+        self.WatchFeed = channel.unary_stream(
+                '/nextspeaker.v1.ConversationService/WatchFeed',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchFeedRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.FeedItem.FromString,
+                _registered_method=True)
         self.PostMessage = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/PostMessage',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.PostMessageRequest.SerializeToString,
@@ -174,6 +179,15 @@ class ConversationServiceServicer(object):
     def WatchConversation(self, request, context):
         """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
         repeat. OUT_OF_RANGE if the cursor is past the last event.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchFeed(self, request, context):
+        """Streams the changes to all of the tenant's conversations after a cursor: each conversation's in
+        order, with no gap and no repeat, on any replica. OUT_OF_RANGE if items after the cursor are no
+        longer kept. A person's token must be for staff, and gets only the conversations that it names.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -314,6 +328,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.WatchConversation,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchConversationRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_events__pb2.Event.SerializeToString,
+            ),
+            'WatchFeed': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchFeed,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchFeedRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.FeedItem.SerializeToString,
             ),
             'PostMessage': grpc.unary_unary_rpc_method_handler(
                     servicer.PostMessage,
@@ -484,6 +503,33 @@ class ConversationService(object):
             '/nextspeaker.v1.ConversationService/WatchConversation',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchConversationRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_events__pb2.Event.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchFeed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/WatchFeed',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.WatchFeedRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.FeedItem.FromString,
             options,
             channel_credentials,
             insecure,

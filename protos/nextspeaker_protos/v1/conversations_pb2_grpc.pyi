@@ -59,6 +59,11 @@ class ConversationServiceStub:
     """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
     repeat. OUT_OF_RANGE if the cursor is past the last event.
     """
+    WatchFeed: _grpc.UnaryStreamMultiCallable[_conversations_pb2.WatchFeedRequest, _conversations_pb2.FeedItem]
+    """Streams the changes to all of the tenant's conversations after a cursor: each conversation's in
+    order, with no gap and no repeat, on any replica. OUT_OF_RANGE if items after the cursor are no
+    longer kept. A person's token must be for staff, and gets only the conversations that it names.
+    """
     PostMessage: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.PostMessageRequest, _conversations_pb2.PostMessageResponse]
     """Speaks through a human seat. It is the seat's turn if the seat has the floor and `keep_floor` is
     false; any other post is stored at once with `turn` 0, and routes nothing. FAILED_PRECONDITION
@@ -141,6 +146,11 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     WatchConversation: _aio.UnaryStreamMultiCallable[_conversations_pb2.WatchConversationRequest, _events_pb2.Event]  # type: ignore[assignment]
     """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
     repeat. OUT_OF_RANGE if the cursor is past the last event.
+    """
+    WatchFeed: _aio.UnaryStreamMultiCallable[_conversations_pb2.WatchFeedRequest, _conversations_pb2.FeedItem]  # type: ignore[assignment]
+    """Streams the changes to all of the tenant's conversations after a cursor: each conversation's in
+    order, with no gap and no repeat, on any replica. OUT_OF_RANGE if items after the cursor are no
+    longer kept. A person's token must be for staff, and gets only the conversations that it names.
     """
     PostMessage: _aio.UnaryUnaryMultiCallable[_conversations_pb2.PostMessageRequest, _conversations_pb2.PostMessageResponse]  # type: ignore[assignment]
     """Speaks through a human seat. It is the seat's turn if the seat has the floor and `keep_floor` is
@@ -239,6 +249,17 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_events_pb2.Event], _abc.AsyncIterator[_events_pb2.Event]]:
         """Streams the stored events after a cursor, and then live ones: in order, with no gap and no
         repeat. OUT_OF_RANGE if the cursor is past the last event.
+        """
+
+    @_abc_1.abstractmethod
+    def WatchFeed(
+        self,
+        request: _conversations_pb2.WatchFeedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_conversations_pb2.FeedItem], _abc.AsyncIterator[_conversations_pb2.FeedItem]]:
+        """Streams the changes to all of the tenant's conversations after a cursor: each conversation's in
+        order, with no gap and no repeat, on any replica. OUT_OF_RANGE if items after the cursor are no
+        longer kept. A person's token must be for staff, and gets only the conversations that it names.
         """
 
     @_abc_1.abstractmethod

@@ -6,7 +6,7 @@ from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
-from nextspeaker import Engine, Event, NotFoundError
+from nextspeaker import Engine, Event, FeedItem, NotFoundError
 from nextspeaker.api.hosting.graphs import Plan
 from nextspeaker.api.hosting.serving import Host, Operation
 from nextspeaker.api.hosting.serving import arguments as checks
@@ -49,7 +49,7 @@ class Gatekeeper:
 
     async def stream(
         self, operation: Operation, arguments: dict[str, Any], headers: Headers
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[Any, None]:
         caller, tenant = await self._let_in(headers)
         arguments = policy.permitted(caller, operation, arguments)
         return self._events(caller, tenant, operation, arguments, headers)
@@ -70,6 +70,21 @@ class Gatekeeper:
             is_over=bool(head.end_reason) and arguments["after_seq"] == head.last_seq,
         )
 
+    async def open_feed(
+        self, arguments: dict[str, Any], headers: Headers
+    ) -> AsyncGenerator[FeedItem, None]:
+        """As `open_watch`, for the feed."""
+        caller, tenant = await self._let_in(headers)
+        operation = RPCS["WatchFeed"].operation
+        arguments = policy.permitted(caller, operation, arguments)
+        # These three fail as the stream would.
+        checks.labels(arguments["labels"])
+        checks.identifier("graph", arguments["graph"], optional=True)
+        async with aclosing(tenant.engine.watch_feed(arguments["cursor"])) as items:
+            await anext(items, None)
+        tenant.quota.check_room_to_watch()
+        return self._events(caller, tenant, operation, arguments, headers)
+
     async def _events(
         self,
         caller: Caller,
@@ -77,7 +92,7 @@ class Gatekeeper:
         operation: Operation,
         arguments: dict[str, Any],
         headers: Headers,
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[Any, None]:
         checked = monotonic()
         with tenant.quota.watching():
             async with aclosing(getattr(tenant.engine, operation.method)(**arguments)) as events:

@@ -27,7 +27,7 @@ def permitted(caller: Caller, operation: Operation, arguments: dict[str, Any]) -
     if wants_everything and caller.scope is not Scope.ADMIN and not has_default:
         message = "the operator's view needs an admin key; give a `viewer`"
         raise PermissionDeniedError(message, "SCOPE_MISSING")
-    if caller.is_person and not operation.shared:
+    if caller.is_person and not (operation.shared or operation.itemised):
         return _as_person(caller, operation, dict(arguments))
     return arguments
 
@@ -39,6 +39,8 @@ def check_scope(caller: Caller, operation: Operation) -> None:
 
 def shown_to(caller: Caller, operation: Operation, result: Any) -> Any:
     """None if nothing of it may be shown."""
+    if caller.is_person and operation.itemised:
+        return result if _is_granted(caller, result.conversation_id) else None
     if caller.is_person and not operation.shared:
         return for_person(result, caller.seats, caller.scope is Scope.STAFF)
     return result
@@ -87,10 +89,14 @@ def _only_conversation(caller: Caller, operation: Operation) -> str:
     raise PermissionDeniedError(message, "CONVERSATION_NOT_GRANTED")
 
 
+def _is_granted(caller: Caller, conversation_id: str) -> bool:
+    names = {root_id(conversation_id), conversation_id}
+    return caller.conversations == "*" or not names.isdisjoint(caller.conversations)
+
+
 def _check_granted(caller: Caller, conversation_id: str) -> None:
-    root = root_id(conversation_id)
-    if caller.conversations != "*" and not {root, conversation_id} & {*caller.conversations}:
-        message = f"the token is not for conversation {quoted(root)}"
+    if not _is_granted(caller, conversation_id):
+        message = f"the token is not for conversation {quoted(root_id(conversation_id))}"
         raise PermissionDeniedError(message, "CONVERSATION_NOT_GRANTED")
 
 

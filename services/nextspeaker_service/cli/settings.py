@@ -29,6 +29,7 @@ class Settings:
         finally:  # if both have mistakes, this error lists them all
             self.server = server_config(self.file).server
         self.limits = engine.input_limits
+        self.receivers = {(hook.tenant, hook.receiver) for hook in engine.webhooks}
         self.has_embeddings = engine.embeddings is not None
 
     @property

@@ -11,7 +11,6 @@ from google.protobuf.message import Message as ProtoMessage
 
 from nextspeaker import (
     Attachment,
-    Event,
     InvalidInputError,
 )
 from nextspeaker.api.hosting import json_value, plain_data, well_formed
@@ -125,7 +124,7 @@ class Client(Shortcuts):
         except grpc.aio.AioRpcError as error:
             raise statuses.from_rpc_error(error, str(self._target)) from None
 
-    def _stream(self, rpc: Rpc, fields: dict[str, Any]) -> AsyncGenerator[Event, None]:
+    def _stream(self, rpc: Rpc, fields: dict[str, Any]) -> AsyncGenerator[Any, None]:
         return resuming(self._open_stream, rpc, fields, self._reconnect_timeout)
 
     async def _download(self, rpc: Rpc, fields: Mapping[str, Any]) -> Attachment:

@@ -1,4 +1,4 @@
-"""A stream of events that outlives its connections."""
+"""A stream of events, or of the feed, that outlives its connections."""
 
 import asyncio
 import math
@@ -8,13 +8,13 @@ from contextlib import aclosing
 from time import monotonic
 from typing import Any
 
-from nextspeaker import Event, ExhaustedError, UnavailableError
-from nextspeaker_protos.v1 import events_pb2
+from nextspeaker import Event, ExhaustedError, FeedItem, UnavailableError
+from nextspeaker_protos.v1 import conversations_pb2, events_pb2
 from nextspeaker_service.wire import values
 from nextspeaker_service.wire.rpcs import RPCS, Rpc
 
-# Gives None once a watch has reached its server, and then events.
-Open = Callable[[Rpc, dict[str, Any]], AsyncGenerator[events_pb2.Event | None, None]]
+# Gives None once a watch has reached its server, and then its messages.
+Open = Callable[[Rpc, dict[str, Any]], AsyncGenerator[Any, None]]
 
 _LONGEST_DELAY = 2
 _HEALTHY_SECONDS = 10  # a watch that lasted so long was working, though it had nothing to say
@@ -22,7 +22,7 @@ _HEALTHY_SECONDS = 10  # a watch that lasted so long was working, though it had 
 
 async def resuming(
     open_stream: Open, rpc: Rpc, fields: dict[str, Any], patience: float
-) -> AsyncGenerator[Event, None]:
+) -> AsyncGenerator[Event | FeedItem, None]:
     """If no server was ever reached it fails at once; otherwise it tries for `patience` seconds."""
     attempts, reached, lost_at = _Attempts(), False, None
     while True:
@@ -35,6 +35,10 @@ async def resuming(
                         watching_since = monotonic()
                         continue
                     lost_at = None
+                    if isinstance(message, conversations_pb2.FeedItem):
+                        fields |= {"cursor": message.cursor}
+                        yield values.from_message(message, FeedItem)
+                        continue
                     if message.seq:
                         rpc = RPCS["WatchConversation"]
                         fields |= {

@@ -1,4 +1,4 @@
-"""Reading a store with no engine, and keeping its API keys. No conversation is changed."""
+"""Reading a store with no engine, and keeping its API keys and receivers. No log is changed."""
 
 import dataclasses
 from collections import defaultdict
@@ -14,15 +14,16 @@ from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.stored_graphs import StoredGraphs
 from nextspeaker.stores import is_url, open_store
 from nextspeaker.stores.reading import log_of, state_of
+from nextspeaker.stores.receivers import Receiver, Receivers
 from nextspeaker.stores.records import ApiKey, ConversationQuery
 
-__all__ = ["ApiKey", "Archive", "Difference", "SpeakerStats", "Stats", "is_url"]
+__all__ = ["ApiKey", "Archive", "Difference", "Receiver", "SpeakerStats", "Stats", "is_url"]
 
 _PAGE = 200
 
 
 class Archive:
-    """One tenant's conversations, and every tenant's keys. Use it with `async with`."""
+    """One tenant's conversations, and every tenant's keys and receivers. Use `async with`."""
 
     def __init__(self, location: str, tenant: str = DEFAULT_TENANT) -> None:
         self._location = location
@@ -31,6 +32,7 @@ class Archive:
     async def __aenter__(self) -> Self:
         self._store = await open_store(self._location)
         self._graphs = StoredGraphs(self._store)
+        self.receivers = Receivers(self._store.feed)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -84,7 +84,10 @@ class Host:
         return metrics.registry
 
     async def update_gauges(self) -> None:
-        """Count the store's conversations, for `metrics`."""
+        """Count the store's conversations and the webhooks' lags, for `metrics`."""
         runtime = self.engine._runtime
         if runtime.metrics:
             runtime.metrics.set_gauges(**(await runtime.store.census(now()))._asdict())
+        if runtime.metrics and runtime.webhooks:
+            for labels, seconds in (await runtime.webhooks.lags()).items():
+                runtime.metrics.webhook_lag.labels(*labels).set(seconds)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from nextspeaker.authoring.config.environment import apply_environment
 from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.documents.yaml_reader import read_yaml
 from nextspeaker.authoring.files import read_file
@@ -53,8 +54,8 @@ class ConfigFile:
         return InvalidInputError("\n".join(map(str, self._report.problems)), "INVALID_CONFIG")
 
 
-def check_variable_name(name: str | None, where: tuple[str, ...], report: Report) -> None:
+def check_variable_name(name: str | None, where: Where, report: Report) -> None:
     """The value is not quoted in the error, since it may be the secret itself."""
     if name and not _VARIABLE.fullmatch(name):
-        message = f"{'.'.join(where)} is not the name of an environment variable"
+        message = f"{'.'.join(map(str, where))} is not the name of an environment variable"
         report.error(where, "bad_value", message, "put the secret in one, and name it here")

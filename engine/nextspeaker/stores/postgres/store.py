@@ -6,6 +6,7 @@ from typing import Any, LiteralString, Self
 
 from nextspeaker.authoring.config.schema import ReplicaConfig
 from nextspeaker.conversation.events import Event, Role
+from nextspeaker.conversation.feed import feed_events
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import UnavailableError
@@ -14,6 +15,7 @@ from nextspeaker.stores.codec import as_json, decode_body, encode_body
 from nextspeaker.stores.coordination import Coordinator, Driver, Ownership
 from nextspeaker.stores.postgres.coordinator import PostgresCoordinator
 from nextspeaker.stores.postgres.database import Database
+from nextspeaker.stores.postgres.feed import PostgresFeed
 from nextspeaker.stores.postgres.index import DIALECT, PostgresIndex
 from nextspeaker.stores.records import (
     PAGE_BYTES,
@@ -45,6 +47,7 @@ class PostgresStore:
         self._config = config
         self._rows = database.rows
         self.index = PostgresIndex(database)
+        self.feed = PostgresFeed(database)
 
     @classmethod
     async def open(cls, url: str, config: ReplicaConfig) -> Self:
@@ -75,21 +78,9 @@ class PostgresStore:
         else:
             await self._rows("SELECT append(%s::jsonb)", [records])
 
-    async def delete(self, address: Address) -> list[Address]:
-        # Its children's ids go on with a "/", and "0" is the character after that.
-        rows = await self._rows(
-            """
-            WITH gone AS (
-                DELETE FROM conversations
-                WHERE tenant = %(tenant)s AND id >= %(id)s AND id < %(id)s::text || '0'
-                    AND (id = %(id)s OR id > %(id)s::text || '/')
-                RETURNING key, tenant, id
-            ), jobs AS (DELETE FROM procrastinate_jobs WHERE lock IN (SELECT key::text FROM gone))
-            SELECT tenant, id FROM gone
-            """,
-            address._asdict(),
-        )
-        return [Address(*row) for row in rows]
+    async def delete(self, address: Address, now: datetime) -> list[Address]:
+        rows = await self._rows("SELECT delete_family(%s, %s, %s)", (*address, now))
+        return [Address(address.tenant, conversation_id) for (conversation_id,) in rows]
 
     async def erase_deleted(self, *, thoroughly: bool = False) -> None:
         """The files are the server's, and only its operator can have them rewritten."""
@@ -257,6 +248,7 @@ def _matching(tenant: str, query: ConversationQuery) -> conditions.Where:
 def _record(change: Change) -> dict[str, Any]:
     """What the `append` function takes."""
     state, (due, owner) = change.state, change.schedule or Schedule(None)
+    feed = [(it.seq, it.time, it.kind) for it in feed_events(change.events, state)]
     return {
         "tenant": state.tenant,
         "id": state.id,
@@ -275,7 +267,8 @@ def _record(change: Change) -> dict[str, Any]:
         "end_time": change.end_time,
         "request_id": change.request_key,
         "request_seq": change.seq,
-        "labels": state.labels if state.labels and not change.expected_seq else None,
+        "labels": state.labels if state.labels and feed else None,
+        "feed": feed or None,
         "events": [_event_record(event) for event in change.events],
     }
 

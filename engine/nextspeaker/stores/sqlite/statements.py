@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlite3 import Connection
 
 from nextspeaker.conversation.events import Event, Message, Role, Started
+from nextspeaker.conversation.feed import FeedChange, feed_events
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Participant
 from nextspeaker.stores import conditions
@@ -27,6 +28,7 @@ from nextspeaker.stores.records import (
     StoredGraph,
 )
 from nextspeaker.stores.snapshots import encode_snapshot
+from nextspeaker.stores.sqlite import feed
 from nextspeaker.stores.sqlite.index_statements import delete_messages
 
 DIALECT = conditions.Dialect(
@@ -47,9 +49,11 @@ _KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
 
 def append(db: Connection, changes: Sequence[Change]) -> None:
     for change in changes:
-        tenant, key = change.state.tenant, _advance(db, change)
+        state, tenant, key = change.state, change.state.tenant, _advance(db, change)
         for event in change.events:
             _insert_event(db, tenant, key, event)
+        for it in feed_events(change.events, state):
+            feed.add_item(db, state.address, it.seq, state.graph, state.labels, it.time, it.kind)
         for file in change.files:
             _insert_file(db, file)
         if change.request_key:
@@ -209,18 +213,23 @@ def census(db: Connection, now: datetime) -> Census:
     return Census(*db.execute(sql, (*Census._fields[:3], to_microseconds(now))).fetchone())
 
 
-def delete(db: Connection, address: Address) -> list[Address]:
+def delete(db: Connection, address: Address, now: datetime) -> list[Address]:
     """Its children's ids go on with a "/", and "0" is the character after that."""
     rows = db.execute(
         "DELETE FROM conversations WHERE tenant = :tenant AND id >= :id AND id < :id || '0'"
-        " AND (id = :id OR id > :id || '/') RETURNING key, id",
+        " AND (id = :id OR id > :id || '/') RETURNING id, key, last_seq, graph",
         address._asdict(),
     ).fetchall()
-    keys = [(key,) for key, _ in rows]
+    keys = [(row[1],) for row in rows]
     for table in ("events", "participants", "requests", "attachments", "labels", "unindexed"):
         db.executemany(f"DELETE FROM {table} WHERE conversation = ?", keys)
-    delete_messages(db, [key for key, _ in rows])
-    return [Address(address.tenant, conversation_id) for _, conversation_id in rows]
+    delete_messages(db, [key for (key,) in keys])
+    deleted = []
+    for conversation_id, _, last_seq, graph in sorted(rows):
+        deleted.append(gone := Address(address.tenant, conversation_id))
+        feed.blank_labels(db, gone)
+        feed.add_item(db, gone, last_seq, graph, {}, now, FeedChange.DELETED)
+    return deleted
 
 
 def ended_before(db: Connection, time: datetime, limit: int) -> list[Address]:

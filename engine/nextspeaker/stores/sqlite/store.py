@@ -24,6 +24,7 @@ from nextspeaker.stores.sqlite import database
 from nextspeaker.stores.sqlite import statements as sql
 from nextspeaker.stores.sqlite.coordinator import SqliteCoordinator
 from nextspeaker.stores.sqlite.eraser import Eraser
+from nextspeaker.stores.sqlite.feed import SqliteFeed
 from nextspeaker.stores.sqlite.index import SqliteIndex
 from nextspeaker.stores.sqlite.worker import Worker
 from nextspeaker.stores.sqlite.write_ahead_log import WriteAheadLog
@@ -42,6 +43,7 @@ class SqliteStore:
         self._searcher = Worker(database.connect(path)) if log else self._writer
         self._eraser = Eraser(self._writer, log)
         self.index = SqliteIndex(self._searcher, self._writer, self._eraser.schedule)
+        self.feed = SqliteFeed(sql.DIALECT, self._reader, self._writer)
         self._data_version = 0
 
     @classmethod
@@ -71,8 +73,8 @@ class SqliteStore:
     async def append(self, changes: Sequence[Change]) -> None:
         await self._writer.submit(lambda db: sql.append(db, changes), writes=True)
 
-    async def delete(self, address: Address) -> list[Address]:
-        return await self._delete(lambda db: sql.delete(db, address))
+    async def delete(self, address: Address, now: datetime) -> list[Address]:
+        return await self._delete(lambda db: sql.delete(db, address, now))
 
     async def erase_deleted(self, *, thoroughly: bool = False) -> None:
         await self._eraser.erase(thoroughly=thoroughly)

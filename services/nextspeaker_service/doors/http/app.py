@@ -1,4 +1,4 @@
-"""The routes: each unary RPC, the events, and the console."""
+"""The routes: each unary RPC, the events, the feed, and the console."""
 
 import re
 from functools import partial
@@ -20,6 +20,7 @@ from nextspeaker_service.doors.console.routes import Console
 from nextspeaker_service.doors.http.attachments import download
 from nextspeaker_service.doors.http.errors import handle_error
 from nextspeaker_service.doors.http.events import events
+from nextspeaker_service.doors.http.feed import feed
 from nextspeaker_service.doors.http.same_site import SameSite
 from nextspeaker_service.wire import values
 from nextspeaker_service.wire.files import largest_with_attachments
@@ -42,6 +43,7 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
                 partial(download, gatekeeper),
             ),
             Route("/v1/conversations/{conversation_id:path}/events", partial(events, gatekeeper)),
+            Route("/v1/feed", partial(feed, gatekeeper)),
             *Console(gatekeeper).routes,
         ],
         exception_handlers=dict.fromkeys(

@@ -173,7 +173,101 @@ BEGIN
 END
 $$;
 
--- As in format 1, and it also keeps `update_time`, `unindexed` and `labels`.
+-- The feed. It outlives the conversations that it tells of. `labels` is JSON, or NULL for none.
+CREATE TABLE feed (
+    tenant          text NOT NULL,
+    position        bigint NOT NULL,
+    conversation_id text COLLATE "C" NOT NULL,
+    seq             bigint NOT NULL,
+    graph           text NOT NULL,
+    labels          text,
+    time            timestamptz NOT NULL,
+    change          text NOT NULL,
+    PRIMARY KEY (tenant, position)
+);
+CREATE INDEX labelled_items ON feed (tenant, conversation_id) WHERE labels IS NOT NULL;
+
+-- The last position that each tenant has used, even if its item is no longer kept.
+CREATE TABLE feed_heads (tenant text PRIMARY KEY, last bigint NOT NULL);
+
+-- Changes that have no position in the feed yet; feed.py says why. A row is written while its
+-- conversation's row is locked, so one conversation's keys are in the order of its changes.
+CREATE TABLE unplaced_changes (
+    tenant          text NOT NULL,
+    conversation_id text NOT NULL,
+    seq             bigint NOT NULL,
+    graph           text NOT NULL,
+    labels          text,
+    time            timestamptz NOT NULL,
+    change          text NOT NULL,
+    key             bigint GENERATED ALWAYS AS IDENTITY,
+    PRIMARY KEY (tenant, key)
+);
+
+CREATE FUNCTION place_changes(its_tenant text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    head bigint;
+    placed bigint;
+BEGIN
+    IF NOT EXISTS (SELECT FROM unplaced_changes WHERE tenant = its_tenant) THEN
+        RETURN;
+    END IF;
+    -- This lock is held until the commit, so positions become visible in their order.
+    INSERT INTO feed_heads VALUES (its_tenant, 0)
+    ON CONFLICT (tenant) DO UPDATE SET last = feed_heads.last RETURNING last INTO head;
+    WITH moved AS (DELETE FROM unplaced_changes WHERE tenant = its_tenant RETURNING *)
+    INSERT INTO feed
+    SELECT tenant, head + row_number() OVER (ORDER BY key), conversation_id, seq, graph, labels, time, change
+    FROM moved;
+    GET DIAGNOSTICS placed = ROW_COUNT;
+    UPDATE feed_heads SET last = head + placed WHERE tenant = its_tenant;
+END
+$$;
+
+-- How far each receiver of webhooks has got. stores/receivers.py explains the columns.
+CREATE TABLE receivers (
+    tenant     text NOT NULL,
+    name       text NOT NULL,
+    changes    text NOT NULL,
+    position   bigint NOT NULL,
+    pending    text NOT NULL DEFAULT '[]',
+    rewinds    integer NOT NULL DEFAULT 0,
+    error      text NOT NULL DEFAULT '',
+    error_time timestamptz,
+    sender     text NOT NULL DEFAULT '',
+    lease_end  timestamptz,
+    PRIMARY KEY (tenant, name)
+);
+
+-- Gives the ids that were deleted. Children's ids go on with a "/", and "0" is the character after that.
+CREATE FUNCTION delete_family(its_tenant text, root text, deleted_at timestamptz)
+RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    ids text[];
+BEGIN
+    -- Children first, as `append` locks them. The next statement then sees any that was being born.
+    PERFORM FROM conversations
+    WHERE tenant = its_tenant AND id >= root AND id < root || '0' AND (id = root OR id > root || '/')
+    ORDER BY id DESC FOR UPDATE;
+    WITH gone AS (
+        DELETE FROM conversations
+        WHERE tenant = its_tenant AND id >= root AND id < root || '0' AND (id = root OR id > root || '/')
+        RETURNING key, id, last_seq, graph
+    ), jobs AS (
+        DELETE FROM procrastinate_jobs WHERE lock IN (SELECT key::text FROM gone)
+    ), told AS (
+        INSERT INTO unplaced_changes
+        SELECT its_tenant, id, last_seq, graph, NULL, deleted_at, 'deleted' FROM gone ORDER BY id
+    )
+    SELECT array_agg(id) INTO ids FROM gone;
+    PERFORM place_changes(its_tenant); -- so that all of their labels are in the one table
+    UPDATE feed SET labels = NULL
+    WHERE tenant = its_tenant AND conversation_id = ANY (ids) AND labels IS NOT NULL;
+    RETURN QUERY SELECT unnest(ids);
+END
+$$;
+
+-- As in format 1, and it also keeps `update_time`, `unindexed`, `labels` and the feed.
 CREATE OR REPLACE FUNCTION append(changes jsonb) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     change record;
@@ -185,7 +279,7 @@ BEGIN
         tenant text, id text, graph text, create_time timestamptz, head bigint, last_seq bigint,
         state text, status text, runnable boolean, awaiting text, owner text, due_time timestamptz,
         end_time timestamptz, rescheduled boolean, request_id text, request_seq bigint, events jsonb,
-        parent_id text, labels jsonb
+        parent_id text, labels jsonb, feed jsonb
     ) LOOP
         last_time := change.events -> -1 ->> 'time';
         -- Compare and set the head of the log. This is the only lock that there is.
@@ -224,8 +318,14 @@ BEGIN
         WHERE speaker IS NOT NULL ORDER BY seq
         ON CONFLICT DO NOTHING;
 
-        IF change.labels IS NOT NULL THEN
+        IF change.head = 0 AND change.labels IS NOT NULL THEN
             INSERT INTO labels SELECT change.tenant, found_key, * FROM jsonb_each_text(change.labels);
+        END IF;
+        IF change.feed IS NOT NULL THEN
+            INSERT INTO unplaced_changes
+            SELECT change.tenant, change.id, (it ->> 0)::bigint, change.graph, change.labels::text,
+                   (it ->> 1)::timestamptz, it ->> 2
+            FROM jsonb_array_elements(change.feed) AS it;
         END IF;
         IF change.request_id <> '' THEN
             INSERT INTO requests VALUES (change.tenant, found_key, change.request_id, change.request_seq);

@@ -110,3 +110,35 @@ CREATE TABLE passage_vectors (
     vector BLOB NOT NULL,
     PRIMARY KEY (entry, model)
 );
+
+-- The feed. It outlives the conversations that it tells of. `labels` is JSON, or NULL for none.
+CREATE TABLE feed (
+    tenant          TEXT NOT NULL,
+    position        INTEGER NOT NULL,
+    conversation_id TEXT NOT NULL,
+    seq             INTEGER NOT NULL,
+    graph           TEXT NOT NULL,
+    labels          TEXT,
+    time            INTEGER NOT NULL,
+    change          TEXT NOT NULL,
+    PRIMARY KEY (tenant, position)
+) WITHOUT ROWID;
+CREATE INDEX labelled_items ON feed (tenant, conversation_id) WHERE labels IS NOT NULL;
+
+-- The last position that each tenant has used, even if its item is no longer kept.
+CREATE TABLE feed_heads (tenant TEXT PRIMARY KEY, last INTEGER NOT NULL) WITHOUT ROWID;
+
+-- How far each receiver of webhooks has got. stores/receivers.py explains the columns.
+CREATE TABLE receivers (
+    tenant     TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    changes    TEXT NOT NULL,
+    position   INTEGER NOT NULL,
+    pending    TEXT NOT NULL DEFAULT '[]',
+    rewinds    INTEGER NOT NULL DEFAULT 0,
+    error      TEXT NOT NULL DEFAULT '',
+    error_time INTEGER,
+    sender     TEXT NOT NULL DEFAULT '',
+    lease_end  INTEGER,
+    PRIMARY KEY (tenant, name)
+);

@@ -1,0 +1,1 @@
+"""Sending the feed to the receivers that the config names."""

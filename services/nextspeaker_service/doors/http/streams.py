@@ -1,0 +1,74 @@
+"""Server-sent events, and the options that a stream takes in its URL."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterable
+from contextlib import aclosing
+from typing import TypeVar
+
+from google.protobuf.message import Message
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from nextspeaker import InvalidInputError, NextspeakerError
+from nextspeaker.api.hosting import quoted, suggest
+from nextspeaker_service.doors.http.errors import error_body
+from nextspeaker_service.wire import values
+
+_Item = TypeVar("_Item")
+# An item's cursor, or "" if it has none, and what to send.
+_Describe = Callable[[_Item], tuple[str, Message]]
+
+_KEEP_ALIVE_SECONDS = 15
+_FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+def refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:
+    for name in set(options).difference(known):
+        message = f"unknown option {quoted(name)}; {suggest(name, known)}"
+        raise InvalidInputError(message, "BAD_REQUEST")
+
+
+def flag(request: Request, name: str) -> bool:
+    if (value := _FLAGS.get(request.query_params.get(name, "0").lower())) is None:
+        raise InvalidInputError(f"{name} is true or false", "BAD_REQUEST")
+    return value
+
+
+def event_stream(stream: AsyncGenerator[_Item, None], describe: _Describe[_Item]) -> Response:
+    return StreamingResponse(
+        _frames(stream, describe),
+        media_type="text/event-stream",
+        headers={"x-accel-buffering": "no"},
+    )
+
+
+async def _frames(
+    stream: AsyncGenerator[_Item, None], describe: _Describe[_Item]
+) -> AsyncIterator[str]:
+    frames: asyncio.Queue[str | None] = asyncio.Queue(1)
+
+    async def read() -> None:
+        try:
+            async with aclosing(stream):
+                async for item in stream:
+                    cursor, message = describe(item)
+                    id_line = cursor and f"id: {cursor}\n"
+                    await frames.put(f"{id_line}data: {values.to_json(message)}\n\n")
+        except NextspeakerError as error:
+            await frames.put(f"event: error\ndata: {json.dumps(error_body(error))}\n\n")
+        await frames.put(None)
+
+    reader = asyncio.create_task(read())
+    try:
+        while not (reader.done() and frames.empty()):
+            try:
+                async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
+                    frame = await frames.get()
+            except TimeoutError:
+                frame = ": still here\n\n"
+            if frame is None:
+                break
+            yield frame
+    finally:
+        reader.cancel()
