@@ -17,7 +17,7 @@ async def measure(mock: Mock) -> None:
     if (binaries := find_binaries()) is None:
         print("Stores: skipped, as PostgreSQL is not installed")
         return
-    with closing(Cluster(binaries)) as cluster:
+    with closing(Cluster(binaries, fsync=True)) as cluster:
         await _costs(mock, cluster.new_database())
         silences = [await _takeover_seconds(mock, cluster.new_database()) for _ in range(5)]
     print(f"Silence after a replica is killed: {min(silences):.1f} to {max(silences):.1f} s")

@@ -30,7 +30,7 @@ _ROOM = Graph(name="room", speakers={"people": {"kind": "human"}, "host": {"kind
 def stores() -> Iterator[dict[str, str]]:
     binaries = find_binaries_with_pgvector()
     assert binaries, "this needs PostgreSQL with pgvector; .ci/run shows how to install it"
-    with scratch() as folder, closing(Cluster(binaries)) as cluster:
+    with scratch() as folder, closing(Cluster(binaries, fsync=True)) as cluster:
         yield {"SQLite": str(folder / "store.db"), "PostgreSQL": cluster.new_database()}
 
 

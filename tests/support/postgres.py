@@ -34,8 +34,13 @@ def free_port():
 
 
 class Cluster:
-    def __init__(self, binaries, primary=None):
-        """With a `primary`, it is a standby of that cluster."""
+    def __init__(self, binaries, primary=None, *, fsync=False):
+        """With a `primary`, it is a standby of that cluster.
+
+        Only a benchmark needs `fsync`: killing a process loses nothing that it has written. With
+        it, a start after a crash first syncs every test's database, which can take minutes.
+        """
+        self._settings = "" if fsync else "-c fsync=off -c max_wal_size=128MB"
         self._binaries = binaries
         self._numbers = count()
         self._folder = Path(tempfile.mkdtemp(prefix="nextspeaker-pg-"))
@@ -74,7 +79,7 @@ class Cluster:
         ).stdout
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k ''"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' {self._settings}"
         self.run("pg_ctl", "start", "-D", self._data, "-l", self._folder / "log", "-o", options)
 
     def crash(self):
