@@ -15,6 +15,7 @@ from nextspeaker import (
     OutOfRangeError,
     UnavailableError,
 )
+from nextspeaker.runtime import feed_hub
 from nextspeaker.stores import open_store
 from support.conversations import collect, graph_of, human, play, settle, until
 from support.stores import on_postgres, query, with_each_store
@@ -110,6 +111,15 @@ async def test_erasing_blanks_the_labels_of_its_conversations_alone(engine, is_r
         *(("c", None), ("c/1", None), ("c-open", None)),
         *(("c2", "bob"), ("c2/1", "bob"), ("c2-open", "bob")),
     }
+
+
+async def test_a_slow_reader_is_not_given_labels_that_were_erased_meanwhile(engine, monkeypatch):
+    monkeypatch.setattr(feed_hub, "_FRESH_SECONDS", 0)
+    await play(engine, DESK, labels={"who": "ada"})
+    items = engine.watch_feed()
+    assert (await anext(items)).labels
+    await engine.erase_conversations({"who": "ada"})
+    assert [(it.change, it.labels) async for it in items] == [("waiting", {})]
 
 
 @with_each_store

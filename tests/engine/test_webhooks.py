@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from nextspeaker import Engine, InvalidInputError
+from nextspeaker import Engine, InvalidInputError, OutOfRangeError
 from nextspeaker.api.hosting.archive import Archive
 from nextspeaker.runtime.webhooks import outbox
 from nextspeaker.stores import open_store
+from nextspeaker.stores.receivers import Receivers
 from support.conversations import collect, graph_of, human, play, settle, until
 from support.receiver import SECRET, Receiver, answering, never
-from support.stores import with_each_store
+from support.stores import query, with_each_store
 
 DESK = graph_of({"me": human(), "bot": ["Bye. TERMINATE"]}, name="desk")
 WHOLE = ["started", "waiting", "ended"]
@@ -22,6 +23,7 @@ WHOLE = ["started", "waiting", "ended"]
 def quick_retries(monkeypatch):
     monkeypatch.setattr(outbox, "_FIRST_DELAY", 0.01)
     monkeypatch.setattr(outbox, "_LONGEST_DELAY", 0.1)
+    monkeypatch.setattr(outbox, "_REST_SECONDS", 0.01)
 
 
 def sending(store, *hooks):
@@ -197,6 +199,82 @@ async def test_changes_that_expire_unsent_are_reported(store, receiver, was_read
     assert receiver.by_conversation() == {"kept": WHOLE}
 
 
+@with_each_store
+async def test_a_script_sends_its_last_changes_as_it_closes(store, receiver):
+    async with sending(store, receiver.config()):
+        pass
+    for name in "ab":
+        async with sending(store, receiver.config()) as engine:
+            await converse(engine, name)
+        assert receiver.by_conversation()[name] == WHOLE
+
+
+@with_each_store
+async def test_an_engine_with_new_events_takes_over_from_one_that_would_skip_them(store, receiver):
+    async with sending(store, receiver.config(events="waiting")) as old:
+        await converse(old, "a")
+        await stored(store, lambda it: it.delivered_through == 3)
+        async with sending(store, receiver.config(events=["waiting", "ended"])) as new:
+            await converse(new, "b")
+            await stored(store, lambda it: it.delivered_through == 6)
+        await stored(store, lambda it: it.changes == ("waiting",))
+    # The old one may send a repeat before it notices.
+    first_times = {name: [*dict.fromkeys(it)] for name, it in receiver.by_conversation().items()}
+    assert first_times == {"a": ["waiting"], "b": ["waiting", "ended"]}
+
+
+async def test_retries_that_hang_leave_room_for_first_tries(store, receiver):
+    async def hang_on_retries(payload):
+        if payload["data"]["conversation_id"] == "good":
+            return 200
+        return 500 if receiver.tried.count(payload) == 1 else await never(payload)
+
+    receiver.answer = hang_on_retries
+    async with sending(store, receiver.config(timeout="1h")) as engine:
+        await asyncio.gather(*(converse(engine, f"bad{number}") for number in range(30)))
+        await until(lambda: len(receiver.tried) >= 34)
+        await converse(engine, "good")
+        await until(lambda: len(receiver.taken) == 3)
+    assert len(receiver.tried) == 30 + 4 + 3
+
+
+async def test_a_sender_whose_renewal_hangs_stops_when_its_lease_ends(store, receiver, monkeypatch):
+    hung_up = asyncio.Event()
+
+    async def until_hung_up(payload):
+        try:
+            await never(payload)
+        finally:
+            hung_up.set()
+
+    receiver.answer = until_hung_up
+    config = {"webhooks": receiver.config(timeout="1h"), "replica": {"stall_timeout": 2}}
+    async with Engine(store, config=config) as engine:
+        await converse(engine)
+        await until(lambda: receiver.tried)
+        with monkeypatch.context() as patch:
+            patch.setattr(Receivers, "save", lambda *arguments: never(None))
+            await hung_up.wait()
+
+
+@with_each_store
+async def test_a_store_that_goes_back_in_time_is_noticed(store, receiver):
+    """As when a standby that lagged is promoted."""
+    async with sending(store, receiver.config()) as engine:
+        await converse(engine, "lost")
+        await stored(store, lambda it: it.delivered_through == 3)
+        following = engine.watch_feed("2", follow=True)
+        await anext(following)
+        query(store, "UPDATE receivers SET position = 0")
+        query(store, "DELETE FROM feed")
+        query(store, "UPDATE feed_heads SET last = 0")
+        with pytest.raises(OutOfRangeError, match="past the end"):
+            await anext(following)
+        await stored(store, lambda it: it.position == 0)
+        await play(engine, DESK, conversation_id="new")
+        await until(lambda: receiver.by_conversation().get("new") == WHOLE[:2])
+
+
 async def test_no_secret_is_logged_or_stored_and_failures_do_not_flood_the_log(
     store, receiver, tmp_path, monkeypatch
 ):
@@ -232,6 +310,12 @@ def test_a_mistake_in_the_config_is_named(keys, cause):
     assert "CANARY" not in str(raised.value)
 
 
+def test_a_bare_url_is_not_quoted():
+    with pytest.raises(InvalidInputError, match="secret_env") as raised:
+        sending(":memory:", "http://127.0.0.1:9/?key=CANARY")
+    assert "CANARY" not in str(raised.value)
+
+
 def test_two_receivers_at_one_address_need_names():
     hook = {"url": "http://127.0.0.1:9/hook", "secret_env": "HOOK_SECRET"}
     sending(":memory:", hook, hook | {"name": "audit"}, hook | {"tenant": "acme"})
@@ -239,7 +323,13 @@ def test_two_receivers_at_one_address_need_names():
         sending(":memory:", hook, hook | {"events": "ended"})
 
 
-@pytest.mark.parametrize(("secret", "fault"), [(" ", "is not set"), ("whsec_ü", "is not base64")])
+@pytest.mark.parametrize(
+    ("secret", "fault"),
+    [
+        (" ", "is not set"),
+        *((it, "is not base64") for it in ("whsec_ü", "my-secret_pass!", "!!!!")),
+    ],
+)
 async def test_a_bad_secret_stops_the_start(receiver, monkeypatch, secret, fault):
     monkeypatch.setenv("HOOK_SECRET", secret)
     with pytest.raises(InvalidInputError, match=f"HOOK_SECRET, the secret .*, {fault}"):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from nextspeaker.authoring.compiled import CompiledGraph
@@ -98,7 +99,10 @@ class Runtime:
 
     async def drain(self, grace: float) -> None:
         await self._chores.stop()
+        deadline = monotonic() + grace
         await self.dispatcher.stop(grace)
+        if self.webhooks:
+            await self.webhooks.finish(deadline - monotonic())
 
     async def close(self) -> None:
         self.hub.close()

@@ -35,16 +35,25 @@ class Receivers:
     def __init__(self, feed: SqlFeed) -> None:
         self._feed = feed
 
-    async def enrol(self, tenant: str, name: str, changes: Collection[str]) -> None:
-        """A new one starts at the end of the feed."""
+    async def enrol(
+        self, tenant: str, name: str, changes: Collection[str], sender: str, until: datetime
+    ) -> None:
+        """A new one starts at the end of the feed.
+
+        If its `changes` are new, this engine takes the lease, since any other would skip them.
+        """
         await self._feed.write(
-            "INSERT INTO receivers (tenant, name, changes, position)"
-            " VALUES (:tenant, :name, :changes, :position)"
-            " ON CONFLICT (tenant, name) DO UPDATE SET changes = excluded.changes",
+            "INSERT INTO receivers (tenant, name, changes, position, sender, lease_end)"
+            " VALUES (:tenant, :name, :changes, :position, :sender, :until)"
+            " ON CONFLICT (tenant, name) DO UPDATE"
+            " SET changes = excluded.changes, sender = :sender, lease_end = :until"
+            " WHERE receivers.changes <> excluded.changes",
             tenant=tenant,
             name=name,
-            changes=as_json(list(changes)),
+            changes=as_json(sorted(changes)),
             position=(await self._feed.extent(tenant)).last,
+            sender=sender,
+            until=self._stored(until),
         )
 
     async def all(self) -> list[Receiver]:
@@ -52,39 +61,48 @@ class Receivers:
         return self._decoded(await self._feed.read(sql))
 
     async def lease(
-        self, tenant: str, name: str, sender: str, now: datetime, until: datetime
+        self,
+        tenant: str,
+        name: str,
+        changes: Collection[str],
+        sender: str,
+        now: datetime,
+        until: datetime,
     ) -> Receiver | None:
         """None while another engine has it."""
         rows = await self._feed.write(
-            f"UPDATE receivers SET sender = :sender, lease_end = :until WHERE {_THIS_ONE}"
-            " AND (sender = :sender OR lease_end IS NULL OR lease_end < :now)"
+            "UPDATE receivers SET changes = :changes, sender = :sender, lease_end = :until"
+            f" WHERE {_THIS_ONE} AND (sender = :sender OR lease_end IS NULL OR lease_end < :now)"
             f" RETURNING {_COLUMNS}",
             tenant=tenant,
             name=name,
+            changes=as_json(sorted(changes)),
             sender=sender,
             now=self._stored(now),
             until=self._stored(until),
         )
         return next(iter(self._decoded(rows)), None)
 
-    async def save(self, receiver: Receiver, sender: str, until: datetime | None) -> bool:
-        """Store its progress, and renew the lease or, with None, give it up.
+    async def save(self, before: Receiver, after: Receiver, sender: str, until: datetime) -> bool:
+        """Store its progress, and renew the lease.
 
-        False if another engine has taken it over, or it has been set back.
+        False if another engine has taken it over, or an operator or a failover has set it back.
         """
         rows = await self._feed.write(
             "UPDATE receivers SET position = :position, pending = :pending, error = :error,"
-            " error_time = :error_time, lease_end = :until"
-            f" WHERE {_THIS_ONE} AND sender = :sender AND rewinds = :rewinds RETURNING name",
-            **receiver._asdict()
-            | {
-                "pending": as_json(receiver.pending),
-                "error_time": self._stored(receiver.error_time),
-            },
+            f" error_time = :error_time, lease_end = :until WHERE {_THIS_ONE}"
+            " AND sender = :sender AND rewinds = :rewinds AND position = :before RETURNING name",
+            **after._asdict()
+            | {"pending": as_json(after.pending), "error_time": self._stored(after.error_time)},
+            before=before.position,
             sender=sender,
             until=self._stored(until),
         )
         return bool(rows)
+
+    async def give_up_leases(self, sender: str) -> None:
+        sql = "UPDATE receivers SET lease_end = NULL WHERE sender = :sender"
+        await self._feed.write(sql, sender=sender)
 
     async def rewind(self, receiver: Receiver, position: int) -> int:
         """Have all that is kept after the position sent again, and say how many changes that is.
@@ -93,7 +111,7 @@ class Receivers:
         """
         dropped, last = await self._feed.extent(receiver.tenant)
         if position > last:
-            raise past_the_feed()
+            raise past_the_feed(last)
         await self._feed.write(
             "UPDATE receivers SET rewinds = rewinds + 1,"
             " position = CASE WHEN position < :position THEN position ELSE :position END"
@@ -105,16 +123,16 @@ class Receivers:
         return await self._feed.count(receiver.tenant, position, receiver.changes)
 
     async def count_owed(self, receiver: Receiver) -> int:
-        await self._feed.give_positions(receiver.tenant)
+        await self._feed.give_positions([receiver.tenant])
         unread = await self._feed.count(receiver.tenant, receiver.position, receiver.changes)
         return len(receiver.pending) + unread
 
     async def lag(self, receiver: Receiver, now: datetime) -> float:
         """The age in seconds of the oldest change that it has not had."""
-        await self._feed.give_positions(receiver.tenant)
+        await self._feed.give_positions([receiver.tenant])
         after = receiver.delivered_through
         since = await self._feed.first_time(receiver.tenant, after, receiver.changes)
-        return max((now - since).total_seconds(), 0) if since else 0
+        return max((now - since).total_seconds(), 0.0) if since else 0.0
 
     def _stored(self, time: datetime | None) -> Any:
         return time and self._feed.dialect.stored_time(time)

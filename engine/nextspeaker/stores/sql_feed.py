@@ -19,7 +19,6 @@ from nextspeaker.stores.conditions import Dialect
 Rows = list[tuple[Any, ...]]
 
 _DROP_AT_ONCE = 5000
-_OF_KINDS = "tenant = :tenant AND position > :after AND change IN (SELECT value FROM {})"
 
 _decode_labels = msgspec.json.Decoder(dict[str, str]).decode
 
@@ -31,13 +30,14 @@ class Extent(NamedTuple):
     last: int
 
 
-def past_the_feed() -> OutOfRangeError:
-    message = "the cursor is past the end of this feed, so it came from another"
+def past_the_feed(last: int) -> OutOfRangeError:
+    message = f"the cursor is past the end of this feed, whose last is {last}"
     return OutOfRangeError(message, "CURSOR_PAST_HEAD")
 
 
 class SqlFeed(ABC):
     dialect: Dialect
+    row_lock = ""  # what a SELECT ends with, to lock its rows
 
     @abstractmethod
     async def read(self, sql: str, **values: Any) -> Rows: ...
@@ -46,12 +46,20 @@ class SqlFeed(ABC):
     async def write(self, sql: str, **values: Any) -> Rows: ...
 
     @abstractmethod
-    async def give_positions(self, tenant: str | None) -> None:
-        """To every change of this tenant, or of any, that is committed and has none yet."""
+    async def give_positions(self, tenants: Collection[str] | None) -> None:
+        """To every change of these tenants, or of any, that is committed and has none yet."""
+
+    async def last_positions(self, tenants: Collection[str]) -> dict[str, int]:
+        await self.give_positions(tenants)
+        rows = await self.read(
+            f"SELECT tenant, last FROM feed_heads WHERE tenant IN ({self._each(':tenants')})",
+            tenants=as_json(list(tenants)),
+        )
+        return dict.fromkeys(tenants, 0) | dict(rows)
 
     async def extent(self, tenant: str) -> Extent:
         """It takes in every change that was committed before this call."""
-        await self.give_positions(tenant)
+        await self.give_positions([tenant])
         rows = await self.read(
             "SELECT coalesce((SELECT min(position) - 1 FROM feed WHERE tenant = :tenant), last),"
             " last FROM feed_heads WHERE tenant = :tenant",
@@ -98,8 +106,10 @@ class SqlFeed(ABC):
         await self.give_positions(None)
         for (tenant,) in await self.read("SELECT tenant FROM feed_heads"):
             while through := await self._last_to_drop(tenant, time):
+                # A delete locks the head too, so the two cannot lock items in opposite orders.
                 await self.write(
-                    "DELETE FROM feed WHERE tenant = :tenant AND position <= :through",
+                    "DELETE FROM feed WHERE position <= :through AND tenant ="
+                    f" (SELECT tenant FROM feed_heads WHERE tenant = :tenant {self.row_lock})",
                     tenant=tenant,
                     through=through,
                 )
@@ -120,10 +130,13 @@ class SqlFeed(ABC):
     async def _of_kinds(
         self, what: str, order: str, tenant: str, after: int, changes: Collection[str]
     ) -> Rows:
-        matching = _OF_KINDS.format(self.dialect.each_item.format(":changes"))
         return await self.read(
-            f"SELECT {what} FROM feed WHERE {matching} {order}",
+            f"SELECT {what} FROM feed WHERE tenant = :tenant AND position > :after"
+            f" AND change IN ({self._each(':changes')}) {order}",
             tenant=tenant,
             after=after,
             changes=as_json(list(changes)),
         )
+
+    def _each(self, json_list: str) -> str:
+        return f"SELECT value FROM {self.dialect.each_item.format(json_list)}"

@@ -8,6 +8,7 @@ from typing import Self
 
 from nextspeaker.analysis.replay import Difference, Replay
 from nextspeaker.analysis.stats import SpeakerStats, Stats
+from nextspeaker.authoring.config.webhooks import receiver_name
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State
 from nextspeaker.errors import NotFoundError
 from nextspeaker.plan.plan import Plan
@@ -17,7 +18,16 @@ from nextspeaker.stores.reading import log_of, state_of
 from nextspeaker.stores.receivers import Receiver, Receivers
 from nextspeaker.stores.records import ApiKey, ConversationQuery
 
-__all__ = ["ApiKey", "Archive", "Difference", "Receiver", "SpeakerStats", "Stats", "is_url"]
+__all__ = [
+    "ApiKey",
+    "Archive",
+    "Difference",
+    "Receiver",
+    "SpeakerStats",
+    "Stats",
+    "is_url",
+    "receiver_name",
+]
 
 _PAGE = 200
 

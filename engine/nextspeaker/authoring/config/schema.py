@@ -6,7 +6,7 @@ from pydantic import NonNegativeInt
 
 from nextspeaker.authoring.checks import check_tools
 from nextspeaker.authoring.config.file import ConfigFile, check_variable_name
-from nextspeaker.authoring.config.webhooks import WebhookConfig, check_webhooks
+from nextspeaker.authoring.config.webhooks import Webhooks, check_webhooks
 from nextspeaker.authoring.documents.fields import Count, Duration, OneOrMany
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.spec import ToolSpecs
@@ -34,7 +34,7 @@ class ProviderConfig(Section):
 
 
 class ReplicaConfig(Section):
-    """For PostgreSQL."""
+    """For PostgreSQL. On either store, `stall_timeout` is also how long a webhook's lease lasts."""
 
     max_running: Count = 1000
     stall_timeout: Duration = 8
@@ -76,7 +76,7 @@ class Config(Section):
     input_limits: InputLimits = DEFAULT_LIMITS
     retention: Duration | None = None
     feed_retention: Duration = _A_WEEK
-    webhooks: OneOrMany[WebhookConfig] = ()
+    webhooks: Webhooks = ()
     replica: ReplicaConfig = ReplicaConfig.model_construct()
     tenants: dict[str, TenantOffer] = {}
     telemetry: TelemetryConfig = TelemetryConfig.model_construct()

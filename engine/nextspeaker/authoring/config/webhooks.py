@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field
 
 from nextspeaker.authoring.config.file import check_variable_name
-from nextspeaker.authoring.documents.fields import Duration, OneOrMany, keyword
+from nextspeaker.authoring.documents.fields import Duration, OneOrMany, keyword, shorthand_for
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.base.section import Section
 from nextspeaker.base.suggestions import suggest
@@ -18,6 +18,7 @@ from nextspeaker.conversation.feed import FeedChange
 from nextspeaker.conversation.state import DEFAULT_TENANT
 
 TYPE_PREFIX = "conversation."
+_LONGEST_URL = 2000
 
 
 def _change(value: Any) -> Any:
@@ -31,8 +32,14 @@ def _change(value: Any) -> Any:
 _Name = Annotated[str, Field(min_length=1, max_length=128, pattern=r"^\P{C}*$")]
 
 
+def receiver_name(url: str) -> str:
+    """A URL's query may be secret, so it is hashed."""
+    address, _, query = url.partition("?")
+    return f"{address}?{hashlib.sha256(query.encode()).hexdigest()[:8]}" if query else address
+
+
 class WebhookConfig(Section):
-    url: Annotated[str, Field(max_length=2000)]
+    url: str
     secret_env: Annotated[str, Field(min_length=1)]
     events: OneOrMany[Annotated[FeedChange, BeforeValidator(_change)]] = tuple(FeedChange)
     tenant: _Name = DEFAULT_TENANT
@@ -41,11 +48,12 @@ class WebhookConfig(Section):
 
     @property
     def receiver(self) -> str:
-        """What the store, logs and metrics call it. A URL's query may be secret, so is hashed."""
-        if self.name:
-            return self.name
-        address, _, query = self.url.partition("?")
-        return f"{address}?{hashlib.sha256(query.encode()).hexdigest()[:8]}" if query else address
+        """What the store, logs and metrics call it."""
+        return self.name or receiver_name(self.url)
+
+
+# A bare URL is read as one, so that the error is about its missing secret and does not quote it.
+Webhooks = OneOrMany[Annotated[WebhookConfig, shorthand_for("url")]]
 
 
 def check_webhooks(webhooks: Sequence[WebhookConfig], report: Report) -> None:
@@ -56,7 +64,9 @@ def check_webhooks(webhooks: Sequence[WebhookConfig], report: Report) -> None:
         if not hook.events:
             advice = "list some, or remove the key to get all"
             report.error((*where, "events"), "bad_value", "the webhook has no events", advice)
-        if not (hook.url.isprintable() and is_web_address(hook.url)):
+        if not (
+            len(hook.url) <= _LONGEST_URL and hook.url.isprintable() and is_web_address(hook.url)
+        ):
             message = "the webhook's url is not a web address"
             report.error((*where, "url"), "bad_value", message, "start it with https:// or http://")
         elif "@" in urlsplit(hook.url).netloc:

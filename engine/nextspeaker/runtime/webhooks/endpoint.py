@@ -1,12 +1,14 @@
 """One signed request to a receiver, as Standard Webhooks has it."""
 
+import base64
 import hashlib
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import aiohttp
 import msgspec
-from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+from standardwebhooks.webhooks import Webhook
 
 from nextspeaker.authoring.config.webhooks import TYPE_PREFIX, WebhookConfig
 from nextspeaker.base.text import quoted
@@ -16,6 +18,10 @@ from nextspeaker.errors import InvalidInputError
 
 class DeliveryError(Exception):
     """Its message is stored and shown, so it holds nothing of the URL's query or of the answer."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class Endpoint:
@@ -40,7 +46,7 @@ class Endpoint:
             async with session.post(
                 config.url, data=body, headers=headers, timeout=limit, allow_redirects=False
             ) as response:
-                status = response.status
+                status, wait = response.status, response.headers.get("retry-after", "")
         except TimeoutError:
             raise DeliveryError(f"no answer within {config.timeout:g} s") from None
         except aiohttp.ClientConnectorError as error:
@@ -49,7 +55,9 @@ class Endpoint:
             raise DeliveryError(f"the request failed: {type(error).__name__}") from None
         if not 200 <= status < 300:
             advice = "; redirects are not followed" if 300 <= status < 400 else ""
-            raise DeliveryError(f"it answered {status}{advice}")
+            raise DeliveryError(
+                f"it answered {status}{advice}", float(wait) if wait.isdecimal() else 0
+            )
 
     def _id_of(self, item: FeedItem) -> str:
         """The same on every try and replica, and unlike that of any other store's item."""
@@ -58,12 +66,12 @@ class Endpoint:
 
 
 def _signer_for(config: WebhookConfig) -> Webhook:
-    try:
-        return Webhook(os.environ.get(config.secret_env, "").strip())
-    except EmptyWebhookSecretError:
-        fault = "is not set"
-    except ValueError:
-        fault = "is not base64"
+    """The library would skip what is not base64, and so might not agree with a receiver's."""
+    secret = os.environ.get(config.secret_env, "").strip().removeprefix("whsec_").rstrip("=")
+    with suppress(ValueError):
+        if key := base64.b64decode(secret + "=" * (-len(secret) % 4), validate=True):
+            return Webhook(key)
+    fault = "is not base64" if secret else "is not set"
     message = (
         f"{config.secret_env}, the secret of the webhook {quoted(config.receiver)}, {fault}; "
         'make one with `echo "whsec_$(openssl rand -base64 32)"`'

@@ -18,7 +18,8 @@ from nextspeaker.stores.sql_feed import SqlFeed
 GrownPast = Callable[[str, int], Awaitable[None]]
 
 MOST_PENDING = 1000
-_AT_ONCE = 16
+_FIRST_TRIES_AT_ONCE, _RETRIES_AT_ONCE = 16, 4
+_REST_SECONDS = 1  # for which a failed retry keeps its place, so that a dead receiver gets few
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30
 _LOG_SECONDS = 60
 
@@ -43,13 +44,23 @@ class Outbox:
         self._pending = set(receiver.pending)
         self._lanes: dict[str, deque[int]] = {}  # positions, by conversation
         self._tasks = asyncio.TaskGroup()
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._failing: set[int] = set()
+        self._first_tries = asyncio.Semaphore(_FIRST_TRIES_AT_ONCE)
+        self._retries = asyncio.Semaphore(_RETRIES_AT_ONCE)
         self._delivered = asyncio.Event()
         self._quiet_until = 0.0
 
     @property
     def progress(self) -> Receiver:
         return self._receiver._replace(pending=tuple(sorted(self._pending)))
+
+    def has_untried(self, position: int) -> bool:
+        """Whether an item up to there is neither delivered nor held up by a failure."""
+        can_read_on = len(self._pending) < MOST_PENDING
+        fronts = {lane[0] for lane in self._lanes.values()} - self._failing
+        is_unread = self._receiver.position < position and can_read_on
+        is_starting = bool(self._pending) and not self._lanes
+        return is_unread or is_starting or any(front <= position for front in fronts)
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -88,26 +99,36 @@ class Outbox:
     async def _drain(self, conversation_id: str) -> None:
         lane = self._lanes[conversation_id]
         while lane:
-            await self._deliver(position := lane.popleft())
-            self._pending.discard(position)
+            await self._deliver(lane[0])
+            self._failing.discard(lane[0])
+            self._pending.discard(lane.popleft())
             self._delivered.set()
         del self._lanes[conversation_id]
 
     async def _deliver(self, position: int) -> None:
+        async with self._first_tries:
+            failure = await self._try(position)
         delay = _FIRST_DELAY
-        while True:
-            try:
-                async with self._slots:
-                    # Read for each try, since an erasure may have blanked its labels meanwhile.
-                    if item := await self._item_at(position):
-                        await self._send(item)
-                return
-            except UnavailableError as error:
-                await wait_for_store(error)
-            except DeliveryError as error:
-                self._report(str(error))
-                await asyncio.sleep(delay * random.uniform(0.5, 1))
-                delay = min(2 * delay, _LONGEST_DELAY)
+        while failure:
+            self._failing.add(position)
+            wait = max(delay * random.uniform(0.5, 1), failure.retry_after)
+            await asyncio.sleep(min(wait, _LONGEST_DELAY - _REST_SECONDS))
+            async with self._retries:
+                if failure := await self._try(position):
+                    await asyncio.sleep(_REST_SECONDS)
+            delay = min(2 * delay, _LONGEST_DELAY)
+
+    async def _try(self, position: int) -> DeliveryError | None:
+        """The item is read for each try, since an erasure may have blanked its labels."""
+        try:
+            if item := await self._item_at(position):
+                await self._send(item)
+        except UnavailableError as error:
+            return DeliveryError(str(error))
+        except DeliveryError as error:
+            self._report(str(error))
+            return error
+        return None
 
     async def _item_at(self, position: int) -> FeedItem | None:
         if (item := await self._feed.item(self._receiver.tenant, position)) is None:

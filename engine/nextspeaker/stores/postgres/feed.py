@@ -8,8 +8,10 @@ Paging by transaction id would also miss nothing. But then any long transaction 
 would hold the feed up, and cursors would not survive a dump and restore.
 """
 
+from collections.abc import Collection
 from typing import Any
 
+from nextspeaker.stores.codec import as_json
 from nextspeaker.stores.postgres.database import Database
 from nextspeaker.stores.postgres.index import DIALECT
 from nextspeaker.stores.sql_feed import Rows, SqlFeed
@@ -17,6 +19,7 @@ from nextspeaker.stores.sql_feed import Rows, SqlFeed
 
 class PostgresFeed(SqlFeed):
     dialect = DIALECT
+    row_lock = "FOR UPDATE"
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -26,8 +29,11 @@ class PostgresFeed(SqlFeed):
 
     write = read
 
-    async def give_positions(self, tenant: str | None) -> None:
-        rows = self._database.rows
-        every = "SELECT DISTINCT tenant FROM unplaced_changes"
-        for one in [(tenant,)] if tenant else await rows(every):
-            await rows("SELECT place_changes(%s) WHERE NOT pg_is_in_recovery()", one)
+    async def give_positions(self, tenants: Collection[str] | None) -> None:
+        """In the order of their names, since each tenant's lock is held to the end."""
+        among = "" if tenants is None else f"AND tenant IN ({self._each(':tenants')})"
+        await self.write(
+            "SELECT place_changes(tenant) FROM (SELECT DISTINCT tenant FROM unplaced_changes"
+            f" WHERE NOT pg_is_in_recovery() {among} ORDER BY tenant) AS behind",
+            tenants=as_json(list(tenants or ())),
+        )

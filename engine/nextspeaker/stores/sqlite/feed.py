@@ -1,6 +1,6 @@
 """The feed in SQLite. There is one writer, so an item gets its position as it is written."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from sqlite3 import Connection
 from typing import Any
@@ -24,7 +24,7 @@ class SqliteFeed(SqlFeed):
     async def write(self, sql: str, **values: Any) -> Rows:
         return await self._writer.submit(lambda db: db.execute(sql, values).fetchall(), writes=True)
 
-    async def give_positions(self, tenant: str | None) -> None:
+    async def give_positions(self, tenants: Collection[str] | None) -> None:
         """Each has one already."""
 
 

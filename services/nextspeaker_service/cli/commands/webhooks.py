@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from nextspeaker import InvalidInputError, NotFoundError
 from nextspeaker.api.hosting import counted, listed, printable, quoted
-from nextspeaker.api.hosting.archive import Archive, Receiver
+from nextspeaker.api.hosting.archive import Archive, Receiver, receiver_name
 from nextspeaker.api.hosting.serving import arguments
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag, StoreFlag
 from nextspeaker_service.cli.process import command
@@ -35,7 +35,7 @@ class _Standing(NamedTuple):
 @app.command()
 @command
 async def webhooks(
-    receiver: Annotated[str, Argument(help="Only the one with this name or URL.")] = "",
+    receiver: Annotated[str, Argument(help="Only this one: its name, or else its URL.")] = "",
     resend_after: Annotated[
         str, Option(metavar="CURSOR", help="Send the changes after this one again; 0 for all.")
     ] = "",
@@ -58,10 +58,14 @@ async def webhooks(
             if tenant in ("", it.tenant)
             and (not config or (it.tenant, it.name) in settings.receivers)
         ]
-        chosen = [it for it in known if receiver in ("", it.name)]
+        chosen = [
+            it for it in known if receiver in ("", it.name) or receiver_name(receiver) == it.name
+        ]
         if receiver and not chosen:
             names = listed(it.name for it in known) or "none"
-            message = f"there is no receiver {quoted(receiver)}; the store has: {names}"
+            message = (
+                f"there is no receiver {quoted(receiver_name(receiver))}; the store has: {names}"
+            )
             raise NotFoundError(message, "RECEIVER_NOT_FOUND")
         if position is not None:
             await _resend(archive, chosen, position)
