@@ -127,7 +127,7 @@ def _searches(plan: Plan, ids: dict[str, str], path: Stats) -> tuple[list[Node],
 def _searched_by(speaker: Speaker) -> Iterator[tuple[str, str]]:
     for collection in speaker.knowledge.collections if speaker.knowledge else ():
         yield "searches", collection
-    if speaker.kind in ("llm", "function") and (recall := speaker.memory.recall):
+    if speaker.searches and (recall := speaker.memory.recall):
         yield "recalls", f"messages by {excerpt(recall.by)}" if recall.by else "older messages"
 
 

@@ -11,6 +11,7 @@ _LOOKS = {
     "llm": ("()", "box", "rounded,filled", "#e0e7ff", "#4f46e5"),
     "human": ("([])", "ellipse", "filled", "#dcfce7", "#16a34a"),
     "function": ("[[]]", "component", "filled", "#fef3c7", "#d97706"),
+    "remote": ("[[]]", "component", "filled", "#ffe4e6", "#e11d48"),
     "script": ("[]", "note", "filled", "#f3f4f6", "#6b7280"),
     "graph": ("{{}}", "box3d", "filled", "#fae8ff", "#a21caf"),
     "start": ("(())", "point", "filled", _INK, _INK),

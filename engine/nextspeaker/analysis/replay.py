@@ -29,7 +29,7 @@ from nextspeaker.conversation.limits import budget_spent
 from nextspeaker.conversation.state import State, apply, blank_state
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END
-from nextspeaker.plan.plan import Plan
+from nextspeaker.plan.plan import CODE_KINDS, Plan
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, reader_for
 from nextspeaker.replies.reasoning import has_closing_tag
@@ -198,18 +198,18 @@ class Replay:
     def _hint(self, turn: _Turn) -> Hint | None:
         """A model's text is read again, since the roster may differ.
 
-        For people, functions and typed replies, the name that the log recorded is used.
+        For people, code and typed replies, the name that the log recorded is used.
         """
         body, wanted = turn.body, turn.wanted
         kind = self._recorded.speakers[body.speaker].kind
         if turn.named_by_tool:
             return routing.as_hint(self._plan, turn.named_by_tool)
-        by_name = kind in ("human", "function") or self._recorded.speakers[body.speaker].output
+        by_name = kind in ("human", *CODE_KINDS) or self._recorded.speakers[body.speaker].output
         if wanted and by_name:
             return routing.as_hint(self._plan, wanted)
-        if isinstance(body, Message) and body.data and kind != "function":
+        if isinstance(body, Message) and body.data and kind not in CODE_KINDS:
             return None
-        if kind == "function" and isinstance(turn.outcome, Ended):
+        if kind in CODE_KINDS and isinstance(turn.outcome, Ended):
             return None  # a limit ended it, so the log does not say whom it named
         is_opening = body.turn == 1 and turn.before.opener and kind != "human"
         if (

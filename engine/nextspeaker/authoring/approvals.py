@@ -7,6 +7,7 @@ from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.paths import path_to
 from nextspeaker.authoring.spec import GraphSpec, ToolSpec, ToolSpecs
 from nextspeaker.base.text import quoted
+from nextspeaker.base.url_templates import UrlTemplate
 from nextspeaker.plan.guards import GuardError, compile_guard
 from nextspeaker.plan.names import Roster, name_key
 from nextspeaker.plan.plan import Plan, ToolSource
@@ -19,7 +20,7 @@ def check_approve(tools: ToolSpecs, report: Report) -> None:
     guarded = {name: tool for name, tool in tools.items() if tool.approve}
     for name, tool in tools.items():
         if tool.approve is None:
-            if twin := next((it for it in guarded if _overlap(guarded[it], tool)), None):
+            if twin := next((it for it in guarded if overlap(guarded[it], tool)), None):
                 message = f"{quoted(name)} is the tool {quoted(twin)} again, without its approval"
                 report.error(
                     ("tools", name), "unapproved_tool", message, "give it one, or remove it"
@@ -56,7 +57,7 @@ def check_children_tools(spec: GraphSpec, children: Mapping[str, Plan], report: 
     for speaker, child in children.items():
         for _, name, theirs in _tools_within(child):
             for tool in spec.tools.values():
-                if bool(tool.approve) != bool(theirs.approve) and _overlap(tool, theirs):
+                if bool(tool.approve) != bool(theirs.approve) and overlap(tool, theirs):
                     message = (
                         f"{quoted(speaker)} has {quoted(name)} too, and only one has it approved"
                     )
@@ -87,7 +88,7 @@ def way_round(
     for speaker in (name for name in reached if name in spec.speakers):
         own = (("", it, spec.tools[it]) for it in spec.speakers[speaker].tools if it in spec.tools)
         for inner, name, entry in _tools_within(children[speaker]) if speaker in children else own:
-            if not _overlap(entry, spec.tools[tool]):
+            if not overlap(entry, spec.tools[tool]):
                 continue
             path = " -> ".join(filter(None, [*path_to(speaker, reached), inner]))
             approve, how = entry.approve, f"{path} calls {name}"
@@ -98,8 +99,11 @@ def way_round(
     return None
 
 
-def _overlap(one: _Tool, other: _Tool) -> bool:
+def overlap(one: _Tool, other: _Tool) -> bool:
     """Whether two entries of `tools` may lead to the same code."""
+    if one.http and other.http:
+        urls = UrlTemplate(one.http.url), UrlTemplate(other.http.url)
+        return one.http.method == other.http.method and urls[0].may_equal(urls[1])
     if not (one.mcp and other.mcp):
         return bool(one.call) and one.call == other.call
     a, b = one.mcp, other.mcp

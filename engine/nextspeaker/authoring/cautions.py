@@ -8,7 +8,7 @@ from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.guards import reads_data
 from nextspeaker.plan.names import END
-from nextspeaker.plan.plan import Fallback, Plan, RepairStepName, Speaker
+from nextspeaker.plan.plan import CODE_KINDS, Fallback, Plan, RepairStepName, Speaker
 from nextspeaker.plan.variables import HISTORY
 
 CAUTIONS = frozenset({"single_braces", "nothing_sets", "repair_may_act"})
@@ -67,7 +67,7 @@ def _repairs_that_act(plan: Plan, report: Report) -> None:
 
 
 def _risky_steps(target: Speaker) -> tuple[str, ...]:
-    if target.kind == "function":
+    if target.kind in CODE_KINDS:
         return _GUESSING_STEPS
     return _BLIND_STEPS if target.tools else ()
 

@@ -12,6 +12,7 @@ from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.memory import ignored_size
 from nextspeaker.authoring.model_keys import check_model_keys
+from nextspeaker.authoring.remotes import CONNECTION_KEYS, check_http_tool, check_remote_speaker
 from nextspeaker.authoring.spec import (
     FallbackSpec,
     GraphSpec,
@@ -28,22 +29,23 @@ from nextspeaker.plan import guards, variables
 from nextspeaker.plan.edges import Edge, Edges
 from nextspeaker.plan.names import END_KEYS, EVERYONE, MAX_NAME_LENGTH, Roster, name_key
 from nextspeaker.plan.output import Output
-from nextspeaker.plan.plan import Kind, Plan
+from nextspeaker.plan.plan import CODE_KINDS, Kind, Plan
 
 _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "instructions": ("llm",),
     "model": ("llm",),
     "output_retries": ("llm",),
     "replies": ("script",),
-    "call": ("function",),
+    "call": CODE_KINDS,
     "graph": ("graph",),
     "tools": ("llm",),
-    "memory": ("llm", "function"),
-    "knowledge": ("llm", "function"),
-    "sets": ("llm", "function", "human", "graph"),
-    "timeout": ("human", "function"),
+    "memory": ("llm", *CODE_KINDS),
+    "knowledge": ("llm", *CODE_KINDS),
+    "sets": ("llm", *CODE_KINDS, "human", "graph"),
+    "timeout": ("human", *CODE_KINDS),
     "on_timeout": ("human",),
     "require_next": ("human",),
+    **dict.fromkeys(CONNECTION_KEYS, ("remote",)),
 }
 _REQUIRED_KEY: dict[Kind, tuple[str, str]] = {
     "script": ("replies", 'replies: ["Hello."]'),
@@ -122,10 +124,12 @@ def check_tools(tools: ToolSpecs, report: Report) -> None:
         if not _TOOL_NAME.fullmatch(name):
             message = f"models cannot call a tool named {quoted(name)}"
             report.error(where, "bad_name", message, "use up to 64 of a-z, A-Z, 0-9, _ and -")
-        if [bool(tool.call), *_given(tool.mcp)].count(True) != 1:
-            advice = "give one of `call`, `mcp: {command: [...]}` and `mcp: {url: ...}`"
+        is_http = bool(tool.http) or report.has_error_at((*where, "http", "url"))
+        if [bool(tool.call), is_http, *_given(tool.mcp)].count(True) != 1:
+            advice = "give one of `call`, `http`, `mcp: {command: [...]}` and `mcp: {url: ...}`"
             report.error(where, "bad_value", f"tool {quoted(name)} is not defined once", advice)
         _check_call(tool.call, (*where, "call"), report)
+        check_http_tool(tool, where, report)
     check_approve(tools, report)
 
 
@@ -200,7 +204,7 @@ class _Checks:
         self._keys_fit_kind(name, speaker)
         self.template(speaker.instructions, (*where, "instructions"), also=variables.HISTORY)
         self.memory(speaker.memory, (*where, "memory"))
-        if speaker.kind == "function" and speaker.memory and speaker.memory.kind == "summary":
+        if speaker.kind in CODE_KINDS and speaker.memory and speaker.memory.kind == "summary":
             message, advice = "only a model can keep a summary", "use token_buffer"
             self._report.error((*where, "memory"), "wrong_kind", message, advice)
         for index, member in enumerate(speaker.audience or ()):
@@ -209,7 +213,10 @@ class _Checks:
                 self._report.unknown((*where, "audience", index), "audience member", member, known)
         if speaker.routing:
             self.routing(speaker.routing, (*where, "routing"))
-        _check_call(speaker.call, (*where, "call"), self._report)
+        if speaker.kind == "remote":
+            check_remote_speaker(speaker, where, self._report)
+        else:
+            _check_call(speaker.call, (*where, "call"), self._report)
         for index, tool in enumerate(speaker.tools):
             if tool not in self._spec.tools:
                 self._report.unknown((*where, "tools", index), "tool", tool, self._spec.tools)

@@ -1,11 +1,11 @@
-"""From `output` or `output_schema` to a JSON Schema that a plan can rely on."""
+"""From a speaker's `output` or a tool's `parameters` to a JSON Schema that a plan can rely on."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
-from nextspeaker.authoring.spec import GraphSpec, SpeakerSpec
+from nextspeaker.authoring.spec import GraphSpec, SpeakerSpec, ToolSpec
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.schemas import Schema, referred_to, stated_types, subschemas
 from nextspeaker.base.text import excerpt, quoted
@@ -26,6 +26,7 @@ _TYPES |= {
 _TYPES_OF_VALUES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _TYPES_OF_VARIABLES = {int: {"integer", "number"}, float: {"integer", "number"}}
 _TYPES_OF_VARIABLES |= {str: {"string"}, bool: {"boolean"}, list: {"array"}, dict: {"object"}}
+_NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
 class _FaultError(Exception):
@@ -51,18 +52,42 @@ def read_outputs(spec: GraphSpec, report: Report) -> dict[str, Output]:
     return outputs
 
 
+def read_parameters(tool: ToolSpec, where: Where, report: Report) -> Output | None:
+    """Of an HTTP tool. None if they have a fault, which is reported."""
+    key = "parameters" if tool.parameters_schema is None else "parameters_schema"
+    try:
+        if tool.parameters is not None and tool.parameters_schema is not None:
+            raise _FaultError((), "there are both parameters and a parameters_schema", "remove one")
+        from_fields = tool.parameters and _object_of(tool.parameters, (), key)
+        written = from_fields or tool.parameters_schema or _NO_PARAMETERS
+        schema = _checked_object(written, "parameters")
+    except _FaultError as fault:
+        place, message, advice = fault.args
+        report.error((*where, key, *place), "bad_schema", message, advice)
+        return None
+    return Output(schema_json=value_as_text(schema))
+
+
 def _schema_of(speaker: SpeakerSpec) -> Schema | None:
     if speaker.output is not None and speaker.output_schema is not None:
         raise _FaultError((), "there is both an output and an output_schema", "remove one")
     fields: Where
     if speaker.output is not None:
-        schema, fields = _object_of(speaker.output, ()), ()
+        schema, fields = _object_of(speaker.output, (), "output"), ()
     elif speaker.output_schema is not None:
         schema, fields = speaker.output_schema, ("properties",)
     elif speaker.output_retries is not None:
         raise _FaultError((), "output_retries has no output", "add one, or remove the key")
     else:
         return None
+    schema = _checked_object(schema, "an output")
+    if NEXT in Output(schema_json=value_as_text(schema)).fields:
+        message = f"the field {quoted(NEXT)} is the engine's, for who speaks next"
+        raise _FaultError((*fields, NEXT), message, "rename it")
+    return schema
+
+
+def _checked_object(schema: Schema, what: str) -> Schema:
     _Walk(schema).check(schema, (), 0, ())
     try:
         validator_for(schema)
@@ -76,27 +101,24 @@ def _schema_of(speaker: SpeakerSpec) -> Schema | None:
         own = {keyword: value for keyword, value in schema.items() if keyword != "$ref"}
         schema = referred_to(schema["$ref"], schema) | own
     if stated_types(schema) != ["object"] and not ("properties" in schema and "type" not in schema):
-        raise _FaultError((), "an output must be an object", "write `type: object`")
-    if NEXT in Output(schema_json=value_as_text(schema)).fields:
-        message = f"the field {quoted(NEXT)} is the engine's, for who speaks next"
-        raise _FaultError((*fields, NEXT), message, "rename it")
+        raise _FaultError((), f"{what} must be an object", "write `type: object`")
     return schema if "type" in schema else {"type": "object", **schema}
 
 
-def _object_of(fields: Mapping[str, Any], where: Where) -> Schema:
+def _object_of(fields: Mapping[str, Any], where: Where, key: str) -> Schema:
     if not fields:
         raise _FaultError(where, "it has no fields", "write them as in {ok: boolean}")
     return {
         "type": "object",
-        "properties": {name: _field(kind, (*where, name)) for name, kind in fields.items()},
+        "properties": {name: _field(kind, (*where, name), key) for name, kind in fields.items()},
         "required": list(fields),
         "additionalProperties": False,
     }
 
 
-def _field(kind: Any, where: Where) -> Schema:
+def _field(kind: Any, where: Where, key: str) -> Schema:
     if isinstance(kind, dict):
-        return _object_of(kind, where)
+        return _object_of(kind, where, key)
     if isinstance(kind, list) and kind and all(type(it) in _TYPES_OF_VALUES for it in kind):
         types = list(dict.fromkeys(_TYPES_OF_VALUES[type(choice)] for choice in kind))
         return {"type": types[0] if len(types) == 1 else types, "enum": kind}
@@ -107,7 +129,7 @@ def _field(kind: Any, where: Where) -> Schema:
         return {"type": "array", "items": {"type": name}}
     advice = (
         "write string, integer, number, boolean, `list of string`, a list of choices or a mapping "
-        "of fields; for anything else, use output_schema"
+        f"of fields; for anything else, use {key}_schema"
     )
     raise _FaultError(where, f"{quoted(value_as_text(kind))} is not a type", advice)
 

@@ -10,16 +10,20 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.memory import DEFAULT_MEMORY, with_memory_keys
+from nextspeaker.authoring.outputs import read_parameters
 from nextspeaker.authoring.rules import Proof
 from nextspeaker.authoring.spec import (
     BackendSpec,
     FallbackSpec,
     GraphSpec,
+    HttpSpec,
     KnowledgeSpec,
     LimitsSpec,
     ModelSpec,
     PricesSpec,
+    RemoteSpec,
     RoutingSpec,
     SpeakerSpec,
     ToolSpec,
@@ -34,13 +38,16 @@ from nextspeaker.plan.plan import (
     DEFAULT_PROVIDER,
     Approve,
     Fallback,
+    HttpEndpoint,
     Knowledge,
     Limits,
     McpConnection,
     Model,
     Plan,
     Prices,
+    Remote,
     RepairStepName,
+    Retries,
     Routing,
     Speaker,
     ToolSource,
@@ -54,7 +61,12 @@ _DEFAULT_ROUTING = RoutingSpec.model_construct(
 _DEFAULT_ROUTING_OF_SEATS = _DEFAULT_ROUTING.model_copy(
     update={"on_missing": ("back", "select", "round_robin")}
 )
-_DEFAULT_MEMORY_OF_FUNCTIONS = replace(DEFAULT_MEMORY, kind="full")
+_DEFAULT_MEMORY_OF_CODE = {
+    "function": replace(DEFAULT_MEMORY, kind="full"),
+    # Its window is sent with every turn, so a whole history would make each turn cost more.
+    "remote": replace(DEFAULT_MEMORY, kind="message_buffer", max_messages=50),
+}
+_DEFAULT_TIMEOUT_OF_REMOTES = 60.0
 _DEFAULT_UNATTENDED_TURNS = 50
 _NO_MODEL_KEYS = ModelSpec.model_construct()
 # What a fallback model takes over from the first, since it suits any model.
@@ -120,6 +132,28 @@ def resolve_tool(spec: ToolSpec, roster: Roster | None = None) -> ToolSource:
         description=spec.description,
         timeout=float(spec.timeout),
         approve=approve or None,
+        http=_endpoint(spec.http) if spec.http else None,
+        parameters=read_parameters(spec, (), Report("reported already")) if spec.http else None,
+    )
+
+
+def resolve_remote(keys: RemoteSpec | SpeakerSpec) -> Remote:
+    return Remote(
+        url=keys.url,
+        grpc=keys.grpc,
+        tls=keys.tls,
+        api_key_env=keys.api_key_env,
+        timeout=keys.timeout or _DEFAULT_TIMEOUT_OF_REMOTES,
+        retries=Retries(count=keys.retries, delay=keys.retry_delay),
+    )
+
+
+def _endpoint(keys: HttpSpec) -> HttpEndpoint:
+    return HttpEndpoint(
+        method=keys.method,
+        url=keys.url,
+        api_key_env=keys.api_key_env,
+        retries=Retries(count=keys.retries, delay=keys.retry_delay),
     )
 
 
@@ -132,7 +166,7 @@ class _Resolver:
 
     def speaker(self, name: str, *, is_gate: bool) -> Speaker:
         own = self._spec.speakers[name]
-        memory = _DEFAULT_MEMORY_OF_FUNCTIONS if own.kind == "function" else self.memory
+        memory = _DEFAULT_MEMORY_OF_CODE.get(own.kind, self.memory)
         models = layered(_NO_MODEL_KEYS, self._spec.model, own.model) if own.kind == "llm" else None
         audience = () if own.audience is None else self._roster.audience(own.audience) or (name,)
         is_gated_seat = is_gate and own.kind == "human"
@@ -149,6 +183,7 @@ class _Resolver:
             knowledge=_knowledge(own.knowledge),
             replies=own.replies,
             call=own.call,
+            remote=resolve_remote(own) if own.kind == "remote" and not own.call else None,
             timeout=own.timeout,
             on_timeout=self._roster.find_target(own.on_timeout or "") or "",
             require_next=is_gated_seat if own.require_next is None else own.require_next,

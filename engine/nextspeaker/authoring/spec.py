@@ -168,6 +168,22 @@ KnowledgeKeys = Annotated[
 ]
 
 
+RetryCount = Annotated[int, Field(ge=0, le=100)]
+_RETRIES, _RETRY_DELAY = 3, 0.5
+
+
+class RemoteSpec(Section):
+    """An entry of the config's `remotes`. A speaker has the same keys for a remote of its own."""
+
+    url: str = ""
+    grpc: str = ""
+    tls: bool = False
+    api_key_env: str = ""
+    timeout: Duration | None = None
+    retries: RetryCount = _RETRIES
+    retry_delay: Duration = _RETRY_DELAY
+
+
 class SpeakerSpec(Section):
     kind: Keyword[Kind] = "llm"
     description: str = ""
@@ -175,7 +191,7 @@ class SpeakerSpec(Section):
     instructions: Instructions = ""
     output: dict[str, Json] | None = None
     output_schema: dict[str, Json] | None = None
-    output_retries: Annotated[int, Field(ge=0, le=100)] | None = None
+    output_retries: RetryCount | None = None
     model: ModelKeys | None = None
     replies: OneOrMany[str] = ()
     call: str = ""
@@ -188,6 +204,12 @@ class SpeakerSpec(Section):
     memory: MemoryKeys | None = None
     knowledge: KnowledgeKeys | None = None
     audience: OneOrMany[str] | None = None
+    url: str = ""
+    grpc: str = ""
+    tls: bool = False
+    api_key_env: str = ""
+    retries: RetryCount = _RETRIES
+    retry_delay: Duration = _RETRY_DELAY
 
 
 class McpSpec(Section):
@@ -198,6 +220,20 @@ class McpSpec(Section):
     url: str = ""
     api_key_env: str = ""
     only: OneOrMany[str] = ()
+
+
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
+    BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
+]
+
+
+class HttpSpec(Section):
+    method: Method = "GET"
+    url: str
+    api_key_env: str = ""
+    retries: RetryCount = _RETRIES
+    retry_delay: Duration = _RETRY_DELAY
 
 
 class ApproveSpec(Section):
@@ -211,6 +247,9 @@ class ToolSpec(Section):
     description: str = ""
     timeout: Duration = 60
     approve: Annotated[ApproveSpec, shorthand_for("by")] | None = None
+    http: HttpSpec | None = None
+    parameters: dict[str, Json] | None = None
+    parameters_schema: dict[str, Json] | None = None
 
 
 ToolSpecs = dict[str, Annotated[ToolSpec, shorthand_for("call")]]

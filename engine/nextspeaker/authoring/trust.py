@@ -7,6 +7,7 @@ from nextspeaker.authoring.compiler import read_document, read_spec
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.model_keys import check_untrusted_extra_body
+from nextspeaker.authoring.remotes import CONNECTION_KEYS
 from nextspeaker.authoring.spec import GraphSpec, ModelSpec, ToolSpec
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed
@@ -27,6 +28,7 @@ class Offer(NamedTuple):
     providers: Collection[str]
     functions: Collection[str]
     tools: Mapping[str, ToolSpec]
+    remotes: Collection[str]
 
 
 def read_untrusted_spec(yaml: str, report: Report, limits: InputLimits, offer: Offer) -> GraphSpec:
@@ -93,9 +95,13 @@ def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
         require_cheap(tool.approve.when if tool.approve else "", ("tools", name, "approve"), True)
         require("MCP server", name if tool.mcp else None, (), ("tools", name, "mcp"))
     _refuse_folders(spec, report)
+    _refuse_addresses(spec, report)
     for name, speaker in spec.speakers.items():
         where = ("speakers", name)
-        require("function", speaker.call, offer.functions, (*where, "call"))
+        if speaker.kind == "remote":
+            require("remote", speaker.call, offer.remotes, (*where, "call"))
+        else:
+            require("function", speaker.call, offer.functions, (*where, "call"))
         require_providers(speaker.model, (*where, "model"))
 
 
@@ -107,6 +113,19 @@ def _is_costly(guard: str, on_call: bool) -> bool:
     except GuardError:
         return False  # `checks` reports it
     return bool(syntax.loops or syntax.calls & _COSTLY_CALLS)
+
+
+def _refuse_addresses(spec: GraphSpec, report: Report) -> None:
+    for name, speaker in spec.speakers.items():
+        for key in (it for it in CONNECTION_KEYS if it in speaker.model_fields_set):
+            message = f"a graph that is sent to a server cannot have {quoted(key)}"
+            advice = "write {kind: remote, call: NAME}, for one of the config's `remotes`"
+            report.error(("speakers", name, key), "not_offered", message, advice)
+    for name, tool in spec.tools.items():
+        if tool.http:
+            message = "a graph that is sent to a server cannot name a URL"
+            advice = "write {call: NAME}, for one of the config's `tools`"
+            report.error(("tools", name, "http"), "not_offered", message, advice)
 
 
 def _refuse_folders(spec: GraphSpec, report: Report) -> None:

@@ -5,6 +5,7 @@ import re
 # Control characters other than tab and newline, and those that reorder what a terminal shows.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,23}")
 
 
 def well_formed(text: str) -> str:
@@ -27,6 +28,11 @@ def excerpt(text: str, length: int = 80) -> str:
 
 def quoted(text: object) -> str:
     return f"'{excerpt(str(text))}'"
+
+
+def is_variable_name(text: str) -> bool:
+    """Whether it looks like the name of an environment variable, and not like a secret."""
+    return bool(_VARIABLE.fullmatch(text))
 
 
 def byte_size(text: str) -> int:

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 DEFAULT_PROVIDER = "default"
 TOOL_MODES = ("auto", "none", "required")  # any other `tool_choice` is a tool's name
 
-Kind = Literal["llm", "script", "function", "human", "graph"]
+Kind = Literal["llm", "script", "function", "human", "graph", "remote"]
+CODE_KINDS: tuple[Kind, ...] = ("function", "remote")  # these are given a Turn, and give a Reply
 RepairStepName = Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"]
 
 
@@ -116,6 +117,31 @@ class McpConnection(_Part, frozen=True, kw_only=True):
     only: tuple[str, ...] = ()
 
 
+class Retries(_Part, frozen=True, kw_only=True):
+    """How often a call is made again in an outage. The `delay` doubles each time."""
+
+    count: int
+    delay: float
+
+
+class Remote(_Part, frozen=True, kw_only=True):
+    """Where a speaker in another process is: at a `url`, or at a `grpc` address."""
+
+    url: str = ""
+    grpc: str = ""
+    tls: bool = False
+    api_key_env: str = ""
+    timeout: float
+    retries: Retries
+
+
+class HttpEndpoint(_Part, frozen=True, kw_only=True):
+    method: str
+    url: str  # with {placeholders}
+    api_key_env: str = ""
+    retries: Retries
+
+
 class Approve(_Part, frozen=True, kw_only=True):
     """The seat `by` must approve each call for which `when` holds, or with no `when`, all."""
 
@@ -124,13 +150,15 @@ class Approve(_Part, frozen=True, kw_only=True):
 
 
 class ToolSource(_Part, frozen=True, kw_only=True):
-    """An entry of `tools`: one function, or an MCP server with any number of tools."""
+    """An entry of `tools`: a function, an HTTP endpoint, or an MCP server with many tools."""
 
     call: str = ""
     mcp: McpConnection | None = None
     description: str = ""
     timeout: float
     approve: Approve | None = None
+    http: HttpEndpoint | None = None
+    parameters: Output | None = None  # of an HTTP endpoint, which has no signature to read
 
 
 class Speaker(_Part, frozen=True, kw_only=True):
@@ -151,6 +179,7 @@ class Speaker(_Part, frozen=True, kw_only=True):
     child_version: str = ""
     output: Output | None = None
     knowledge: Knowledge | None = None
+    remote: Remote | None = None  # a remote speaker without one has the config's, named by `call`
 
     timeout: float | None = None
     on_timeout: str = ""
@@ -161,7 +190,7 @@ class Speaker(_Part, frozen=True, kw_only=True):
     @property
     def searches(self) -> bool:
         """Whether its turn starts with a search. Other kinds inherit `memory`, and ignore it."""
-        return bool(self.knowledge or self.memory.recall) and self.kind in ("llm", "function")
+        return bool(self.knowledge or self.memory.recall) and self.kind in ("llm", *CODE_KINDS)
 
 
 class Rule(_Part, frozen=True, kw_only=True):

@@ -3,17 +3,15 @@
 import json
 import re
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from time import time
 
 import aiohttp
 import httpx2
 
+from nextspeaker.base.retry_after import retry_after
 from nextspeaker.base.text import excerpt
 from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import ModelCallError
 
-_LONGEST_RETRY_AFTER = 86_400
 _LONGEST_BODY = 65_536
 _ERROR_STATUS = re.compile("[45][0-9][0-9]")
 
@@ -32,7 +30,7 @@ async def refusal_in(response: httpx2.Response) -> ModelCallError:
         outcomes.of_error(status, words),
         status=status,
         words=words,
-        retry_after=min(max(0.0, _retry_after(response.headers)), _LONGEST_RETRY_AFTER),
+        retry_after=retry_after(response.headers),
     )
 
 
@@ -59,16 +57,6 @@ def error_message(error: object) -> str:
             if error.get(key):
                 return error_message(error[key])
     return excerpt(str(error), 500)
-
-
-def _retry_after(headers: httpx2.Headers) -> float:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError, OverflowError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time()
-    return 0.0
 
 
 def network_cause(error: BaseException) -> str:

@@ -24,6 +24,7 @@ from nextspeaker.errors import (
 )
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.meter import Meter
+from nextspeaker.remotes.failures import RemoteError
 from nextspeaker.runtime.bindings import BindingsFinder
 from nextspeaker.runtime.broadcast import Broadcast
 from nextspeaker.runtime.catalog import Catalog
@@ -199,10 +200,10 @@ def _is_about_the_store(error: Exception) -> bool:
 
 def _pause_for(error: Exception) -> Paused:
     is_outage = isinstance(error, EmbeddingsUnavailableError) or (
-        isinstance(error, ModelCallError | ToolsUnavailableError) and error.outage
+        isinstance(error, ModelCallError | RemoteError | ToolsUnavailableError) and error.outage
     )
     reason = PauseReason.PROVIDER_UNAVAILABLE if is_outage else PauseReason.SPEAKER_FAILED
-    if isinstance(error, ModelCallError):
+    if isinstance(error, ModelCallError | RemoteError):
         retry_time = now() + timedelta(seconds=error.retry_after) if error.retry_after else None
         return Paused(reason=reason, detail=str(error), retry_time=retry_time)
     if isinstance(error, CannotSpeakError | ToolsUnavailableError | NextspeakerError):

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from nextspeaker.authoring.config.schema import Config, TelemetryConfig
-from nextspeaker.authoring.resolve import resolve_tool
+from nextspeaker.authoring.resolve import resolve_remote, resolve_tool
 from nextspeaker.base.extras import needing
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.knowledge.knowledge_base import KnowledgeBase
@@ -11,6 +11,7 @@ from nextspeaker.knowledge.local_model import LocalModel
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.embeddings import ServedEmbeddings
 from nextspeaker.providers.model_caller import ModelCaller
+from nextspeaker.remotes.directory import Remotes
 from nextspeaker.search.embedder import Embedder
 from nextspeaker.speakers.services import SpeakerServices
 from nextspeaker.telemetry.tracing import OtelTracing
@@ -40,11 +41,14 @@ def speaker_services(
     functions = Functions(config.functions, config_folder)
     on_first_token = metrics.first_token.observe if metrics else lambda _: None
     offered_tools = {name: resolve_tool(tool) for name, tool in config.tools.items()}
+    offered_remotes = {name: resolve_remote(keys) for name, keys in config.remotes.items()}
+    remotes = Remotes(offered_remotes, config.input_limits, tracing)
     return SpeakerServices(
         providers=providers,
         model_caller=ModelCaller(providers, tracing, on_first_token),
         functions=functions,
-        toolbox=Toolbox(offered_tools, functions, config.input_limits),
+        remotes=remotes,
+        toolbox=Toolbox(offered_tools, functions, remotes, config.input_limits),
         knowledge=knowledge,
         limits=config.input_limits,
         tracing=tracing,

@@ -103,6 +103,7 @@ class Catalog:
             _offered(dict.fromkeys([DEFAULT_PROVIDER, *config.providers]), only.providers),
             _offered(config.functions, only.functions),
             {name: config.tools[name] for name in _offered(config.tools, only.tools)},
+            _offered(config.remotes, only.remotes),
         )
 
     def _served_to(self, tenant: str) -> Collection[str]:

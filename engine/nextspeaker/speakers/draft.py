@@ -35,6 +35,7 @@ class Draft:
         self._starts_in_reasoning = bool(models and models[0].starts_in_reasoning)
         self._output = plan.speakers[speaker].output
         self._reader: ReplyReader | TypedReader
+        self._raw: list[str]
         self._earlier_raw: list[str] = []
         self._earlier_text = ""
         self._timer: asyncio.TimerHandle | None = None
@@ -50,10 +51,24 @@ class Draft:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(MERGE_SECONDS - loop.time() % MERGE_SECONDS, self._flush)
 
+    def preview(self, piece: str) -> None:
+        """A piece of a reply that code is still composing. Only its hint is held back."""
+        if not self._raw:
+            self._reader = reader_for(self._plan, self.speaker, is_exact=True)
+        self.write(piece)
+
     def write_exactly(self, text: str) -> None:
-        """A whole reply that code has composed, from which nothing is to be taken out."""
+        """A whole reply that code has composed, from which nothing is to be taken out.
+
+        It completes or replaces what a `preview` has shown.
+        """
+        if not (text := text.lstrip()).startswith(self._reader.text):
+            self.restart()
+        shown = self._reader.text
         self._reader = ReplyReader(self.speaker, None, is_exact=True)
-        self.write(text)
+        self._reader.feed(shown)
+        self._raw, self._read = [shown], 1
+        self.write(text.removeprefix(shown))
 
     def objects(self) -> Iterator[dict[str, Any]]:
         """The JSON objects in the whole reply of a speaker with an `output`."""
@@ -135,7 +150,7 @@ class Draft:
             if self._output
             else reader_for(self._plan, self.speaker, starts_in_reasoning=thinks)
         )
-        self._raw: list[str] = []
+        self._raw = []
         self._read = 0  # how many pieces of `_raw` the reader has had
         self._shown = False
 

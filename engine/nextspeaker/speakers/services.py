@@ -8,6 +8,7 @@ from nextspeaker.base.tracing import Tracing
 from nextspeaker.knowledge.knowledge_base import KnowledgeBase
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.model_caller import ModelCaller
+from nextspeaker.remotes.directory import Remotes
 from nextspeaker.tools.functions import Functions
 from nextspeaker.tools.toolbox import Toolbox
 
@@ -17,19 +18,23 @@ class SpeakerServices:
     providers: Providers
     model_caller: ModelCaller
     functions: Functions
+    remotes: Remotes
     toolbox: Toolbox
     knowledge: KnowledgeBase
     limits: InputLimits
     tracing: Tracing
 
     def load_code(self, graph: CompiledGraph) -> None:
-        """Import a graph's functions and tools, or refuse it."""
+        """Import a graph's functions and tools, and find its remotes' keys, or refuse it."""
         for one in graph.family:
             self.toolbox.check(one.plan, one.bindings)
             for speaker in one.plan.speakers.values():
-                if speaker.call:
+                if speaker.kind == "remote":
+                    self.remotes.check(speaker)
+                elif speaker.call:
                     self.functions.find(one.bindings, speaker.call)
 
     async def close(self) -> None:
         await self.providers.close()
         await self.toolbox.close()
+        await self.remotes.close()

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 
 from nextspeaker.conversation.phases import ChildOver, Choosing, RunningTools, Speaking
 from nextspeaker.plan.plan import Kind
-from nextspeaker.speakers import child, function, llm, retrieval, script, selector
+from nextspeaker.speakers import child, function, llm, remote, retrieval, script, selector
 from nextspeaker.speakers.context import StepResult, TurnContext
 
 _SPEAK: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
     "llm": llm.speak,
     "script": script.speak,
     "function": function.speak,
+    "remote": remote.speak,
     "graph": child.start,
 }
 

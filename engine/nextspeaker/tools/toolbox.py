@@ -8,12 +8,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from nextspeaker.authoring.approvals import overlap
 from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Approve, McpConnection, Plan, ToolSource
+from nextspeaker.remotes.directory import Remotes
+from nextspeaker.remotes.keys import key_in
 from nextspeaker.tools.functions import Functions, refuse_if_lost
 from nextspeaker.tools.names import ToolNames
 from nextspeaker.tools.python import python_tool
@@ -27,10 +30,15 @@ _Entries = tuple[tuple[str, ToolSource], ...]
 
 class Toolbox:
     def __init__(
-        self, offered: Mapping[str, ToolSource], functions: Functions, limits: InputLimits
+        self,
+        offered: Mapping[str, ToolSource],
+        functions: Functions,
+        remotes: Remotes,
+        limits: InputLimits,
     ) -> None:
         self.offered = offered
         self._functions = functions
+        self._remotes = remotes
         self._limits = limits
         self._python: WeakKeyDictionary[Bindings, dict[tuple[str, ToolSource], Tool]] = (
             WeakKeyDictionary()
@@ -42,13 +50,16 @@ class Toolbox:
         """Refuse tools that could never be called. No server is started."""
         resolved = {name: self._resolved(plan, bindings, name) for name in plan.tools}
         approvals = {name: _approvals(plan, name, it) for name, (it, _) in resolved.items()}
-        guarded = {it.call for name, (it, _) in resolved.items() if it.call and approvals[name]}
+        guarded = [it for name, (it, _) in resolved.items() if approvals[name] and not it.mcp]
         for name, (source, folder) in resolved.items():
-            if source.call in guarded and not approvals[name]:  # which only the config shows
+            # Only the config shows that two of the names that it offers mean one tool.
+            if not approvals[name] and any(overlap(source, it) for it in guarded):
                 message = f"tool {quoted(name)} is another again, without its approval"
                 raise RefusedError(message, "UNAPPROVED_TOOL", tool=name)
             if source.call:
                 self._python_tool(bindings, name, source, folder)
+            elif source.http:
+                key_in(source.http.api_key_env)
             elif importlib.util.find_spec("mcp") is None:
                 message = f"tool {quoted(name)} is an MCP server; install the `mcp` extra"
                 raise RefusedError(message, "MISSING_EXTRA", extra="mcp")
@@ -72,7 +83,7 @@ class Toolbox:
 
     def _resolved(self, plan: Plan, bindings: Bindings, name: str) -> tuple[ToolSource, str]:
         source = plan.tools[name]
-        if source.mcp or ":" in source.call:
+        if source.mcp or source.http or ":" in source.call:
             return source, bindings.folder
         if source.call not in self.offered:
             advice = (
@@ -93,6 +104,10 @@ class Toolbox:
 
     async def _of_entry(self, plan: Plan, bindings: Bindings, name: str) -> list[Tool]:
         source, folder = self._resolved(plan, bindings, name)
+        if source.http:
+            from nextspeaker.tools.http import HttpTool  # most graphs have none
+
+            return [HttpTool(name, source, self._remotes, self._limits).tool]
         if source.mcp is None:
             return [self._python_tool(bindings, name, source, folder)]
         if (key := (source.mcp, source.timeout, folder)) not in self._servers:

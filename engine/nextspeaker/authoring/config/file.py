@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -13,12 +12,12 @@ from nextspeaker.authoring.documents.yaml_reader import read_yaml
 from nextspeaker.authoring.files import read_file
 from nextspeaker.base.input_limits import DEFAULT_LIMITS
 from nextspeaker.base.section import Section
+from nextspeaker.base.text import is_variable_name
 from nextspeaker.errors import InvalidInputError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
 _Schema = TypeVar("_Schema", bound=Section)
-_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]{0,23}")
 
 
 class ConfigFile:
@@ -55,6 +54,6 @@ class ConfigFile:
 
 def check_variable_name(name: str | None, where: tuple[str, ...], report: Report) -> None:
     """The value is not quoted in the error, since it may be the secret itself."""
-    if name and not _VARIABLE.fullmatch(name):
+    if name and not is_variable_name(name):
         message = f"{'.'.join(where)} is not the name of an environment variable"
         report.error(where, "bad_value", message, "put the secret in one, and name it here")

@@ -9,7 +9,8 @@ from nextspeaker.authoring.config.file import ConfigFile, check_variable_name
 from nextspeaker.authoring.config.webhooks import WebhookConfig, check_webhooks
 from nextspeaker.authoring.documents.fields import Count, Duration, OneOrMany
 from nextspeaker.authoring.documents.report import Report
-from nextspeaker.authoring.spec import ToolSpecs
+from nextspeaker.authoring.remotes import check_offered_remotes
+from nextspeaker.authoring.spec import RemoteSpec, ToolSpecs
 from nextspeaker.base.input_limits import DEFAULT_LIMITS, InputLimits
 from nextspeaker.base.section import Section, layered
 from nextspeaker.plan.plan import DEFAULT_PROVIDER
@@ -48,6 +49,7 @@ class TenantOffer(Section):
     providers: OneOrMany[str] | None = None
     functions: OneOrMany[str] | None = None
     tools: OneOrMany[str] | None = None
+    remotes: OneOrMany[str] | None = None
 
     max_running: _HostsKey = None
     max_watchers: _HostsKey = None
@@ -72,6 +74,7 @@ class Config(Section):
     providers: dict[str, ProviderConfig] = {}
     functions: dict[str, str] = {}
     tools: ToolSpecs = {}
+    remotes: dict[str, RemoteSpec] = {}
     embeddings: EmbeddingsConfig | None = None
     input_limits: InputLimits = DEFAULT_LIMITS
     retention: Duration | None = None
@@ -98,13 +101,19 @@ def engine_config(file: ConfigFile) -> Config:
 
 def _check(config: Config, report: Report) -> None:
     check_tools(config.tools, report)
+    check_offered_remotes(config.remotes, report)
     check_webhooks(config.webhooks, report)
     for name, provider in config.providers.items():
         check_variable_name(provider.api_key_env, ("providers", name, "api_key_env"), report)
     providers = [DEFAULT_PROVIDER, *config.providers]
     if config.embeddings:
         _check_embeddings(config.embeddings, providers, report)
-    offers = {"provider": providers, "function": config.functions, "tool": config.tools}
+    offers = {
+        "provider": providers,
+        "function": config.functions,
+        "tool": config.tools,
+        "remote": config.remotes,
+    }
     for tenant, settings in config.tenants.items():
         for kind, known in offers.items():
             for name in getattr(settings, f"{kind}s") or ():

@@ -1,0 +1,102 @@
+"""An engine's remotes, and its connections to them. Each transport is imported when first used."""
+
+import asyncio
+import importlib
+import secrets
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.suggestions import suggest
+from nextspeaker.base.text import quoted
+from nextspeaker.base.tracing import Tracing
+from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.errors import RefusedError
+from nextspeaker.plan.plan import Remote, Speaker
+from nextspeaker.remotes.failures import RemoteError, retrying
+from nextspeaker.remotes.keys import Key, key_in
+from nextspeaker.remotes.streamed_text import Preview, StreamedText
+from nextspeaker.remotes.turn_call import Transport, TurnCall
+
+if TYPE_CHECKING:
+    from nextspeaker.remotes.grpc_speaker import GrpcTransport
+    from nextspeaker.remotes.http_client import HttpClient
+
+
+class Remotes:
+    def __init__(
+        self, offered: Mapping[str, Remote], limits: InputLimits, tracing: Tracing
+    ) -> None:
+        self._offered = offered
+        self._limits = limits
+        self._tracing = tracing
+        self._http: HttpClient | None = None
+        self._grpc: GrpcTransport | None = None
+
+    def check(self, speaker: Speaker) -> None:
+        """Refuse a speaker that no call could reach, before a conversation depends on it."""
+        key_in(self._remote_of(speaker).api_key_env)
+
+    async def take_turn(self, speaker: Speaker, turn: Turn, preview: Preview) -> Reply | None:
+        """None is a pass. Raises RemoteError."""
+        remote = self._remote_of(speaker)
+        key, transport = key_in(remote.api_key_env), await self._transport_to(remote)
+        headers, timeout = self.headers_for(turn, key), speaker.timeout or remote.timeout
+
+        async def try_once() -> Reply | None:
+            streamed = StreamedText(preview, key, self._limits)
+            try:
+                call = TurnCall(remote, turn, key, headers, timeout, streamed.add)
+                return streamed.completed_by(await transport.take_turn(call))
+            except RemoteError:
+                preview.restart()
+                raise
+
+        return await retrying(try_once, remote.retries, f"remote speaker {quoted(turn.speaker)}")
+
+    def headers_for(self, turn: Turn, key: Key) -> dict[str, str]:
+        trace = self._tracing.traceparent() or _new_trace()
+        return {"Idempotency-Key": turn.idempotency_key, "traceparent": trace, **key.headers}
+
+    async def http(self) -> "HttpClient":
+        if self._http is None:
+            await _import_off_the_loop("nextspeaker.remotes.http_client")
+            from nextspeaker.remotes.http_client import HttpClient
+
+            self._http = self._http or HttpClient()
+        return self._http
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.close()
+        if self._grpc:
+            await self._grpc.close()
+
+    def _remote_of(self, speaker: Speaker) -> Remote:
+        if remote := speaker.remote or self._offered.get(speaker.call):
+            return remote
+        advice = suggest(speaker.call, self._offered) if self._offered else "add it to `remotes`"
+        message = f"the config offers no remote {quoted(speaker.call)}; {advice}"
+        raise RefusedError(message, "UNKNOWN_REMOTE", call=speaker.call)
+
+    async def _transport_to(self, remote: Remote) -> Transport:
+        if remote.url:
+            from nextspeaker.remotes.http_speaker import HttpTransport
+
+            return HttpTransport(await self.http(), self._limits)
+        if self._grpc is None:
+            await _import_off_the_loop("nextspeaker.remotes.grpc_speaker")
+            from nextspeaker.remotes.grpc_speaker import GrpcTransport
+
+            self._grpc = self._grpc or GrpcTransport(self._limits)
+        return self._grpc
+
+
+def _new_trace() -> str:
+    """It is marked as sampled, or the other side would by default record none of it."""
+    return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
+
+
+async def _import_off_the_loop(module: str) -> None:
+    """aiohttp and grpc each take long enough to hold up every other conversation."""
+    await asyncio.to_thread(importlib.import_module, module)

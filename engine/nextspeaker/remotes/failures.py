@@ -1,0 +1,56 @@
+"""A call to another process that failed, and making it again."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import TypeVar
+
+from nextspeaker.base.log import logger
+from nextspeaker.base.text import excerpt
+from nextspeaker.plan.plan import Retries
+
+# A longer wait is left to a pause, which holds no task and outlives a restart.
+_LONGEST_WAIT = 10
+
+_Result = TypeVar("_Result")
+
+
+class RemoteError(Exception):
+    """`cause` is in our words. What the other side `said` may quote anything, so no log has it."""
+
+    def __init__(
+        self, cause: str, said: str = "", *, outage: bool = False, retry_after: float = 0
+    ) -> None:
+        super().__init__(f"{cause}: {excerpt(said, 500)}" if said.strip() else cause)
+        self.cause = cause
+        self.outage = outage  # time may mend it
+        self.retry_after = retry_after
+
+
+class UnreachableError(RemoteError):
+    """No connection was made, so the call has had no effect."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"cannot connect: {why}", outage=True)
+
+
+def too_slow(seconds: float) -> RemoteError:
+    return RemoteError(
+        f"no whole answer within its timeout of {seconds:g} s; it may yet take effect"
+    )
+
+
+async def retrying(call: Callable[[], Awaitable[_Result]], retries: Retries, who: str) -> _Result:
+    """Calls again after an outage. The last error is raised, with `who` failed in its message."""
+    for tries in count(1):
+        try:
+            return await call()
+        except RemoteError as error:
+            logger().warning("remote call failed", remote=who, cause=error.cause, tries=tries)
+            if not error.outage or tries > retries.count or error.retry_after > _LONGEST_WAIT:
+                error.args = (f"{who} failed{f' ({tries} tries)' * (tries > 1)}: {error}",)
+                raise
+            backoff = retries.delay * 2 ** (tries - 1) * random.uniform(0.75, 1.25)
+            await asyncio.sleep(max(error.retry_after, min(backoff, _LONGEST_WAIT)))
+    raise AssertionError("counting has no end")

@@ -1,0 +1,75 @@
+"""The messages of `SpeakerService.TakeTurn`, from and to the engine's values."""
+
+from typing import Any
+
+from google.protobuf import json_format, struct_pb2
+from google.protobuf.message import DecodeError
+
+from nextspeaker.conversation.events import NO_USAGE, Message, Role
+from nextspeaker.conversation.turn import Turn
+from nextspeaker.remotes.failures import RemoteError
+from nextspeaker.remotes.turn_call import Answer, plain_message, plain_turn
+from nextspeaker_protos.v1 import events_pb2, speakers_pb2
+
+TAKE_TURN = "/nextspeaker.v1.SpeakerService/TakeTurn"
+
+_ROLES = {Role.HUMAN: events_pb2.ROLE_HUMAN, Role.AI: events_pb2.ROLE_AI}
+
+
+def request_for(turn: Turn) -> bytes:
+    return speakers_pb2.TakeTurnRequest(**plain_turn(turn, _message)).SerializeToString()
+
+
+def part_in(data: bytes) -> str | Answer:
+    """A delta, the answer, or None for a part that only a later version knows."""
+    try:
+        response = speakers_pb2.TakeTurnResponse.FromString(data)
+    except DecodeError:
+        raise RemoteError("its answer is not a TakeTurnResponse") from None
+    match response.WhichOneof("part"):
+        case "delta":
+            return response.delta
+        case "reply":
+            return _answer(response.reply)
+    return None
+
+
+def _message(message: Message) -> dict[str, Any]:
+    """Setting a field costs as much when it is empty, and most are."""
+    fields = {name: value for name, value in plain_message(message).items() if value}
+    if message.usage == NO_USAGE:
+        del fields["usage"]
+    fields["role"] = _ROLES[message.role]
+    return fields
+
+
+def _answer(reply: speakers_pb2.Reply) -> Answer:
+    return {
+        "text": reply.text,
+        "next": reply.next,
+        "variables": _values_in(reply.variables),
+        "data": _values_in(reply.data),
+        "attachments": [
+            {"name": it.name, "media_type": it.media_type, "data": it.data}
+            for it in reply.attachments
+        ],
+    }
+
+
+def _values_in(struct: struct_pb2.Struct) -> Any:
+    try:
+        return _with_integers(json_format.MessageToDict(struct)) if struct.fields else {}
+    except (ValueError, json_format.Error):
+        raise RemoteError("a number in its variables or data is not finite") from None
+
+
+def _with_integers(value: Any) -> Any:
+    """A Struct has one kind of number, so 3.0 is the 3 that the remote wrote."""
+    match value:
+        case dict():
+            return {key: _with_integers(item) for key, item in value.items()}
+        case list():
+            return [_with_integers(item) for item in value]
+        case float() if value.is_integer() and abs(value) <= 2**53:
+            return int(value)
+    return value

@@ -1,0 +1,95 @@
+"""A remote speaker over HTTP: the turn is POSTed as JSON, and so is the answer given."""
+
+import asyncio
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.url_templates import UrlTemplate
+from nextspeaker.remotes.failures import RemoteError, too_slow
+from nextspeaker.remotes.keys import Key
+from nextspeaker.remotes.turn_call import Answer, TurnCall, plain_message, plain_turn
+
+if TYPE_CHECKING:
+    from nextspeaker.remotes.http_client import HttpClient, Response
+
+_PASSING_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+_LONGEST_ESCAPE = len(r"\u0000")
+
+
+class _File(msgspec.Struct):
+    data: bytes
+    name: str | None = None
+    media_type: str | None = None
+
+
+class _Answer(msgspec.Struct):
+    text: str | None = None
+    next: str | None = None
+    variables: dict[str, Any] | None = None
+    data: dict[str, Any] | None = None
+    attachments: list[_File] | None = None
+
+
+class HttpTransport:
+    def __init__(self, client: "HttpClient", limits: InputLimits) -> None:
+        self._client = client
+        # Room for any answer within the limits. Each part is held to its own limit afterwards.
+        in_base64 = limits.attachment_bytes * 4 // 3
+        self._most_bytes = (
+            _LONGEST_ESCAPE * (limits.message_bytes + limits.variables_bytes) + in_base64
+        )
+
+    async def take_turn(self, call: TurnCall) -> Answer:
+        response = await self._post(call)
+        if not response.is_success:
+            status = response.status
+            raise RemoteError(
+                response.verdict,
+                call.key.hidden_in(response.text),
+                outage=status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING_REFUSALS,
+                retry_after=response.retry_after,
+            )
+        if not response.is_whole:
+            limit = f"input_limits leave room for {self._most_bytes:,} bytes"
+            raise RemoteError(f"its answer is too large: {limit}")
+        return None if response.status == HTTPStatus.NO_CONTENT else _answer_in(response, call.key)
+
+    async def _post(self, call: TurnCall) -> "Response":
+        url = UrlTemplate(call.remote.url)
+        try:
+            async with asyncio.timeout(call.timeout):
+                return await self._client.send(
+                    "POST",
+                    url.origin,
+                    url.path_and_query({}, ()),
+                    headers=call.headers,
+                    json=msgspec.json.encode(plain_turn(call.turn, plain_message)),
+                    most_bytes=self._most_bytes,
+                    patience=call.timeout,
+                )
+        except TimeoutError:
+            raise too_slow(call.timeout) from None
+
+
+def _answer_in(response: "Response", key: Key) -> Answer:
+    try:
+        written = msgspec.json.decode(response.body)
+        answer = msgspec.convert(written, _Answer)
+    except msgspec.ValidationError as error:
+        raise RemoteError("its answer has the wrong form", key.hidden_in(str(error))) from None
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        said = key.hidden_in(response.text) or "it is empty; to pass, answer with 204"
+        raise RemoteError("its answer is not JSON", said) from None
+    # Other fields are let through, but nothing besides them is more likely a mistake than silence.
+    if written and written.keys().isdisjoint(known := _Answer.__struct_fields__):
+        raise RemoteError(
+            f"its answer has none of {', '.join(known)}", key.hidden_in(response.text)
+        )
+    return _given(answer) | {"attachments": [_given(it) for it in answer.attachments or ()]}
+
+
+def _given(struct: msgspec.Struct) -> dict[str, Any]:
+    return {name: it for name, it in msgspec.structs.asdict(struct).items() if it is not None}
