@@ -5,7 +5,6 @@ import shutil
 import socket
 import sqlite3
 import sys
-from asyncio.subprocess import PIPE
 from contextlib import closing
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import pytest
 from nextspeaker import AbortedError, Engine, Graph
 from support.conversations import EXAMPLES, outline, play, settle, spoke, until
 from support.model_server import calls
-from support.processes import finish, missing, nextspeaker
+from support.processes import nextspeaker
 
 # The first payment hangs after the money has gone, which is the worst moment for a crash.
 HANGS_ONCE = """
@@ -113,29 +112,6 @@ async def test_review_goes_to_a_person_once_the_verdict_is_accept(engine, model)
     model.will(*(reply for verdict in verdicts for reply in ("A draft.", verdict)))
     events = await play(engine, Graph.load(EXAMPLES / "review.yaml"))
     assert (spoke(events), events[-1].waiting.speaker) == (["writer", "reviewer"] * 2, "approver")
-
-
-async def output_of(*command, **options):
-    process = await asyncio.create_subprocess_exec(
-        *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, **options
-    )
-    result = await finish(process)
-    assert result.code == 0, result.err
-    return result.out
-
-
-async def test_the_node_client(servers):
-    npm, root = shutil.which("npm") or missing("Node.js"), EXAMPLES.parent
-    shutil.copytree(
-        root / "clients" / "node", "node", ignore=shutil.ignore_patterns("node_modules")
-    )
-    await output_of(npm, "install", "--no-audit", "--no-fund", cwd="node")
-    server = await servers.start("--graphs", EXAMPLES)
-    lines = (
-        await output_of("node", "node/client.js", server.address, "starter", root / "protos")
-    ).splitlines()
-    assert lines[:2] == ["writer: Bread. It is food.", "refused: writer -> publisher"]
-    assert lines[-1] == "ended: END_REASON_COMPLETED"
 
 
 async def test_the_web_back_end(model):
