@@ -39,10 +39,15 @@ def chunk(choices: list[object], **more: object) -> bytes:
     return frame(json.dumps({**body, "choices": choices, **more}, separators=(",", ":")))
 
 
-@cache
-def reply(speaker: str, target: str) -> list[bytes]:
+def words_of(speaker: str, target: str) -> list[str]:
     words = ["This", "is", speaker, "speaking", *FILLER.split(), "NEXT:", target]
     assert len(words) == CHUNKS
+    return words
+
+
+@cache
+def reply(speaker: str, target: str) -> list[bytes]:
+    words = words_of(speaker, target)
     deltas = [
         {"role": "assistant", "content": words[0]},
         *({"content": f" {it}"} for it in words[1:]),

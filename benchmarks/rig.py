@@ -59,15 +59,20 @@ class Mock:
 
 
 @contextmanager
-def mock_model() -> Iterator[Mock]:
-    with subprocess.Popen(
-        [sys.executable, HERE / "mock_model.py"], stdout=subprocess.PIPE
-    ) as process:
+def running(script: str) -> Iterator[str]:
+    """Gives the first line that it prints, which says where it listens."""
+    with subprocess.Popen([sys.executable, HERE / script], stdout=subprocess.PIPE) as process:
         assert process.stdout
         try:
-            yield Mock(process.stdout.readline().decode().strip())
+            yield process.stdout.readline().decode().strip()
         finally:
             process.kill()
+
+
+@contextmanager
+def mock_model() -> Iterator[Mock]:
+    with running("mock_model.py") as address:
+        yield Mock(address)
 
 
 def peer_milliseconds(name: str, url: str, conversations: int, turns: int) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 import against_peers
 import against_release
 import on_postgres
+import remotes
 import scaling
 import search_quality
 import search_speed
@@ -21,6 +22,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "streaming": under_load.streaming,
     "first-token": under_load.first_token,
     "watchers": under_load.watchers,
+    "remotes": remotes.measure,
     "stores": on_postgres.measure,
     "scaling": lambda _: scaling.measure(),
     "recall": lambda _: search_quality.measure(),
