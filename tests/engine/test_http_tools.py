@@ -104,7 +104,7 @@ async def test_a_failure_that_is_a_result(engine, model, shop, method, answer, r
 
 async def test_a_slow_call_is_a_result(engine, model, shop):
     shop.will(lambda _: Gate().hold())
-    used = await use(engine, model, tool(shop, "POST /orders", {"retries": 0}, timeout=2), {})
+    used = await use(engine, model, tool(shop, "POST /orders", timeout=2), {})
     assert used.results == ["Error: no result within 2 s; it may yet take effect"]
 
 

@@ -7,6 +7,7 @@ import gzip
 import itertools
 import json
 import re
+import socket
 import sys
 from contextlib import aclosing
 from pathlib import Path
@@ -275,6 +276,23 @@ async def test_a_bad_grpc_answer_fails_and_loses_nothing(strict_engine, rpc, ans
 async def test_an_answer_that_drips_runs_out_of_time(engine, remote):
     remote.will(itertools.repeat("") if isinstance(remote, GrpcService) else endless(b" ", 0.01))
     await fails_and_resumes(engine, remote, "within its timeout of 2 s", timeout=2)
+
+
+async def test_a_turn_too_large_for_a_grpc_server_is_no_outage(store, rpc):
+    async with Engine(store, config={"input_limits": {"variables_bytes": 2**23}}) as engine:
+        graph = alone(rpc.speaker(), variables={"page": ""})
+        paused = (await play(engine, graph, variables={"page": "x" * 2**22}))[-1].paused
+    assert (paused.reason, "see `memory`" in paused.detail) == ("speaker_failed", True)
+
+
+async def test_a_host_that_never_shakes_hands_is_an_outage(engine):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        for name, where in {"grpc": address, "url": f"https://{address}"}.items():
+            graph = alone({"kind": "remote", name: where, "timeout": 1, "retries": 0})
+            paused = (await play(engine, graph, conversation_id=name))[-1].paused
+            assert paused.reason == "provider_unavailable"
+            assert paused.detail.endswith("cannot connect: it timed out")
 
 
 async def test_nulls_and_unknown_fields_are_passed_over(engine, http):

@@ -49,7 +49,7 @@ async def test_a_tenant_has_only_the_remotes_and_tools_that_it_is_offered(model,
     config = {
         "auth": {"api_keys": True},
         "remotes": {"pay": {"url": f"{http.url}/pay"}},
-        "tools": {"find": {"http": {"url": f"{http.url}/find"}}},
+        "tools": {"find": {"http": f"{http.url}/find"}},
         "tenants": {"other": {"remotes": [], "tools": []}},
     }
     yaml = yaml_of({"a": {"tools": "find"}, "b": OFFERED}, transitions={"a": "b"})

@@ -247,7 +247,7 @@ class ToolSpec(Section):
     description: str = ""
     timeout: Duration = 60
     approve: Annotated[ApproveSpec, shorthand_for("by")] | None = None
-    http: HttpSpec | None = None
+    http: Annotated[HttpSpec, shorthand_for("url")] | None = None
     parameters: dict[str, Json] | None = None
     parameters_schema: dict[str, Json] | None = None
 

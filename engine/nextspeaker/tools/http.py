@@ -101,7 +101,7 @@ class HttpTool:
                 headers=headers,
                 json=request.json,
                 most_bytes=max(limits.message_bytes, limits.attachment_bytes),
-                patience=self.tool.timeout / (self._endpoint.retries.count + 1),
+                patience=self.tool.timeout,
             )
         except RemoteError as error:
             if isinstance(error, UnreachableError) or (error.outage and self._is_safe_to_repeat):
