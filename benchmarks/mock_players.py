@@ -1,7 +1,7 @@
 """The game's players as remote speakers, with the mock model's words.
 
-It prints its HTTP port and its gRPC port. A conversation's variables set the pace: `first` ms before
-the first word and `each` ms after each. With `deltas`, gRPC sends each word on its own.
+It prints its HTTP port and its gRPC port. A conversation's variables set the pace: `first` ms
+before the first word, `each` ms after each, and over how many `deltas` gRPC spreads the words.
 """
 
 import asyncio
@@ -39,9 +39,11 @@ class _OverGrpc(stubs.SpeakerServiceServicer):
             yield pb.TakeTurnResponse(reply=pb.Reply(text=text))
             return
         await asyncio.sleep(pace["first"] / 1000)
-        for word in words_of(turn.speaker, successor(turn.speaker, previous)):
-            yield pb.TakeTurnResponse(delta=f" {word}")
-            await asyncio.sleep(pace["each"] / 1000)
+        words = words_of(turn.speaker, successor(turn.speaker, previous))
+        at_once = len(words) // int(pace["deltas"])
+        for start in range(0, len(words), at_once):
+            yield pb.TakeTurnResponse(delta=" " + " ".join(words[start : start + at_once]))
+            await asyncio.sleep(pace["each"] * at_once / 1000)
 
 
 async def main() -> None:

@@ -33,14 +33,16 @@ async def measure(mock: Mock) -> None:
 
 
 def _graphs(turns: int, pace: dict[str, int], http_port: str, grpc_port: str) -> dict[str, str]:
+    over_grpc = {"grpc": f"127.0.0.1:{grpc_port}"}
     remotes = {
-        "HTTP": ({"url": f"http://127.0.0.1:{http_port}/"}, False),
-        "gRPC": ({"grpc": f"127.0.0.1:{grpc_port}"}, False),
-        "gRPC with a delta for each word": ({"grpc": f"127.0.0.1:{grpc_port}"}, True),
+        "HTTP": ({"url": f"http://127.0.0.1:{http_port}/"}, 0),
+        "gRPC": (over_grpc, 0),
+        "gRPC in 4 deltas": (over_grpc, 4),
+        "gRPC in a delta for each word": (over_grpc, game.CHUNKS),
     }
     graphs = {MODEL: game_graph(MODEL, turns, memory="full")}
     for name, (address, deltas) in remotes.items():
-        speakers = dict.fromkeys(game.NAMES, {"kind": "remote", "memory": "full", **address})
+        speakers = {it: {"kind": "remote", "memory": "full", **address} for it in game.NAMES}
         variables = {**pace, "deltas": deltas}
         graphs[name] = game_graph(name, turns, speakers=speakers, variables=variables)
     return graphs
