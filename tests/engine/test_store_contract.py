@@ -94,7 +94,7 @@ async def test_reading_forward_backward_filtered_and_in_bounded_pages(db):
 
 async def test_tenants_are_apart(db):
     await db.append([mine := begin("c"), theirs := begin("c", tenant="other")])
-    assert await db.delete(mine.state.address) == [mine.state.address]
+    assert await db.delete(mine.state.address, NOW) == [mine.state.address]
     assert await db.list_conversations("t", ConversationQuery(limit=9)) == []
     assert await db.load(theirs.state.address) == theirs.state
 

@@ -117,9 +117,10 @@ TABLE = {
     "DeleteDocument": (lambda it: it.delete_document("help", "d"), HIDDEN, OK, DENIED),
     "ListDocuments": (lambda it: it.list_documents("help"), HIDDEN, OK, DENIED),
     "Search": (lambda it: it.search("help", "Hi"), HIDDEN, OK, DENIED),
+    "WatchFeed": (lambda it: it.watch_feed(), OK, OK, DENIED),
 }
 # What the claim `staff` adds to the same token.
-FOR_STAFF = {"GetGraph", "ListGraphs", "ListDocuments", "Search", "SearchMessages"}
+FOR_STAFF = {"GetGraph", "ListGraphs", "ListDocuments", "Search", "SearchMessages", "WatchFeed"}
 
 
 async def outcome(call, client):

@@ -29,7 +29,7 @@ COMMANDS = {
     "search": ("search", "Find messages in any conversation."),
     "show": ("browse", "Print a conversation as it stands."),
     "watch": ("browse", "Follow a conversation while it runs."),
-    "feed": ("feed", "Print when conversations start, wait, pause and end."),
+    "feed": ("feed", "Print when conversations start, wait, pause, resume, end or are deleted."),
     "export": ("browse", "Print a transcript to keep."),
     "download": ("download", "Save an attachment."),
     "post": ("steer", "Speak through a human seat."),
@@ -41,7 +41,7 @@ COMMANDS = {
     "fork": ("steer", "Copy a conversation up to a point between turns."),
     "erase": ("erase", "Delete every conversation that has some labels."),
     "knowledge": ("knowledge", "Add, list, search and remove documents."),
-    "webhooks": ("webhooks", "Show how far each receiver has got, or send again."),
+    "webhooks": ("webhooks", "Show each receiver's lag and last error, or send it changes again."),
     "keys": ("keys", "Make, list and revoke API keys."),
 }
 
