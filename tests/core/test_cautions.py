@@ -23,6 +23,12 @@ def test_a_variable_in_single_braces(text, warns):
     )
 
 
+@pytest.mark.parametrize("key", [{"description": "Pays"}, {"timeout": 60}])
+@pytest.mark.parametrize(("call", "warns"), [("pay", True), ("bank:pay", False)])
+def test_a_key_that_the_config_decides(key, call, warns):
+    assert codes({"a": WITH_TOOL}, tools={"pay": {"call": call, **key}}) == ["ignored_key"] * warns
+
+
 def test_single_braces_in_the_task():
     (warning,) = graph_of(models("a"), task="On {topic}.", variables={"topic": ""}).warnings
     assert (warning.message, warning.suggestion) == ("{topic} is not filled in", "write {{topic}}")

@@ -54,6 +54,7 @@ def test_a_speakers_errors(keys, words):
         (URL + "/?{n}=1", "only in the URL's path"),
         (URL + "/{{n}}", "only in the URL's path"),
         (URL + "/{m}", "unknown parameter 'm'"),
+        (URL + "/${n}", "the $ before"),
         (URL + "/?N=1", "would override"),
         (URL + "/#{n}", "holds a space, a #"),
         ("http://me:hunter2@localhost/{n}", "a user or a password"),

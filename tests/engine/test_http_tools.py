@@ -46,6 +46,7 @@ async def test_the_rest_are_a_json_body_and_each_call_has_its_own_key(engine, mo
     assert (shop.received[0].target, shop.received[0].body) == ("/orders/A", {"next": 1.5})
     assert len({it.headers["idempotency-key"] for it in shop.received}) == 2
     assert shop.received[0].headers["traceparent"].startswith("00-")
+    assert shop.received[0].headers["nextspeaker-tenant"] == "default"
     assert used.results == ["HTTP 204"] * 2
 
 
@@ -114,6 +115,26 @@ async def test_a_call_that_is_safe_to_repeat_outlasts_an_outage(engine, model, s
     assert len({it.headers["idempotency-key"] for it in shop.received}) == 1
 
 
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_an_outage_pauses_though_its_tries_would_outlast_the_timeout(
+    engine, model, shop, method
+):
+    entry = tool(shop, f"{method} /orders", {"retries": 9, "retry_delay": "0.5s"}, timeout=3)
+    await shop.stop()
+    model.will(calls(("t", {})))
+    events = await play(engine, graph_of({"a": {"tools": "t"}}, tools={"t": entry}))
+    assert outline(events)[-1] == "paused (provider_unavailable)"
+    assert bodies(events, "tool_returned") == []
+
+
+async def test_a_retry_after_past_the_timeout_is_waited_for_in_a_pause(engine, model, shop):
+    shop.will(status(503, **{"Retry-After": "9"}))
+    model.will(calls(("t", {})))
+    graph = graph_of({"a": {"tools": "t"}}, tools={"t": tool(shop, "GET /orders", timeout=5)})
+    assert outline(await play(engine, graph))[-1] == "paused (provider_unavailable)"
+    assert len(shop.received) == 1
+
+
 async def test_an_approved_call_waits_for_a_server_that_is_down(engine, model, shop):
     entry = tool(shop, "POST /refunds/{number}", approve="boss")
     speakers = {"a": {"tools": "t"}, "boss": human()}
@@ -130,11 +151,24 @@ async def test_an_approved_call_waits_for_a_server_that_is_down(engine, model, s
     assert [it.target for it in shop.received] == ["/refunds/A"]
 
 
-async def test_an_image_is_an_attachment(engine, model, shop):
-    shop.will(lambda _: web.Response(body=b"\x89PNG", content_type="image/png"))
+@pytest.mark.parametrize(
+    ("body", "media_type"),
+    [
+        (b"\x89PNG", "image/png"),
+        (b"PK\x03\0", "application/zip"),
+        (b"\xff\0\1\2", "application/octet-stream"),
+    ],
+)
+async def test_bytes_are_an_attachment(engine, model, shop, body, media_type):
+    shop.will(lambda _: web.Response(body=body, content_type=media_type))
     used = await use(engine, model, tool(shop, "GET /label"), {})
     [file] = bodies(used.events, "tool_returned")[0].attachments
-    assert (file.media_type, file.size, file.tool) == ("image/png", 4, "t")
+    assert (file.media_type, file.size, file.tool) == (media_type, 4, "t")
+
+
+async def test_text_of_no_stated_type_is_text(engine, model, shop):
+    shop.will(lambda _: web.Response(body="Café".encode()))
+    assert (await use(engine, model, tool(shop, "GET /label"), {})).results == ["Café"]
 
 
 async def test_a_key_that_is_echoed_reaches_no_event_or_prompt(engine, model, shop, monkeypatch):

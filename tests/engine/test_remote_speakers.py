@@ -4,13 +4,16 @@ import asyncio
 import base64
 import dataclasses
 import gzip
+import html
 import itertools
 import json
 import re
 import socket
 import sys
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 import grpc
 import pytest
@@ -234,7 +237,9 @@ def endless(piece, pause):
     [
         (status(404, "No such route"), "HTTP 404: No such route"),
         (status(307, Location="/elsewhere"), "HTTP 307 (redirects are not followed)"),
-        (status(200, "<html>"), "not JSON: <html>"),
+        (status(200, "<html>"), "not JSON: JSON is malformed: invalid character (byte 0), in <h"),
+        (status(200, r'{"text": "\ud83d and more"}'), "surrogate"),
+        (lambda _: web.Response(body='{"text": "é"}'.encode("latin-1")), "not in UTF-8"),
         (status(200), "to pass, answer with 204"),
         (status(200, '{"data": ' + "[" * 3000), "not JSON"),
         (["Hi."], "Expected `object`, got `array`"),
@@ -242,6 +247,10 @@ def endless(piece, pause):
         ({"variables": []}, "at `$.variables`"),
         ({"attachments": [{"data": "?"}]}, "base64"),
         ({"txet": "Hi."}, "has none of text, next"),
+        ({"error": "Boom", "data": None}, "has none of text, next"),
+        ({"txt": "Hi.", "next": "END"}, "misspells 'text'"),
+        ({"text": "Hi.", "Next": "END"}, "misspells 'next'"),
+        ({"text": "Hi.", "variable": {"n": 1}}, "misspells 'variables'"),
         ({"text": "Hi.", "variables": {"m": 1}}, "may not set 'm'"),
         ({"variables": {"n": "many"}}, "variable 'n' cannot take that value"),
         ({"data": {"ok": True}}, "has no `output`"),
@@ -260,6 +269,7 @@ async def test_a_bad_http_answer_fails_and_loses_nothing(strict_engine, http, an
     ("answer", "cause"),
     [
         ([(Code.INVALID_ARGUMENT, "No such order")], "gRPC INVALID_ARGUMENT: No such order"),
+        ([(Code.DEADLINE_EXCEEDED, "Its database")], "gRPC DEADLINE_EXCEEDED: Its database"),
         ([b"\xff\xff"], "not a TakeTurnResponse"),
         ([{"text": "Hi."}, "More."], "must come last"),
         (["Hi.", {"variables": {"m": 1}}], "may not set 'm'"),
@@ -297,8 +307,26 @@ async def test_a_host_that_never_shakes_hands_is_an_outage(engine):
 
 async def test_nulls_and_unknown_fields_are_passed_over(engine, http):
     nulls = dict.fromkeys(["next", "variables", "data", "attachments"])
-    http.will({"text": "Hi.", "mood": "fine", **nulls})
+    http.will({"text": "Hi.", "date": "today", "context": {}, **nulls})
     assert outline(await play(engine, alone(http.speaker())))[0] == "r: Hi."
+
+
+async def test_a_byte_order_mark_is_passed_over(engine, http):
+    http.will(status(200, '\ufeff{"text": "Hi."}'))
+    assert outline(await play(engine, alone(http.speaker())))[0] == "r: Hi."
+
+
+async def test_a_rate_limit_is_an_outage(engine, rpc):
+    rpc.will([(Code.RESOURCE_EXHAUSTED, "request rate exceeds max of 10/s")], ["Back."])
+    assert outline(await play(engine, alone(rpc.speaker())))[0] == "r: Back."
+
+
+async def test_it_is_told_the_tenant(engine, remote):
+    remote.will(None)
+    await play(engine.for_tenant("acme"), alone(remote.speaker()))
+    [(headers, turn, *_)] = remote.received
+    assert (turn["tenant"] if isinstance(turn, dict) else turn.tenant) == "acme"
+    assert headers["nextspeaker-tenant"] == "acme"
 
 
 async def test_deltas_reach_watchers_as_they_come_but_for_the_hint(engine, rpc):
@@ -371,6 +399,17 @@ async def test_a_key_is_sent_and_never_kept(store, remote, monkeypatch):
     assert bodies(events, "message")[0].text == "Got [key]."
     assert "Tr0ub" not in repr((events, logs))
     assert not any(b"Tr0ub" in it.read_bytes() for it in Path().glob("store.db*"))
+
+
+@pytest.mark.parametrize("spelt", [str, partial(quote, safe=""), json.dumps, html.escape])
+@pytest.mark.parametrize("size", [1, 4])
+async def test_a_key_is_hidden_however_its_deltas_are_cut(engine, rpc, monkeypatch, spelt, size):
+    monkeypatch.setenv("KEY", KEY)
+    text = f"sk/Tr is 5% of {spelt(KEY).strip(chr(34))}. sk"
+    rpc.will([text[at : at + size] for at in range(0, len(text), size)])
+    events = await play(engine, alone(rpc.speaker(api_key_env="KEY")))
+    assert shown(events) == ["sk/Tr is 5% of [key]. sk"]
+    assert "Tr0ub" not in repr(events)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Warnings that `check --strict` lets pass, since graphs that have them already pass it."""
 
 import re
+from collections.abc import Mapping
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.spec import ToolSpec
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.guards import reads_data
@@ -11,7 +13,7 @@ from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import CODE_KINDS, Fallback, Plan, RepairStepName, Speaker
 from nextspeaker.plan.variables import HISTORY
 
-CAUTIONS = frozenset({"single_braces", "nothing_sets", "repair_may_act"})
+CAUTIONS = frozenset({"single_braces", "nothing_sets", "repair_may_act", "ignored_key"})
 
 _IN_SINGLE_BRACES = re.compile(r"(?<!\{)\{(\w{1,100})\}(?!\})")
 # A model that is picked in error still decides whether to call a tool, while a function just runs.
@@ -35,6 +37,15 @@ def caution(plan: Plan, report: Report) -> None:
             advice = "add it to `output`, or to a tool's Reply(variables=...), or remove `sets`"
             report.warn((*where, "sets"), "nothing_sets", message, advice)
     _repairs_that_act(plan, report)
+
+
+def caution_on_offered_tools(tools: Mapping[str, ToolSpec], report: Report) -> None:
+    for name, tool in tools.items():
+        is_offered = tool.call and ":" not in tool.call
+        for key in ("description", "timeout"):
+            if is_offered and key in tool.model_fields_set:
+                message = f"{quoted(tool.call)} is the config's tool, and has the config's {key}"
+                report.warn(("tools", name, key), "ignored_key", message, "move it there")
 
 
 def _single_braces(text: str, known: set[str], where: Where, report: Report) -> None:

@@ -219,7 +219,8 @@ class _Checks:
             _check_call(speaker.call, (*where, "call"), self._report)
         for index, tool in enumerate(speaker.tools):
             if tool not in self._spec.tools:
-                self._report.unknown((*where, "tools", index), "tool", tool, self._spec.tools)
+                at, advice = (*where, "tools", index), "declare it under `tools`"
+                self._report.unknown(at, "tool", tool, self._spec.tools, advice)
         for index, variable in enumerate(speaker.sets):
             self._variable(variable, (*where, "sets", index))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
-from nextspeaker.authoring.cautions import caution
+from nextspeaker.authoring.cautions import caution, caution_on_offered_tools
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.paths import reach, reverse
@@ -33,6 +33,7 @@ def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
     _impossible_orders(plan, report)
     _mute_gates(plan, report)
     caution(plan, report)
+    caution_on_offered_tools(spec.tools, report)
     used = {tool for speaker in plan.speakers.values() for tool in speaker.tools}
     for tool in plan.tools.keys() - used:
         advice = "list it in a speaker's `tools`, or remove it"

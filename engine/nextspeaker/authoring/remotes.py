@@ -60,6 +60,9 @@ def check_http_tool(tool: ToolSpec, where: Where, report: Report) -> None:
     if template.has_misplaced_braces:
         message = "a {placeholder} can stand only in the URL's path, or as a value in its query"
         report.error(at_url, "bad_value", message, "write the rest out")
+    elif "${" in tool.http.url:
+        message = "the $ before a {placeholder} would be sent"
+        report.error(at_url, "bad_value", message, "remove it or, to send it, write %24")
     elif _check_url(tool.http.url, at_url, report) and parameters:
         _check_placeholders(template, parameters, at_url, report)
 

@@ -8,9 +8,9 @@ from nextspeaker.base.text import excerpt, quoted
 _MAX_LISTED = 12
 
 
-def closest(word: str, known: Iterable[str]) -> str | None:
+def closest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     folded = {name.casefold(): name for name in known}
-    matches = difflib.get_close_matches(word[:100].casefold(), folded, n=1, cutoff=0.7)
+    matches = difflib.get_close_matches(word[:100].casefold(), folded, n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
 
 

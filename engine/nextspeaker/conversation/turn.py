@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from nextspeaker.conversation.events import Attachment, Message
 from nextspeaker.conversation.passages import Passage
+from nextspeaker.conversation.state import DEFAULT_TENANT
 
 
 class AttachmentReader(Protocol):
@@ -30,6 +31,7 @@ class Turn:
     attachments: tuple[Attachment, ...] = ()  # the task's; each message has its own
     passages: tuple[Passage, ...] = ()  # from its `knowledge`, best first; cite the first as [1]
     recalled: tuple[Message, ...] = ()  # older than `messages`, from `memory.recall`; oldest first
+    tenant: str = DEFAULT_TENANT  # a conversation's id is unique only within its tenant
     _reader: AttachmentReader | None = field(default=None, repr=False, compare=False)
 
     def read(self, attachment: Attachment) -> bytes:

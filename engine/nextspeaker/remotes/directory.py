@@ -5,6 +5,7 @@ import importlib
 import secrets
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
@@ -55,8 +56,12 @@ class Remotes:
         return await retrying(try_once, remote.retries, f"remote speaker {quoted(turn.speaker)}")
 
     def headers_for(self, turn: Turn, key: Key) -> dict[str, str]:
-        trace = self._tracing.traceparent() or _new_trace()
-        return {"Idempotency-Key": turn.idempotency_key, "traceparent": trace, **key.headers}
+        return {
+            "Idempotency-Key": turn.idempotency_key,
+            "Nextspeaker-Tenant": quote(turn.tenant, safe=""),
+            "traceparent": self._tracing.traceparent() or _new_trace(),
+            **key.headers,
+        }
 
     async def http(self) -> "HttpClient":
         if self._http is None:

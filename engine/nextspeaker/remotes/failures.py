@@ -1,9 +1,11 @@
 """A call to another process that failed, and making it again."""
 
 import asyncio
+import math
 import random
 from collections.abc import Awaitable, Callable
 from itertools import count
+from time import monotonic
 from typing import TypeVar
 
 from nextspeaker.base.log import logger
@@ -41,16 +43,24 @@ def too_slow(seconds: float) -> RemoteError:
     )
 
 
-async def retrying(call: Callable[[], Awaitable[_Result]], retries: Retries, who: str) -> _Result:
-    """Calls again after an outage. The last error is raised, with `who` failed in its message."""
+async def retrying(
+    call: Callable[[], Awaitable[_Result]], retries: Retries, who: str, until: float = math.inf
+) -> _Result:
+    """Calls again after an outage, but not later than `until`, which is a `monotonic` time.
+
+    The last error is raised, with `who` failed in its message.
+    """
     for tries in count(1):
         try:
             return await call()
         except RemoteError as error:
             logger().warning("remote call failed", remote=who, cause=error.cause, tries=tries)
-            if not error.outage or tries > retries.count or error.retry_after > _LONGEST_WAIT:
-                error.args = (f"{who} failed{f' ({tries} tries)' * (tries > 1)}: {error}",)
-                raise
             backoff = retries.delay * 2 ** (tries - 1) * random.uniform(0.75, 1.25)
-            await asyncio.sleep(max(error.retry_after, min(backoff, _LONGEST_WAIT)))
+            wait = max(error.retry_after, min(backoff, _LONGEST_WAIT))
+            has_time = wait <= min(_LONGEST_WAIT, until - monotonic())
+            if not (error.outage and tries <= retries.count and has_time):
+                how_often = f" ({tries} tries)" if tries > 1 else ""
+                error.args = (f"{who} failed{how_often}: {error}",)
+                raise
+            await asyncio.sleep(wait)
     raise AssertionError("counting has no end")

@@ -22,7 +22,7 @@ _OUTAGES = frozenset(
     }
 )
 # A message over either side's limit has the same status as a rate limit, but time never mends it.
-_TOO_LARGE = re.compile(r"larger than|too large|exceeds (?:the )?max|decompress", re.IGNORECASE)
+_TOO_LARGE = re.compile(r"message (?:exceeds|.{0,40}(?:larger than|too large))", re.IGNORECASE)
 _ROOM_FOR_NAMES = 65_536
 _OPTIONS = (
     # By default a channel comes to wait two minutes between tries, and fails each call meanwhile.
@@ -62,7 +62,7 @@ class GrpcTransport:
                     answer = part
         except grpc.aio.AioRpcError as error:
             is_connected = channel.get_state() is grpc.ChannelConnectivity.READY
-            raise _failure(error, call, is_connected) from None
+            raise _failure(error, call, is_connected, stream.time_remaining() or 0) from None
         finally:
             stream.cancel()
         return answer
@@ -87,9 +87,12 @@ def _credentials() -> grpc.ChannelCredentials:
         raise RemoteError(f"cannot read SSL_CERT_FILE: {error.strerror}") from None
 
 
-def _failure(error: grpc.aio.AioRpcError, call: TurnCall, is_connected: bool) -> RemoteError:
+def _failure(
+    error: grpc.aio.AioRpcError, call: TurnCall, is_connected: bool, seconds_left: float
+) -> RemoteError:
     code, said = error.code(), call.key.hidden_in(error.details() or "")
-    if code is _Code.DEADLINE_EXCEEDED:
+    # A server notices our deadline a little early. A much earlier one is its own.
+    if code is _Code.DEADLINE_EXCEEDED and seconds_left < call.timeout / 10:
         return too_slow(call.timeout) if is_connected else UnreachableError("it timed out")
     if code is _Code.RESOURCE_EXHAUSTED and _TOO_LARGE.search(said):
         return RemoteError(

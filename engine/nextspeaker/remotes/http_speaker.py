@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.suggestions import closest
+from nextspeaker.base.text import quoted
 from nextspeaker.base.url_templates import UrlTemplate
 from nextspeaker.remotes.failures import RemoteError, too_slow
 from nextspeaker.remotes.keys import Key
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 _PASSING_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _LONGEST_ESCAPE = len(r"\u0000")
+_TYPO_LIKENESS = 0.8  # `txt` and `variable` are typos, while `context` and `date` are not
+_MOST_NAMES_COMPARED = 100
 
 
 class _File(msgspec.Struct):
@@ -76,19 +80,31 @@ class HttpTransport:
 
 def _answer_in(response: "Response", key: Key) -> Answer:
     try:
-        written = msgspec.json.decode(response.body)
+        written = msgspec.json.decode(response.body.decode("utf-8-sig"))
         answer = msgspec.convert(written, _Answer)
     except msgspec.ValidationError as error:
         raise RemoteError("its answer has the wrong form", key.hidden_in(str(error))) from None
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        said = key.hidden_in(response.text) or "it is empty; to pass, answer with 204"
+    except UnicodeDecodeError:
+        raise RemoteError("its answer is not in UTF-8") from None
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        text = key.hidden_in(response.text)
+        said = f"{error}, in {text}" if text else "it is empty; to pass, answer with 204"
         raise RemoteError("its answer is not JSON", said) from None
-    # Other fields are let through, but nothing besides them is more likely a mistake than silence.
-    if written and written.keys().isdisjoint(known := _Answer.__struct_fields__):
-        raise RemoteError(
-            f"its answer has none of {', '.join(known)}", key.hidden_in(response.text)
-        )
+    if mistake := _mistake_in(written):
+        raise RemoteError(mistake, key.hidden_in(response.text))
     return _given(answer) | {"attachments": [_given(it) for it in answer.attachments or ()]}
+
+
+def _mistake_in(written: dict[str, Any]) -> str:
+    """Unknown fields are let through, unless they seem to stand in the place of known ones."""
+    known = _Answer.__struct_fields__
+    absent = [name for name in known if written.get(name) is None]
+    unknown = [name for name, it in written.items() if name not in known and it is not None]
+    for name in unknown[:_MOST_NAMES_COMPARED]:
+        if meant := closest(name, absent, _TYPO_LIKENESS):
+            return f"its answer misspells {quoted(meant)}"
+    is_only_unknown = unknown and len(absent) == len(known)
+    return f"its answer has none of {', '.join(known)}" if is_only_unknown else ""
 
 
 def _given(struct: msgspec.Struct) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from nextspeaker.errors import RefusedError
 
 _HIDDEN = "[key]"
 _SHORTEST_SECRET = 4
+_UNFINISHED_ESCAPE = r"[%&\\][#\w]{0,7}"
 _ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 
 
@@ -26,7 +27,11 @@ class Key:
     def __init__(self, value: str) -> None:
         self.headers = {"Authorization": f"Bearer {value}"} if value else {}
         self._secret = value if len(value) >= _SHORTEST_SECRET else ""
-        self._echo = re.compile("".join(map(_however_escaped, self._secret)))
+        chars = [_however_escaped(it) for it in self._secret]
+        self._echo = re.compile("".join(chars))
+        self._start_of_echo = re.compile(
+            "".join(rf"(?:{it}|(?:{_UNFINISHED_ESCAPE})?\Z)" for it in chars) + r"\Z"
+        )
 
     def hidden_in(self, text: str) -> str:
         return self._echo.sub(_HIDDEN, text) if self._secret else text
@@ -47,8 +52,8 @@ class Key:
     def split_unfinished(self, text: str) -> tuple[str, str]:
         """For a stream: what can be shown, and an end that may turn out to be the key's start."""
         text = self.hidden_in(text)
-        starts = range(max(len(text) - len(self._secret) + 1, 0), len(text))
-        cut = next((at for at in starts if self._secret.startswith(text[at:])), len(text))
+        unfinished = self._start_of_echo.search(text) if self._secret else None
+        cut = unfinished.start() if unfinished else len(text)
         return text[:cut], text[cut:]
 
 

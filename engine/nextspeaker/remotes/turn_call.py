@@ -44,6 +44,7 @@ def plain_turn(turn: Turn, message: Callable[[Message], Any]) -> dict[str, Any]:
         "attachments": [_plain_attachment(it) for it in turn.attachments],
         "passages": [asdict(it) for it in turn.passages],
         "recalled": [message(it) for it in turn.recalled],
+        "tenant": turn.tenant,
     }
 
 

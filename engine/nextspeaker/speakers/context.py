@@ -132,6 +132,7 @@ class TurnContext:
             attachments=self.history.task_attachments,
             passages=findings.passages,
             recalled=tuple(hit.message for hit in findings.oldest_first),
+            tenant=state.tenant,
             _reader=self.history.attachments,
         )
 

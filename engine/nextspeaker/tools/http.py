@@ -1,7 +1,9 @@
 """An HTTP endpoint as a tool."""
 
 from collections.abc import Iterator
+from functools import partial
 from http import HTTPStatus
+from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -87,10 +89,15 @@ class HttpTool:
         request = self._request_for(self._checked(arguments))
         headers = self._remotes.headers_for(turn, self._key)
         who, retries = f"tool {quoted(self.tool.name)}", self._endpoint.retries
-        response = await retrying(lambda: self._send(request, headers), retries, who)
-        return self._reply_in(response)
+        # A try or a wait that the timeout cut short would pass for a call that may have run.
+        deadline = monotonic() + self.tool.timeout
+        halfway = deadline - self.tool.timeout / 2
+        send = partial(self._send, request, headers, deadline)
+        return self._reply_in(await retrying(send, retries, who, until=halfway))
 
-    async def _send(self, request: _Request, headers: dict[str, str]) -> "Response":
+    async def _send(
+        self, request: _Request, headers: dict[str, str], deadline: float
+    ) -> "Response":
         """Raises RemoteError only where sending it again can do no harm."""
         client, limits = await self._remotes.http(), self._limits
         try:
@@ -101,7 +108,7 @@ class HttpTool:
                 headers=headers,
                 json=request.json,
                 most_bytes=max(limits.message_bytes, limits.attachment_bytes),
-                patience=self.tool.timeout,
+                patience=deadline - monotonic(),
             )
         except RemoteError as error:
             if isinstance(error, UnreachableError) or (error.outage and self._is_safe_to_repeat):
@@ -120,7 +127,8 @@ class HttpTool:
                 verdict = f"{verdict} ({_MAY_HAVE_RUN})"
             said = key.hidden_in(response.text).strip()
             raise ToolError(f"{verdict}: {said}" if said else verdict)
-        is_file = response.media_type.startswith(_FILE_TYPES)
+        # Servers that name no type send text as often as bytes, and only bytes hold a NUL.
+        is_file = response.media_type.startswith(_FILE_TYPES) or "\0" in response.text
         limit = "attachment_bytes" if is_file else "message_bytes"
         if len(response.body) > (most := getattr(self._limits, limit)):
             cause = f"the result is too large: input_limits.{limit} is {most:,}"

@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from nextspeaker_protos.v1 import events_pb2 as nextspeaker__protos_dot_v1_dot_events__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$nextspeaker_protos/v1/speakers.proto\x12\x0enextspeaker.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\"nextspeaker_protos/v1/events.proto\"\xe1\x02\n\x0fTakeTurnRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\x05\x12\x0c\n\x04task\x18\x04 \x01(\t\x12)\n\x08messages\x18\x05 \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12*\n\tvariables\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0f\n\x07\x61llowed\x18\x07 \x03(\t\x12\x17\n\x0fidempotency_key\x18\x08 \x01(\t\x12/\n\x0b\x61ttachments\x18\t \x03(\x0b\x32\x1a.nextspeaker.v1.Attachment\x12)\n\x08passages\x18\n \x03(\x0b\x32\x17.nextspeaker.v1.Passage\x12)\n\x08recalled\x18\x0b \x03(\x0b\x32\x17.nextspeaker.v1.Message\"S\n\x10TakeTurnResponse\x12\x0f\n\x05\x64\x65lta\x18\x01 \x01(\tH\x00\x12&\n\x05reply\x18\x02 \x01(\x0b\x32\x15.nextspeaker.v1.ReplyH\x00\x42\x06\n\x04part\"\xa7\x01\n\x05Reply\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04next\x18\x02 \x01(\t\x12*\n\tvariables\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12%\n\x04\x64\x61ta\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x0b\x61ttachments\x18\x05 \x03(\x0b\x32\x1a.nextspeaker.v1.Attachment2a\n\x0eSpeakerService\x12O\n\x08TakeTurn\x12\x1f.nextspeaker.v1.TakeTurnRequest\x1a .nextspeaker.v1.TakeTurnResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$nextspeaker_protos/v1/speakers.proto\x12\x0enextspeaker.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\"nextspeaker_protos/v1/events.proto\"\xf1\x02\n\x0fTakeTurnRequest\x12\x17\n\x0f\x63onversation_id\x18\x01 \x01(\t\x12\x0f\n\x07speaker\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\x05\x12\x0c\n\x04task\x18\x04 \x01(\t\x12)\n\x08messages\x18\x05 \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12*\n\tvariables\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0f\n\x07\x61llowed\x18\x07 \x03(\t\x12\x17\n\x0fidempotency_key\x18\x08 \x01(\t\x12/\n\x0b\x61ttachments\x18\t \x03(\x0b\x32\x1a.nextspeaker.v1.Attachment\x12)\n\x08passages\x18\n \x03(\x0b\x32\x17.nextspeaker.v1.Passage\x12)\n\x08recalled\x18\x0b \x03(\x0b\x32\x17.nextspeaker.v1.Message\x12\x0e\n\x06tenant\x18\x0c \x01(\t\"S\n\x10TakeTurnResponse\x12\x0f\n\x05\x64\x65lta\x18\x01 \x01(\tH\x00\x12&\n\x05reply\x18\x02 \x01(\x0b\x32\x15.nextspeaker.v1.ReplyH\x00\x42\x06\n\x04part\"\xa7\x01\n\x05Reply\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04next\x18\x02 \x01(\t\x12*\n\tvariables\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12%\n\x04\x64\x61ta\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x0b\x61ttachments\x18\x05 \x03(\x0b\x32\x1a.nextspeaker.v1.Attachment2a\n\x0eSpeakerService\x12O\n\x08TakeTurn\x12\x1f.nextspeaker.v1.TakeTurnRequest\x1a .nextspeaker.v1.TakeTurnResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextspeaker_protos.v1.speak
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TAKETURNREQUEST']._serialized_start=123
-  _globals['_TAKETURNREQUEST']._serialized_end=476
-  _globals['_TAKETURNRESPONSE']._serialized_start=478
-  _globals['_TAKETURNRESPONSE']._serialized_end=561
-  _globals['_REPLY']._serialized_start=564
-  _globals['_REPLY']._serialized_end=731
-  _globals['_SPEAKERSERVICE']._serialized_start=733
-  _globals['_SPEAKERSERVICE']._serialized_end=830
+  _globals['_TAKETURNREQUEST']._serialized_end=492
+  _globals['_TAKETURNRESPONSE']._serialized_start=494
+  _globals['_TAKETURNRESPONSE']._serialized_end=577
+  _globals['_REPLY']._serialized_start=580
+  _globals['_REPLY']._serialized_end=747
+  _globals['_SPEAKERSERVICE']._serialized_start=749
+  _globals['_SPEAKERSERVICE']._serialized_end=846
 # @@protoc_insertion_point(module_scope)

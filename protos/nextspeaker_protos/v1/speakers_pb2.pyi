@@ -37,6 +37,7 @@ class TakeTurnRequest(_message.Message):
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     PASSAGES_FIELD_NUMBER: _builtins.int
     RECALLED_FIELD_NUMBER: _builtins.int
+    TENANT_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation's id."""
     speaker: _builtins.str
@@ -47,6 +48,8 @@ class TakeTurnRequest(_message.Message):
     """As in `Started`."""
     idempotency_key: _builtins.str
     """The same whenever this turn is asked for again. Give it to whatever must happen only once."""
+    tenant: _builtins.str
+    """Whose conversation it is. A conversation's id is unique only within its tenant."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Message]:
         """As many as the speaker's `memory` holds, oldest first."""
@@ -85,10 +88,11 @@ class TakeTurnRequest(_message.Message):
         attachments: _abc.Iterable[_events_pb2.Attachment] | None = ...,
         passages: _abc.Iterable[_events_pb2.Passage] | None = ...,
         recalled: _abc.Iterable[_events_pb2.Message] | None = ...,
+        tenant: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "attachments", b"attachments", "conversation_id", b"conversation_id", "idempotency_key", b"idempotency_key", "messages", b"messages", "number", b"number", "passages", b"passages", "recalled", b"recalled", "speaker", b"speaker", "task", b"task", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "attachments", b"attachments", "conversation_id", b"conversation_id", "idempotency_key", b"idempotency_key", "messages", b"messages", "number", b"number", "passages", b"passages", "recalled", b"recalled", "speaker", b"speaker", "task", b"task", "tenant", b"tenant", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
