@@ -5,7 +5,6 @@ import mimetypes
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from pathlib import PurePosixPath
 from typing import Any
 
 from nextspeaker.base.input_limits import InputLimits
@@ -60,8 +59,8 @@ def _identified(file: Attachment, tool: str) -> Attachment:
     media_type = str(file.media_type).partition(";")[0].strip().lower() or ANY_BYTES
     if not _MEDIA_TYPE.fullmatch(media_type):
         raise _bad(f"{quoted(file.media_type)} is not a media type such as image/png")
-    if media_type == ANY_BYTES:  # which is what a browser sends when it does not know
-        media_type = _media_types().get(PurePosixPath(name).suffix.lower(), ANY_BYTES)
+    if media_type == ANY_BYTES and "." in name:  # a browser sends this type when it does not know
+        media_type = _media_types().get("." + name.rpartition(".")[2].lower(), ANY_BYTES)
     digest = hashlib.sha256(f"{name}\n{media_type}\n{tool}\n".encode() + data).hexdigest()
     return Attachment(name, media_type, data, id=digest[:32], size=len(data), tool=tool)
 
