@@ -37,15 +37,11 @@ def add_item(
     time: datetime,
     change: str,
 ) -> None:
-    [(position,)] = db.execute(
-        "INSERT INTO feed_heads VALUES (?, 1) ON CONFLICT DO UPDATE SET last = last + 1"
-        " RETURNING last",
-        (address.tenant,),
-    )
     written = as_json(labels) if labels else None
     db.execute(
-        "INSERT INTO feed VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (address.tenant, position, address.id, seq, graph, written, to_microseconds(time), change),
+        "INSERT INTO feed VALUES"
+        " (?, 1 + coalesce((SELECT last FROM feed_heads WHERE tenant = ?), 0), ?, ?, ?, ?, ?, ?)",
+        (address.tenant, *address, seq, graph, written, to_microseconds(time), change),
     )
 
 

@@ -127,6 +127,10 @@ CREATE INDEX labelled_items ON feed (tenant, conversation_id) WHERE labels IS NO
 
 -- The last position that each tenant has used, even if its item is no longer kept.
 CREATE TABLE feed_heads (tenant TEXT PRIMARY KEY, last INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TRIGGER move_head AFTER INSERT ON feed BEGIN
+    INSERT INTO feed_heads VALUES (new.tenant, new.position)
+    ON CONFLICT DO UPDATE SET last = excluded.last;
+END;
 
 -- How far each receiver of webhooks has got. stores/receivers.py explains the columns.
 CREATE TABLE receivers (
