@@ -3,8 +3,9 @@
 import asyncio
 import json
 import secrets
-from contextlib import AsyncExitStack, closing
-from statistics import median
+from collections.abc import Callable
+from contextlib import closing
+from statistics import mean, median
 
 import game
 from rig import Mock, Server, scratch, serving
@@ -12,7 +13,7 @@ from rig import Mock, Server, scratch, serving
 from nextspeaker_protos.v1 import conversations_pb2 as pb
 from support.postgres import Cluster, find_binaries
 
-ROUNDS, CONVERSATIONS, POSTS = 21, 30, 5
+PAIRS, ROUNDS, CONVERSATIONS, POSTS = 8, 3, 30, 5
 _INDEXING_SECONDS = 1.3
 _WITHOUT_FEED = "import nextspeaker.conversation.feed as feed\nfeed._IN_FEED = frozenset()\n"
 # The feed's worst case: the conversation has labels, and waits after each turn of its model.
@@ -24,29 +25,37 @@ _DESK = {
 
 
 async def measure(mock: Mock) -> None:
-    await _compare(mock, "SQLite", ["", ""])
+    await _compare(mock, "SQLite", new_store=str)
     if binaries := find_binaries():
         with closing(Cluster(binaries, fsync=True)) as cluster:
-            await _compare(mock, "PostgreSQL", [cluster.new_database() for _ in range(2)])
+            await _compare(mock, "PostgreSQL", cluster.new_database)
 
 
-async def _compare(mock: Mock, name: str, stores: list[str]) -> None:
+async def _compare(mock: Mock, name: str, new_store: Callable[[], str]) -> None:
+    """One process can be slower than its twin throughout, so there are several pairs."""
+    pairs = [await _play_pair(mock, new_store, feed_first=it % 2 == 0) for it in range(PAIRS)]
+    with_feed, without = map(median, zip(*pairs, strict=True))
+    ratios = sorted(one / other for one, other in pairs)
+    times = f"{with_feed:.2f} ms of CPU a model's turn, and {without:.2f} with no feed"
+    print(f"{name}: {times}; median ratio {median(ratios):.2f} ({ratios[0]:.2f}-{ratios[-1]:.2f})")
+
+
+async def _play_pair(
+    mock: Mock, new_store: Callable[[], str], *, feed_first: bool
+) -> tuple[float, float]:
+    """Milliseconds a turn with the feed, and without."""
     with scratch() as folder:
         (folder / "sitecustomize.py").write_text(_WITHOUT_FEED)
-        async with AsyncExitStack() as stack:
-            servers = [
-                await stack.enter_async_context(
-                    serving(mock.url(), json.dumps(_DESK), store=store, code=code)
-                )
-                for store, code in zip(stores, ["", str(folder)], strict=True)
-            ]
-            rounds = [[await _milliseconds_a_turn(it) for it in servers] for _ in range(ROUNDS)]
-            items = [await _count_items(it) for it in servers]
-    assert items[0] > ROUNDS * CONVERSATIONS * POSTS and items[1] == 0, items  # noqa: PT018
-    with_feed, without = map(median, zip(*rounds, strict=True))
-    ratio = median(one / other for one, other in rounds)
-    times = f"{with_feed:.2f} ms of CPU a model's turn, and {without:.2f} with no feed"
-    print(f"{name}: {times}; median ratio {ratio:.2f}")
+        async with (
+            serving(mock.url(), json.dumps(_DESK), store=new_store()) as usual,
+            serving(mock.url(), json.dumps(_DESK), store=new_store(), code=str(folder)) as bare,
+        ):
+            turns = [(usual, with_feed := list[float]()), (bare, without := list[float]())]
+            for server, times in (turns if feed_first else turns[::-1]) * (1 + ROUNDS):
+                times.append(await _milliseconds_a_turn(server))
+            assert await _count_items(usual) > ROUNDS * CONVERSATIONS * POSTS
+            assert await _count_items(bare) == 0
+    return mean(with_feed[1:]), mean(without[1:])  # the first round pays for imports
 
 
 async def _milliseconds_a_turn(server: Server) -> float:
