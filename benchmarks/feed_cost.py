@@ -25,7 +25,7 @@ _DESK = {
 
 
 async def measure(mock: Mock) -> None:
-    await _compare(mock, "SQLite", new_store=str)
+    await _compare(mock, "SQLite", new_store=lambda: "")
     if binaries := find_binaries():
         with closing(Cluster(binaries, fsync=True)) as cluster:
             await _compare(mock, "PostgreSQL", cluster.new_database)
@@ -50,9 +50,14 @@ async def _play_pair(
             serving(mock.url(), json.dumps(_DESK), store=new_store()) as usual,
             serving(mock.url(), json.dumps(_DESK), store=new_store(), code=str(folder)) as bare,
         ):
-            turns = [(usual, with_feed := list[float]()), (bare, without := list[float]())]
-            for server, times in (turns if feed_first else turns[::-1]) * (1 + ROUNDS):
-                times.append(await _milliseconds_a_turn(server))
+            with_feed: list[float] = []
+            without: list[float] = []
+            order = [(usual, with_feed), (bare, without)]
+            if not feed_first:
+                order.reverse()
+            for _ in range(1 + ROUNDS):
+                for server, times in order:
+                    times.append(await _milliseconds_a_turn(server))
             assert await _count_items(usual) > ROUNDS * CONVERSATIONS * POSTS
             assert await _count_items(bare) == 0
     return mean(with_feed[1:]), mean(without[1:])  # the first round pays for imports

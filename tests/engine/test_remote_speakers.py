@@ -237,7 +237,10 @@ def endless(piece, pause):
     [
         (status(404, "No such route"), "HTTP 404: No such route"),
         (status(307, Location="/elsewhere"), "HTTP 307 (redirects are not followed)"),
-        (status(200, "<html>"), "not JSON: JSON is malformed: invalid character (byte 0), in <h"),
+        (
+            status(200, "<html>"),
+            "not JSON: JSON is malformed: invalid character (byte 0), in <html>",
+        ),
         (status(200, r'{"text": "\ud83d and more"}'), "surrogate"),
         (lambda _: web.Response(body='{"text": "é"}'.encode("latin-1")), "not in UTF-8"),
         (status(200), "to pass, answer with 204"),
@@ -307,7 +310,7 @@ async def test_a_host_that_never_shakes_hands_is_an_outage(engine):
 
 async def test_nulls_and_unknown_fields_are_passed_over(engine, http):
     nulls = dict.fromkeys(["next", "variables", "data", "attachments"])
-    http.will({"text": "Hi.", "date": "today", "context": {}, **nulls})
+    http.will({"text": "Hi.", "mood": "fine", "date": "today", "context": {}, **nulls})
     assert outline(await play(engine, alone(http.speaker())))[0] == "r: Hi."
 
 

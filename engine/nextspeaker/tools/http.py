@@ -127,8 +127,9 @@ class HttpTool:
                 verdict = f"{verdict} ({_MAY_HAVE_RUN})"
             said = key.hidden_in(response.text).strip()
             raise ToolError(f"{verdict}: {said}" if said else verdict)
-        # Servers that name no type send text as often as bytes, and only bytes hold a NUL.
-        is_file = response.media_type.startswith(_FILE_TYPES) or "\0" in response.text
+        is_known_file = response.media_type.startswith(_FILE_TYPES)
+        text = "" if is_known_file else response.text
+        is_file = is_known_file or "\0" in text  # the type may be missing, but text has no NUL
         limit = "attachment_bytes" if is_file else "message_bytes"
         if len(response.body) > (most := getattr(self._limits, limit)):
             cause = f"the result is too large: input_limits.{limit} is {most:,}"
@@ -136,7 +137,7 @@ class HttpTool:
         if is_file:
             media_type, data = key.hidden_within([response.media_type, response.body])
             return Reply(attachments=[Attachment(self.tool.name, media_type, data)])
-        return Reply(key.hidden_in(response.text) or verdict)
+        return Reply(key.hidden_in(text) or verdict)
 
 
 def _is_whole(value: object) -> bool:

@@ -49,7 +49,8 @@ class SpeakerServiceServicer(object):
     def TakeTurn(self, request, context):
         """Takes one turn: any number of deltas, and then at most one reply. An empty stream passes.
 
-        The metadata has `idempotency-key`, `traceparent` and, with `api_key_env`, `authorization`.
+        The metadata has `idempotency-key`, `traceparent`, `nextspeaker-tenant` and, with
+        `api_key_env`, `authorization`.
         UNAVAILABLE, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED, ABORTED and CANCELLED are outages: the call
         is made again, and its earlier deltas are void. Any other error is `speaker_failed`.
         """

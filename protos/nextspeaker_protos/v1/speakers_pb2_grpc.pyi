@@ -36,7 +36,8 @@ class SpeakerServiceStub:
     TakeTurn: _grpc.UnaryStreamMultiCallable[_speakers_pb2.TakeTurnRequest, _speakers_pb2.TakeTurnResponse]
     """Takes one turn: any number of deltas, and then at most one reply. An empty stream passes.
 
-    The metadata has `idempotency-key`, `traceparent` and, with `api_key_env`, `authorization`.
+    The metadata has `idempotency-key`, `traceparent`, `nextspeaker-tenant` and, with
+    `api_key_env`, `authorization`.
     UNAVAILABLE, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED, ABORTED and CANCELLED are outages: the call
     is made again, and its earlier deltas are void. Any other error is `speaker_failed`.
     """
@@ -49,7 +50,8 @@ class SpeakerServiceAsyncStub(SpeakerServiceStub):
     TakeTurn: _aio.UnaryStreamMultiCallable[_speakers_pb2.TakeTurnRequest, _speakers_pb2.TakeTurnResponse]  # type: ignore[assignment]
     """Takes one turn: any number of deltas, and then at most one reply. An empty stream passes.
 
-    The metadata has `idempotency-key`, `traceparent` and, with `api_key_env`, `authorization`.
+    The metadata has `idempotency-key`, `traceparent`, `nextspeaker-tenant` and, with
+    `api_key_env`, `authorization`.
     UNAVAILABLE, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED, ABORTED and CANCELLED are outages: the call
     is made again, and its earlier deltas are void. Any other error is `speaker_failed`.
     """
@@ -65,7 +67,8 @@ class SpeakerServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_speakers_pb2.TakeTurnResponse], _abc.AsyncIterator[_speakers_pb2.TakeTurnResponse]]:
         """Takes one turn: any number of deltas, and then at most one reply. An empty stream passes.
 
-        The metadata has `idempotency-key`, `traceparent` and, with `api_key_env`, `authorization`.
+        The metadata has `idempotency-key`, `traceparent`, `nextspeaker-tenant` and, with
+        `api_key_env`, `authorization`.
         UNAVAILABLE, INTERNAL, UNKNOWN, RESOURCE_EXHAUSTED, ABORTED and CANCELLED are outages: the call
         is made again, and its earlier deltas are void. Any other error is `speaker_failed`.
         """
