@@ -2,6 +2,7 @@ import os
 import socket
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 from nextspeaker import Engine
@@ -23,6 +24,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def unconfigured_log():
+    """`capture_logs` leaves structlog configured, and then `caplog` would get nothing."""
+    structlog.reset_defaults()
 
 
 @pytest.fixture(autouse=True)
