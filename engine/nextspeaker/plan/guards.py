@@ -1,7 +1,7 @@
 """The `when` of an edge or of an approval: CEL, compiled once."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
@@ -32,6 +32,7 @@ class Facts:
     # What the coming turn may still change, such as "text". A guard that reads one counts as true.
     undecided: frozenset[str] = frozenset()
     data: Mapping[str, Any] = field(default_factory=dict)
+    replies: Sequence[Mapping[str, Any]] = ()  # of a group's members: `speaker`, `text` and `data`
     failures: dict[tuple[str, str], str] = field(default_factory=dict)
 
     @cached_property

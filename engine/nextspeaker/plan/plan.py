@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 DEFAULT_PROVIDER = "default"
 TOOL_MODES = ("auto", "none", "required")  # any other `tool_choice` is a tool's name
 
-Kind = Literal["llm", "script", "function", "human", "graph", "remote"]
+Kind = Literal["llm", "script", "function", "human", "graph", "remote", "parallel"]
 CODE_KINDS: tuple[Kind, ...] = ("function", "remote")  # these are given a Turn, and give a Reply
+WhenBusy = Literal["note", "queue", "interrupt", "reject"]
 RepairStepName = Literal["toward", "select", "back", "round_robin", "random", "manual", "stop"]
 
 
@@ -180,7 +181,12 @@ class Speaker(_Part, frozen=True, kw_only=True):
     output: Output | None = None
     knowledge: Knowledge | None = None
     remote: Remote | None = None  # a remote speaker without one has the config's, named by `call`
+    parallel_tools: bool = False
 
+    members: tuple[str, ...] = ()  # of a parallel speaker, which is also called a group
+    join: int = 0  # how many of them must reply
+
+    when_busy: WhenBusy = "note"
     timeout: float | None = None
     on_timeout: str = ""
     require_next: bool = False
@@ -247,6 +253,11 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
     def seats(self) -> tuple[str, ...]:
         """The speakers through which people speak."""
         return tuple(name for name, speaker in self.speakers.items() if speaker.kind == "human")
+
+    @cached_property
+    def members(self) -> frozenset[str]:
+        """The speakers that speak only within a group, and never have the floor."""
+        return frozenset(name for it in self.speakers.values() for name in it.members)
 
     @cached_property
     def family_seats(self) -> tuple[str, ...]:
