@@ -39,6 +39,10 @@ _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "call": CODE_KINDS,
     "graph": ("graph",),
     "tools": ("llm",),
+    "parallel_tools": ("llm",),
+    "speakers": ("parallel",),
+    "join": ("parallel",),
+    "when_busy": ("human",),
     "memory": ("llm", *CODE_KINDS),
     "knowledge": ("llm", *CODE_KINDS),
     "sets": ("llm", *CODE_KINDS, "human", "graph"),
@@ -51,6 +55,7 @@ _REQUIRED_KEY: dict[Kind, tuple[str, str]] = {
     "script": ("replies", 'replies: ["Hello."]'),
     "function": ("call", 'call: "module:function"'),
     "graph": ("graph", "graph: other.yaml"),
+    "parallel": ("speakers", "speakers: [one, another]"),
 }
 _LARGEST_EXPANSION = 64
 _CALL = re.compile(r"[\w-]+|[\w.-]+:[\w.]+")
@@ -256,7 +261,7 @@ class _Checks:
         self, source: str, guard: str, outputs: Mapping[str, Output], where: Where
     ) -> None:
         """Under "*", it is enough that one speaker has the field."""
-        if not guards.reads_data([Edge(when=guard)]):
+        if not (guards.reads_data([Edge(when=guard)]) and guards.compile_guard(guard).reads_data):
             return
         names = self._spec.speakers if source == EVERYONE else [self._roster.find(source) or ""]
         written = [self._spec.speakers[it] for it in names if it in self._spec.speakers]

@@ -20,6 +20,7 @@ from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.documents.yaml_reader import read_yaml
 from nextspeaker.authoring.edges import expand_edges
+from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.lint import lint
 from nextspeaker.authoring.outputs import read_outputs
 from nextspeaker.authoring.resolve import resolve, start_of
@@ -71,17 +72,17 @@ def compile_graph(
 ) -> CompiledGraph:
     """Raises GraphError if the report has any error, from here or from before."""
     roster = Roster(spec.speakers, spec.teams)
+    groups = Groups(spec, roster)
     outputs = read_outputs(spec, report)
     check_graph(spec, roster, outputs, report, limits)
     if not 0 < len(spec.speakers) <= limits.speakers:
         raise GraphError(report.problems)
-    edges = expand_edges(spec, roster, report, limits.edges)
+    edges = expand_edges(spec, roster, groups, report, limits.edges)
     check_timeouts(spec, roster, edges, report)
-    proof = prove_rules(spec, roster, edges, start_of(spec, roster), report)
+    proof = prove_rules(spec, roster, edges, start_of(spec, roster, groups), report)
     children = find_children(spec, find_child, report, limits.child_depth)
-    plan = resolve(
-        spec, roster, edges, proof, outputs, {name: it.plan for name, it in children.items()}
-    )
+    child_plans = {name: it.plan for name, it in children.items()}
+    plan = resolve(spec, roster, groups, edges, proof, outputs, child_plans)
     check_children_tools(spec, plan.children, report)
     prove_tool_rules(spec, plan, report)
     check_prices(plan, report)

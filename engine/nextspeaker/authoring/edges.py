@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.plan.edges import Edge, Edges
 from nextspeaker.plan.names import END, EVERYONE, Roster
@@ -21,9 +22,12 @@ class _Pair(NamedTuple):
     exactness: int
 
 
-def expand_edges(spec: GraphSpec, roster: Roster, report: Report, max_edges: int) -> Edges:
+def expand_edges(
+    spec: GraphSpec, roster: Roster, groups: Groups, report: Report, max_edges: int
+) -> Edges:
+    """A member of a group never has the floor, so it has no edges, not even one to END."""
     pairs: dict[str, dict[str, list[_Pair]]] = {name: {} for name in roster.position}
-    expansion = _Expansion(roster, report)
+    expansion = _Expansion(roster, groups, report)
     for count, pair in enumerate(expansion.allowed(spec), start=1):
         if count > max_edges:
             message = f"more edges than input_limits.edges ({max_edges:,})"
@@ -33,7 +37,7 @@ def expand_edges(spec: GraphSpec, roster: Roster, report: Report, max_edges: int
 
     anyone_may_end = not any(END in targets for targets in pairs.values())
     for source, targets in pairs.items():
-        if anyone_may_end or not targets:
+        if (anyone_may_end or not targets) and source not in groups.of_member:
             targets[END] = [_Pair(source, END, _IMPLIED_END, 0)]
     for source, forbidden in expansion.forbidden(spec):
         for target in forbidden & pairs[source].keys():
@@ -56,10 +60,11 @@ def _most_exact(pairs: list[_Pair]) -> tuple[Edge, ...]:
 
 
 class _Expansion:
-    def __init__(self, roster: Roster, report: Report) -> None:
+    def __init__(self, roster: Roster, groups: Groups, report: Report) -> None:
         self._roster = roster
         self._report = report
-        self._everyone = list(roster.position)
+        self._members = groups.of_member
+        self._everyone = [name for name in roster.position if name not in self._members]
 
     def allowed(self, spec: GraphSpec) -> Iterator[_Pair]:
         if spec.transitions is None and spec.teams is None:
@@ -95,7 +100,7 @@ class _Expansion:
         elif name is None:
             known = [*self._everyone, END] if may_end else self._everyone
             self._report.unknown(where, "speaker", written, known)
-        else:
+        elif name not in self._members:  # a team may hold one; `group_checks` refuses the rest
             return [name]
         return []
 

@@ -52,7 +52,7 @@ def _unreachable(
 ) -> None:
     approvers = {tool.approve.by for tool in plan.tools.values() if tool.approve}
     for name, targets in plan.edges.items():
-        if name in reachable or name in approvers:
+        if name in reachable or name in approvers or name in plan.members:
             continue
         where, advice = ("speakers", name), "add an edge to it, or remove it"
         if {*targets, *sources.get(name, ())} <= {name, END}:

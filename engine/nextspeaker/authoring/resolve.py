@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from nextspeaker.authoring.documents.report import Report
+from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.memory import DEFAULT_MEMORY, with_memory_keys
 from nextspeaker.authoring.outputs import read_parameters
 from nextspeaker.authoring.rules import Proof
@@ -19,6 +20,7 @@ from nextspeaker.authoring.spec import (
     FallbackSpec,
     GraphSpec,
     HttpSpec,
+    Join,
     KnowledgeSpec,
     LimitsSpec,
     ModelSpec,
@@ -79,13 +81,14 @@ _INHERITED_KEYS = (
 def resolve(
     spec: GraphSpec,
     roster: Roster,
+    groups: Groups,
     edges: Edges,
     proof: Proof,
     outputs: Mapping[str, Output],
     children: Mapping[str, Plan],
 ) -> Plan:
     """The plan, but for its version."""
-    resolver = _Resolver(spec, roster)
+    resolver = _Resolver(spec, roster, groups)
     speakers = {}
     for name in spec.speakers:
         gate = proof.gates.get(name)
@@ -100,7 +103,7 @@ def resolve(
     return Plan(
         name=spec.name,
         description=spec.description,
-        start=start_of(spec, roster),
+        start=start_of(spec, roster, groups),
         task=spec.task,
         opening=spec.opening,
         variables=spec.variables,
@@ -117,8 +120,9 @@ def resolve(
     )
 
 
-def start_of(spec: GraphSpec, roster: Roster) -> str:
-    return roster.find(spec.start or "") or next(iter(spec.speakers))
+def start_of(spec: GraphSpec, roster: Roster, groups: Groups) -> str:
+    on_the_floor = (name for name in spec.speakers if name not in groups.of_member)
+    return roster.find(spec.start or "") or next(on_the_floor)
 
 
 def resolve_tool(spec: ToolSpec, roster: Roster | None = None) -> ToolSource:
@@ -158,7 +162,8 @@ def _endpoint(keys: HttpSpec) -> HttpEndpoint:
 
 
 class _Resolver:
-    def __init__(self, spec: GraphSpec, roster: Roster) -> None:
+    def __init__(self, spec: GraphSpec, roster: Roster, groups: Groups) -> None:
+        self._groups = groups
         self._spec = spec
         self._roster = roster
         self._variables = {name.casefold(): name for name in spec.variables}
@@ -170,10 +175,11 @@ class _Resolver:
         models = layered(_NO_MODEL_KEYS, self._spec.model, own.model) if own.kind == "llm" else None
         audience = () if own.audience is None else self._roster.audience(own.audience) or (name,)
         is_gated_seat = is_gate and own.kind == "human"
+        members = self._groups.members.get(name, ())
         return Speaker(
             kind=own.kind,
             description=own.description,
-            routing=self._routing(own),
+            routing=self._routing(name, own),
             memory=with_memory_keys(memory, own.memory),
             audience=audience,
             sets=tuple(self._variables.get(it.casefold(), it) for it in own.sets),
@@ -184,17 +190,22 @@ class _Resolver:
             replies=own.replies,
             call=own.call,
             remote=resolve_remote(own) if own.kind == "remote" and not own.call else None,
+            parallel_tools=own.parallel_tools,
+            members=members,
+            join=_replies_needed(own.join, members),
+            when_busy=own.when_busy,
             timeout=own.timeout,
             on_timeout=self._roster.find_target(own.on_timeout or "") or "",
             require_next=is_gated_seat if own.require_next is None else own.require_next,
             ends_on_silence=bool(own.require_next),
         )
 
-    def _routing(self, speaker: SpeakerSpec) -> Routing:
+    def _routing(self, name: str, speaker: SpeakerSpec) -> Routing:
         defaults = _DEFAULT_ROUTING_OF_SEATS if speaker.kind == "human" else _DEFAULT_ROUTING
         keys = layered(defaults, self._spec.routing, speaker.routing)
+        may_name_next = speaker.kind != "parallel" and name not in self._groups.of_member
         return Routing(
-            hints=bool(keys.hints),
+            hints=bool(keys.hints) and may_name_next,
             on_illegal=tuple(map(self._step, keys.on_illegal or ())),
             on_missing=tuple(map(self._step, keys.on_missing or ())),
             seed=keys.seed,
@@ -204,6 +215,12 @@ class _Resolver:
         if isinstance(step, FallbackSpec):
             return Fallback(speaker=self._roster.find(step.fallback) or step.fallback)
         return step
+
+
+def _replies_needed(join: Join, members: tuple[str, ...]) -> int:
+    if join == "all":
+        return len(members)
+    return 1 if join == "any" else join
 
 
 def _knowledge(keys: KnowledgeSpec | None) -> Knowledge | None:

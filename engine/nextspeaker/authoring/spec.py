@@ -18,7 +18,7 @@ from nextspeaker.authoring.documents.fields import (
 from nextspeaker.authoring.documents.tree import typed
 from nextspeaker.base.section import Section
 from nextspeaker.base.suggestions import suggest
-from nextspeaker.plan.plan import Kind, RepairStepName
+from nextspeaker.plan.plan import Kind, RepairStepName, WhenBusy
 
 _PLAIN_STEPS = get_args(RepairStepName)
 
@@ -184,6 +184,17 @@ class RemoteSpec(Section):
     retry_delay: Duration = _RETRY_DELAY
 
 
+def _join(value: Any) -> Any:
+    if keyword(value := typed(value)) in ("all", "any"):
+        return keyword(value)
+    if type(value) is int and 0 < value < 2**31:
+        return value
+    raise ValueError("write all, any, or how many members must reply, from 1 up")
+
+
+Join = Annotated[Literal["all", "any"] | Count, BeforeValidator(_join)]
+
+
 class SpeakerSpec(Section):
     kind: Keyword[Kind] = "llm"
     description: str = ""
@@ -197,7 +208,11 @@ class SpeakerSpec(Section):
     call: str = ""
     graph: str = ""
     tools: OneOrMany[str] = ()
+    parallel_tools: bool = False
+    speakers: OneOrMany[str] = ()
+    join: Join = "all"
     sets: OneOrMany[str] = ()
+    when_busy: Keyword[WhenBusy] = "note"
     timeout: Duration | None = None
     on_timeout: str | None = None
     require_next: bool | None = None

@@ -43,6 +43,7 @@ class Facts:
             "visits": {**dict.fromkeys(self.roster, 0), **self.visits},
             "text": _without_nul(self.text),
             "data": _without_nul(self.data),
+            "replies": [_without_nul(dict(reply)) for reply in self.replies],
         }
 
 
@@ -57,6 +58,7 @@ class Guard:
             raise GuardError(f"it gives {kind.lower()}, not true or false")
         self.syntax = read_syntax(self._program.serialize())
         self.reads_data = any(it.partition(".")[0] == "data" for it in self.syntax.reads)
+        self.reads_replies = "replies" in self.syntax.reads
 
     def holds(self, facts: Facts) -> bool:
         if self.syntax.reads & facts.undecided or (self.reads_data and "data" in facts.undecided):
@@ -81,8 +83,10 @@ compile_guard = lru_cache(maxsize=1024)(Guard)
 
 
 def reads_data(edges: Iterable[Edge]) -> bool:
+    """Whether a guard reads a typed speaker's `data`, or a group's `replies`."""
     with suppress(GuardError):  # which is reported where the guard is checked or used
-        return any(edge.when and compile_guard(edge.when).reads_data for edge in edges)
+        guards = (compile_guard(edge.when) for edge in edges if edge.when)
+        return any(guard.reads_data or guard.reads_replies for guard in guards)
     return False
 
 
@@ -98,6 +102,7 @@ def _environment(on_call: bool) -> Any:
         "visits": kinds.Map(kinds.STRING, kinds.INT),
         "text": kinds.STRING,
         "data": mapping,
+        "replies": kinds.List(mapping),
     }
     variables = {"vars": mapping, **({"args": mapping} if on_call else of_turn)}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])

@@ -66,8 +66,8 @@ class HandoffMachine:
         )
 
     def is_opened_by_data(self, source: str, target: str, facts: Facts) -> bool:
-        """Whether the turn gave data, and a guard on this edge reads it and holds."""
-        edges = self._edges[source].get(target, ()) if facts.data else ()
+        """Whether the turn gave data or replies, and a guard on this edge reads them and holds."""
+        edges = self._edges[source].get(target, ()) if facts.data or facts.replies else ()
         return any(reads_data([it]) and self._is_open(source, target, it, facts) for it in edges)
 
     def _is_open(self, source: str, target: str, edge: Edge, facts: Facts) -> bool:
