@@ -5,14 +5,7 @@ import pytest
 from nextspeaker import Graph
 from nextspeaker.authoring.graph import compiled_of
 from support.conversations import graph_of, human, models
-
-
-def group(*members, **keys):
-    return {"kind": "parallel", "speakers": list(members), **keys}
-
-
-def plan_of(speakers, **keys):
-    return compiled_of(graph_of(speakers, **keys)).plan
+from support.group_graphs import group, plan_of
 
 
 def targets(plan):
@@ -23,8 +16,8 @@ def targets(plan):
     ("join", "count"), [("", 3), ("join: all", 3), ("join: Any", 1), ("join: 2", 2)]
 )
 def test_a_join_becomes_a_count(join, count):
-    yaml = f"speakers: {{a:, b:, c:, panel: {{kind: parallel, speakers: [C, a, b], {join}}}}}"
-    panel = compiled_of(Graph.parse(yaml.replace(":,", ": {},"))).plan.speakers["panel"]
+    yaml = f"speakers:\n a:\n b:\n c:\n panel: {{kind: parallel, speakers: [C, a, b], {join}}}"
+    panel = compiled_of(Graph.parse(yaml)).plan.speakers["panel"]
     assert (panel.members, panel.join) == (("c", "a", "b"), count)
 
 
@@ -56,6 +49,31 @@ def test_neither_a_group_nor_its_members_give_hints():
 def test_a_member_is_still_in_its_team_as_an_audience():
     speakers = {"writer": {"audience": "desk"}, "a": {}, "panel": group("a")}
     assert plan_of(speakers, teams={"desk": ["a", "panel"]}).audiences["writer"] == ("a", "panel")
+
+
+def test_a_group_in_an_audience_stands_for_its_members_too():
+    plan = plan_of({"writer": {"audience": "Panel"}, **models("a", "b"), "panel": group("B")})
+    assert plan.audiences == {"writer": ("panel", "b")}
+    assert plan.roster.audience(["panel"]) == ("panel", "b")  # as a post's is read
+
+
+def test_a_renamed_member_stays_in_its_groups():
+    graph = graph_of({"one": group("A", "b"), "two": group("a"), **models("a", "b")})
+    speakers = compiled_of(graph.with_speaker("a", name="z")).plan.speakers
+    assert (speakers["one"].members, speakers["two"].members) == (("z", "b"), ("z",))
+
+
+def test_a_member_may_be_of_any_other_kind():
+    members = {
+        "model": {},
+        "script": ["Yes."],
+        "function": lambda _: "Yes.",
+        "remote": {"kind": "remote", "call": "far"},
+        "seat": human(timeout="1h", when_busy="reject", audience="model"),
+        "child": graph_of(models("inner")),
+    }
+    graph = graph_of({**members, "panel": group(*members)})
+    assert (compiled_of(graph).plan.members, graph.warnings) == (set(members), ())
 
 
 def test_a_member_seat_is_a_seat_but_does_not_start():

@@ -71,7 +71,8 @@ def compile_graph(
     functions: Mapping[str, Function] | None = None,
 ) -> CompiledGraph:
     """Raises GraphError if the report has any error, from here or from before."""
-    roster = Roster(spec.speakers, spec.teams)
+    members = {name: it.speakers for name, it in spec.speakers.items()}
+    roster = Roster(spec.speakers, spec.teams, members)
     groups = Groups(spec, roster)
     outputs = read_outputs(spec, report)
     check_graph(spec, roster, outputs, report, limits)

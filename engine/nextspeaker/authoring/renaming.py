@@ -6,7 +6,9 @@ from nextspeaker.base.text import quoted
 from nextspeaker.errors import InvalidInputError
 from nextspeaker.plan.names import Roster
 
-_NAME_SPEAKERS = frozenset({"start", "to", "from", "through", "on_timeout", "fallback", "audience"})
+_NAME_SPEAKERS = frozenset(
+    {"start", "to", "from", "through", "on_timeout", "fallback", "audience", "speakers"}
+)
 _HOLD_DATA = ("extra_body", "output", "output_schema")
 
 

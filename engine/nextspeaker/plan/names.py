@@ -28,11 +28,15 @@ def name_key(name: str) -> str:
 
 
 class Roster:
-    """A graph's speakers, in the order written, and its teams."""
+    """A graph's speakers, in the order written, its teams, and the members of its groups."""
 
     def __init__(
-        self, names: Iterable[str], teams: Mapping[str, Sequence[str]] | None = None
+        self,
+        names: Iterable[str],
+        teams: Mapping[str, Sequence[str]] | None = None,
+        members: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
+        self._members_by_group = members or {}
         self.position = {name: index for index, name in enumerate(names)}
         self.by_key = {name_key(name.strip()): name for name in self.position}
         self._sorted_keys = sorted(self.by_key)
@@ -69,8 +73,13 @@ class Roster:
         return self._teams_by_key.get(name_key(spelling.strip()))
 
     def audience(self, spellings: Iterable[str]) -> tuple[str, ...]:
-        """All whom these stand for, each once. An unknown name stands for nobody."""
-        return tuple({name: None for it in spellings for name in self.members(it) or ()})
+        """All whom these stand for, each once. An unknown name stands for nobody.
+
+        A group hears through its members, so it stands for them too.
+        """
+        named = {name: None for it in spellings for name in self.members(it) or ()}
+        within = (it for name in named for it in self._members_by_group.get(name, ()))
+        return tuple(named | dict.fromkeys(filter(None, map(self.find, within))))
 
     @property
     def groups(self) -> list[str]:

@@ -241,7 +241,8 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def roster(self) -> Roster:
-        return Roster(self.speakers, self.teams)
+        members = {name: it.members for name, it in self.speakers.items() if it.members}
+        return Roster(self.speakers, self.teams, members)
 
     @cached_property
     def machine(self) -> "HandoffMachine":
