@@ -4,12 +4,14 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Mapping
+from typing import get_args
 
 import msgspec
 
 from nextspeaker.authoring.approvals import check_approve, check_approvers
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.memory import ignored_size
 from nextspeaker.authoring.model_keys import check_model_keys
 from nextspeaker.authoring.remotes import CONNECTION_KEYS, check_http_tool, check_remote_speaker
@@ -31,6 +33,7 @@ from nextspeaker.plan.names import END_KEYS, EVERYONE, MAX_NAME_LENGTH, Roster, 
 from nextspeaker.plan.output import Output
 from nextspeaker.plan.plan import CODE_KINDS, Kind, Plan
 
+_ALL_BUT_GROUPS = tuple(kind for kind in get_args(Kind) if kind != "parallel")
 _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "instructions": ("llm",),
     "model": ("llm",),
@@ -50,6 +53,7 @@ _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "on_timeout": ("human",),
     "require_next": ("human",),
     **dict.fromkeys(CONNECTION_KEYS, ("remote",)),
+    **dict.fromkeys(("output", "output_schema", "audience"), _ALL_BUT_GROUPS),
 }
 _REQUIRED_KEY: dict[Kind, tuple[str, str]] = {
     "script": ("replies", 'replies: ["Hello."]'),
@@ -65,11 +69,12 @@ _TOOL_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)  # what model servers accept
 def check_graph(
     spec: GraphSpec,
     roster: Roster,
+    groups: Groups,
     outputs: Mapping[str, Output],
     report: Report,
     limits: InputLimits,
 ) -> None:
-    checks = _Checks(spec, roster, report)
+    checks = _Checks(spec, roster, groups, report)
     checks.names(limits)
     checks.variables(limits)
     checks.collections()
@@ -91,9 +96,9 @@ def check_graph(
 
 def check_timeouts(spec: GraphSpec, roster: Roster, edges: Edges, report: Report) -> None:
     for name, speaker in spec.speakers.items():
-        if speaker.on_timeout is None:
-            continue
         where = ("speakers", name, "on_timeout")
+        if speaker.on_timeout is None or report.has_error_at(where):
+            continue
         if roster.find_target(speaker.on_timeout) not in edges[name]:
             message = f"{quoted(name)} has no edge to {quoted(speaker.on_timeout)}"
             report.error(where, "no_edge", message, suggest(speaker.on_timeout, edges[name]))
@@ -159,8 +164,9 @@ def name_fault(name: str) -> str | None:
 
 
 class _Checks:
-    def __init__(self, spec: GraphSpec, roster: Roster, report: Report) -> None:
+    def __init__(self, spec: GraphSpec, roster: Roster, groups: Groups, report: Report) -> None:
         self._spec = spec
+        self._groups = groups
         self._roster = roster
         self._report = report
         self._declared = {name.casefold() for name in spec.variables}
@@ -264,16 +270,18 @@ class _Checks:
         if not (guards.reads_data([Edge(when=guard)]) and guards.compile_guard(guard).reads_data):
             return
         names = self._spec.speakers if source == EVERYONE else [self._roster.find(source) or ""]
+        # A member has no edges, and `group_guards` checks a group's.
+        apart = self._groups.of_member.keys() | self._groups.members.keys()
+        names = [name for name in names if name not in apart]
         written = [self._spec.speakers[it] for it in names if it in self._spec.speakers]
         if written and all(it.output is None and it.output_schema is None for it in written):
             message = f"the guard reads `data`, but {quoted(source)} has no output"
             self._report.error(where, "bad_guard", message, "give it one")
         elif schemas := [outputs[name] for name in names if name in outputs]:
             fields = [field for output in schemas for field in output.fields]
-            takes_any = any(it.schema.get("additionalProperties", not it.fields) for it in schemas)
             for read in sorted(guards.compile_guard(guard).syntax.reads):
                 table, _, name = read.partition(".")
-                if table == "data" and name and name not in fields and not takes_any:
+                if table == "data" and name and not any(it.may_have(name) for it in schemas):
                     self._report.unknown(where, "field", name, fields)
 
     def _keys_fit_kind(self, name: str, speaker: SpeakerSpec) -> None:
@@ -284,6 +292,8 @@ class _Checks:
             if key in speaker.model_fields_set and speaker.kind not in kinds:
                 message = f"{quoted(name)} is of kind {speaker.kind}, which has no {quoted(key)}"
                 advice = f"remove the key, or set `kind: {kinds[0]}`"
+                if speaker.kind == "parallel":
+                    advice = "remove the key, or give it to the members"
                 self._report.error((*where, key), "wrong_kind", message, advice)
         key, example = _REQUIRED_KEY.get(speaker.kind, ("kind", ""))
         if not getattr(speaker, key) and not self._report.has_error_at((*where, key)):

@@ -20,6 +20,7 @@ from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.documents.yaml_reader import read_yaml
 from nextspeaker.authoring.edges import expand_edges
+from nextspeaker.authoring.group_checks import check_groups, check_opening
 from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.lint import lint
 from nextspeaker.authoring.outputs import read_outputs
@@ -75,12 +76,15 @@ def compile_graph(
     roster = Roster(spec.speakers, spec.teams, members)
     groups = Groups(spec, roster)
     outputs = read_outputs(spec, report)
-    check_graph(spec, roster, outputs, report, limits)
+    check_graph(spec, roster, groups, outputs, report, limits)
     if not 0 < len(spec.speakers) <= limits.speakers:
         raise GraphError(report.problems)
+    start = start_of(spec, roster, groups)
+    check_groups(spec, roster, groups, report)
+    check_opening(spec, groups, start, report)
     edges = expand_edges(spec, roster, groups, report, limits.edges)
     check_timeouts(spec, roster, edges, report)
-    proof = prove_rules(spec, roster, edges, start_of(spec, roster, groups), report)
+    proof = prove_rules(spec, roster, edges, start, report)
     children = find_children(spec, find_child, report, limits.child_depth)
     child_plans = {name: it.plan for name, it in children.items()}
     plan = resolve(spec, roster, groups, edges, proof, outputs, child_plans)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
-from nextspeaker.authoring.cautions import caution, caution_on_offered_tools
+from nextspeaker.authoring.cautions import caution, caution_on_groups, caution_on_offered_tools
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.paths import reach, reverse
@@ -33,6 +33,7 @@ def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
     _impossible_orders(plan, report)
     _mute_gates(plan, report)
     caution(plan, report)
+    caution_on_groups(spec, plan, report)
     caution_on_offered_tools(spec.tools, report)
     used = {tool for speaker in plan.speakers.values() for tool in speaker.tools}
     for tool in plan.tools.keys() - used:
@@ -50,6 +51,7 @@ def lint(spec: GraphSpec, plan: Plan, report: Report) -> None:
 def _unreachable(
     plan: Plan, reachable: Container[str], sources: dict[str, list[str]], report: Report
 ) -> None:
+    """A member is reached when its group is, so only the group is reported."""
     approvers = {tool.approve.by for tool in plan.tools.values() if tool.approve}
     for name, targets in plan.edges.items():
         if name in reachable or name in approvers or name in plan.members:
@@ -114,6 +116,8 @@ def _impossible_orders(plan: Plan, report: Report) -> None:
             if wanted not in plan.edges[name]:
                 message = f"{quoted(name)} is told to name {quoted(wanted)}, but has no such edge"
                 advice = f"add the edge, or name one of {listed(plan.edges[name])}"
+                if name in plan.members:
+                    advice = "a member cannot name who is next, so give it an `output` for guards"
                 where = ("speakers", name, "instructions")
                 report.warn(where, "impossible_instruction", message, advice)
 
@@ -133,11 +137,16 @@ def _ordered_names(instructions: str, roster: Roster) -> Iterator[str]:
 def _mute_gates(plan: Plan, report: Report) -> None:
     for name, targets in plan.gates.items():
         kind = plan.speakers[name].kind
-        if not all(reads_data(plan.edges[name][it]) for it in targets) and (
-            kind == "graph" or (kind in ("llm", "script") and not plan.speakers[name].routing.hints)
+        edges = plan.edges[name]
+        unguarded = [it for it in edges if it in targets and not reads_data(edges[it])]
+        if unguarded and (
+            kind in ("graph", "parallel")
+            or (kind in ("llm", "script") and not plan.speakers[name].routing.hints)
         ):
             message = f"a rule needs {quoted(name)} to name who is next, but it gives no hints"
             advice = "make it a person, a function, or a model with hints on"
+            if kind == "parallel":
+                advice = f"give its edges to {listed(unguarded)} a guard that reads `replies`"
             report.warn(("speakers", name), "mute_gate", message, advice)
 
 

@@ -121,8 +121,8 @@ def resolve(
 
 
 def start_of(spec: GraphSpec, roster: Roster, groups: Groups) -> str:
-    on_the_floor = (name for name in spec.speakers if name not in groups.of_member)
-    return roster.find(spec.start or "") or next(on_the_floor)
+    choices = filter(None, (roster.find(spec.start or ""), *spec.speakers))
+    return next(name for name in choices if name not in groups.of_member)
 
 
 def resolve_tool(spec: ToolSpec, roster: Roster | None = None) -> ToolSource:

@@ -34,6 +34,10 @@ class Output(
         parts += [referred_to(it["$ref"], self.schema) for it in parts if "$ref" in it]
         return {k: v for it in (*parts, self.schema) for k, v in it.get("properties", {}).items()}
 
+    def may_have(self, field: str) -> bool:
+        takes_any = self.schema.get("additionalProperties", not self.fields)
+        return field in self.fields or bool(takes_any)
+
     def faults_in(self, data: dict[str, Any]) -> str:
         """Empty if the data fits."""
         if is_harder_than(_MOST_STEPS, self.schema, data):
