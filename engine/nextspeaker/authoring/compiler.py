@@ -21,6 +21,7 @@ from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.documents.yaml_reader import read_yaml
 from nextspeaker.authoring.edges import expand_edges
 from nextspeaker.authoring.group_checks import check_groups, check_opening
+from nextspeaker.authoring.group_guards import check_group_guards
 from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.lint import lint
 from nextspeaker.authoring.outputs import read_outputs
@@ -88,6 +89,7 @@ def compile_graph(
     children = find_children(spec, find_child, report, limits.child_depth)
     child_plans = {name: it.plan for name, it in children.items()}
     plan = resolve(spec, roster, groups, edges, proof, outputs, child_plans)
+    check_group_guards(spec, plan, report)
     check_children_tools(spec, plan.children, report)
     prove_tool_rules(spec, plan, report)
     check_prices(plan, report)

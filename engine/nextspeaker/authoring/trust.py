@@ -19,6 +19,12 @@ from nextspeaker.plan.plan import DEFAULT_PROVIDER
 
 # CEL functions that build text or lists. A few of them, chained, can take any amount of memory.
 _COSTLY_CALLS = frozenset({"replace", "join", "format", "split", "strings.quote"})
+# What a loop may do, once for each reply, with a value from outside it. None of these copies text.
+_CHEAP_TO_REPEAT = frozenset(
+    {"_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "_&&_", "_||_", "!_", "_?_:_", "_[_]", "@in"}
+    | {"_-_", "-_", "_*_", "_/_", "_%_", "int", "double", "size"}
+    | {"contains", "startsWith", "endsWith"}
+)
 _LONGEST_GUARD = 300
 
 
@@ -84,7 +90,10 @@ def _check_trust(spec: GraphSpec, offer: Offer, report: Report) -> None:
     def require_cheap(guard: str, where: Where, on_call: bool = False) -> None:
         if _is_costly(guard, on_call):
             message = "a guard that is sent to the server cannot be long, loop, or build text"
-            advice = f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches"
+            advice = (
+                f"use up to {_LONGEST_GUARD} characters, with `in`, contains or matches; a group's "
+                "guard may loop over `replies` once, and in that loop only compare other values"
+            )
             report.error((*where, "when"), "costly_guard", message, advice)
 
     for source, edges in (spec.transitions or {}).items():
@@ -112,7 +121,10 @@ def _is_costly(guard: str, on_call: bool) -> bool:
         syntax = compile_guard(guard, on_call).syntax if guard else GuardSyntax()
     except GuardError:
         return False  # `checks` reports it
-    return bool(syntax.loops or syntax.calls & _COSTLY_CALLS)
+    # One pass over `replies` costs no more than the group's turn did. A second can multiply that.
+    allowed_loops = min(syntax.reply_loops, 1)
+    costly_calls = (syntax.calls & _COSTLY_CALLS) | (syntax.repeated_calls - _CHEAP_TO_REPEAT)
+    return syntax.loops > allowed_loops or bool(costly_calls)
 
 
 def _refuse_addresses(spec: GraphSpec, report: Report) -> None:

@@ -67,8 +67,17 @@ class HandoffMachine:
 
     def is_opened_by_data(self, source: str, target: str, facts: Facts) -> bool:
         """Whether the turn gave data or replies, and a guard on this edge reads them and holds."""
-        edges = self._edges[source].get(target, ()) if facts.data or facts.replies else ()
-        return any(reads_data([it]) and self._is_open(source, target, it, facts) for it in edges)
+        return any(
+            self._reads_what_was_given(edge, facts) and self._is_open(source, target, edge, facts)
+            for edge in self._edges[source].get(target, ())
+        )
+
+    def _reads_what_was_given(self, edge: Edge, facts: Facts) -> bool:
+        """A guard such as `replies.all(...)` holds when nobody replied, which approves nothing."""
+        if not reads_data([edge]):
+            return False
+        guard = self._guard(edge.when)
+        return bool((guard.reads_data and facts.data) or (guard.reads_replies and facts.replies))
 
     def _is_open(self, source: str, target: str, edge: Edge, facts: Facts) -> bool:
         """A guard is compiled when it is first needed, so a faulty one closes only its own edge."""
