@@ -16,3 +16,7 @@ class Groups:
             self.members[group] = tuple(name for name in found if name and name not in written)
             for member in self.members[group]:
                 self.of_member.setdefault(member, []).append(group)
+
+    def states_of(self, name: str) -> list[str]:
+        """Who has the floor while this speaker speaks: its groups, or else itself."""
+        return self.of_member.get(name, [name])

@@ -7,17 +7,22 @@ sources can.
 The proof holds only if the gate really chooses. So each of its targets from which the rule's target
 can be reached is recorded in the plan, and at run time only the gate's own hint can pick one: no
 repair step can.
+
+A group is one state. Its members speak whenever it has the floor, so a rule from or to a member is
+proved for all of the groups that it is in.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from nextspeaker.authoring.approvals import way_round
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.tree import Where
+from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.paths import Targets, path_to, reach, reverse
 from nextspeaker.authoring.spec import GraphSpec, RuleSpec
+from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.edges import Edges
 from nextspeaker.plan.names import END, Roster
@@ -31,6 +36,7 @@ class Proof(NamedTuple):
 
 def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, report: Report) -> Proof:
     rules, gates = [], defaultdict[str, set[str]](set)
+    groups = Groups(spec, roster)
     for index, written in enumerate(spec.rules):
         where = ("rules", index)
         if written.to in spec.tools and not roster.find_target(written.to):
@@ -38,17 +44,20 @@ def prove_rules(spec: GraphSpec, roster: Roster, edges: Edges, start: str, repor
         if (
             report.gave_up
             or (rule := _resolved(written, roster, spec.tools, where, report)) is None
+            or not _can_be_proved(rule, groups, where, report)
         ):
             continue
         timeout = roster.find_target(spec.speakers[rule.gate].on_timeout or "")
         bypass: Targets = {**edges, rule.gate: [timeout] if timeout else []}
-        if path := _counter_example(rule, bypass, start):
+        sources = groups.states_of(rule.source) if rule.source else []
+        targets = groups.states_of(rule.target)
+        if path := _counter_example(sources, targets, bypass, start):
             _report_broken(rule, path, where, report)
-        elif rule.target not in reach(edges, [rule.source or start]):
+        elif reach(edges, sources or [start]).keys().isdisjoint(targets):
             message = f"nothing leads to {quoted(rule.target)}, so this rule proves nothing"
             report.warn(where, "vacuous_rule", message, "add the missing edge, or remove the rule")
         rules.append(rule)
-        gates[rule.gate] |= reach(reverse(bypass), [rule.target]).keys() & edges[rule.gate]
+        gates[rule.gate] |= reach(reverse(bypass), targets).keys() & edges[rule.gate]
     return Proof(tuple(rules), dict(gates))
 
 
@@ -64,13 +73,17 @@ def prove_tool_rules(spec: GraphSpec, plan: Plan, report: Report) -> None:
             )
         elif (gate := plan.roster.find(rule.through)) is None:
             report.unknown((*where, "through"), "speaker", rule.through, plan.speakers)
-        elif fault := way_round(
-            spec, plan.children, reach(plan.edges, [plan.start]), rule.to, gate
-        ):
+        elif fault := way_round(spec, plan.children, _all_who_speak(plan), rule.to, gate):
             message = (
                 f"{quoted(rule.to)} can run without the approval of {quoted(gate)}: {fault.how}"
             )
             report.error(where, "broken_rule", message, fault.advice)
+
+
+def _all_who_speak(plan: Plan) -> dict[str, str | None]:
+    """As `reach` gives them, with each member just after its group."""
+    targets = {name: [*it.members, *plan.edges[name]] for name, it in plan.speakers.items()}
+    return reach(targets, [plan.start])
 
 
 def _resolved(
@@ -90,14 +103,44 @@ def _resolved(
     return None
 
 
-def _counter_example(rule: Rule, bypass: Targets, start: str) -> list[str] | None:
-    if not rule.source and start == rule.target:
+def _can_be_proved(rule: Rule, groups: Groups, where: Where, report: Report) -> bool:
+    """Reports a rule that needs an order, or a turn, which a group does not give its members."""
+    of_source, of_target = (groups.of_member.get(it, []) for it in (rule.source, rule.target))
+    if of_gate := groups.of_member.get(rule.gate):
+        message = (
+            f"{quoted(rule.gate)} is a member of {listed(of_gate)}, "
+            "whose join may be met without it"
+        )
+        advice = "go through the group, and read this member's reply in a guard on its edge"
+        report.error((*where, "through"), "bad_rule", message, advice)
+    elif rule.gate in of_target:
+        message = f"{quoted(rule.target)} is a member of {quoted(rule.gate)}, so it speaks first"
+        report.error(where, "bad_rule", message, "go through a speaker that comes before the group")
+    elif rule.source != rule.target and (shared := sorted({*of_source} & {*of_target})):
+        message = (
+            f"{quoted(rule.source)} and {quoted(rule.target)} speak at once in {listed(shared)}, "
+            "so nobody can come between them"
+        )
+        report.error(where, "broken_rule", message, "take one of them out of the group")
+    else:
+        return True
+    return False
+
+
+def _counter_example(
+    sources: Sequence[str], targets: Sequence[str], bypass: Targets, start: str
+) -> list[str] | None:
+    """With no `sources`, a path may begin at the start, or at an earlier turn of the target."""
+    if not sources and start in targets:
         return [start]
-    paths = []
-    for source in [rule.source] if rule.source else [start, rule.target]:
-        # From its targets, since a path from the target to itself needs at least one step.
-        if rule.target in (before := reach(bypass, bypass.get(source, ()))):
-            paths.append([source, *path_to(rule.target, before)])
+    paths, wanted = [], set(targets)
+    for origins in [sources] if sources else [[start], targets]:
+        # From their targets, since a path from the target to itself needs at least one step.
+        origin_of = {name: origin for origin in origins for name in bypass.get(origin, ())}
+        before = reach(bypass, origin_of)
+        if nearest := next((name for name in before if name in wanted), None):
+            path = path_to(nearest, before)
+            paths.append([origin_of[path[0]], *path])
     return min(paths, key=len, default=None)
 
 
@@ -111,4 +154,6 @@ def _report_broken(rule: Rule, path: list[str], where: Where, report: Report) ->
         f"{quoted(rule.target)} can be reached without a turn by {quoted(rule.gate)}: "
         + " -> ".join(path)
     )
+    if path[-1] != rule.target:
+        message += ", of which it is a member"
     report.error(where, "broken_rule", message, advice)
