@@ -27,6 +27,7 @@ WORDS = [
     "human",
     "graph",
     "script",
+    "parallel",
     "1h",
     "select",
     "summary",
@@ -54,7 +55,9 @@ def load(text):
         problems = error.problems
     else:
         assert decode_plan(encode_plan(plan)).edges == plan.edges
-        assert notations.mermaid(diagram_of(plan)).count(":::") == len(plan.speakers) + 2
+        drawn_again = sum(len(it.members) for it in plan.speakers.values()) - len(plan.members)
+        nodes = notations.mermaid(diagram_of(plan)).count(":::")
+        assert nodes == len(plan.speakers) + drawn_again + 2
         return
     assert "error" in {problem.severity for problem in problems}
     assert all(problem.line and problem.code and problem.message for problem in problems)

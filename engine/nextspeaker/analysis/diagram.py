@@ -9,7 +9,7 @@ from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Plan, Speaker
 
-Style = Literal["plain", "faint", "taken", "refused", "approval", "search"]
+Style = Literal["plain", "faint", "taken", "refused", "approval", "search", "member"]
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 _MAX_REFUSALS = 30
@@ -22,6 +22,8 @@ class Node(NamedTuple):
     kind: str  # a speaker's kind, or "start", "end", "stranger" or "searched"
     team: str = ""
     current: bool = False
+    group: str = ""  # of a member: the id of the group in whose box it is drawn
+    join: str = ""  # of a group, such as "waits for 2 of 3"
 
 
 class Arrow(NamedTuple):
@@ -38,30 +40,34 @@ class Diagram(NamedTuple):
 
     @property
     def teams(self) -> dict[str, list[Node]]:
-        """Those in no team are under ""."""
+        """Those in no team are under "". Members are not here, as they go with their group."""
         teams: dict[str, list[Node]] = {"": []}
         for node in self.nodes:
-            teams.setdefault(node.team, []).append(node)
+            if not node.group:
+                teams.setdefault(node.team, []).append(node)
         return teams
+
+    @property
+    def members(self) -> dict[str, list[Node]]:
+        """By the id of their group."""
+        members: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            if node.group:
+                members.setdefault(node.group, []).append(node)
+        return members
 
 
 def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
     """With the `path` of one conversation, it shows what was taken and what was refused."""
     path = path or Stats()
     ids = {name: f"n{index}" for index, name in enumerate([*plan.speakers, END])}
-    team_of: dict[str, str] = {}  # a drawing can put a speaker in only one
-    for team, members in plan.teams.items():
-        team_of = dict.fromkeys(members, team) | team_of
-    on_floor = path.floor if not path.endings else ""
     nodes = [
         Node(_START, "", "start"),
-        *(
-            Node(ids[name], name, speaker.kind, team_of.get(name, ""), name == on_floor)
-            for name, speaker in plan.speakers.items()
-        ),
+        *_speaker_nodes(plan, ids, path),
         Node(ids[END], END, "end"),
     ]
     arrows = [Arrow(_START, ids[plan.start]), *_paired(_edge_arrows(plan, ids, path))]
+    arrows += [Arrow(node.group, node.id, style="member") for node in nodes if node.group]
     arrows += _approval_arrows(plan, ids)
     searched, searches = _searches(plan, ids, path)
     nodes += searched
@@ -73,6 +79,32 @@ def diagram_of(plan: Plan, path: Stats | None = None) -> Diagram:
                 nodes.append(Node(ids[name], excerpt(name) or "?", "stranger"))
         arrows.append(Arrow(ids[speaker], ids[wanted], f"refused ×{count}", "refused"))
     return Diagram(nodes, arrows)
+
+
+def _speaker_nodes(plan: Plan, ids: dict[str, str], path: Stats) -> Iterator[Node]:
+    """A member is drawn in each of its groups. Its own arrows touch only the first of those."""
+    team_of: dict[str, str] = {}  # a drawing can put a speaker in only one
+    for team, members in plan.teams.items():
+        team_of = dict.fromkeys(members, team) | team_of
+    on_floor = path.floor if not path.endings else ""
+    drawn = set()
+    for name, speaker in plan.speakers.items():
+        if name in plan.members:
+            continue
+        team = team_of.get(name, "")
+        yield Node(ids[name], name, speaker.kind, team, name == on_floor, join=_join(speaker))
+        for member in speaker.members:
+            node_id = f"{ids[member]}_{ids[name]}" if member in drawn else ids[member]
+            yield Node(node_id, member, plan.speakers[member].kind, group=ids[name])
+            drawn.add(member)
+
+
+def _join(speaker: Speaker) -> str:
+    if not (count := len(speaker.members)):
+        return ""
+    if speaker.join == count:
+        return "waits for all"
+    return "waits for any" if speaker.join == 1 else f"waits for {speaker.join} of {count}"
 
 
 def _edge_arrows(plan: Plan, ids: dict[str, str], path: Stats) -> list[Arrow]:

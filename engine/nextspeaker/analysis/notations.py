@@ -6,6 +6,7 @@ from nextspeaker.analysis.diagram import Arrow, Diagram, Node
 from nextspeaker.base.text import printable
 
 _INK = "#1f2937"
+_GROUP_FILL, _GROUP_OUTLINE = "#f0fdfa", "#0d9488"
 # By kind: Mermaid's brackets, Graphviz's shape and style, the fill, and the outline.
 _LOOKS = {
     "llm": ("()", "box", "rounded,filled", "#e0e7ff", "#4f46e5"),
@@ -14,6 +15,7 @@ _LOOKS = {
     "remote": ("[[]]", "component", "filled", "#ffe4e6", "#e11d48"),
     "script": ("[]", "note", "filled", "#f3f4f6", "#6b7280"),
     "graph": ("{{}}", "box3d", "filled", "#fae8ff", "#a21caf"),
+    "parallel": ("[/\\]", "trapezium", "filled", "#ccfbf1", _GROUP_OUTLINE),
     "start": ("(())", "point", "filled", _INK, _INK),
     "end": ("((()))", "doublecircle", "filled", "#ffffff", _INK),
     "stranger": ("[]", "box", "dashed", "#ffffff", "#dc2626"),
@@ -27,13 +29,14 @@ _STROKES = {
     "refused": ("#dc2626", 2, True),
     "approval": ("#16a34a", 1, True),
     "search": ("#0891b2", 1, True),
+    "member": (_GROUP_OUTLINE, 1, True),
 }
 
 
 def mermaid(diagram: Diagram) -> str:
-    lines = ["flowchart LR"]
+    lines, in_groups = ["flowchart LR"], diagram.members
     for index, (team, nodes) in enumerate(diagram.teams.items()):
-        members = [_mermaid_node(node) for node in nodes]
+        members = [line for node in nodes for line in _mermaid_part(node, in_groups.get(node.id))]
         if team:
             members = [f"subgraph t{index}[{_mermaid_text(team)}]", *_indented(members), "end"]
         lines += _indented(members)
@@ -47,6 +50,15 @@ def mermaid(diagram: Diagram) -> str:
         if numbers and style != "plain":
             lines.append(f"  linkStyle {','.join(numbers)} stroke:{colour},stroke-width:{width}px")
     return "\n".join(lines) + "\n"
+
+
+def _mermaid_part(node: Node, members: list[Node] | None) -> list[str]:
+    """A group keeps a node in its box, since arrows that end on a box are laid out badly."""
+    if not members:
+        return [_mermaid_node(node)]
+    box, inside = f"box_{node.id}", _indented([_mermaid_node(it) for it in (node, *members)])
+    look = f"style {box} fill:{_GROUP_FILL},stroke:{_GROUP_OUTLINE},color:{_INK}"
+    return [f"subgraph {box}[{_mermaid_text(node.join)}]", *inside, "end", look]
 
 
 def _mermaid_node(node: Node) -> str:
@@ -74,14 +86,26 @@ def dot(diagram: Diagram) -> str:
         f'node [{font}, fontsize=12, fontcolor="{_INK}"]',
         f"edge [{font}, fontsize=10, arrowsize=0.7]",
     ]
+    in_groups = diagram.members
     for index, (team, nodes) in enumerate(diagram.teams.items()):
-        members = [_dot_node(node) for node in nodes]
+        members = [line for node in nodes for line in _dot_part(node, in_groups.get(node.id))]
         if team:
             look = f'graph [label={_dot_text(team)}, style="rounded", color="#9ca3af"]'
             members = [f"subgraph cluster_{index} {{", *_indented([look, *members]), "}"]
         lines += members
     lines += map(_dot_arrow, diagram.arrows)
     return "\n".join(["digraph conversation {", *_indented(lines), "}"]) + "\n"
+
+
+def _dot_part(node: Node, members: list[Node] | None) -> list[str]:
+    if not members:
+        return [_dot_node(node)]
+    look = (
+        f'graph [label={_dot_text(node.join)}, style="rounded,filled", '
+        f'fillcolor="{_GROUP_FILL}", color="{_GROUP_OUTLINE}"]'
+    )
+    inside = _indented([look, *map(_dot_node, (node, *members))])
+    return [f"subgraph cluster_{node.id} {{", *inside, "}"]
 
 
 def _dot_node(node: Node) -> str:
