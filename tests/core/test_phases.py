@@ -5,13 +5,27 @@ from itertools import accumulate
 
 import pytest
 
-from nextspeaker import Ended, Handoff, Message, Paused, Resumed, Started, ToolCalled, ToolReturned
+from nextspeaker import (
+    CallDropped,
+    Ended,
+    Handoff,
+    Message,
+    Paused,
+    PostQueued,
+    Resumed,
+    Started,
+    TakenOver,
+    ToolCalled,
+    ToolReturned,
+)
 from nextspeaker.api.hosting.graphs import plan_of
-from nextspeaker.conversation import commands, phases
+from nextspeaker.conversation import commands, moves, phases
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Stored
-from nextspeaker.conversation.phases import Choosing, IllegalMoveError, Over, RunningTools, Speaking
+from nextspeaker.conversation.moves import IllegalMoveError
+from nextspeaker.conversation.phases import Choosing, Over, RunningTools, Speaking
 from nextspeaker.conversation.state import apply
+from nextspeaker.conversation.under_way import UnderWay
 from support.conversations import graph_of, models
 from support.random_play import BLANK, NOW
 
@@ -75,14 +89,20 @@ def test_an_event_that_cannot_happen_now_is_refused(bodies):
 
 
 def test_the_table_has_every_phase_and_every_event():
-    assert set(phases.MOVES) == set(typing.get_args(phases.Phase))
-    moving = {kind for moves in phases.MOVES.values() for kind in moves}
-    assert moving | {Paused, Resumed} == set(typing.get_args(Stored))
+    assert set(moves.MOVES) == set(typing.get_args(phases.Phase))
+    moving = {kind for row in moves.MOVES.values() for kind in row}
+    asides = {Paused, Resumed, PostQueued, CallDropped, TakenOver}
+    assert moving | asides == set(typing.get_args(Stored))
 
 
 @pytest.mark.parametrize(("turn", "kinds"), [(1, ["ended"]), (2, ["message", "ended"])])
 def test_a_cancel_keeps_only_a_preview_of_the_turn_that_is_due(turn, kinds):
     state = states_after(START, TURN, HANDOFF)[-1]
-    decision = Decision(plan_of(graph_of(models("a", "b"))), state, NOW)
-    commands.cancel(decision, Message(speaker="a", text="So far", turn=turn))
+
+    class Writing(UnderWay):
+        def cut_off(self, voice):
+            return Message(speaker="a", text="So far", turn=turn)
+
+    decision = Decision(plan_of(graph_of(models("a", "b"))), state, NOW, Writing())
+    commands.cancel(decision)
     assert [event.kind for event in decision.events] == kinds

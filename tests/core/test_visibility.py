@@ -48,6 +48,9 @@ def filled(kind, **given):
     samples |= {"labels": {"customer": "42"}, "sources": (Source(document_id="d", number=1),)}
     samples |= {"passages": (Passage(document_id="d", text="a", score=1),)}
     samples |= {"recalled": (Recalled(conversation_id="c", seq=1, score=1, offset=1),)}
+    samples |= {"message": Message(speaker=(speaker := given.get("speaker", "a")), text="Hi")}
+    samples["message"] = replace(samples["message"], audience=PLAN.audiences.get(speaker, ()))
+    samples |= {"waiting": Waiting(speaker="a", reason="post")}
     return kind(**{name: samples.get(name, "a") for name in kind.__struct_fields__} | given)
 
 
@@ -83,10 +86,11 @@ def test_what_each_reader_is_shown_of_each_event(kind):
     reason = {"text"} if name == "ApprovalDecided" else set()
     private = fields & {"detail", "warning", "raw", "provider_fields"} | reason
     assert blanked(body, other.body) == private
-    if name in ("ToolCalled", "ToolReturned", "ReplyRejected", "Retrieved"):
+    if name in ("ToolCalled", "ToolReturned", "ReplyRejected", "Retrieved", "CallDropped"):
         assert for_person(other) is None
     else:
         decided = {"text", "tool", "author"} if reason else set()
+        decided |= {"author"} if name == "TakenOver" else set()
         assert blanked(body, for_person(event(body)).body) == fields & SECRET_FIELDS | decided
 
 
@@ -96,6 +100,7 @@ def test_what_staff_are_shown_beyond_a_customer(kind):
         "Started": {"labels"},
         "Message": {"data"},
         "ApprovalDecided": {"tool", "author"},
+        "TakenOver": {"author"},
         "Retrieved": set(kind.__struct_fields__),
     }
 
@@ -129,6 +134,9 @@ def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():
         "selection_failed",
         "waiting",
         "approval_decided",
+        "members_asked",
+        "member_failed",
+        "joined",
     }
 
 

@@ -32,6 +32,10 @@ def human(**keys):
     return {"kind": "human", **keys}
 
 
+def group(*members, **keys):
+    return {"kind": "parallel", "speakers": list(members), **keys}
+
+
 def models(*names):
     return {name: {} for name in names}
 
@@ -89,6 +93,12 @@ _LINES = {
     "passed": "{speaker} passed",
     "tool_called": "{speaker} calls {tool}",
     "tool_returned": "{tool} = {result}",
+    "members_asked": "{speaker} asks {members}",
+    "member_waiting": "{member} waits",
+    "member_replied": "{speaker} replied",
+    "member_failed": "{speaker} failed ({reason})",
+    "post_queued": "{speaker} queued",
+    "interrupted": "{speaker} interrupted",
     "paused": "paused ({reason})",
     "ended": "ended ({reason})",
 }

@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from array import array
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -66,6 +66,7 @@ class ModelServer:
         self.quirks = []  # each takes a request's body, and may return a Refusal
         self.otherwise = lambda body: Refusal(404, "the test expected no more calls")
         self._replies = deque()
+        self._replies_of = defaultdict(deque)
         self.synonyms: dict[str, str] = {}  # a lower-case word, and the word that it embeds as
         self.embedded = []  # every text received, even in a request that was refused
         self.embedding_requests = []
@@ -76,6 +77,13 @@ class ModelServer:
     def will(self, *replies):
         """Each is text, a list of parts, or a Refusal."""
         self._replies.extend(replies)
+
+    def will_as(self, speaker, *replies):
+        """The same, for speakers whose requests come in any order."""
+        self._replies_of[speaker].extend(replies)
+
+    def prompts_of(self, speaker):
+        return [self.prompt(n) for n, it in enumerate(self.requests) if _asker(it) == speaker]
 
     def prompt(self, index=-1):
         return "\n".join(message["content"] or "" for message in self.requests[index]["messages"])
@@ -106,7 +114,8 @@ class ModelServer:
         self.headers.append(request.headers)
         reply = next(filter(None, (quirk(body) for quirk in self.quirks)), None)
         if reply is None:
-            reply = self._replies.popleft() if self._replies else self.otherwise(body)
+            replies = self._replies_of[_asker(body)] or self._replies
+            reply = replies.popleft() if replies else self.otherwise(body)
         if isinstance(reply, Refusal):
             return _refused(reply)
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
@@ -140,6 +149,11 @@ class ModelServer:
             vectors = [base64.b64encode(array("f", it)).decode() for it in vectors]
         data = [{"index": index, "embedding": it} for index, it in enumerate(vectors)]
         return web.json_response({"object": "list", "model": body["model"], "data": data})
+
+
+def _asker(body):
+    named = re.match(r"Your name is (.+)\.", str(body["messages"][0]["content"]))
+    return named and named[1]
 
 
 def _refused(refusal):

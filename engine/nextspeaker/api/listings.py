@@ -1,4 +1,4 @@
-"""Pages of conversations, messages and graphs."""
+"""Pages of conversations and graphs."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -10,18 +10,13 @@ import msgspec
 
 from nextspeaker.api import arguments
 from nextspeaker.api.views import GraphInfo, Page, graph_summary
-from nextspeaker.base.text import byte_size
-from nextspeaker.conversation.events import Message
-from nextspeaker.conversation.state import State
 from nextspeaker.conversation.views import Conversation, conversation_view
-from nextspeaker.conversation.visibility import message_for
 from nextspeaker.errors import NewerFormatError
 from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.search.index import Messages
-from nextspeaker.stores.records import PAGE_BYTES, ConversationQuery, EventQuery
+from nextspeaker.stores.records import PAGE_BYTES, ConversationQuery
 
 _Aware = Annotated[datetime, msgspec.Meta(tz=True)]
-_Seq = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
 async def conversations(
@@ -50,38 +45,6 @@ async def conversations(
         page.next_page_token = arguments.page_token(listing, found[size - 1].position)
     if with_total_size:
         page.total_size = await runtime.store.count_conversations(tenant, query)
-    return page
-
-
-async def messages(
-    runtime: Runtime,
-    state: State,
-    speaker: str,
-    author: str,
-    viewer: str,
-    page_size: int,
-    page_token: str,
-) -> Page[Message]:
-    plan, size = await runtime.catalog.plan_of(state), arguments.page_size(page_size)
-    viewer = arguments.viewer(plan, viewer)
-    query = EventQuery(
-        after_seq=arguments.page_cursor("messages", page_token, 0, _Seq),
-        limit=size + 1,
-        kind="message",
-        speaker=plan.roster.require(speaker) if speaker else None,
-        author=arguments.identifier("author", author, optional=True) or None,
-    )
-    page, length, last_seq = Page[Message](()), 0, 0
-    while events := await runtime.store.read(state.address, query):
-        for event in events:
-            if event.message and (heard := message_for(viewer, event.message)):
-                length += byte_size(heard.text) + byte_size(heard.raw)
-                if len(page) == size or (page and length > PAGE_BYTES):
-                    page.next_page_token = arguments.page_token("messages", last_seq)
-                    return page
-                page.append(heard)
-                last_seq = event.seq
-        query = replace(query, after_seq=events[-1].seq)
     return page
 
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nextspeaker.api import arguments, listings, memory_window
+from nextspeaker.api import arguments, listings, memory_window, message_pages
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
-from nextspeaker.conversation.events import Attachment, Event, Message
+from nextspeaker.conversation.events import Attachment, Event, Message, unwrapped
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.views import Conversation, Window
 from nextspeaker.conversation.visibility import event_for
@@ -100,9 +100,9 @@ class ReadingMethods(EngineBase):
         page_size: int = 0,
         page_token: str = "",
     ) -> Page[Message]:
-        """Oldest first."""
+        """Oldest first, but a post follows a reply that never saw it. Queued posts come last."""
         state = await self._load(conversation_id)
-        return await listings.messages(
+        return await message_pages.messages(
             self._runtime, state, speaker, author, viewer, page_size, page_token
         )
 
@@ -115,7 +115,7 @@ class ReadingMethods(EngineBase):
         plan = await self._runtime.catalog.plan_of(state)
         viewer = arguments.viewer(plan, viewer)
         async for event in log_of(store, state):
-            for file in getattr(event.body, "attachments", ()):
+            for file in getattr(unwrapped(event.body), "attachments", ()):
                 if file.id == attachment_id and event_for(plan, viewer, event):
                     found: Attachment = replace(
                         file, data=await data_of(store, state.address, file.id)

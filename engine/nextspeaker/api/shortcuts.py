@@ -136,7 +136,7 @@ class Shortcuts(_Operations):
     async def _answer(self, conversation_id: str, seat: str, events: list[Event]) -> Message:
         conversation = await self.get(conversation_id)
         _raise_if_paused(conversation)
-        turns = _turns_in(takewhile(lambda event: not event.waiting, events))  # not a later post's
+        turns = _turns_in(takewhile(_is_not_a_stop, events))  # not a later post's
         waiting = conversation.waiting
         if waiting and waiting.child_id and await self._has_seat_in(waiting.child_id, seat):
             said = _turns_in(await self._until_still(waiting.child_id, 0, seat))
@@ -203,6 +203,8 @@ def _check_labels(conversation: Conversation, labels: Mapping[str, str]) -> None
 
 
 def _is_for(seat: str, waiting: Waiting) -> bool:
+    if name_key(seat) in map(name_key, waiting.speakers[1:]):
+        return True
     is_post = waiting.reason is WaitReason.POST and not waiting.approval
     return is_post and name_key(waiting.speaker) == name_key(seat)
 
@@ -224,6 +226,11 @@ def _raise_if_paused(conversation: Conversation) -> None:
         message = f"conversation {quoted(conversation.id)} paused: {paused.detail or paused.reason}"
         kind = UnavailableError if is_outage else RefusedError
         raise kind(message, paused.reason.name, conversation_id=conversation.id)
+
+
+def _is_not_a_stop(event: Event) -> bool:
+    """A group says whom it waits for, and may yet join without them."""
+    return not event.waiting or bool(event.waiting.speakers)
 
 
 def _turns_in(events: Iterable[Event]) -> list[Message]:

@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
 from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.base.json_values import plain_data
-from nextspeaker.conversation import approvals, commands, posts
+from nextspeaker.conversation import approvals, commands, posts, takeovers
 from nextspeaker.conversation.attachments import Attachments, accepted
-from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.runtime.journal import Decide, Receipt
@@ -36,10 +34,12 @@ class SteeringMethods(EngineBase):
         attachments: Attachments = (),
         expected_turn: int = 0,
         request_id: str = "",
+        seats: Sequence[str] = (),
     ) -> int:
         """Speak through a human seat: by default the awaited one. Gives the message's `seq`.
 
-        It is the seat's turn if the seat has the floor and `keep_floor` is false.
+        It is the seat's turn if the seat has the floor and `keep_floor` is false. With `seats`, it
+        is refused unless it is for one of them, or for a model that `author` has taken over.
         """
         limits = self._config.input_limits
         post = posts.Post(
@@ -53,10 +53,13 @@ class SteeringMethods(EngineBase):
             expected_turn=arguments.not_negative("expected_turn", expected_turn),
             data=plain_data(data),
             attachments=accepted(attachments, limits),
+            seats=arguments.names("seats", seats),
         )
         decide = partial(posts.post, post=post, limits=limits)
         state = await self._runtime.journal.act_if_overdue(await self._load(conversation_id))
-        return (await self._commit(state, "post", decide, request_id)).seq
+        may_interrupt = (await self._runtime.catalog.plan_of(state)).has_interrupting_seat
+        commit = self._commit_cutting_off if may_interrupt else self._commit
+        return (await commit(state, "post", decide, request_id)).seq
 
     async def decide_approval(
         self,
@@ -95,12 +98,7 @@ class SteeringMethods(EngineBase):
 
     async def pause(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """Pause at once. A model call that is under way is dropped, and made again on resuming."""
-
-        def decide(decision: Decision) -> None:
-            broadcast = self._runtime.hub.broadcasts.get(decision.innermost.state.address)
-            commands.pause(decision, broadcast.meter.drop() if broadcast else NO_USAGE)
-
-        return await self._command(conversation_id, "pause", decide, request_id)
+        return await self._command(conversation_id, "pause", commands.pause, request_id)
 
     async def resume(
         self, conversation_id: str, *, turns: int = 0, request_id: str = ""
@@ -114,22 +112,53 @@ class SteeringMethods(EngineBase):
 
     async def cancel(self, conversation_id: str, *, request_id: str = "") -> Conversation:
         """End it now. The part of a reply that was already shown is kept, marked `truncated`."""
-        state, hub = await self._load(conversation_id), self._runtime.hub
-        speaking = await self._runtime.journal.innermost(state)
-        with hub.queue(speaking.address, wants_deltas=True) as queue:
-            if speaking.runnable and self._runtime.dispatcher.is_shared:
-                # Another replica may be writing the reply. It sends what it has to a new watcher.
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(queue.take(), _PREVIEW_SECONDS)
+        state = await self._load(conversation_id)
+        receipt = await self._commit_cutting_off(state, "cancel", commands.cancel, request_id)
+        return await self._view(receipt.state)
 
-            def decide(decision: Decision) -> None:
-                broadcast = hub.broadcasts.get(decision.innermost.state.address)
-                if broadcast is None:
-                    commands.cancel(decision)
-                else:
-                    commands.cancel(decision, broadcast.cut_off(), broadcast.meter.drop())
+    async def take_over(
+        self,
+        conversation_id: str,
+        author: str,
+        speakers: Sequence[str] = (),
+        *,
+        request_id: str = "",
+    ) -> Conversation:
+        """Put `author` in the place of those models, or of all. Each then waits for a post.
 
-            return await self._view((await self._commit(state, "cancel", decide, request_id)).state)
+        A model that is speaking stops at once, and its words so far are kept, marked `interrupted`.
+        """
+        decide = partial(
+            takeovers.take_over,
+            author=arguments.identifier("author", author),
+            spellings=arguments.names("speakers", speakers),
+        )
+        state = await self._load(conversation_id)
+        receipt = await self._commit_cutting_off(state, "take_over", decide, request_id)
+        return await self._view(receipt.state)
+
+    async def hand_back(self, conversation_id: str, *, request_id: str = "") -> Conversation:
+        """Let the models speak for themselves again. One that is awaited speaks at once."""
+        return await self._command(conversation_id, "hand_back", takeovers.hand_back, request_id)
+
+    async def _commit_cutting_off(
+        self, state: State, method: str, decide: Decide, request_id: str
+    ) -> Receipt:
+        """Another replica may be writing a reply. It sends what it has to a new watcher."""
+        runtime = self._runtime
+        with ExitStack() as watching:
+            previews = [
+                watching.enter_context(runtime.hub.queue(level.address, wants_deltas=True))
+                for level in await runtime.journal.with_live_children(state)
+                if runtime.dispatcher.is_shared
+                and level.runnable
+                and not runtime.dispatcher.is_driving(level.address)
+            ]
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PREVIEW_SECONDS):
+                    for queue in previews:
+                        await queue.take()
+            return await self._commit(state, method, decide, request_id)
 
     async def _commit(self, state: State, method: str, decide: Decide, request_id: str) -> Receipt:
         return await self._runtime.journal.commit(state, decide, self._request(request_id, method))

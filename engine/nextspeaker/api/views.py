@@ -32,6 +32,7 @@ class SpeakerInfo(Struct, frozen=True, kw_only=True):
     kind: str
     description: str = ""
     targets: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
 
 
 class GraphInfo(Struct, frozen=True, kw_only=True):
@@ -61,6 +62,7 @@ def graph_info(graph: CompiledGraph) -> GraphInfo:
             kind=speaker.kind,
             description=speaker.description,
             targets=tuple(plan.edges[name]),
+            members=speaker.members,
         )
         for name, speaker in plan.speakers.items()
     )

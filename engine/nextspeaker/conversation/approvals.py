@@ -14,7 +14,7 @@ from nextspeaker.conversation.events import (
     Waiting,
     WaitReason,
 )
-from nextspeaker.conversation.phases import AwaitingApproval
+from nextspeaker.conversation.voices import all_voices
 from nextspeaker.errors import AbortedError, PermissionDeniedError
 from nextspeaker.plan.guards import GuardError, compile_guard
 from nextspeaker.plan.names import name_key
@@ -58,13 +58,16 @@ def decide(
     text: str,
     seats: Sequence[str],
 ) -> None:
-    decision = decision.innermost
-    phase = decision.state.phase
-    waiting = phase.waiting if isinstance(phase, AwaitingApproval) else None
-    if not (waiting and waiting.approval and waiting.approval.id == approval_id):
-        due = "another is" if waiting else "none is"
+    held = {
+        waiting.approval.id: (voice, waiting)
+        for voice in all_voices(decision)
+        if (waiting := voice.state.waiting) and waiting.approval
+    }
+    if approval_id not in held:
+        due = "another is" if held else "none is"
         message = f"approval {quoted(approval_id)} is not due; {due}"
         raise AbortedError(message, "WRONG_APPROVAL")
+    decision, waiting = held[approval_id]
     if seats and name_key(waiting.speaker) not in map(name_key, seats):
         message = f"only {quoted(waiting.speaker)} may decide on this call"
         raise PermissionDeniedError(message, "SEAT_NOT_GRANTED")

@@ -17,17 +17,20 @@ from nextspeaker.conversation.events import (
     Attachment,
     DecidedBy,
     EndReason,
+    MembersAsked,
     Message,
     Paused,
     PauseReason,
     Resumed,
     Role,
     Started,
-    Usage,
+    TakenOver,
 )
-from nextspeaker.conversation.phases import AwaitingHandoff, can_happen
+from nextspeaker.conversation.moves import can_happen
+from nextspeaker.conversation.phases import AwaitingHandoff
 from nextspeaker.conversation.state import State
-from nextspeaker.errors import RefusedError
+from nextspeaker.conversation.voices import all_voices, voices
+from nextspeaker.errors import InvalidInputError, RefusedError
 from nextspeaker.plan.variables import fill
 from nextspeaker.replies.reader import reader_for
 
@@ -42,11 +45,15 @@ def start(
     paused: bool = False,
     attachments: tuple[Attachment, ...] = (),
     labels: Mapping[str, str] | None = None,
+    taken_over_by: str = "",
 ) -> None:
     """A caller's `task` is their own text, so only the graph's has its placeholders filled."""
     plan = decision.plan
     values = {**plan.variables, **variables}
     with_opening = bool(opening)  # the caller's own, which the files then belong to
+    if opening and plan.speakers[plan.start].members:
+        message = f"the group {quoted(plan.start)} starts, and has no words of its own; give a task"
+        raise InvalidInputError(message, "BAD_OPENING")
     opening = opening or plan.opening
     decision.add(
         Started(
@@ -63,10 +70,12 @@ def start(
             labels=dict(decision.parent.state.labels if decision.parent else labels or {}),
         )
     )
+    if taken_over_by:
+        decision.add(TakenOver(author=taken_over_by, speakers=plan.model_speakers))
     if opening:
         _open_with(decision, opening, attachments if with_opening else ())
     else:
-        routing.wait_if_human(decision)
+        routing.open_floor(decision)
     if paused and not decision.state.end_reason:
         decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
@@ -90,7 +99,8 @@ def _open_with(decision: Decision, opening: str, attachments: tuple[Attachment, 
 
 
 def choose_next(decision: Decision, wanted: str) -> None:
-    decision = decision.innermost
+    choosers = (it for it in all_voices(decision) if isinstance(it.state.phase, AwaitingHandoff))
+    decision = next(choosers, decision.innermost)
     state = require_not_ended(decision)
     if state.paused or not isinstance(state.phase, AwaitingHandoff):
         message = f"conversation {quoted(state.id)} is {state.status}, and needs no handoff"
@@ -98,13 +108,16 @@ def choose_next(decision: Decision, wanted: str) -> None:
     routing.move_floor(decision, routing.as_hint(decision.plan, wanted).name, DecidedBy.CLIENT)
 
 
-def pause(decision: Decision, dropped: Usage = NO_USAGE) -> None:
-    """`dropped` is what the model calls under way have used."""
-    paused = require_not_ended(decision.innermost).paused
+def pause(decision: Decision) -> None:
+    decision = decision.innermost
+    state = require_not_ended(decision)
     # Any other pause may be lifted by a timer or by `ask`, so a client's pause must replace it.
-    if not is_held(paused):
-        detail = paused.detail if paused else ""
-        decision.innermost.add(Paused(reason=PauseReason.REQUESTED, detail=detail, usage=dropped))
+    if not is_held(state.paused):
+        detail = state.paused.detail if state.paused else ""
+        dropped = sum(map(decision.under_way.suspend, state.voices), NO_USAGE)
+        decision.add(Paused(reason=PauseReason.REQUESTED, detail=detail, usage=dropped))
+    for child in decision.children.values():
+        pause(child)
 
 
 def is_held(paused: Paused | None) -> bool:
@@ -114,23 +127,26 @@ def is_held(paused: Paused | None) -> bool:
 
 def resume(decision: Decision, turns: int = 0) -> None:
     """`turns` counts this conversation's turns. A child's whole run is one of them."""
-    if decision.child:
-        resume(decision.child)
-    if require_not_ended(decision).paused or turns:
+    state = require_not_ended(decision)
+    for child in decision.children.values():
+        resume(child)
+    if state.paused or turns:
         decision.add(Resumed(turns=turns))
+    if state.gathering and (failed := tuple(state.gathering.failures)):
+        decision.add(MembersAsked(speaker=state.speaker, turn=state.turns + 1, members=failed))
 
 
-def cancel(decision: Decision, cut_off: Message | None = None, dropped: Usage = NO_USAGE) -> None:
-    """`cut_off` is the part of a reply that watchers have already seen."""
-    decision = decision.innermost
+def cancel(decision: Decision) -> None:
+    """The part of a reply that watchers have already seen is kept."""
     if decision.state.end_reason is EndReason.CANCELLED:
         return
-    state = require_not_ended(decision)
-    # The preview may be of a later step than `state`. Then this append loses, and is decided again.
-    if cut_off and cut_off.turn == state.turns + 1 and can_happen(Message, state.phase):
-        decision.add(replace(cut_off, usage=cut_off.usage + dropped))
-        dropped = NO_USAGE
-    decision.end(EndReason.CANCELLED, dropped)
+    require_not_ended(decision)
+    for level in decision.with_ancestors[-1].with_descendants():
+        for voice in voices(level):
+            state = voice.state
+            if can_happen(Message, state.phase) and (words := voice.cut_off()):
+                voice.add(replace(words, usage=voice.under_way.forfeit(state)))
+    decision.cancel()
 
 
 def require_not_ended(decision: Decision) -> State:

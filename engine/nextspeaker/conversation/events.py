@@ -170,6 +170,10 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     data: dict[str, Any] = {}
     attachments: tuple[Attachment, ...] = ()
     sources: tuple[Source, ...] = ()
+    group: str = ""  # whose turn it is part of, if the speaker is a member
+    interrupted: bool = False  # it was cut short, and `turn` is still to be taken
+    queued_posts: int = 0  # how many it was made from
+    unheard_from: int = 0  # the first event that came too late for the speaker to hear
 
 
 class Retrieved(_Body, frozen=True, kw_only=True, tag="retrieved"):
@@ -197,6 +201,7 @@ class Passed(_Body, frozen=True, kw_only=True, tag="passed"):
     speaker: str
     turn: int
     timed_out: bool = False
+    group: str = ""
 
 
 class ToolCalled(_Body, frozen=True, kw_only=True, tag="tool_called"):
@@ -319,6 +324,85 @@ class Waiting(_Body, frozen=True, kw_only=True, tag="waiting"):
     require_next: bool = False
     child_id: str = ""
     approval: Approval | None = None
+    speakers: tuple[str, ...] = ()  # every seat that a group waits for
+
+
+class MembersAsked(_Body, frozen=True, kw_only=True, tag="members_asked"):
+    """The group `speaker` asked all its members, or asked those again who had failed."""
+
+    speaker: str
+    turn: int
+    members: tuple[str, ...] = ()
+    join: int = 0
+
+
+class MemberWaiting(_Body, frozen=True, kw_only=True, tag="member_waiting"):
+    """One member cannot go on until a client acts. The others can."""
+
+    member: str
+    waiting: Waiting
+
+
+class MemberReplied(_Body, frozen=True, kw_only=True, tag="member_replied"):
+    """A reply that becomes a message once its group has enough of them."""
+
+    speaker: str
+    message: Message
+    usage: Usage = NO_USAGE
+
+
+class MemberFailed(_Body, frozen=True, kw_only=True, tag="member_failed"):
+    """What would pause the conversation, had the speaker been alone."""
+
+    speaker: str
+    reason: PauseReason
+    detail: str = ""
+    retry_time: datetime | None = None
+    usage: Usage = NO_USAGE
+
+
+class Joined(_Body, frozen=True, kw_only=True, tag="joined"):
+    """The turn of the group `speaker` is over. `usage` is that of the calls that it cancelled."""
+
+    speaker: str
+    turn: int
+    cancelled: tuple[str, ...] = ()
+    usage: Usage = NO_USAGE
+
+
+class PostQueued(_Body, frozen=True, kw_only=True, tag="post_queued"):
+    """A post that becomes a message once the floor reaches its seat."""
+
+    speaker: str
+    message: Message
+
+
+class Interrupted(_Body, frozen=True, kw_only=True, tag="interrupted"):
+    """A model was stopped, and its turn starts again. `usage` is here if no message holds it."""
+
+    speaker: str
+    turn: int
+    usage: Usage = NO_USAGE
+
+
+class CallDropped(_Body, frozen=True, kw_only=True, tag="call_dropped"):
+    """What a model call had used when another process stopped it."""
+
+    speaker: str
+    usage: Usage = NO_USAGE
+
+
+class TakenOver(_Body, frozen=True, kw_only=True, tag="taken_over"):
+    """From now on, a person speaks for these speakers."""
+
+    author: str = ""
+    speakers: tuple[str, ...] = ()
+
+
+class HandedBack(_Body, frozen=True, kw_only=True, tag="handed_back"):
+    """These speakers speak for themselves again."""
+
+    speakers: tuple[str, ...] = ()
 
 
 class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
@@ -372,10 +456,33 @@ Stored = (
     | HandoffRejected
     | SelectionFailed
     | Waiting
+    | MembersAsked
+    | MemberWaiting
+    | MemberReplied
+    | MemberFailed
+    | Joined
+    | PostQueued
+    | Interrupted
+    | CallDropped
+    | TakenOver
+    | HandedBack
     | Paused
     | Resumed
     | Ended
 )
+
+
+def takes_turn(body: Stored | Delta) -> bool:
+    """Whether it is the one event that counts its turn. For a group's turn, that is `Joined`."""
+    if isinstance(body, Message):
+        return bool(body.turn) and not (body.group or body.interrupted)
+    return isinstance(body, Joined) or (isinstance(body, Passed) and not body.group)
+
+
+def unwrapped(body: Stored | Delta) -> Stored | Delta:
+    """The message in an event that holds one for later, and any other event as it is."""
+    return body.message if isinstance(body, MemberReplied | PostQueued) else body
+
 
 _Kind = TypeVar("_Kind", bound=_Body)
 
@@ -416,6 +523,16 @@ class Event(Struct, frozen=True):
     handoff_rejected = _BodyIf(HandoffRejected)
     selection_failed = _BodyIf(SelectionFailed)
     waiting = _BodyIf(Waiting)
+    members_asked = _BodyIf(MembersAsked)
+    member_waiting = _BodyIf(MemberWaiting)
+    member_replied = _BodyIf(MemberReplied)
+    member_failed = _BodyIf(MemberFailed)
+    joined = _BodyIf(Joined)
+    post_queued = _BodyIf(PostQueued)
+    interrupted = _BodyIf(Interrupted)
+    call_dropped = _BodyIf(CallDropped)
+    taken_over = _BodyIf(TakenOver)
+    handed_back = _BodyIf(HandedBack)
     paused = _BodyIf(Paused)
     resumed = _BodyIf(Resumed)
     ended = _BodyIf(Ended)

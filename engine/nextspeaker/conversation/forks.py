@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, Paused, PauseReason, Retrieved, Started
-from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost, Speaking
+from nextspeaker.conversation.phases import Answered, AwaitingApproval, AwaitingPost, Speaking
 from nextspeaker.conversation.state import State, apply
+from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import OutOfRangeError, RefusedError
 
 
@@ -24,12 +25,21 @@ def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
     for event in log[1:after_seq]:
         body = _recalling_copies(event, decision.state.id) or event.body
         decision.add_verbatim(event.time, body)
-    waiting = decision.state.waiting
+    if isinstance(decision.state.phase, Speaking):
+        routing.open_floor(decision)
+    else:
+        for voice in voices(decision):
+            _ask_again(voice)
+    if not decision.state.end_reason:  # a queued post may have been the last turn
+        decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
+
+
+def _ask_again(voice: Decision) -> None:
+    waiting = voice.state.waiting
     if waiting and (held := waiting.approval):  # under a new id, so no old answer counts
-        approvals.ask(decision, waiting.speaker, held.tool, held.call_id, held.arguments)
-    elif waiting is None or waiting.deadline:  # a person gets the whole timeout again
-        routing.wait_if_human(decision)
-    decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
+        approvals.ask(voice, waiting.speaker, held.tool, held.call_id, held.arguments)
+    elif isinstance(voice.state.phase, Speaking) or (waiting and waiting.deadline):
+        routing.wait_if_human(voice)  # a person gets the whole timeout again
 
 
 def _recalling_copies(event: Event, fork_id: str) -> Retrieved | None:
@@ -59,6 +69,7 @@ def _check_point(blank: State, log: Sequence[Event], after_seq: int) -> None:
 
 def _is_between_turns(state: State) -> bool:
     opening_is_due = bool(state.opener) and not state.turns
-    return not opening_is_due and (
-        state.phase == Speaking() or isinstance(state.phase, AwaitingPost | AwaitingApproval)
+    return not opening_is_due and all(
+        it.phase == Speaking() or isinstance(it.phase, AwaitingPost | AwaitingApproval | Answered)
+        for it in state.voices
     )

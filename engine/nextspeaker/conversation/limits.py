@@ -26,15 +26,20 @@ def limit_reached(decision: Decision) -> EndReason | None:
 
 def budget_spent(decision: Decision, unrecorded: Usage = NO_USAGE) -> EndReason | None:
     """The limits that can be reached within a turn. What a child spends counts for its parents."""
-    usage = unrecorded
     for level in decision.with_ancestors:
-        usage, limits = usage + level.state.usage, level.plan.limits
+        usage, limits = unrecorded + _spent(level), level.plan.limits
         if _reached(usage.total_tokens, limits.max_total_tokens):
             return EndReason.MAX_TOTAL_TOKENS
         if _reached(usage.cost, limits.max_cost):
             return EndReason.MAX_COST
     expires = decision.state.expire_time
     return EndReason.MAX_DURATION if expires and expires <= decision.now else None
+
+
+def _spent(level: Decision) -> Usage:
+    """A child's usage is in its parent's own only once it has ended."""
+    live = (it for it in level.children.values() if not it.is_accounted_for)
+    return sum(map(_spent, live), level.state.usage)
 
 
 def _reached(used: float, most: float | None) -> bool:

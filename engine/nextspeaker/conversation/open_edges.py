@@ -18,8 +18,11 @@ def facts_of(plan: Plan, state: State) -> Facts:
             turn.text,
             roster,
             data=turn.data,
+            replies=turn.replies,
         )
-    speaker, undecided = plan.speakers[state.speaker], {"text", "data"}
+    speaker, undecided = plan.speakers[state.speaker], {"text", "data", "replies"}
+    if speaker.members:
+        undecided |= {"vars", "visits", *(f"vars.{name}" for name in state.variables)}
     # Without `output`, a model sets variables only through tools, and then gets a new prompt.
     if speaker.sets and (speaker.kind != "llm" or speaker.output):
         undecided |= {"vars", *(f"vars.{name}" for name in speaker.sets)}

@@ -1,52 +1,14 @@
-"""The phases of a conversation, and the one table of moves between them.
+"""The phases of a conversation. `moves` has the table of moves between them.
 
 A conversation is always in exactly one phase, which says what must happen next and holds what that
-needs. A turn starts in `Speaking`, and ends when a handoff leaves `Choosing`:
-
-    a model, script or function   Speaking -> Choosing
-    a model that calls tools      Speaking -> RunningTools -> Speaking -> Choosing
-    a call that needs approval    RunningTools -> AwaitingApproval -> RunningTools
-    a person                      Speaking -> AwaitingPost -> Choosing
-    a graph                       Speaking -> ChildRunning <-> ChildWaiting -> ChildOver -> Choosing
-    a client picks who is next    Choosing -> AwaitingHandoff -> Speaking
-
-Two things go on beside the phase, and never change it: a pause, and posts made out of turn.
-
-An event that the table does not list for the current phase is a bug in whatever decided on it. It
-is refused before it can be stored. Stored logs are folded through this table too, so a move that
-has been released is never removed.
+needs. While a group has the floor, each of its members has a phase of its own.
 """
 
-from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from nextspeaker.conversation.events import (
-    ApprovalDecided,
-    ChildContinued,
-    ChildEnded,
-    ChildStarted,
-    Ended,
-    EndReason,
-    GuardFailed,
-    Handoff,
-    HandoffRejected,
-    Message,
-    Passed,
-    Paused,
-    ReplyRejected,
-    Resumed,
-    Retrieved,
-    SelectionFailed,
-    Started,
-    Stored,
-    Summarized,
-    ToolCalled,
-    ToolReturned,
-    Waiting,
-)
+from nextspeaker.conversation.events import EndReason, HandoffRejected, Message, Paused, Waiting
 
 
 class _Phase(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag=True):
@@ -70,6 +32,7 @@ class RunningTools(_Phase, frozen=True):
     called: int
     returned: int
     approved: str | None = None  # the arguments with which the next call may run
+    interrupted: bool = False  # so no further call starts
 
 
 class AwaitingApproval(_Phase, frozen=True):
@@ -111,6 +74,7 @@ class Choosing(_Phase, frozen=True):
     rejection: HandoffRejected | None = None
     selection_failed: bool = False
     data: dict[str, Any] = {}  # as for `text`
+    replies: tuple[dict[str, Any], ...] = ()  # the same, after a group's turn
 
 
 class AwaitingHandoff(_Phase, frozen=True):
@@ -124,118 +88,67 @@ class Over(_Phase, frozen=True):
     reason: EndReason
 
 
-_Ongoing = (
-    Speaking
-    | RunningTools
-    | AwaitingApproval
-    | AwaitingPost
-    | ChildRunning
-    | ChildWaiting
-    | ChildOver
-    | Choosing
-    | AwaitingHandoff
-)
-Phase = Unstarted | _Ongoing | Over
+class Answered(_Phase, frozen=True):
+    """A member has replied, or with no `reply`, has passed or timed out."""
+
+    reply: Message | None = None
 
 
-def _spoken(_: Phase, message: Message) -> Phase:
-    return Choosing(message.text, data=message.data)
+Working = Speaking | RunningTools | ChildOver | Choosing  # an engine has something to do
+Awaiting = AwaitingPost | AwaitingApproval | ChildWaiting | AwaitingHandoff  # a client has
+MemberPhase = Working | Awaiting | ChildRunning | Answered
 
 
-def _passed(_phase: Phase, _event: Passed) -> Phase:
-    return Choosing()
+class Member(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    phase: MemberPhase = Speaking()
+    moves: int = 0
+    variables: dict[str, Any] = {}  # that its tools have set, of which no other member is told
+    failure: Paused | None = None
+
+    @property
+    def reply(self) -> Message | None:
+        return self.phase.reply if isinstance(self.phase, Answered) else None
+
+    @property
+    def is_busy(self) -> bool:
+        return isinstance(self.phase, Working | ChildRunning) and not self.failure
 
 
-def _handed_off(_phase: Phase, _event: Handoff) -> Phase:
-    return Speaking()
+class Gathering(_Phase, frozen=True):
+    """The speaker is a group, and not enough of its members have replied."""
+
+    members: dict[str, Member]
+    join: int
+    announced: Waiting | None = None  # what clients were last told that it waits for
+
+    @property
+    def replies(self) -> tuple[Message, ...]:
+        return tuple(it.reply for it in self.members.values() if it.reply)
+
+    @property
+    def unanswered(self) -> tuple[str, ...]:
+        members = self.members.items()
+        return tuple(name for name, it in members if not isinstance(it.phase, Answered))
+
+    @property
+    def failures(self) -> dict[str, Paused]:
+        return {name: it.failure for name, it in self.members.items() if it.failure}
+
+    @property
+    def missing(self) -> int:
+        """How many more replies it needs. It cannot wait for a member who has passed."""
+        return min(self.join - len(self.replies), len(self.unanswered))
+
+    @property
+    def is_busy(self) -> bool:
+        return any(it.is_busy for it in self.members.values())
 
 
-def _tool_returned(phase: RunningTools, _: ToolReturned) -> Phase:
-    returned = phase.returned + 1
-    return Speaking(returned) if returned == phase.called else RunningTools(phase.called, returned)
+class Joining(_Phase, frozen=True):
+    """A group's replies are becoming messages. No commit ends in this phase."""
+
+    replies: tuple[Message, ...]
 
 
-def _decided(phase: AwaitingApproval, decided: ApprovalDecided) -> Phase:
-    approval = phase.waiting.approval
-    return replace(
-        phase.tools, approved=approval.arguments if decided.approved and approval else None
-    )
-
-
-# By phase and then by event: a function from the two to the next phase.
-MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
-    Unstarted: {
-        Started: lambda phase, event: Speaking(),
-    },
-    Speaking: {
-        Message: _spoken,
-        Passed: _passed,
-        ToolCalled: lambda phase, event: RunningTools(phase.tool_calls + 1, phase.tool_calls),
-        Summarized: lambda phase, event: phase,
-        Retrieved: lambda phase, event: phase,
-        ReplyRejected: lambda phase, event: replace(phase, rejected=phase.rejected + 1),
-        Waiting: lambda phase, event: AwaitingPost(event),
-        ChildStarted: lambda phase, event: ChildRunning(event.conversation_id),
-    },
-    RunningTools: {
-        ToolCalled: lambda phase, event: RunningTools(phase.called + 1, phase.returned),
-        ToolReturned: _tool_returned,
-        Message: _spoken,  # a cancellation keeps the words that came with the calls
-        Waiting: lambda phase, event: AwaitingApproval(phase, event),
-    },
-    AwaitingApproval: {
-        ApprovalDecided: _decided,
-        Waiting: lambda phase, event: replace(phase, waiting=event),  # a fork asks again
-    },
-    AwaitingPost: {
-        Message: _spoken,
-        Passed: _passed,
-        Waiting: lambda phase, event: AwaitingPost(event),  # a fork starts the timeout again
-    },
-    ChildRunning: {
-        Waiting: lambda phase, event: ChildWaiting(phase.child_id, event),
-        ChildEnded: lambda phase, event: ChildOver(phase.child_id),
-    },
-    ChildWaiting: {
-        Waiting: lambda phase, event: ChildWaiting(phase.child_id, event),
-        ChildContinued: lambda phase, event: ChildRunning(phase.child_id),
-        ChildEnded: lambda phase, event: ChildOver(phase.child_id),
-    },
-    ChildOver: {
-        Message: _spoken,
-        Passed: _passed,
-    },
-    Choosing: {
-        GuardFailed: lambda phase, event: phase,
-        HandoffRejected: lambda phase, event: replace(phase, rejection=event),
-        SelectionFailed: lambda phase, event: replace(phase, selection_failed=True),
-        Waiting: lambda phase, event: AwaitingHandoff(phase, event),
-        Handoff: _handed_off,
-    },
-    AwaitingHandoff: {
-        Handoff: _handed_off,
-    },
-    Over: {},
-}
-for _ongoing in get_args(_Ongoing):
-    MOVES[_ongoing][Ended] = lambda phase, event: Over(event.reason)
-
-
-class IllegalMoveError(Exception):
-    pass
-
-
-def can_happen(kind: type[Stored], phase: Phase) -> bool:
-    return kind in MOVES[type(phase)]
-
-
-def next_phase(phase: Phase, event: Stored) -> Phase | None:
-    """None for an event that goes on beside the phase."""
-    is_aside = isinstance(event, Paused | Resumed) or (
-        isinstance(event, Message) and not event.turn
-    )
-    if is_aside and not isinstance(phase, Unstarted | Over):
-        return None
-    if (move := MOVES[type(phase)].get(type(event))) is None:
-        raise IllegalMoveError(f"{type(event).__name__} cannot happen in {type(phase).__name__}")
-    return move(phase, event)
+Ongoing = Working | Awaiting | ChildRunning | Gathering | Joining
+Phase = Unstarted | Ongoing | Answered | Over

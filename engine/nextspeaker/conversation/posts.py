@@ -1,19 +1,23 @@
 """People's messages."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation import routing
+from nextspeaker.conversation import queued_posts, routing
 from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Attachment, DecidedBy, Message, Role, Waiting
+from nextspeaker.conversation.interruptions import can_interrupt, interrupt
 from nextspeaker.conversation.phases import AwaitingPost
+from nextspeaker.conversation.seats import check_granted, find_seat
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.typed_turns import Typed, typed
+from nextspeaker.conversation.visibility import hears
+from nextspeaker.conversation.voices import MemberDecision
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_updates
@@ -31,14 +35,20 @@ class Post:
     expected_turn: int = 0
     data: Mapping[str, Any] = field(default_factory=dict)
     attachments: tuple[Attachment, ...] = ()
+    seats: Sequence[str] = ()  # if any: the only ones that it may be for
 
 
 def post(decision: Decision, post: Post, limits: InputLimits) -> None:
     _check_turn(require_not_ended(decision), post.expected_turn)
-    decision, seat = _find_seat(decision, post.speaker)
+    decision, seat = find_seat(decision, post.speaker, post.author)
+    check_granted(decision, seat, post.author, post.seats)
     plan, state = decision.plan, decision.state
-    awaited = _awaited(decision)
-    turn = awaited if awaited and awaited.speaker == seat and not post.keep_floor else None
+    turn = _turn_of(state, seat) if not post.keep_floor else None
+    if seat in state.taken_over:
+        post = _as_stand_in(post, state, seat)
+    if turn and isinstance(decision, MemberDecision):
+        post = replace(post, next="")  # a member's hint is ignored
+        _check_one_seat_each(decision.whole, seat, post.author)
     _check_fits(post, seat, turn)
     sets = plan.speakers[seat].sets
     text = post.text.strip()
@@ -61,12 +71,57 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         hint = routing.as_hint(plan, post.next) if post.next else None
         routing.take_turn(decision, said, hint, DecidedBy.CLIENT)
     else:
-        decision.add(said)
+        whole = decision.whole if isinstance(decision, MemberDecision) else decision
+        _post_out_of_turn(whole, said, post.keep_floor, limits)
+
+
+def _post_out_of_turn(
+    decision: Decision, said: Message, keep_floor: bool, limits: InputLimits
+) -> None:
+    plan, state, seat = decision.plan, decision.state, said.speaker
+    may_queue = not keep_floor and queued_posts.may_queue(plan, seat)
+    awaits_approval = bool(state.waiting and state.waiting.approval)
+    match plan.speakers[seat].when_busy:
+        case "reject" if state.is_busy:
+            message = f"{quoted(state.speaker)} has the floor; post again when it has finished"
+            raise AbortedError(message, "BUSY", speaker=state.speaker)
+        case "interrupt" if state.is_busy and can_interrupt(decision):
+            if hears(state.speaker, seat, said.audience):
+                interrupt(decision)
+        case "interrupt" | "queue" if may_queue and state.is_busy:
+            return queued_posts.hold(decision, said, limits)
+        case "queue" if may_queue and awaits_approval:
+            return queued_posts.hold(decision, said, limits)
+    return decision.add(said)
+
+
+def _as_stand_in(post: Post, state: State, seat: str) -> Post:
+    if post.variables:
+        # A model sets them through its tools, whose calls may need an approval.
+        message = f"{quoted(seat)} is taken over, and a post in its place cannot set variables"
+        raise RefusedError(message, "VARIABLE_NOT_SETTABLE", speaker=seat)
+    return replace(post, author=post.author or state.taken_over[seat])
+
+
+def _check_one_seat_each(group: Decision, seat: str, author: str) -> None:
+    """One person may stand in for several models, unless a rule rests on their votes."""
+    state = group.state
+    assert state.gathering is not None
+    for reply in state.gathering.replies:
+        both_are_models = not {seat, reply.speaker} & set(group.plan.seats)
+        is_exempt = both_are_models and state.speaker not in group.plan.gates
+        if author and reply.author == author and not is_exempt:
+            message = (
+                f"{quoted(author)} has already replied as {quoted(reply.speaker)}, "
+                "and one author counts for one seat"
+            )
+            raise RefusedError(message, "AUTHOR_HAS_REPLIED", speaker=reply.speaker)
 
 
 def _check_turn(state: State, expected: int) -> None:
     due = state.turns + 1
-    if expected not in (0, due, state.waiting and state.waiting.turn):
+    asked = (it.waiting.turn for it in state.voices if it.waiting)
+    if expected not in (0, due, *asked):
         message = f"this post is for turn {expected}, but turn {due} is due"
         raise AbortedError(message, "WRONG_TURN", turn=str(due))
 
@@ -84,31 +139,9 @@ def _audience(plan: Plan, seat: str, written: Sequence[str]) -> tuple[str, ...]:
     return audience or ((seat,) if written else ())
 
 
-def _awaited(decision: Decision) -> Waiting | None:
-    phase = decision.state.phase
-    return phase.waiting if isinstance(phase, AwaitingPost) else None
-
-
-def _find_seat(decision: Decision, spelling: str) -> tuple[Decision, str]:
-    """The innermost seat of that name. With no name: the awaited seat, or else the only one."""
-    levels = decision.innermost.with_ancestors
-    levels = levels[: levels.index(decision) + 1]
-    seats = list(dict.fromkeys(seat for level in levels for seat in level.plan.seats))
-    if not spelling and (awaited := _awaited(levels[0])):
-        return levels[0], awaited.speaker
-    spelling = spelling or (seats[0] if len(seats) == 1 else "")
-    names = [(level, level.plan.roster.find(spelling)) for level in levels]
-    for level, name in names:
-        if name in level.plan.seats:
-            return level, name
-    advice = f"post as one of: {listed(seats)}" if seats else "this graph has no human seat"
-    if spelling and not any(name for _, name in names):
-        message = f"unknown speaker {quoted(spelling)}; {advice}"
-        raise InvalidInputError(message, "UNKNOWN_SPEAKER", seats=", ".join(seats))
-    cause = f"{quoted(spelling)} is not a human seat" if spelling else "no seat is awaited"
-    if not spelling and (waiting := levels[0].state.waiting) and waiting.approval:
-        cause = f"{quoted(waiting.speaker)} must decide on a tool call, which no post does"
-    raise RefusedError(f"{cause}; {advice}", "NOT_A_SEAT", seats=", ".join(seats))
+def _turn_of(state: State, seat: str) -> Waiting | None:
+    is_awaited = isinstance(state.phase, AwaitingPost) and state.speaker == seat
+    return state.waiting if is_awaited else None
 
 
 def _check_fits(post: Post, seat: str, turn: Waiting | None) -> None:

@@ -2,8 +2,10 @@
 
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation import repair
+from nextspeaker.conversation import queued_posts, repair
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     NO_USAGE,
@@ -12,6 +14,8 @@ from nextspeaker.conversation.events import (
     GuardFailed,
     Handoff,
     HandoffRejected,
+    Joined,
+    MembersAsked,
     Message,
     Passed,
     Paused,
@@ -25,6 +29,7 @@ from nextspeaker.conversation.events import (
 from nextspeaker.conversation.limits import budget_spent, limit_reached
 from nextspeaker.conversation.open_edges import allowed, candidates, facts_of, needs_own_word
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH
 from nextspeaker.plan.plan import Fallback, Plan
@@ -33,13 +38,18 @@ from nextspeaker.replies.hints import Hint
 
 def take_turn(
     decision: Decision,
-    turn: Message | Passed,
+    turn: Message | Passed | Joined,
     hint: Hint | None,
     decided_by: DecidedBy = DecidedBy.HINT,
 ) -> None:
     """Record a turn and route it. It stays in `Choosing` only if a model must pick who is next."""
+    if isinstance(turn, Message) and decision.heard_through < decision.before.last_seq:
+        turn = replace(turn, unheard_from=decision.heard_through + 1)
+    decision.heard_through = decision.before.last_seq  # a queued post may take the next turn
     decision.add(turn)
     plan = decision.plan
+    if turn.speaker in plan.members:
+        return  # its group routes, once it has joined
     legal = _open_edges_noting_failures(decision)
     if decision.state.turns == 1 and decision.state.opener:
         # An opening is fixed text that the speaker did not choose. If the speaker is a gate, the
@@ -99,14 +109,33 @@ def move_floor(
         decision.end(EndReason.TERMINATED)
         return
     decision.add(Handoff(speaker=state.speaker, next=target, decided_by=decided_by, usage=usage))
-    wait_if_human(decision)
-    if state.pause_after_turn and state.turns >= state.pause_after_turn and not state.paused:
+    open_floor(decision)
+    is_still = decision.state.paused or decision.state.end_reason
+    if state.pause_after_turn and state.turns >= state.pause_after_turn and not is_still:
         decision.add(Paused(reason=PauseReason.REQUESTED, planned=True))
+
+
+def open_floor(decision: Decision) -> None:
+    """Begin the turn of the speaker who has just been given the floor."""
+    state = decision.state
+    speaker = decision.plan.speakers[state.speaker]
+    if state.queued and (turn := queued_posts.release(decision)):
+        take_turn(decision, turn, None)
+    elif members := speaker.members:
+        due = state.turns + 1
+        decision.add(
+            MembersAsked(speaker=state.speaker, turn=due, members=members, join=speaker.join)
+        )
+        for member in voices(decision):
+            wait_if_human(member)
+    else:
+        wait_if_human(decision)
 
 
 def wait_if_human(decision: Decision) -> None:
     plan, state = decision.plan, decision.state
-    if (seat := plan.speakers[state.speaker]).kind == "human":
+    seat = plan.speakers[state.speaker]
+    if seat.kind == "human" or state.is_spoken_for(plan, state.speaker):
         legal = allowed(plan, state)
         decision.add(
             Waiting(

@@ -16,40 +16,46 @@ from nextspeaker.conversation.events import (
     Ended,
     EndReason,
     Event,
+    HandedBack,
     Handoff,
+    Interrupted,
+    Joined,
+    MembersAsked,
     Message,
     OpenEnum,
     Passed,
     Paused,
     PauseReason,
+    PostQueued,
     Resumed,
     Role,
     Started,
     Stored,
     Summarized,
+    TakenOver,
     Usage,
     Waiting,
 )
+from nextspeaker.conversation.moves import next_phase
 from nextspeaker.conversation.phases import (
+    Awaiting,
     AwaitingApproval,
     AwaitingHandoff,
     AwaitingPost,
-    ChildOver,
     ChildRunning,
     ChildWaiting,
     Choosing,
+    Gathering,
+    Joining,
     Over,
     Phase,
     RunningTools,
-    Speaking,
     Unstarted,
-    next_phase,
+    Working,
 )
+from nextspeaker.plan.plan import Plan
 
 DEFAULT_TENANT = "default"
-
-_WORKING_PHASES = (Speaking, RunningTools, ChildOver, Choosing)
-_WAITING_PHASES = (AwaitingPost, AwaitingApproval, ChildWaiting, AwaitingHandoff)
 
 
 class Status(OpenEnum):
@@ -62,6 +68,14 @@ class Status(OpenEnum):
 class Address(NamedTuple):
     tenant: str
     id: str
+
+
+class Attempt(NamedTuple):
+    """One go at a turn. An interruption starts the next."""
+
+    speaker: str
+    turn: int
+    restarts: int
 
 
 class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -99,6 +113,14 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     heard_private: frozenset[str] = frozenset()  # the speakers who have heard a private message
     summaries: dict[str, int] = {}  # by viewer: the seq of the latest
 
+    # While a group has the floor: the seq, and the variables, that its members start from.
+    asked_at: int = 0
+    variables_when_asked: dict[str, Any] = {}
+
+    queued: tuple[Message, ...] = ()
+    interruptions: dict[str, int] = {}  # in this turn, by speaker
+    taken_over: dict[str, str] = {}  # by speaker: the author who speaks for it
+
     paused: Paused | None = None
     pause_after_turn: int = 0
     outages: int = 0  # pauses for a provider's outage since the last turn
@@ -117,16 +139,82 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
             return Status.ENDED
         if self.paused:
             return Status.PAUSED
-        return Status.WAITING if isinstance(self.phase, _WAITING_PHASES) else Status.RUNNING
+        return Status.RUNNING if self.is_busy else Status.WAITING
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it goes on with no client acting, unless it is paused."""
+        if isinstance(self.phase, Gathering):
+            return self.phase.is_busy
+        return not isinstance(self.phase, Awaiting)
 
     @property
     def runnable(self) -> bool:
         """Whether an engine has work to do on it. While a child runs, the work is the child's."""
-        return isinstance(self.phase, _WORKING_PHASES) and not self.paused
+        if isinstance(self.phase, Gathering):
+            return not self.paused and any(it.runnable for it in self.voices)
+        return isinstance(self.phase, Working) and not self.paused
+
+    @property
+    def gathering(self) -> Gathering | None:
+        return self.phase if isinstance(self.phase, Gathering) else None
+
+    @property
+    def voices(self) -> list["State"]:
+        """A state for each speaker who may speak now: this one, or one for each member."""
+        if isinstance(self.phase, Gathering):
+            return [self.voice(name) for name in self.phase.members]
+        return [self]
+
+    def voice(self, speaker: str) -> "State":
+        """The conversation as it is for one member, were it alone. For anyone else, as it is."""
+        if not (isinstance(self.phase, Gathering) and (member := self.phase.members.get(speaker))):
+            return self
+        return replace(
+            self,
+            speaker=speaker,
+            phase=member.phase,
+            step_id=self.asked_at + member.moves,
+            variables=self.variables_when_asked | member.variables,
+            paused=member.failure,
+        )
+
+    @property
+    def heard_through(self) -> int:
+        """The last event that a step which starts now is told of."""
+        return self.asked_at or self.last_seq
+
+    def is_spoken_for(self, plan: Plan, speaker: str) -> bool:
+        """Whether a person posts in this model's place. A graph's models are its child's."""
+        return speaker in self.taken_over and plan.speakers[speaker].kind == "llm"
+
+    def still_needs(self, basis: "State") -> bool:
+        """Whether the work that a voice began at `basis` is still wanted."""
+        voice = self.voice(basis.speaker)
+        if voice.step_id == basis.step_id:
+            return True
+        return (  # an interruption leaves a running tool to finish
+            isinstance(basis.phase, RunningTools)
+            and voice.phase == replace(basis.phase, interrupted=True)
+            and voice.attempt == (basis.speaker, basis.turns + 1, basis.attempt.restarts + 1)
+        )
+
+    @property
+    def attempt(self) -> Attempt:
+        return Attempt(self.speaker, self.turns + 1, self.interruptions.get(self.speaker, 0))
 
     @property
     def waiting(self) -> Waiting | None:
-        return self.phase.waiting if isinstance(self.phase, _WAITING_PHASES) else None
+        if isinstance(self.phase, Gathering):
+            return self.phase.announced if any(it.waiting for it in self.voices) else None
+        return self.phase.waiting if isinstance(self.phase, Awaiting) else None
+
+    @property
+    def awaited_seats(self) -> list[str]:
+        """Those that are awaited here, and not in a child."""
+        phases = (voice.phase for voice in self.voices)
+        asked = (it for it in phases if isinstance(it, AwaitingPost | AwaitingApproval))
+        return list(dict.fromkeys(it.waiting.speaker for it in asked))
 
     @property
     def choosing(self) -> Choosing | None:
@@ -137,6 +225,11 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     @property
     def live_child_id(self) -> str:
         return self.phase.child_id if isinstance(self.phase, ChildRunning | ChildWaiting) else ""
+
+    @property
+    def live_children(self) -> dict[str, str]:
+        """By id: the speaker that each is."""
+        return {it.live_child_id: it.speaker for it in self.voices if it.live_child_id}
 
     @property
     def end_reason(self) -> EndReason | None:
@@ -186,7 +279,7 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:
         case Handoff():
             return _handed_off(state, body)
         case Passed():
-            return _turn_taken(state, body.speaker, body.turn)
+            return _answered(state, body)
         case Started():
             return {
                 "graph": body.graph,
@@ -211,17 +304,50 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:
             return {"paused": None, "pause_after_turn": body.turns and state.turns + body.turns}
         case Ended():
             return {"paused": None}
+    return _changes_by_several(state, body)
+
+
+def _changes_by_several(state: State, body: Stored) -> dict[str, Any]:
+    """The same, for groups and for people who cut in."""
+    match body:
+        case MembersAsked() if not state.gathering:
+            return {"asked_at": state.last_seq + 1, "variables_when_asked": state.variables}
+        case Joined():
+            replies = state.phase.replies if isinstance(state.phase, Joining) else ()
+            changes = _turn_taken(state, body.speaker, body.turn)
+            if any(it.role is Role.HUMAN for it in replies):
+                changes["unattended_turns"] = 0
+            return changes | {"asked_at": 0, "variables_when_asked": {}}
+        case PostQueued():
+            return {"queued": (*state.queued, body.message)}
+        case Interrupted():
+            return {"interruptions": one_more(state.interruptions, body.speaker)}
+        case TakenOver():
+            return {"taken_over": state.taken_over | dict.fromkeys(body.speakers, body.author)}
+        case HandedBack():
+            return {"taken_over": {}}
     return {}
 
 
 def _spoken(state: State, message: Message) -> dict[str, Any]:
-    speaker, turn = message.speaker, message.turn
-    changes = _turn_taken(state, speaker, turn) if turn else {}
+    speaker = message.speaker
+    changes = _answered(state, message) if message.turn and not message.interrupted else {}
+    if message.queued_posts:
+        taken = [n for n, it in enumerate(state.queued) if it.speaker == speaker]
+        del taken[message.queued_posts :]
+        changes["queued"] = tuple(it for n, it in enumerate(state.queued) if n not in taken)
     if message.role is Role.HUMAN:
         changes["unattended_turns"] = 0
     if message.audience:
         changes["heard_private"] = state.heard_private.union(message.audience, [speaker])
     return changes
+
+
+def _answered(state: State, turn: Message | Passed) -> dict[str, Any]:
+    """A member's turn is its group's, which counts it."""
+    if turn.group:
+        return {"visits": one_more(state.visits, turn.speaker)}
+    return _turn_taken(state, turn.speaker, turn.turn)
 
 
 def _turn_taken(state: State, speaker: str, turn: int) -> dict[str, Any]:
@@ -230,6 +356,7 @@ def _turn_taken(state: State, speaker: str, turn: int) -> dict[str, Any]:
         "unattended_turns": state.unattended_turns + 1,
         "visits": one_more(state.visits, speaker),
         "outages": 0,
+        "interruptions": {},
     }
 
 

@@ -2,10 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from nextspeaker.conversation import approvals, routing
+from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import DecidedBy, EndReason, Passed, PauseReason, Resumed
+from nextspeaker.conversation.events import DecidedBy, EndReason, Passed, PauseReason
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.voices import voices
 from nextspeaker.replies.hints import Hint
 
 _LONGEST_OUTAGE_DELAY = 60
@@ -20,8 +21,12 @@ def due_time(state: State) -> datetime | None:
         retry_time = state.paused.retry_time or state.update_time
         return max(state.update_time + delay, retry_time) if heals else None
     if state.waiting:
-        return min(filter(None, (state.waiting.deadline, state.expire_time)), default=None)
+        return min(filter(None, (*map(_deadline, state.voices), state.expire_time)), default=None)
     return None
+
+
+def _deadline(voice: State) -> datetime | None:
+    return voice.waiting.deadline if voice.waiting and not voice.live_child_id else None
 
 
 def act_if_due(decision: Decision) -> None:
@@ -31,11 +36,16 @@ def act_if_due(decision: Decision) -> None:
     if state.expire_time and state.expire_time <= decision.now:
         decision.end(EndReason.MAX_DURATION)
     elif state.paused:
-        decision.add(Resumed(turns=state.turns_before_pause))
-    elif state.waiting and state.waiting.approval:
-        approvals.time_out(decision, state.waiting)
+        commands.resume(decision, state.turns_before_pause)
     else:
-        time_out(decision)
+        for voice in voices(decision):
+            waiting, deadline = voice.state.waiting, _deadline(voice.state)
+            if waiting is None or deadline is None or deadline > decision.now:
+                continue
+            if waiting.approval:
+                approvals.time_out(voice, waiting)
+            else:
+                time_out(voice)
 
 
 def time_out(decision: Decision) -> None:

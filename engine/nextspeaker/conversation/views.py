@@ -49,6 +49,7 @@ class Conversation(Struct, frozen=True, kw_only=True):
     child_id: str = ""
     seats: tuple[str, ...] = ()
     labels: dict[str, str] = {}
+    taken_over: dict[str, str] = {}  # by speaker: the author who speaks for it
     create_time: datetime
     update_time: datetime
 
@@ -76,6 +77,7 @@ def conversation_view(
         child_id=state.live_child_id,
         seats=plan.family_seats,
         labels=state.labels,
+        taken_over=state.taken_over,
         create_time=state.create_time,
         update_time=state.update_time,
     )

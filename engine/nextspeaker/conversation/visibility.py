@@ -22,6 +22,7 @@ from nextspeaker.conversation.events import (
     Approval,
     ApprovalDecided,
     Attachment,
+    CallDropped,
     ChildContinued,
     ChildEnded,
     ChildStarted,
@@ -29,17 +30,26 @@ from nextspeaker.conversation.events import (
     Ended,
     Event,
     GuardFailed,
+    HandedBack,
     Handoff,
     HandoffRejected,
+    Interrupted,
+    Joined,
+    MemberFailed,
+    MemberReplied,
+    MembersAsked,
+    MemberWaiting,
     Message,
     Passed,
     Paused,
+    PostQueued,
     ReplyRejected,
     Resumed,
     Retrieved,
     SelectionFailed,
     Started,
     Summarized,
+    TakenOver,
     ToolCalled,
     ToolReturned,
     Usage,
@@ -48,7 +58,7 @@ from nextspeaker.conversation.events import (
 from nextspeaker.conversation.passages import Passage, Recalled, Source
 from nextspeaker.conversation.views import Conversation, MessageHit, Participant, Window
 from nextspeaker.plan.names import Roster, name_key
-from nextspeaker.plan.plan import Plan
+from nextspeaker.plan.plan import Plan, Speaker
 
 # A viewer is a speaker's name, or one of these, which no speaker can have.
 OPERATOR = ""  # hears and sees everything
@@ -77,6 +87,25 @@ def _its_audience(plan: Plan, viewer: str, body: Message) -> bool:
 
 def _speakers_audience(plan: Plan, viewer: str, body: Any) -> bool:
     return hears(viewer, body.speaker, plan.audiences.get(body.speaker, ()))
+
+
+def _later_audience(plan: Plan, viewer: str, body: MemberReplied | PostQueued) -> bool:
+    """No member hears another until their group has joined."""
+    is_heard = _its_audience(plan, viewer, body.message)
+    return is_heard and not _are_fellows(
+        plan.speakers.get(body.message.group), viewer, body.speaker
+    )
+
+
+def _listeners(plan: Plan, viewer: str, body: Delta) -> bool:
+    is_heard = _speakers_audience(plan, viewer, body)
+    if is_heard and viewer in plan.members:
+        return not any(_are_fellows(it, viewer, body.speaker) for it in plan.speakers.values())
+    return is_heard
+
+
+def _are_fellows(group: Speaker | None, one: str, other: str) -> bool:
+    return group is not None and one != other and {one, other} <= set(group.members)
 
 
 def _its_viewer(plan: Plan, viewer: str, body: Summarized) -> bool:
@@ -120,14 +149,15 @@ ROWS: dict[type[Struct], Row] = {
     ),
     Message: Row(
         _its_audience,
-        person="speaker author role text turn truncated audience tokens attachments sources",
+        person="speaker author role text turn truncated audience tokens attachments sources"
+        " group interrupted queued_posts unheard_from",
         staff_or_own="data",
         viewer="variables usage",
         speaker="raw",
         operator="warning",
     ),
     Retrieved: Row(_speakers_audience, staff="speaker turn passages recalled"),
-    Delta: Row(_speakers_audience, person="speaker turn attempt text"),
+    Delta: Row(_listeners, person="speaker turn attempt text"),
     ReplyRejected: Row(_speakers_audience, viewer="speaker turn usage", speaker="detail raw"),
     ApprovalDecided: Row(
         _everyone,
@@ -135,7 +165,7 @@ ROWS: dict[type[Struct], Row] = {
         staff_or_own="tool author",
         own="text",
     ),
-    Passed: Row(_everyone, person="speaker turn timed_out"),
+    Passed: Row(_everyone, person="speaker turn timed_out group"),
     ToolCalled: Row(
         _speakers_audience,
         viewer="speaker tool call_id arguments turn round tokens usage",
@@ -156,8 +186,21 @@ ROWS: dict[type[Struct], Row] = {
     HandoffRejected: Row(_speakers_audience, person="speaker wanted reason allowed"),
     SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail"),
     Waiting: Row(
-        _everyone, person="speaker reason allowed deadline turn require_next child_id approval"
+        _everyone,
+        person="speaker reason allowed deadline turn require_next child_id approval speakers",
     ),
+    MembersAsked: Row(_everyone, person="speaker turn members join"),
+    MemberWaiting: Row(_everyone, person="member waiting"),
+    MemberReplied: Row(_later_audience, person="speaker message", viewer="usage"),
+    MemberFailed: Row(
+        _everyone, person="speaker reason retry_time", viewer="usage", operator="detail"
+    ),
+    Joined: Row(_everyone, person="speaker turn cancelled", viewer="usage"),
+    PostQueued: Row(_later_audience, person="speaker message"),
+    Interrupted: Row(_speakers_audience, person="speaker turn", viewer="usage"),
+    CallDropped: Row(_speakers_audience, viewer="speaker usage"),
+    TakenOver: Row(_everyone, person="speakers", staff="author"),
+    HandedBack: Row(_everyone, person="speakers"),
     Paused: Row(_everyone, person="reason retry_time planned", viewer="usage", operator="detail"),
     Resumed: Row(_everyone, person="turns"),
     Ended: Row(_everyone, person="reason turns", viewer="usage"),
@@ -167,7 +210,7 @@ ROWS: dict[type[Struct], Row] = {
         _everyone,
         person="id graph graph_version status speaker allowed turns last_seq waiting paused"
         " end_reason parent_id child_id create_time update_time",
-        staff="labels",
+        staff="labels taken_over",
         viewer="participants usage variables seats",
     ),
     Window: Row(_everyone, person="messages summary text tokens"),
@@ -229,12 +272,12 @@ def for_person(
 
 def _about(value: Struct) -> str:
     """The speaker whose own this is. For a conversation, that is the seat that it waits for."""
-    inner = value.body if isinstance(value, Event) else getattr(value, "waiting", value)
-    return getattr(inner, "speaker", "")
+    inner = value.body if isinstance(value, Event) else value
+    return getattr(getattr(inner, "waiting", inner), "speaker", "")
 
 
 def _clearance(viewer: str, body: Struct) -> Clearance:
-    return Clearance(is_person=False, is_own=getattr(body, "speaker", None) == viewer)
+    return Clearance(is_person=False, is_own=_about(body) == viewer)
 
 
 class _Cuts(NamedTuple):

@@ -35,6 +35,7 @@ class Entry:
     # If it has attachments or a form's data, `message` has them written into its text, for models.
     _stored: Message | None = None
     has_unopened_documents: bool = False
+    was_moved: bool = False  # from its place in the log, so `seq` is a neighbour's
 
     @classmethod
     def of(cls, seq: int, message: Message) -> "Entry":

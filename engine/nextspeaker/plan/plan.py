@@ -261,6 +261,21 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
         return frozenset(name for it in self.speakers.values() for name in it.members)
 
     @cached_property
+    def has_interrupting_seat(self) -> bool:
+        return any(
+            it.when_busy == "interrupt" for one in self.family for it in one.speakers.values()
+        )
+
+    @cached_property
+    def model_speakers(self) -> tuple[str, ...]:
+        """Its models, and the graph speakers that hold one."""
+        return tuple(
+            name
+            for name, it in self.speakers.items()
+            if it.kind == "llm" or (name in self.children and self.children[name].model_speakers)
+        )
+
+    @cached_property
     def family_seats(self) -> tuple[str, ...]:
         """Its seats, and then its children's. But a seat that starts it comes first."""
         below = (seat for child in self.children.values() for seat in child.family_seats)

@@ -19,7 +19,6 @@ class Meter:
         self.under_way: Callable[[], Usage] | None = None  # estimates the call that is being made
         self._spent = NO_USAGE
         self._dropped: Usage | None = None
-        self._is_closed = False
 
     def add(self, usage: Usage) -> None:
         self._spent += usage
@@ -32,14 +31,10 @@ class Meter:
         return self._spent + self.under_way() if self.under_way else self._spent
 
     def drop(self) -> Usage:
-        """For a pause or a cancellation that stops the step. Asking again gives the same."""
-        if self._dropped is None and not self._is_closed:
+        """For another's event, which stops the step. Asking again gives the same."""
+        if self._dropped is None:
             self._dropped = self.usage
-        return self._dropped or NO_USAGE
-
-    def close(self) -> None:
-        """The step is over, so nothing of it can be dropped any more."""
-        self._is_closed = True
+        return self._dropped
 
 
 def priced(usage: Usage, model: Model) -> Usage:

@@ -77,7 +77,10 @@ class ReplyReader:
 def reader_for(
     plan: Plan, speaker: str, *, starts_in_reasoning: bool = False, is_exact: bool = False
 ) -> ReplyReader:
-    roster = plan.roster if plan.speakers[speaker].routing.hints else None
+    # A member's hint is ignored, but it is still no part of what the member says.
+    roster = (
+        plan.roster if plan.speakers[speaker].routing.hints or speaker in plan.members else None
+    )
     return ReplyReader(speaker, roster, starts_in_reasoning=starts_in_reasoning, is_exact=is_exact)
 
 

@@ -1,47 +1,35 @@
 """Driving one conversation until it waits, pauses or ends."""
 
 import asyncio
-import traceback
 from contextlib import suppress
-from datetime import timedelta
-from functools import partial
 
 import structlog
 from msgspec.structs import replace
 
 from nextspeaker.base.background import wait_for_store
-from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import EndReason, Paused, PauseReason, Usage
-from nextspeaker.conversation.limits import record_within_turn
+from nextspeaker.conversation.events import CallDropped
 from nextspeaker.conversation.state import State
-from nextspeaker.errors import (
-    EmbeddingsUnavailableError,
-    NewerFormatError,
-    NextspeakerError,
-    NotFoundError,
-    UnavailableError,
-)
-from nextspeaker.providers.calls import ModelCallError
-from nextspeaker.providers.meter import Meter
-from nextspeaker.remotes.failures import RemoteError
+from nextspeaker.conversation.voices import voice_of
+from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
 from nextspeaker.runtime.bindings import BindingsFinder
 from nextspeaker.runtime.broadcast import Broadcast
 from nextspeaker.runtime.catalog import Catalog
-from nextspeaker.runtime.clock import now
-from nextspeaker.runtime.journal import Journal
+from nextspeaker.runtime.journal import Decide, Journal
+from nextspeaker.runtime.step import Step, is_about_the_store
+from nextspeaker.runtime.under_way import StepsUnderWay
 from nextspeaker.runtime.watch_hub import WatchHub
-from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
+from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.history import History
 from nextspeaker.speakers.services import SpeakerServices
-from nextspeaker.speakers.steps import take_step
 from nextspeaker.stores.protocol import Store
-from nextspeaker.tools import functions
-from nextspeaker.tools.tool import ToolsUnavailableError
 
 
 class Activation:
-    """The task of one conversation that can move. It takes a step, stores it, and goes round."""
+    """The task of one conversation that can move. It takes a step, stores it, and goes round.
+
+    While a group has the floor, each member does that in a task of its own.
+    """
 
     def __init__(
         self,
@@ -50,21 +38,25 @@ class Activation:
         store: Store,
         journal: Journal,
         hub: WatchHub,
+        under_way: StepsUnderWay,
         catalog: Catalog,
         bindings: BindingsFinder,
         services: SpeakerServices,
     ) -> None:
         self._journal = journal
         self._hub = hub
+        self._under_way = under_way
         self._catalog = catalog
         self._bindings = bindings
         self._services = services
         self.state = state
         self.history = History(store, state.address)
-        self.stopping = False  # finish the current step, and start no other
-        self.lost_calls = 0  # how often an engine has died in the step that it starts at
-        self._context: TurnContext | None = None
+        self.stopping = False  # finish the current steps, and start no other
+        self.lost_calls = 0  # how often an engine has died in the steps that it starts at
+        self._first_state = state
+        self._steps: set[Step] = set()
         self._changed = asyncio.Event()
+        self._committing = asyncio.Lock()  # members would only make each other lose races
         self.task = asyncio.create_task(self._run())
 
     def update(self, state: State) -> None:
@@ -73,10 +65,8 @@ class Activation:
             return
         self.state = state
         self._changed.set()
-        context = self._context
-        if context and (state.end_reason or (state.paused and not context.running_code)):
-            self._context = None
-            self.task.cancel()
+        for step in self._steps:
+            step.drop_if_pointless(state)
 
     def abandon(self) -> None:
         self.stopping = True
@@ -88,126 +78,124 @@ class Activation:
         with caller, self._hub.broadcast(self.state.address) as broadcast:
             try:
                 while self.state.runnable and not self.stopping:
-                    structlog.contextvars.bind_contextvars(
-                        conversation=self.state.id, speaker=self.state.speaker
-                    )
-                    try:
-                        await self._step(broadcast)
-                    except (NotFoundError, NewerFormatError):
-                        self.stopping = True  # it was deleted, or is a newer replica's now
-                    except UnavailableError as error:
-                        await wait_for_store(error)
+                    if self.state.gathering:
+                        await self._run_members(broadcast)
+                    else:
+                        await self._take_step(self.state, broadcast)
             finally:
-                broadcast.close_draft()
+                broadcast.close_drafts()
 
-    async def _step(self, broadcast: Broadcast) -> None:
-        state = self.state
-        meter = broadcast.meter = Meter(self.lost_calls)
-        self.lost_calls = 0
-        try:
-            if step := await self._work(state, broadcast):
-                await self._commit(state, step)
-        except Exception as error:
-            if _is_about_the_store(error):
-                raise
-            broadcast.close_draft()
-            paused = replace(_pause_for(error), usage=meter.usage)
-            await self._commit(state, StepResult(partial(record_within_turn, bodies=[paused])))
+    async def _run_members(self, broadcast: Broadcast) -> None:
+        """Until none has work. A client may give one work again while the others are at theirs."""
+        at_work: set[str] = set()
 
-    async def _work(self, state: State, broadcast: Broadcast) -> StepResult | None:
-        """The slow part of a step."""
-        plan = await self._catalog.plan_of(state)
-        bindings = await self._bindings.find(state, plan)
-        await self.history.catch_up(state.last_seq)
-        if not self.state.runnable:
-            return None
-        draft = broadcast.draft_for(plan, state)
-        context = self._context = TurnContext(
-            self._services, plan, bindings, state, self.history, draft, broadcast.meter
-        )
-        about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
-        try:
-            with self._services.tracing.span("invoke_agent", state.speaker, about):
-                return await _within_deadline(context)
-        except asyncio.CancelledError:
-            broadcast.close_draft()
-            await self._record_dropped(context.meter.usage)
-            raise
-        finally:
-            self._context = None
-            context.meter.close()
+        async def run(name: str) -> None:
+            while voice := self._members_due().get(name):
+                await self._take_step(voice, broadcast)
+            at_work.remove(name)
+            self._changed.set()
 
-    async def _record_dropped(self, usage: Usage) -> None:
-        """Another process's pause cannot know what the call that it stopped had used."""
-
-        def restate_pause(decision: Decision) -> None:
-            if paused := decision.state.paused:
-                decision.add(replace(paused, usage=usage))
-
-        if usage.model_calls and self.state.paused:
-            with suppress(NotFoundError, UnavailableError):
-                self.update((await self._journal.commit(self.state, restate_pause)).state)
-
-    async def _commit(self, basis: State, step: StepResult) -> None:
-        """Store finished work, however long a pause or the store makes it wait.
-
-        It is dropped if the conversation has left the step that the work began at: another worker
-        has taken that step, or the conversation has ended.
-        """
-        held = False
-
-        def decide_if_current(decision: Decision) -> None:
-            nonlocal held
-            current = decision.state.step_id == basis.step_id
-            held = current and decision.state.paused is not None and not step.during_pause
-            if current and not held:
-                step.decide(decision)
-
-        while True:
-            try:
-                receipt = await self._journal.commit(self.state, decide_if_current)
-            except NewerFormatError:
-                raise
-            except UnavailableError as error:
-                await wait_for_store(error)
-                continue
-            self.update(receipt.state)
-            if not held or self.stopping:
-                return
-            while self.state.paused:
+        async with asyncio.TaskGroup() as tasks:
+            while (due := self._members_due()) or at_work:
+                for name in [name for name in due if name not in at_work]:
+                    at_work.add(name)
+                    tasks.create_task(run(name))
                 self._changed.clear()
                 await self._changed.wait()
 
+    def _members_due(self) -> dict[str, State]:
+        state = self.state
+        if self.stopping or state.paused or not state.gathering:
+            return {}
+        return {voice.speaker: voice for voice in state.voices if voice.runnable}
 
-async def _within_deadline(context: TurnContext) -> StepResult:
-    if (expire_time := context.state.expire_time) is None:
-        return await take_step(context)
-    try:
-        async with asyncio.timeout((expire_time - now()).total_seconds()) as limit:
-            return await take_step(context)
-    except TimeoutError:
-        if not limit.expired():
-            raise
-    return StepResult(
-        partial(Decision.end, reason=EndReason.MAX_DURATION, dropped=context.meter.usage)
-    )
+    async def _take_step(self, voice: State, broadcast: Broadcast) -> None:
+        structlog.contextvars.bind_contextvars(conversation=voice.id, speaker=voice.speaker)
+        was_lost = self.lost_calls and voice.last_seq == self._first_state.last_seq
+        self._steps.add(step := Step(voice, self.lost_calls if was_lost else 0))
+        try:
+            with self._under_way.holding(step):
+                await self._work_and_store(step, broadcast)
+        except (NotFoundError, NewerFormatError):
+            self.stopping = True  # it was deleted, or is a newer replica's now
+        except UnavailableError as error:
+            await wait_for_store(error)
+        finally:
+            self._steps.remove(step)
 
+    async def _work_and_store(self, step: Step, broadcast: Broadcast) -> None:
+        try:
+            result = await self._work(step, broadcast)
+            if not (result and await self._store(step, result)):
+                await self._record_dropped(step)
+        except Exception as error:
+            if is_about_the_store(error):
+                raise
+            broadcast.stages[step.basis.speaker].close()
+            await self._store(step, step.failed(error))
 
-def _is_about_the_store(error: Exception) -> bool:
-    is_models = isinstance(error, EmbeddingsUnavailableError)
-    return isinstance(error, NotFoundError | UnavailableError) and not is_models
+    async def _work(self, step: Step, broadcast: Broadcast) -> StepResult | None:
+        voice = step.basis
+        plan = await self._catalog.plan_of(voice)
+        bindings = await self._bindings.find(voice, plan)
+        await self.history.catch_up(voice.last_seq)
+        if self.state.paused or self.state.voice(voice.speaker).step_id != voice.step_id:
+            return None
+        draft = broadcast.draft_for(plan, voice)
+        return await step.work(
+            TurnContext(self._services, plan, bindings, voice, self.history, draft, step.meter)
+        )
 
+    async def _record_dropped(self, step: Step) -> None:
+        """Another process cannot know what the call that it stopped had used."""
+        usage = step.meter.usage
 
-def _pause_for(error: Exception) -> Paused:
-    is_outage = isinstance(error, EmbeddingsUnavailableError) or (
-        isinstance(error, ModelCallError | RemoteError | ToolsUnavailableError) and error.outage
-    )
-    reason = PauseReason.PROVIDER_UNAVAILABLE if is_outage else PauseReason.SPEAKER_FAILED
-    if isinstance(error, ModelCallError | RemoteError):
-        retry_time = now() + timedelta(seconds=error.retry_after) if error.retry_after else None
-        return Paused(reason=reason, detail=str(error), retry_time=retry_time)
-    if isinstance(error, CannotSpeakError | ToolsUnavailableError | NextspeakerError):
-        return Paused(reason=reason, detail=str(error))
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger().error("turn failed", error=type(error).__name__, traceback=frames)
-    return Paused(reason=reason, detail=functions.describe(error))
+        def record(decision: Decision) -> None:
+            state = decision.state
+            if state.paused and state.step_id == step.basis.step_id and not state.gathering:
+                decision.add(replace(state.paused, usage=usage))
+            elif not state.end_reason:
+                decision.add(CallDropped(speaker=step.basis.speaker, usage=usage))
+
+        if usage.model_calls:
+            with suppress(UnavailableError):
+                await self._commit(record)
+
+    async def _store(self, step: Step, result: StepResult) -> bool:
+        """Store finished work, however long a pause or the store makes it wait.
+
+        False if the conversation has left the step that the work began at: another worker has taken
+        that step, or it was interrupted, or its group has joined, or the conversation has ended.
+        """
+        basis, is_held, is_decided, may_be_stored = step.basis, False, False, False
+
+        def decide_if_current(decision: Decision) -> None:
+            nonlocal is_held, is_decided
+            state = decision.state
+            is_current = state.still_needs(basis)
+            is_held = (
+                is_current and bool(state.paused) and not (result.during_pause or state.gathering)
+            )
+            if is_decided := is_current and not is_held:
+                voice = voice_of(decision, basis.speaker)
+                voice.heard_through = basis.last_seq
+                result.decide(voice)
+
+        while True:
+            try:
+                await self._commit(decide_if_current)
+            except NewerFormatError:
+                raise
+            except UnavailableError as error:
+                may_be_stored |= is_decided  # the store may have failed only to say so
+                await wait_for_store(error)
+                continue
+            if not is_held or self.stopping:
+                return is_decided or is_held or may_be_stored
+            while self.state.paused and self.state.still_needs(basis):
+                self._changed.clear()
+                await self._changed.wait()
+
+    async def _commit(self, decide: Decide) -> None:
+        async with self._committing:
+            self.update((await self._journal.commit(self.state, decide)).state)

@@ -49,6 +49,9 @@ class Dispatcher:
         """Whether work reaches it as jobs, and news from other replicas."""
         return self._coordinator is not None and self._coordinator.is_shared
 
+    def is_driving(self, address: Address) -> bool:
+        return address in self._activations
+
     async def start(self) -> None:
         self._coordinator = await self._store.join(self._ownership, self)
         self._hub.tell = self._coordinator.tell
@@ -102,12 +105,14 @@ class Dispatcher:
 
     async def adopt(self, state: State) -> None:
         """Take over the work or the timer of a conversation that another process may have left."""
-        state = await self._journal.innermost(state)
-        if self._coordinator and self._ownership.drives:
-            await self._coordinator.adopt(state)
-        if not self.is_shared:
-            self._activate(state)
-            self._mark_stale(state.address)
+        for level in await self._journal.with_live_children(state):
+            if level.live_child_id:
+                continue  # all of its work is its child's
+            if self._coordinator and self._ownership.drives:
+                await self._coordinator.adopt(level)
+            if not self.is_shared:
+                self._activate(level)
+                self._mark_stale(level.address)
 
     def forget(self, address: Address) -> None:
         if activation := self._activations.pop(address, None):

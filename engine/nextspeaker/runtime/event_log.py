@@ -1,17 +1,23 @@
 """A log line for each stored event that an operator would look for."""
 
+from typing import Any
+
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     ApprovalDecided,
     Ended,
     GuardFailed,
+    HandedBack,
     HandoffRejected,
+    Interrupted,
+    MemberFailed,
     Message,
     Paused,
     PauseReason,
     ReplyRejected,
     Started,
+    TakenOver,
     ToolReturned,
 )
 
@@ -44,3 +50,17 @@ def log_events(decision: Decision) -> None:
                 write("paused", reason=body.reason.value)
             case Ended():
                 log.info("ended", reason=body.reason.value, turns=body.turns)
+            case _:
+                _log_groups_and_takeovers(log, body)
+
+
+def _log_groups_and_takeovers(log: Any, body: object) -> None:
+    match body:
+        case MemberFailed():
+            log.warning("member failed", speaker=body.speaker, reason=body.reason.value)
+        case Interrupted():
+            log.info("interrupted", speaker=body.speaker, turn=body.turn)
+        case TakenOver():
+            log.info("taken over", speakers=body.speakers)
+        case HandedBack():
+            log.info("handed back", speakers=body.speakers)

@@ -12,7 +12,9 @@ from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.bindings_record import BindingsRecord
 from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import unwrapped
 from nextspeaker.conversation.state import Address, State, blank_state
+from nextspeaker.conversation.under_way import UnderWay
 from nextspeaker.errors import AlreadyExistsError, ExhaustedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
@@ -44,12 +46,18 @@ class Receipt(NamedTuple):
 
 class Journal:
     def __init__(
-        self, store: Store, catalog: Catalog, ownership: Ownership, tracing: Tracing
+        self,
+        store: Store,
+        catalog: Catalog,
+        ownership: Ownership,
+        tracing: Tracing,
+        under_way: UnderWay,
     ) -> None:
         self._store = store
         self._catalog = catalog
         self._ownership = ownership
         self._tracing = tracing
+        self._under_way = under_way
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -94,40 +102,51 @@ class Journal:
 
     async def act_if_overdue(self, state: State) -> State:
         """Act on a deadline that has passed unnoticed, so that a late post is not taken."""
-        waiter = await self.innermost(state)
-        if waiter.paused or (due := timers.due_time(waiter)) is None or due > now():
-            return state
-        await self.commit(waiter, timers.act_if_due)
-        return await self.load(state.address)
+        time = now()
+        overdue = [
+            it
+            for it in await self.with_live_children(state)
+            if not it.paused and (due := timers.due_time(it)) and due <= time
+        ]
+        for waiter in overdue:
+            await self.commit(waiter, timers.act_if_due)
+        return await self.load(state.address) if overdue else state
 
-    async def innermost(self, state: State) -> State:
-        while state.live_child_id:
-            state = await self.load(Address(state.tenant, state.live_child_id))
-        return state
+    async def with_live_children(self, state: State) -> list[State]:
+        """It, its children, theirs, and so on."""
+        found = [state]
+        for parent in found:
+            found += [await self.load(Address(state.tenant, it)) for it in parent.live_children]
+        return found
 
     async def _with_family(self, state: State) -> Decision | None:
-        """An empty decision, linked to those of its parents and its live children.
+        """An empty decision, linked to those of its parents and of all their live children.
 
         None if `state` is out of date, so that the caller loads it again.
         """
         time = now()
 
-        async def relative(conversation_id: str) -> Decision:
-            found = await self.load(Address(state.tenant, conversation_id))
-            return Decision(await self._catalog.plan_of(found), found, time)
+        async def blank(of: State) -> Decision:
+            return Decision(await self._catalog.plan_of(of), of, time, self._under_way)
 
-        inner = outer = decision = Decision(await self._catalog.plan_of(state), state, time)
-        while inner.state.live_child_id:
-            inner.link_child(child := await relative(inner.state.live_child_id))
-            if (inner := child).state.end_reason:
-                return None
+        async def relative(conversation_id: str) -> Decision:
+            return await blank(await self.load(Address(state.tenant, conversation_id)))
+
+        levels = [outer := await blank(state)]
         while outer.state.parent_id and not state.end_reason:
             parent = await relative(outer.state.parent_id)
-            if parent.state.live_child_id != outer.state.id:
+            if outer.state.id not in parent.state.live_children:
                 return None
             parent.link_child(outer)
-            outer = parent
-        return decision
+            levels.append(outer := parent)
+        for level in levels:
+            for child_id in level.state.live_children:
+                if child_id not in level.children:
+                    level.link_child(child := await relative(child_id))
+                    if child.state.end_reason:
+                        return None
+                    levels.append(child)
+        return levels[0]
 
     async def _append(self, decision: Decision, request: ClientCall) -> bool:
         """False if another writer came first.
@@ -184,7 +203,7 @@ def _files_of(decision: Decision) -> list[StoredFile]:
         return []
     files: dict[str, bytes | None] = {}
     if source := family.root_id(started.forked_from) if started else "":
-        bodies = (event.body for event in decision.events)
+        bodies = (unwrapped(event.body) for event in decision.events)
         files = {it.id: None for body in bodies for it in getattr(body, "attachments", ())}
     tenant, owner = decision.state.tenant, family.root_id(decision.state.id)
     return [StoredFile(tenant, owner, *it, source) for it in (files | decision.files).items()]

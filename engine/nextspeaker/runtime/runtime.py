@@ -24,6 +24,7 @@ from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
+from nextspeaker.runtime.under_way import StepsUnderWay
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
 from nextspeaker.stores import Store
@@ -59,8 +60,9 @@ class Runtime:
         )
         self.catalog = Catalog(store, config, graphs)
         self.bindings = BindingsFinder(store, self.catalog)
-        self.journal = Journal(store, self.catalog, ownership, tracing)
         self.hub = WatchHub()
+        self.under_way = StepsUnderWay(self.hub)
+        self.journal = Journal(store, self.catalog, ownership, tracing, self.under_way)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
         self.feed = FeedHub(store)
         self.webhooks = self._webhook_senders(config) if ownership.drives else None
@@ -154,6 +156,7 @@ class Runtime:
             store=self.store,
             journal=self.journal,
             hub=self.hub,
+            under_way=self.under_way,
             catalog=self.catalog,
             bindings=self.bindings,
             services=self.services,

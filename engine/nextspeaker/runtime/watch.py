@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator
 
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.events import Delta, Event
+from nextspeaker.conversation.phases import Answered
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.runtime.watch_queue import WatchQueue
 from nextspeaker.stores import Store
@@ -36,10 +37,17 @@ async def stream(
                     cursor = head.last_seq
                     for event in decision.events:
                         yield event
-            case Event() as event if event.delta and event.delta.turn > head.turns:
+            case Event() as event if event.delta and _is_unfinished(head, event.delta):
                 yield event
             case None:
                 latest = await store.load(address)
                 if latest is None or latest.create_time != head.create_time:
                     raise not_found(address)
                 head = latest
+
+
+def _is_unfinished(head: State, delta: Delta) -> bool:
+    """A delta from another replica may be ahead of the log as it is known here, or behind it."""
+    if delta.turn == head.turns + 1:
+        return not isinstance(head.voice(delta.speaker).phase, Answered)
+    return delta.turn > head.turns

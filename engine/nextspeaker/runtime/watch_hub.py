@@ -52,10 +52,7 @@ class WatchHub:
         state = decision.state
         self.tell(Changed(state.address, state.last_seq, state.runnable, decision.sets_running))
         if broadcast := self.broadcasts.get(state.address):
-            broadcast.last_seq = state.last_seq
-            if not state.runnable:
-                broadcast.end_preview()
-            broadcast.put(decision)
+            broadcast.announce(decision)
 
     def announce_deletion(self, address: Address) -> None:
         self.tell(Changed(address, 0))
@@ -79,7 +76,7 @@ class WatchHub:
                 broadcast.show(news.delta, sender, news.offset)
             case Changed():
                 if not news.runnable:
-                    broadcast.end_preview()
+                    broadcast.end_previews()
                 self.invalidate(news.address, news.last_seq)
 
     def renew_interest(self) -> None:

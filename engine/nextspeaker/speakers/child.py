@@ -14,7 +14,7 @@ from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
 
 async def start(context: TurnContext) -> StepResult:
     """The child's task is the last thing that this speaker heard."""
-    heard = await context.history.last_words(context.state.speaker)
+    heard = await context.history.last_words(context.state.speaker, context.state.heard_through)
     task = heard.text if heard else context.history.task
     attachments = heard.attachments if heard else context.history.task_attachments
     return StepResult(partial(start_child, task=task, attachments=attachments))

@@ -29,6 +29,7 @@ from nextspeaker.search.index import Messages
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
 from nextspeaker.speakers.services import SpeakerServices
+from nextspeaker.speakers.stretch import Unfinished
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,17 @@ class TurnContext:
         return self.speaker.memory
 
     @property
+    def unfinished(self) -> Unfinished:
+        return self.history.unfinished(self.state.speaker)
+
+    @property
+    def turn_key(self) -> tuple[int | str, ...]:
+        """Tells this turn from all others of the conversation. It is the same after a crash."""
+        attempt = self.state.attempt
+        is_plain = not attempt.restarts and attempt.speaker not in self.plan.members
+        return (attempt.turn,) if is_plain else attempt
+
+    @property
     def recall_scope(self) -> Messages:
         """A conversation that lacks the label recalls only from itself."""
         state, by = self.state, self.memory.recall.by if self.memory.recall else ""
@@ -84,7 +96,7 @@ class TurnContext:
 
     async def findings(self) -> Findings:
         """What was retrieved for this turn, without any message that has been erased since."""
-        if not (retrieved := self.history.retrieved_for(self.state.speaker, self.turn)):
+        if not (retrieved := self.unfinished.retrieved):
             return NO_FINDINGS
         knowledge, scope, recalled = self.services.knowledge, self.recall_scope, []
         if retrieved.recalled:  # a fork recalls from its own copies, which are new
@@ -100,7 +112,11 @@ class TurnContext:
         """What the speaker remembers. `room` is how many tokens its model has left for that."""
         memory = self.memory
         window = await self.history.window(
-            self.state.speaker, memory, room, for_model=self.speaker.kind == "llm"
+            self.state.speaker,
+            memory,
+            room,
+            for_model=self.speaker.kind == "llm",
+            through=self.state.heard_through,
         )
         self.warning = ""
         if message := window.too_long:
@@ -119,7 +135,7 @@ class TurnContext:
         state = self.state
         window, findings = await self.window(), await self.findings()
         heard = (message_for(state.speaker, entry.stored) for entry in window.entries)
-        call = (state.tenant, state.id, state.create_time.isoformat(), self.turn, *within_turn)
+        call = (state.tenant, state.id, state.create_time.isoformat(), *self.turn_key, *within_turn)
         return Turn(
             conversation_id=state.id,
             speaker=state.speaker,

@@ -1,27 +1,19 @@
 """A conversation's messages, read from its end and no further back than a window reaches."""
 
+import asyncio
 import sys
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from msgspec.structs import replace
 
-from nextspeaker.conversation.events import (
-    Attachment,
-    Event,
-    Message,
-    ReplyRejected,
-    Retrieved,
-    Started,
-    Summarized,
-    ToolCalled,
-    ToolReturned,
-)
+from nextspeaker.conversation.events import Attachment, Event, Message, Started, Summarized
 from nextspeaker.conversation.state import Address, State
-from nextspeaker.memory.tool_uses import ToolUses
 from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
 from nextspeaker.plan.plan import FULL_MEMORY, Memory
 from nextspeaker.speakers.attachments import Attachments
+from nextspeaker.speakers.stretch import Stretch, Unfinished
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import EventQuery, not_found
@@ -31,29 +23,6 @@ _EVENTS_BETWEEN_TRIMS = 512
 _LAST_MESSAGE = replace(FULL_MEMORY, kind="message_buffer", max_messages=1)
 
 
-class _Stretch:
-    """What a run of events holds."""
-
-    def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.tool_uses: list[ToolCalled | ToolReturned] = []  # of the unfinished turn
-        self.rejected: ReplyRejected | None = None  # its last reply, if that could not be used
-        self.retrieved: Retrieved | None = None  # the latest
-
-    def add(self, event: Event) -> None:
-        if isinstance(body := event.body, ToolCalled | ToolReturned):
-            self.tool_uses.append(body)
-            self.rejected = None
-        elif isinstance(body, Message):
-            self.entries.append(entry := Entry.of(event.seq, body))
-            if body.turn:
-                entry.tool_uses, self.tool_uses, self.rejected = self.tool_uses, [], None
-        elif isinstance(body, ReplyRejected):
-            self.rejected = body
-        elif isinstance(body, Retrieved):
-            self.retrieved = body
-
-
 class History:
     """Holds the events from `_first` to `_last`, and drops those that no window uses."""
 
@@ -61,7 +30,8 @@ class History:
         self._store = store
         self._address = address
         self._first, self._last = 1, 0
-        self._held = _Stretch()
+        self._held = Stretch()
+        self._reading = asyncio.Lock()  # the members of a group share one history
         self._summary: dict[str, Event] = {}
         self._oldest_used = sys.maxsize  # since the last trim
         self._trimmed_at = 0
@@ -74,17 +44,8 @@ class History:
         await (history := cls(store, state.address)).catch_up(state.last_seq)
         return history
 
-    @property
-    def tool_uses(self) -> ToolUses:
-        return self._held.tool_uses
-
-    @property
-    def rejected(self) -> ReplyRejected | None:
-        return self._held.rejected
-
-    def retrieved_for(self, speaker: str, turn: int) -> Retrieved | None:
-        latest = self._held.retrieved
-        return latest if latest and (latest.speaker, latest.turn) == (speaker, turn) else None
+    def unfinished(self, speaker: str) -> Unfinished:
+        return self._held.unfinished[speaker]
 
     def absorb(self, events: Sequence[Event]) -> None:
         """Events that leave a gap are ignored here, and read by `catch_up`."""
@@ -96,6 +57,10 @@ class History:
                     self.task, self.task_attachments = event.body.task, event.body.attachments
 
     async def catch_up(self, last_seq: int) -> None:
+        async with self._reading:
+            await self._read_through(last_seq)
+
+    async def _read_through(self, last_seq: int) -> None:
         if not self._last and last_seq > _FIRST_PAGE:
             started = (await self._read(EventQuery(limit=1)))[0].started
             self._first, self._held = await self._read_before(last_seq + 1)
@@ -108,11 +73,18 @@ class History:
             self._trim()
 
     async def window(
-        self, viewer: str, memory: Memory, room: int | None = None, *, for_model: bool = True
+        self,
+        viewer: str,
+        memory: Memory,
+        room: int | None = None,
+        *,
+        for_model: bool = True,
+        through: int = sys.maxsize,
     ) -> MemoryWindow:
-        """Only a model is shown the text of attached documents."""
+        """Up to the event `through`. Only a model is shown the text of attached documents."""
         while True:
-            window = fill_window(reversed(self._held.entries), viewer, memory, room)
+            heard = dropwhile(lambda entry: entry.seq > through, reversed(self._held.entries))
+            window = fill_window(heard, viewer, memory, room)
             # One at a time and newest first, since its text may push the others out.
             if for_model and (closed := [it for it in window.entries if it.has_unopened_documents]):
                 await self.open(self._held.entries[self._index_of(closed[-1].seq)])
@@ -131,9 +103,9 @@ class History:
         self._note_use(seq)
         return self._held.entries[self._index_of(seq + 1) :]
 
-    async def last_words(self, viewer: str) -> Message | None:
-        entries = (await self.window(viewer, _LAST_MESSAGE, for_model=False)).entries
-        return entries[0].stored if entries else None
+    async def last_words(self, viewer: str, through: int = sys.maxsize) -> Message | None:
+        window = await self.window(viewer, _LAST_MESSAGE, for_model=False, through=through)
+        return window.entries[0].stored if window.entries else None
 
     async def summary(self, state: State, viewer: str) -> Summarized:
         """The viewer's latest summary. Viewers who have heard nothing private share one."""
@@ -155,7 +127,10 @@ class History:
         """Without this, an unattended conversation would grow in memory for as long as it runs."""
         entries = self._held.entries
         # One more entry is kept: a window knows that it is full only when one does not fit.
-        if (unused := self._index_of(self._oldest_used) - 1) > 0 and self._trimmed_at:
+        unused = self._index_of(self._oldest_used) - 1
+        while unused > 0 and entries[unused].was_moved:  # the log is not cut where it is reordered
+            unused -= 1
+        if unused > 0 and self._trimmed_at:
             del entries[:unused]
             self._first = entries[0].seq
         self._oldest_used, self._trimmed_at = sys.maxsize, self._last
@@ -164,18 +139,19 @@ class History:
         return bisect_left(self._held.entries, seq, key=lambda entry: entry.seq)
 
     async def _reach_back(self, seq: int) -> None:
-        while self._first > max(seq, 1):
-            self._first, earlier = await self._read_before(self._first, self._first - seq)
-            self._held.entries[:0] = earlier.entries
+        async with self._reading:
+            while self._first > max(seq, 1):
+                self._first, earlier = await self._read_before(self._first, self._first - seq)
+                self._held.entries[:0] = earlier.entries
 
-    async def _read_before(self, seq: int, wanted: int = 0) -> tuple[int, _Stretch]:
+    async def _read_before(self, seq: int, wanted: int = 0) -> tuple[int, Stretch]:
         """Starts at a handoff, so that no turn is parted from its tool calls."""
         newest_first: list[Event] = []
         while not (starts := [n for n, it in enumerate(newest_first) if it.handoff or it.started]):
             before = newest_first[-1].seq if newest_first else seq
             query = EventQuery(before_seq=before, limit=max(wanted, _FIRST_PAGE))
             newest_first += await self._read(query)
-        stretch = _Stretch()
+        stretch = Stretch()
         for event in newest_first[starts[-1] :: -1]:
             stretch.add(event)
         return newest_first[starts[-1]].seq, stretch

@@ -16,20 +16,22 @@ from nextspeaker.speakers import tool_loop
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
 from nextspeaker.speakers.llm_request import request_for
 from nextspeaker.speakers.summarizer import summarize
-from nextspeaker.speakers.tool_runner import run_tool
+from nextspeaker.speakers.tool_runner import run_tools, withdraw_calls
 from nextspeaker.speakers.typed_reply import take_or_reject
 from nextspeaker.tools.tool import Tool
 
 
-async def run_next_tool(context: TurnContext, phase: RunningTools) -> StepResult:
+async def run_next_tools(context: TurnContext, phase: RunningTools) -> StepResult:
+    if phase.interrupted:
+        return withdraw_calls(context)
     tools, calls = await _resume_turn(context)
-    return await run_tool(context, tools, calls[phase.returned], phase)
+    return await run_tools(context, tools, calls, phase)
 
 
 async def speak(context: TurnContext) -> StepResult:
     state, limits = context.state, context.services.limits
     tools, calls = await _resume_turn(context)
-    if named := tool_loop.named_next(context.history.tool_uses):
+    if named := tool_loop.named_next(context.unfinished.tool_uses):
         return record_turn(context.draft.finish()[0], as_hint(context.plan, named))
     summary = ""
     if context.memory.kind == "summary":
@@ -37,7 +39,7 @@ async def speak(context: TurnContext) -> StepResult:
         if step := await summarize(context, stored):
             return step
         summary = stored.text
-    is_stuck = tool_loop.is_stuck(context.history.tool_uses, limits.tool_repeats)
+    is_stuck = tool_loop.is_stuck(context.unfinished.tool_uses, limits.tool_repeats)
     compose = partial(request_for, context, summary, tools, calls, is_stuck)
     completion, origin = await context.services.model_caller.ask(
         context.speaker.models, compose, context.draft, context.meter
@@ -45,7 +47,7 @@ async def speak(context: TurnContext) -> StepResult:
     if is_stuck and completion.tool_calls and not without_reasoning(completion.text):
         tool = quoted(calls[-1].tool)
         raise CannotSpeakError(f"the model kept calling {tool} for the same result, even when told")
-    if is_stuck or context.history.rejected or not completion.tool_calls:
+    if is_stuck or context.unfinished.rejected or not completion.tool_calls:
         if context.speaker.output:
             return take_or_reject(context, completion)
         usage = context.meter.usage
@@ -64,7 +66,7 @@ async def speak(context: TurnContext) -> StepResult:
 async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[ToolCalled]]:
     """The speaker's tools, and the calls that this turn has made so far."""
     toolbox, speaker = context.services.toolbox, context.state.speaker
-    calls = [use for use in context.history.tool_uses if isinstance(use, ToolCalled)]
+    calls = [use for use in context.unfinished.tool_uses if isinstance(use, ToolCalled)]
     tools = await toolbox.tools_of(context.plan, context.bindings, speaker)
     # What the model writes along with its calls is the start of its message.
     context.draft.continue_from([call.raw for call in calls if call.raw])
@@ -78,7 +80,7 @@ def _recorded(
     for call in completion.tool_calls:
         call_id = well_formed(call.id)
         if not call_id or call_id in ids:
-            call_id = portable_call_id(context.state.id, context.turn, len(ids))
+            call_id = portable_call_id(context.state.id, *context.turn_key, len(ids))
         ids.add(call_id)
         first = not recorded
         recorded.append(

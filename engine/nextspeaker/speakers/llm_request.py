@@ -34,7 +34,7 @@ async def request_for(
     history, limits, model = context.history, context.services.limits, target.model
     context.draft.expect_reasoning(model.starts_in_reasoning)
     share = None if target.prompt_tokens is None else target.prompt_tokens // 2
-    tool_uses = await _with_documents(context, history.tool_uses)
+    tool_uses = await _with_documents(context, context.unfinished.tool_uses)
     tool_uses = tool_uses if share is None else fitted(tool_uses, share)
     schema = reply_schema(context.plan, context.state)
     task, cut = await _task(context, share)
@@ -50,10 +50,10 @@ async def request_for(
         origin=target.origin,
         sees_images=not model.text_only,
         schema=schema,
-        rejected=history.rejected,
+        rejected=context.unfinished.rejected,
         findings=findings,
     )
-    wants_words = is_stuck or history.rejected is not None
+    wants_words = is_stuck or context.unfinished.rejected is not None
     may_call = bool(tools) and not wants_words and len(calls) < limits.tool_calls
     choice = _tool_choice(model.tool_choice, tools, calls) if may_call else "none"
     earlier = "".join(without_reasoning(call.raw) for call in calls if call.raw)

@@ -35,7 +35,8 @@ async def retrieve(context: TurnContext) -> StepResult:
 async def _question(context: TurnContext) -> str:
     """What it was just asked, newest first, since an embedding model reads only so far."""
     name, history = context.state.speaker, context.history
-    window = await history.window(name, _LAST_MESSAGES, for_model=False)
+    through = context.state.heard_through
+    window = await history.window(name, _LAST_MESSAGES, for_model=False, through=through)
     asked = window.just_heard_by(name) or window.entries[-1:]
     is_everything = len(asked) == len(window.entries) and not window.cut
     needs_task = is_everything and all(it.message.role is not Role.HUMAN for it in asked)

@@ -20,14 +20,12 @@ def take_step(context: TurnContext) -> Awaitable[StepResult]:
     match phase := context.state.phase:
         case Speaking():
             if context.speaker.searches:
-                if not (
-                    retrieved := context.history.retrieved_for(context.state.speaker, context.turn)
-                ):
+                if not (retrieved := context.unfinished.retrieved):
                     return retrieval.retrieve(context)
                 context.draft.passages = retrieved.passages
             return _SPEAK[context.speaker.kind](context)
         case RunningTools():
-            return llm.run_next_tool(context, phase)
+            return llm.run_next_tools(context, phase)
         case ChildOver():
             return child.finish(context, phase.child_id)
         case Choosing():

@@ -1,20 +1,22 @@
-"""Running one stored tool call. Whatever goes wrong is a result, for the model to read."""
+"""Running stored tool calls. Whatever goes wrong is a result, for the model to read."""
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted, well_formed
-from nextspeaker.conversation import approvals
+from nextspeaker.conversation import approvals, routing
 from nextspeaker.conversation.attachments import accepted
+from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
-from nextspeaker.conversation.phases import RunningTools
+from nextspeaker.conversation.phases import RunningTools, Speaking
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import NextspeakerError
 from nextspeaker.memory.tool_uses import parsed_arguments
@@ -23,40 +25,114 @@ from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.tools.tool import Tool, ToolError
 
 _MAX_ERROR_LENGTH = 4000
+_WITHDRAWN = "You were interrupted before this call gave a result."
 
 
-async def run_tool(
-    context: TurnContext, tools: Mapping[str, Tool], call: ToolCalled, phase: RunningTools
+class _Ready(NamedTuple):
+    tool: Tool
+    arguments: dict[str, Any]
+
+
+class _Held(NamedTuple):
+    """A call that needs the approval of `seat`, who is shown these arguments."""
+
+    seat: str
+    shown: str
+
+
+async def run_tools(
+    context: TurnContext,
+    tools: Mapping[str, Tool],
+    calls: Sequence[ToolCalled],
+    phase: RunningTools,
 ) -> StepResult:
-    blank = ToolReturned(speaker=call.speaker, tool=call.tool, call_id=call.call_id, turn=call.turn)
-    turn, limits = await context.as_turn(phase.returned), context.services.limits
+    """The next call; with `parallel_tools`, all up to the first that must wait for an approval."""
+    runs: list[Callable[[], Awaitable[ToolReturned]]] = []
+    last = phase.called if context.speaker.parallel_tools else phase.returned + 1
+    for place, call in enumerate(calls[phase.returned : last], phase.returned):
+        checked = _checked(context, tools, call, None if runs else phase.approved)
+        if isinstance(checked, _Held):
+            if runs:
+                break
+            return StepResult(partial(_ask, call=call, held=checked))
+        runs.append(partial(_run, context, call, checked, await context.as_turn(place)))
+    context.running_code = True
+    if len(runs) == 1:
+        results = [await runs[0]()]
+    else:
+        results = await asyncio.gather(*(run() for run in runs))
+    return StepResult(partial(_record, results=results, calls=calls), during_pause=True)
+
+
+def withdraw_calls(context: TurnContext) -> StepResult:
+    calls = [it for it in context.unfinished.interrupted_uses if isinstance(it, ToolCalled)]
+    return StepResult(partial(_record, results=[], calls=calls), during_pause=True)
+
+
+def _ask(decision: Decision, call: ToolCalled, held: _Held) -> None:
+    phase = decision.state.phase
+    if isinstance(phase, RunningTools) and not phase.interrupted:
+        approvals.ask(decision, held.seat, call.tool, call.call_id, held.shown)
+
+
+def _record(
+    decision: Decision, results: Sequence[ToolReturned], calls: Sequence[ToolCalled]
+) -> None:
+    for result in results:
+        decision.add(result)
+    if isinstance(phase := decision.state.phase, RunningTools) and phase.interrupted:
+        for call in calls[phase.returned :]:
+            decision.add(_failed(call, _WITHDRAWN))
+    if isinstance(decision.state.phase, Speaking):
+        routing.wait_if_human(decision)  # it may have been taken over while its tools ran
+
+
+def _checked(
+    context: TurnContext, tools: Mapping[str, Tool], call: ToolCalled, approved: str | None
+) -> _Ready | _Held | ToolReturned:
     try:
         tool, arguments = _tool_and_arguments(call, tools)
         if tool.approvals:
             # The guard and the person see the values that the tool will get, however spelt.
-            shown = phase.approved or value_as_text(tool.understand(arguments))
+            shown = approved or value_as_text(tool.understand(arguments))
             values = json.loads(shown)
             variables = context.state.variables
-            if not phase.approved and approvals.is_needed(tool.approvals, values, variables):
-                seat = tool.approvals[0].by
-                return StepResult(
-                    lambda it: approvals.ask(it, seat, call.tool, call.call_id, shown)
-                )
+            if not approved and approvals.is_needed(tool.approvals, values, variables):
+                return _Held(tool.approvals[0].by, shown)
             arguments = _that_mean(shown, tool, [arguments, values])
-        context.running_code = True
+    except (ToolError, NextspeakerError) as error:
+        return _failed(call, error)
+    return _Ready(tool, arguments)
+
+
+async def _run(
+    context: TurnContext, call: ToolCalled, checked: _Ready | ToolReturned, turn: Turn
+) -> ToolReturned:
+    if isinstance(checked, ToolReturned):
+        return checked
+    (tool, arguments), limits = checked, context.services.limits
+    try:
         about = {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.call_id}
         with context.services.tracing.span("execute_tool", tool.name, about):
             reply = await _within_timeout(tool, arguments, turn)
-        returned = replace(
-            blank,
+        return replace(
+            _result_of(call),
             result=limits.checked_text("the result", reply.text),
             variables=context.checked_updates(reply.variables),
             next=well_formed(str(reply.next or ""))[: MAX_NAME_LENGTH + 1],
             attachments=accepted(reply.attachments, limits, tool.name),
         )
     except (ToolError, NextspeakerError) as error:
-        returned = replace(blank, result=well_formed(str(error)[:_MAX_ERROR_LENGTH]), is_error=True)
-    return StepResult(lambda decision: decision.add(returned), during_pause=True)
+        return _failed(call, error)
+
+
+def _result_of(call: ToolCalled) -> ToolReturned:
+    return ToolReturned(speaker=call.speaker, tool=call.tool, call_id=call.call_id, turn=call.turn)
+
+
+def _failed(call: ToolCalled, cause: object) -> ToolReturned:
+    result = well_formed(str(cause)[:_MAX_ERROR_LENGTH])
+    return replace(_result_of(call), result=result, is_error=True)
 
 
 def _tool_and_arguments(call: ToolCalled, tools: Mapping[str, Tool]) -> tuple[Tool, dict[str, Any]]:

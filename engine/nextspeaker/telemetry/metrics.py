@@ -6,9 +6,11 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     Ended,
     HandoffRejected,
+    Joined,
     Message,
     Passed,
     Paused,
+    takes_turn,
 )
 from nextspeaker.conversation.state import usage_added
 
@@ -53,7 +55,7 @@ class Metrics:
         so_far = decision.before.usage
         for event in events[copied:]:
             match body := event.body:
-                case Message() | Passed() if body.turn:
+                case Message() | Passed() | Joined() if takes_turn(body):
                     self._turns.labels(tenant).inc()
                 case HandoffRejected():
                     self._refusals.labels(tenant, body.reason).inc()

@@ -120,6 +120,26 @@ class Conversation(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class TakenOverEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     GRAPH_FIELD_NUMBER: _builtins.int
     GRAPH_VERSION_FIELD_NUMBER: _builtins.int
@@ -140,6 +160,7 @@ class Conversation(_message.Message):
     CHILD_ID_FIELD_NUMBER: _builtins.int
     SEATS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    TAKEN_OVER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Chosen by whoever created it, or else by the server."""
     graph: _builtins.str
@@ -202,6 +223,10 @@ class Conversation(_message.Message):
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What it was created with. Its forks and children have the same. Empty for a customer's token."""
 
+    @_builtins.property
+    def taken_over(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By speaker: the author who has taken it over. Empty for a customer's token."""
+
     def __init__(
         self,
         *,
@@ -225,10 +250,11 @@ class Conversation(_message.Message):
         child_id: _builtins.str = ...,
         seats: _abc.Iterable[_builtins.str] | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        taken_over: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "paused", b"paused", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "create_time", b"create_time", "end_reason", b"end_reason", "graph", b"graph", "graph_version", b"graph_version", "id", b"id", "labels", b"labels", "last_seq", b"last_seq", "parent_id", b"parent_id", "participants", b"participants", "paused", b"paused", "seats", b"seats", "speaker", b"speaker", "status", b"status", "turns", b"turns", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "child_id", b"child_id", "create_time", b"create_time", "end_reason", b"end_reason", "graph", b"graph", "graph_version", b"graph_version", "id", b"id", "labels", b"labels", "last_seq", b"last_seq", "parent_id", b"parent_id", "participants", b"participants", "paused", b"paused", "seats", b"seats", "speaker", b"speaker", "status", b"status", "taken_over", b"taken_over", "turns", b"turns", "update_time", b"update_time", "usage", b"usage", "variables", b"variables", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -494,10 +520,13 @@ class PostMessageRequest(_message.Message):
     AUDIENCE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    SEATS_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """Required."""
     speaker: _builtins.str
-    """The human seat. Empty: the one that is awaited, or else the only one."""
+    """The human seat, or a model that is taken over. Empty: the one awaited seat, or else the only
+    seat. An awaited model counts only for the `author` who took it over.
+    """
     author: _builtins.str
     """The person, in up to 128 printable characters. A seat may have any number."""
     text: _builtins.str
@@ -526,6 +555,10 @@ class PostMessageRequest(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Attachment]:
         """Files, of at most `input_limits.attachment_bytes` together."""
 
+    @_builtins.property
+    def seats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If given, `speaker` must be one of these, or taken over by `author`. A token fills in its own."""
+
     def __init__(
         self,
         *,
@@ -541,10 +574,11 @@ class PostMessageRequest(_message.Message):
         audience: _abc.Iterable[_builtins.str] | None = ...,
         data: _struct_pb2.Struct | None = ...,
         attachments: _abc.Iterable[_events_pb2.Attachment] | None = ...,
+        seats: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "conversation_id", b"conversation_id", "data", b"data", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "conversation_id", b"conversation_id", "data", b"data", "expected_turn", b"expected_turn", "keep_floor", b"keep_floor", "next", b"next", "request_id", b"request_id", "seats", b"seats", "speaker", b"speaker", "text", b"text", "variables", b"variables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1059,6 +1093,68 @@ class CancelConversationRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CancelConversationRequest: _TypeAlias = CancelConversationRequest  # noqa: Y015
+
+@_typing.final
+class TakeOverRequest(_message.Message):
+    """For TakeOver."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    SPEAKERS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    author: _builtins.str
+    """Required: the person, in up to 128 printable characters. A token fills in its own."""
+    request_id: _builtins.str
+    """Up to 128 printable characters. A repeat changes nothing."""
+    @_builtins.property
+    def speakers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The models. A group or a graph speaker stands for all of its own. Empty: every model."""
+
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        author: _builtins.str = ...,
+        speakers: _abc.Iterable[_builtins.str] | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "conversation_id", b"conversation_id", "request_id", b"request_id", "speakers", b"speakers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TakeOverRequest: _TypeAlias = TakeOverRequest  # noqa: Y015
+
+@_typing.final
+class HandBackRequest(_message.Message):
+    """For HandBack."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    request_id: _builtins.str
+    """Up to 128 printable characters. A repeat changes nothing."""
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HandBackRequest: _TypeAlias = HandBackRequest  # noqa: Y015
 
 @_typing.final
 class ForkConversationRequest(_message.Message):

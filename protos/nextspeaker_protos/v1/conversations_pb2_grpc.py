@@ -123,6 +123,16 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.CancelConversationRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
                 _registered_method=True)
+        self.TakeOver = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/TakeOver',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.TakeOverRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+                _registered_method=True)
+        self.HandBack = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/HandBack',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.HandBackRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+                _registered_method=True)
         self.ForkConversation = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/ForkConversation',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ForkConversationRequest.SerializeToString,
@@ -234,7 +244,8 @@ class ConversationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListMessages(self, request, context):
-        """Lists a conversation's messages, oldest first.
+        """Lists a conversation's messages, oldest first. But a post follows a reply that never saw it,
+        and posts that are still queued come last.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -273,6 +284,21 @@ class ConversationServiceServicer(object):
     def CancelConversation(self, request, context):
         """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
         FAILED_PRECONDITION if it has ended in another way.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TakeOver(self, request, context):
+        """Puts a person in the place of models. One that is speaking stops at once, and each waits for a
+        post whenever it has the floor. FAILED_PRECONDITION for a speaker that is not a model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def HandBack(self, request, context):
+        """Undoes every takeover. A model that is awaited speaks at once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -387,6 +413,16 @@ def add_ConversationServiceServicer_to_server(servicer, server):
             'CancelConversation': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelConversation,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.CancelConversationRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
+            ),
+            'TakeOver': grpc.unary_unary_rpc_method_handler(
+                    servicer.TakeOver,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.TakeOverRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
+            ),
+            'HandBack': grpc.unary_unary_rpc_method_handler(
+                    servicer.HandBack,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.HandBackRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
             ),
             'ForkConversation': grpc.unary_unary_rpc_method_handler(
@@ -826,6 +862,60 @@ class ConversationService(object):
             target,
             '/nextspeaker.v1.ConversationService/CancelConversation',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.CancelConversationRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TakeOver(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/TakeOver',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.TakeOverRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HandBack(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/HandBack',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.HandBackRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
             options,
             channel_credentials,

@@ -83,7 +83,9 @@ class ConversationServiceStub:
     ListConversations: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ListConversationsRequest, _conversations_pb2.ListConversationsResponse]
     """Lists conversations, newest first or by their last activity."""
     ListMessages: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ListMessagesRequest, _conversations_pb2.ListMessagesResponse]
-    """Lists a conversation's messages, oldest first."""
+    """Lists a conversation's messages, oldest first. But a post follows a reply that never saw it,
+    and posts that are still queued come last.
+    """
     GetMemory: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]
     """Returns the window of the history that a speaker remembers. It calls no model."""
     HandOff: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.HandOffRequest, _conversations_pb2.Conversation]
@@ -100,6 +102,12 @@ class ConversationServiceStub:
     """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
     FAILED_PRECONDITION if it has ended in another way.
     """
+    TakeOver: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.TakeOverRequest, _conversations_pb2.Conversation]
+    """Puts a person in the place of models. One that is speaking stops at once, and each waits for a
+    post whenever it has the floor. FAILED_PRECONDITION for a speaker that is not a model.
+    """
+    HandBack: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.HandBackRequest, _conversations_pb2.Conversation]
+    """Undoes every takeover. A model that is awaited speaks at once."""
     ForkConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]
     """Makes a new, paused conversation from this one's events up to a point between turns, on the
     same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
@@ -171,7 +179,9 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     ListConversations: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ListConversationsRequest, _conversations_pb2.ListConversationsResponse]  # type: ignore[assignment]
     """Lists conversations, newest first or by their last activity."""
     ListMessages: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ListMessagesRequest, _conversations_pb2.ListMessagesResponse]  # type: ignore[assignment]
-    """Lists a conversation's messages, oldest first."""
+    """Lists a conversation's messages, oldest first. But a post follows a reply that never saw it,
+    and posts that are still queued come last.
+    """
     GetMemory: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]  # type: ignore[assignment]
     """Returns the window of the history that a speaker remembers. It calls no model."""
     HandOff: _aio.UnaryUnaryMultiCallable[_conversations_pb2.HandOffRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
@@ -188,6 +198,12 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
     FAILED_PRECONDITION if it has ended in another way.
     """
+    TakeOver: _aio.UnaryUnaryMultiCallable[_conversations_pb2.TakeOverRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
+    """Puts a person in the place of models. One that is speaking stops at once, and each waits for a
+    post whenever it has the floor. FAILED_PRECONDITION for a speaker that is not a model.
+    """
+    HandBack: _aio.UnaryUnaryMultiCallable[_conversations_pb2.HandBackRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
+    """Undoes every takeover. A model that is awaited speaks at once."""
     ForkConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Makes a new, paused conversation from this one's events up to a point between turns, on the
     same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
@@ -316,7 +332,9 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _conversations_pb2.ListMessagesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_conversations_pb2.ListMessagesResponse, _abc.Awaitable[_conversations_pb2.ListMessagesResponse]]:
-        """Lists a conversation's messages, oldest first."""
+        """Lists a conversation's messages, oldest first. But a post follows a reply that never saw it,
+        and posts that are still queued come last.
+        """
 
     @_abc_1.abstractmethod
     def GetMemory(
@@ -363,6 +381,24 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Ends it now. The part of a reply that was already shown is stored, marked `truncated`.
         FAILED_PRECONDITION if it has ended in another way.
         """
+
+    @_abc_1.abstractmethod
+    def TakeOver(
+        self,
+        request: _conversations_pb2.TakeOverRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
+        """Puts a person in the place of models. One that is speaking stops at once, and each waits for a
+        post whenever it has the floor. FAILED_PRECONDITION for a speaker that is not a model.
+        """
+
+    @_abc_1.abstractmethod
+    def HandBack(
+        self,
+        request: _conversations_pb2.HandBackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
+        """Undoes every takeover. A model that is awaited speaks at once."""
 
     @_abc_1.abstractmethod
     def ForkConversation(

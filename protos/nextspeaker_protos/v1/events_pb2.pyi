@@ -271,6 +271,16 @@ class Event(_message.Message):
     REPLY_REJECTED_FIELD_NUMBER: _builtins.int
     APPROVAL_DECIDED_FIELD_NUMBER: _builtins.int
     RETRIEVED_FIELD_NUMBER: _builtins.int
+    MEMBERS_ASKED_FIELD_NUMBER: _builtins.int
+    MEMBER_WAITING_FIELD_NUMBER: _builtins.int
+    MEMBER_REPLIED_FIELD_NUMBER: _builtins.int
+    MEMBER_FAILED_FIELD_NUMBER: _builtins.int
+    JOINED_FIELD_NUMBER: _builtins.int
+    POST_QUEUED_FIELD_NUMBER: _builtins.int
+    INTERRUPTED_FIELD_NUMBER: _builtins.int
+    CALL_DROPPED_FIELD_NUMBER: _builtins.int
+    TAKEN_OVER_FIELD_NUMBER: _builtins.int
+    HANDED_BACK_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -363,6 +373,46 @@ class Event(_message.Message):
     def retrieved(self) -> Global___Retrieved:
         """Documents and earlier messages were searched for a speaker."""
 
+    @_builtins.property
+    def members_asked(self) -> Global___MembersAsked:
+        """A group began its turn, or asked failed members again."""
+
+    @_builtins.property
+    def member_waiting(self) -> Global___MemberWaiting:
+        """One member needs a client to act."""
+
+    @_builtins.property
+    def member_replied(self) -> Global___MemberReplied:
+        """One member finished its reply."""
+
+    @_builtins.property
+    def member_failed(self) -> Global___MemberFailed:
+        """One member could not reply."""
+
+    @_builtins.property
+    def joined(self) -> Global___Joined:
+        """A group's turn is over."""
+
+    @_builtins.property
+    def post_queued(self) -> Global___PostQueued:
+        """A post was put by for its seat's next turn."""
+
+    @_builtins.property
+    def interrupted(self) -> Global___Interrupted:
+        """A model was stopped in mid-turn."""
+
+    @_builtins.property
+    def call_dropped(self) -> Global___CallDropped:
+        """A model call that was stopped from another replica reported its usage."""
+
+    @_builtins.property
+    def taken_over(self) -> Global___TakenOver:
+        """A person took the place of models."""
+
+    @_builtins.property
+    def handed_back(self) -> Global___HandedBack:
+        """The models speak for themselves again."""
+
     def __init__(
         self,
         *,
@@ -390,12 +440,22 @@ class Event(_message.Message):
         reply_rejected: Global___ReplyRejected | None = ...,
         approval_decided: Global___ApprovalDecided | None = ...,
         retrieved: Global___Retrieved | None = ...,
+        members_asked: Global___MembersAsked | None = ...,
+        member_waiting: Global___MemberWaiting | None = ...,
+        member_replied: Global___MemberReplied | None = ...,
+        member_failed: Global___MemberFailed | None = ...,
+        joined: Global___Joined | None = ...,
+        post_queued: Global___PostQueued | None = ...,
+        interrupted: Global___Interrupted | None = ...,
+        call_dropped: Global___CallDropped | None = ...,
+        taken_over: Global___TakenOver | None = ...,
+        handed_back: Global___HandedBack | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "kind", b"kind", "message", b"message", "passed", b"passed", "paused", b"paused", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved", "members_asked", "member_waiting", "member_replied", "member_failed", "joined", "post_queued", "interrupted", "call_dropped", "taken_over", "handed_back"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -520,10 +580,14 @@ class Message(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    INTERRUPTED_FIELD_NUMBER: _builtins.int
+    QUEUED_POSTS_FIELD_NUMBER: _builtins.int
+    UNHEARD_FROM_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
-    """The person who posted through a human seat. Empty for other speakers."""
+    """The person who posted through a human seat, or in a model's place. Empty otherwise."""
     role: Global___Role.ValueType
     """Whether a person wrote it."""
     text: _builtins.str
@@ -533,11 +597,21 @@ class Message(_message.Message):
     turn: _builtins.int
     """The turn's number, from 1. 0 if the message is not a turn."""
     truncated: _builtins.bool
-    """Cut off by a token limit, the size limit or a cancellation. Its hints were not read."""
+    """Cut off by a token limit, the size limit, a cancellation or an interruption. It has no hint."""
     tokens: _builtins.int
     """The length of `text`, in o200k tokens."""
     warning: _builtins.str
     """For the operator: the speaker was not shown all of a message that it had to answer, and why."""
+    group: _builtins.str
+    """If the speaker is a member: its group. The messages of one group's turn share a `turn`."""
+    interrupted: _builtins.bool
+    """A post or a takeover stopped it. It does not count as the turn, which is still to be taken."""
+    queued_posts: _builtins.int
+    """How many `PostQueued` events it was made from."""
+    unheard_from: _builtins.int
+    """If set: the first `seq` that came too late for the speaker to hear. Show the messages from
+    there on that are not turns after this one, as ListMessages does.
+    """
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model call that finished it, failed tries included. Earlier ones are on `ToolCalled`."""
@@ -580,10 +654,14 @@ class Message(_message.Message):
         data: _struct_pb2.Struct | None = ...,
         attachments: _abc.Iterable[Global___Attachment] | None = ...,
         sources: _abc.Iterable[Global___Source] | None = ...,
+        group: _builtins.str = ...,
+        interrupted: _builtins.bool = ...,
+        queued_posts: _builtins.int = ...,
+        unheard_from: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "raw", b"raw", "role", b"role", "sources", b"sources", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "group", b"group", "interrupted", b"interrupted", "queued_posts", b"queued_posts", "raw", b"raw", "role", b"role", "sources", b"sources", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "unheard_from", b"unheard_from", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -750,22 +828,26 @@ class Passed(_message.Message):
     SPEAKER_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
     TIMED_OUT_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who had the floor."""
     turn: _builtins.int
     """The turn's number."""
     timed_out: _builtins.bool
     """Whether a person's `timeout` ran out."""
+    group: _builtins.str
+    """As in `Message`."""
     def __init__(
         self,
         *,
         speaker: _builtins.str = ...,
         turn: _builtins.int = ...,
         timed_out: _builtins.bool = ...,
+        group: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["speaker", b"speaker", "timed_out", b"timed_out", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "speaker", b"speaker", "timed_out", b"timed_out", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -906,7 +988,7 @@ class ChildStarted(_message.Message):
     speaker: _builtins.str
     """The graph speaker."""
     conversation_id: _builtins.str
-    """The child's id: this one's, a "/", and the turn's number."""
+    """The child's id: this one's, a "/", and the turn's number. A member's has a suffix too."""
     def __init__(
         self,
         *,
@@ -1159,7 +1241,7 @@ Global___SelectionFailed: _TypeAlias = SelectionFailed  # noqa: Y015
 
 @_typing.final
 class Waiting(_message.Message):
-    """Nothing more happens until a client acts. Waiting costs the server nothing."""
+    """A client must act, and until then only other members of a group go on. Waiting costs nothing."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1171,6 +1253,7 @@ class Waiting(_message.Message):
     REQUIRE_NEXT_FIELD_NUMBER: _builtins.int
     CHILD_ID_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
+    SPEAKERS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who has the floor."""
     reason: Global___WaitReason.ValueType
@@ -1197,6 +1280,10 @@ class Waiting(_message.Message):
     def approval(self) -> Global___Approval:
         """Set if `speaker` must call DecideApproval. A post decides nothing, and `allowed` is empty."""
 
+    @_builtins.property
+    def speakers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """While a group has the floor: every seat that it waits for. The other fields are the first's."""
+
     def __init__(
         self,
         *,
@@ -1208,14 +1295,333 @@ class Waiting(_message.Message):
         require_next: _builtins.bool = ...,
         child_id: _builtins.str = ...,
         approval: Global___Approval | None = ...,
+        speakers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "deadline", b"deadline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "approval", b"approval", "child_id", b"child_id", "deadline", b"deadline", "reason", b"reason", "require_next", b"require_next", "speaker", b"speaker", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "approval", b"approval", "child_id", b"child_id", "deadline", b"deadline", "reason", b"reason", "require_next", b"require_next", "speaker", b"speaker", "speakers", b"speakers", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Waiting: _TypeAlias = Waiting  # noqa: Y015
+
+@_typing.final
+class MembersAsked(_message.Message):
+    """A group, which is a speaker of kind `parallel`, asked members to speak at once."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    MEMBERS_FIELD_NUMBER: _builtins.int
+    JOIN_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The group."""
+    turn: _builtins.int
+    """The number that the turn will have."""
+    join: _builtins.int
+    """How many replies it needs. 0 if it is asking again."""
+    @_builtins.property
+    def members(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """All of them, in the listed order; or later in the turn, those who had failed."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        members: _abc.Iterable[_builtins.str] | None = ...,
+        join: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["join", b"join", "members", b"members", "speaker", b"speaker", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MembersAsked: _TypeAlias = MembersAsked  # noqa: Y015
+
+@_typing.final
+class MemberWaiting(_message.Message):
+    """One member needs a client to act. A `Waiting` for the whole group follows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMBER_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    member: _builtins.str
+    """The member."""
+    @_builtins.property
+    def waiting(self) -> Global___Waiting:
+        """What it would wait for, were it alone."""
+
+    def __init__(
+        self,
+        *,
+        member: _builtins.str = ...,
+        waiting: Global___Waiting | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["waiting", b"waiting"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["member", b"member", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MemberWaiting: _TypeAlias = MemberWaiting  # noqa: Y015
+
+@_typing.final
+class MemberReplied(_message.Message):
+    """One member finished its reply, and is never asked for it again. No fellow member is shown this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The member."""
+    @_builtins.property
+    def message(self) -> Global___Message:
+        """It is stored as a `Message` event once the group joins, or the conversation ends."""
+
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """The model call that finished it. The message does not repeat this."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        message: Global___Message | None = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MemberReplied: _TypeAlias = MemberReplied  # noqa: Y015
+
+@_typing.final
+class MemberFailed(_message.Message):
+    """One member could not reply, and its deltas are void. A `Paused` follows if the group needs it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    RETRY_TIME_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The member."""
+    reason: Global___PauseReason.ValueType
+    """As in `Paused`."""
+    detail: _builtins.str
+    """As in `Paused`."""
+    @_builtins.property
+    def retry_time(self) -> _timestamp_pb2.Timestamp:
+        """As in `Paused`."""
+
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """As in `Paused`."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        reason: Global___PauseReason.ValueType = ...,
+        detail: _builtins.str = ...,
+        retry_time: _timestamp_pb2.Timestamp | None = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["retry_time", b"retry_time", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "reason", b"reason", "retry_time", b"retry_time", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MemberFailed: _TypeAlias = MemberFailed  # noqa: Y015
+
+@_typing.final
+class Joined(_message.Message):
+    """A group's turn is over. It follows the members' messages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The group."""
+    turn: _builtins.int
+    """The turn's number."""
+    @_builtins.property
+    def cancelled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The members who had not answered. Their deltas are void."""
+
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """What their unfinished model calls had used."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        cancelled: _abc.Iterable[_builtins.str] | None = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "speaker", b"speaker", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Joined: _TypeAlias = Joined  # noqa: Y015
+
+@_typing.final
+class PostQueued(_message.Message):
+    """A post was put by for its seat's next turn, because of the seat's `when_busy`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The seat."""
+    @_builtins.property
+    def message(self) -> Global___Message:
+        """It is stored as a `Message` event once the floor reaches the seat, or the conversation ends."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        message: Global___Message | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "speaker", b"speaker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PostQueued: _TypeAlias = PostQueued  # noqa: Y015
+
+@_typing.final
+class Interrupted(_message.Message):
+    """A model was stopped, and its turn starts again. What it had said follows as a `Message`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The model."""
+    turn: _builtins.int
+    """The number that the turn will have."""
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """The call that was stopped, if no message follows to hold it."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["speaker", b"speaker", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Interrupted: _TypeAlias = Interrupted  # noqa: Y015
+
+@_typing.final
+class CallDropped(_message.Message):
+    """A model call was stopped from another replica, which could not know what it had used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Whose call it was."""
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """What it had used."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CallDropped: _TypeAlias = CallDropped  # noqa: Y015
+
+@_typing.final
+class TakenOver(_message.Message):
+    """A person took the place of models. Each now waits for a post when it gets the floor."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    SPEAKERS_FIELD_NUMBER: _builtins.int
+    author: _builtins.str
+    """The person. Empty for a customer's token."""
+    @_builtins.property
+    def speakers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The models, and the graph speakers all of whose models are meant."""
+
+    def __init__(
+        self,
+        *,
+        author: _builtins.str = ...,
+        speakers: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "speakers", b"speakers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TakenOver: _TypeAlias = TakenOver  # noqa: Y015
+
+@_typing.final
+class HandedBack(_message.Message):
+    """Every takeover is over."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def speakers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that had been taken over."""
+
+    def __init__(
+        self,
+        *,
+        speakers: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["speakers", b"speakers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HandedBack: _TypeAlias = HandedBack  # noqa: Y015
 
 @_typing.final
 class Approval(_message.Message):
@@ -1481,6 +1887,7 @@ class Delta(_message.Message):
 
     The deltas of a turn's last attempt add up to its `Message.text`, and never show a hint. A stream
     that opens in mid-turn starts with all the text so far, so drop your preview when you reconnect.
+    The members of a group write side by side, so keep one preview for each `speaker`.
     A reader that falls far behind misses the rest of that turn's deltas, but never a stored event.
     """
 
@@ -1495,7 +1902,7 @@ class Delta(_message.Message):
     turn: _builtins.int
     """The number that the turn will have."""
     attempt: _builtins.int
-    """From 1. A higher attempt voids this turn's earlier deltas."""
+    """From 1. A higher attempt voids this speaker's earlier deltas of this turn."""
     text: _builtins.str
     """Text to append. Empty if the delta only voids earlier ones."""
     def __init__(

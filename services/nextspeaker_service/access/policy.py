@@ -61,7 +61,8 @@ def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) 
     elif not seat:
         # Neither a conversation nor a seat would keep the call to what is this person's.
         raise _needs(Scope.BACK_END)
-    if seat:
+    # Staff may name a model that they have taken over. The engine refuses all else but `seats`.
+    if seat and not (caller.scope is Scope.STAFF and operation.seats and arguments.get(seat)):
         arguments[seat] = _own_seat(caller, arguments.get(seat, ""))
     if operation.needs_viewer(arguments) or arguments.get("viewer"):
         arguments["viewer"] = _own_seat(caller, arguments.get("viewer", ""))
