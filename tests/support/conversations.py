@@ -32,10 +32,6 @@ def human(**keys):
     return {"kind": "human", **keys}
 
 
-def group(*members, **keys):
-    return {"kind": "parallel", "speakers": list(members), **keys}
-
-
 def models(*names):
     return {name: {} for name in names}
 
