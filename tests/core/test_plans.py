@@ -58,7 +58,7 @@ def test_any_graph_survives_the_store_in_both_formats(keys):
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_the_examples_survive_the_store_in_both_formats(path):
-    has_new_keys = path.stem in ("help_desk", "review", "support_desk")
+    has_new_keys = path.stem in ("help_desk", "panel", "review", "signers", "support_desk")
     assert_survives_the_store(Graph.load(path), in_format_1=not has_new_keys)
 
 

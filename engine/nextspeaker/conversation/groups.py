@@ -19,7 +19,7 @@ def settle(decision: Decision) -> None:
         elif spent := budget_spent(decision):
             decision.end(spent)
         elif pause := _pause_for(gathering):
-            decision.add(pause)
+            _pause(decision, pause)
     if decision.state.gathering:
         _announce(decision)
 
@@ -30,6 +30,14 @@ def _join(decision: Decision, gathering: Gathering) -> None:
         speaker=state.speaker, turn=state.turns + 1, cancelled=gathering.unanswered, usage=dropped
     )
     routing.take_turn(decision, joined, None)
+
+
+def _pause(decision: Decision, pause: Paused) -> None:
+    """Children that wait are paused too, or a post would set one running in a paused family."""
+    decision.add(pause)
+    for level in decision.with_descendants():
+        if not (level.state.paused or level.state.end_reason):
+            level.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
 
 def _pause_for(gathering: Gathering) -> Paused | None:

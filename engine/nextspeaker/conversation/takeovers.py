@@ -16,23 +16,30 @@ from nextspeaker.plan.plan import Plan
 
 def take_over(decision: Decision, author: str, spellings: Sequence[str] = ()) -> None:
     """A graph or a group stands for all the models in it."""
-    state, names = commands.require_not_ended(decision), _named(decision.plan, spellings)
-    if any(state.taken_over.get(name) != author for name in names):
+    commands.require_not_ended(decision)
+    _take_over(decision, author, _named(decision.plan, spellings))
+
+
+def _take_over(decision: Decision, author: str, names: tuple[str, ...]) -> bool:
+    """Whether it stopped a model that had the floor."""
+    if any(decision.state.taken_over.get(name) != author for name in names):
         decision.add(TakenOver(author=author, speakers=names))
     has_stopped_one = False
     for voice in voices(decision):
         if voice.state.speaker not in names:
             continue
         if child := voice.children.get(voice.state.live_child_id):
-            take_over(child, author)
+            has_stopped_one |= _take_over(child, author, child.plan.model_speakers)
         elif can_interrupt(voice):
             interrupt(voice)
             has_stopped_one = True
             if isinstance(voice.state.phase, Speaking):
                 routing.wait_if_human(voice)
     # The model's failure, which may be why the person came, is no reason to keep them waiting.
+    state = decision.state
     if has_stopped_one and state.paused and state.paused.reason is not PauseReason.REQUESTED:
         commands.resume(decision, state.turns_before_pause)
+    return has_stopped_one
 
 
 def hand_back(decision: Decision) -> None:

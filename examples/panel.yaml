@@ -1,0 +1,32 @@
+description: A writer, three reviewers who read at the same time, and a vote.
+task: Write a two-sentence announcement that the office is closed on Friday.
+
+speakers:
+  writer:
+    description: Writes and revises the text
+    instructions: Write the text, or revise it as the reviewers ask. Reply with the text alone.
+  panel: {kind: parallel, speakers: [style, facts, legal]}
+  style:
+    instructions: Is the writer's latest text clear and polite? Give your reason in one sentence.
+    output: {text: string, ok: boolean}
+  facts:
+    instructions: Does the writer's latest text say what the task asks? Give your reason in one sentence.
+    output: {text: string, ok: boolean}
+  legal:
+    instructions: Is the writer's latest text safe to publish? Give your reason in one sentence.
+    output: {text: string, ok: boolean}
+  publisher:
+    kind: script
+    replies: [The panel has passed it. It goes out today.]
+
+transitions:
+  writer: [panel]
+  panel:
+    - {to: publisher, when: "replies.filter(r, r.data.ok).size() >= 2"}
+    - {to: writer, when: "replies.filter(r, r.data.ok).size() < 2"}
+  publisher: [END]
+
+rules:
+  - {to: publisher, through: panel}
+
+limits: {max_turns: 9}
