@@ -7,13 +7,13 @@ speakers:
     instructions: Write the text, or revise it as the reviewers ask. Reply with the text alone.
   panel: {kind: parallel, speakers: [style, facts, legal]}
   style:
-    instructions: Is the writer's latest text clear and polite? Give your reason in one sentence.
+    instructions: You review the writer's latest draft for style. Say why it is clear and polite, or why not.
     output: {text: string, ok: boolean}
   facts:
-    instructions: Does the writer's latest text say what the task asks? Give your reason in one sentence.
+    instructions: You review the writer's latest draft for facts. Say why it matches the task, or why not.
     output: {text: string, ok: boolean}
   legal:
-    instructions: Is the writer's latest text safe to publish? Give your reason in one sentence.
+    instructions: You review the writer's latest draft for risks. Say why it is safe to publish, or why not.
     output: {text: string, ok: boolean}
   publisher:
     kind: script

@@ -47,6 +47,31 @@ async def test_a_note_is_read_after_the_reply_that_never_saw_it(engine, model):
     assert [it.text for it in (await engine.get_memory("c")).messages] == [*words, "Sorry."]
 
 
+async def test_a_note_is_read_after_the_reply_of_a_child_that_began_before_it(engine, model):
+    child = graph_of({"inner": {}})
+    model.will(says(gate := Gate(), "On its way."))
+    await engine.create(chat("note", {"kind": "graph", "graph": child}), conversation_id="c")
+    await gate.reached.wait()
+    await engine.post("c", "No, the other.")
+    gate.open()
+    await settle(engine)
+    assert await transcript(engine) == ["On its way.", "No, the other."]
+
+
+async def test_a_long_history_keeps_that_order_however_it_is_read(engine):
+    async def bot(turn):
+        await engine.post("c", f"Note {turn.number}")
+        return f"Reply {turn.number}"
+
+    memory = {"kind": "message_buffer", "max_messages": 3}
+    speaker = {"kind": "function", "call": bot, "memory": memory}
+    limits = {"max_turns": 400, "max_unattended_turns": 400}
+    await play(engine, chat("note", speaker, transitions={"bot": "bot"}, limits=limits))
+    expected = [f"{kind} {turn}" for turn in range(1, 401) for kind in ("Reply", "Note")]
+    assert [it.text for it in (await engine.get_memory("c", kind="full")).messages] == expected
+    assert await transcript(engine, page_size=1000) == expected
+
+
 async def test_a_note_that_the_reply_did_see_stays_before_it(engine, model):
     model.will("Seen.")
     await engine.create(chat("note"), conversation_id="c", paused=True)
@@ -173,6 +198,20 @@ async def test_an_interrupt_closes_the_connection_and_the_next_prompt_has_the_wo
     assert in_order(model.prompt(), "Order 1", "No, the other order.")
     conversation = await engine.get("c")
     assert (conversation.turns, conversation.usage.model_calls) == (1, 2)
+
+
+async def test_interrupts_cannot_spend_past_a_budget(engine, model):
+    await mid_reply(engine, model, chat("interrupt", limits={"max_total_tokens": 5}))
+    await engine.post("c", "No!")
+    assert outline(await settle(engine))[-2:] == ["me: No!", "ended (max_total_tokens)"]
+    assert len(model.requests) == 1
+
+
+async def test_asking_a_paused_conversation_that_rejects_posts_is_refused(engine, model):
+    await mid_reply(engine, model, graph := chat("reject"))
+    await engine.pause("c")
+    with pytest.raises(AbortedError, match="'bot' has the floor"):
+        await engine.ask(graph, "Hello?", conversation_id="c")
 
 
 async def test_an_interrupted_replys_hint_is_not_followed(engine, model):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 
 import pytest
 
@@ -44,11 +45,10 @@ def gated(model, *names):
 
 async def all_begun(engine, gates):
     waiting = set(gates)
-    events = engine.watch("c", follow=True)
-    async for event in events:
-        waiting -= {event.delta and event.delta.speaker}
-        if not waiting:
-            return await events.aclose()
+    async with aclosing(engine.watch("c", follow=True)) as events:
+        while waiting:
+            if delta := (await anext(events)).delta:
+                waiting.discard(delta.speaker)
 
 
 async def next_of(engine, kind, after_seq=0):

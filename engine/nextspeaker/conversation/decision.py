@@ -48,7 +48,6 @@ class Decision:
         self.parent: Decision | None = None
         self.children: dict[str, Decision] = {}  # by id
         self.is_accounted_for = False  # its ending, with its usage, is in its parent's log
-        self.heard_through = state.last_seq  # by the speaker whose work is being stored
 
     @property
     def sets_running(self) -> bool:
@@ -107,7 +106,7 @@ class Decision:
             others = (state.voice(name) for name in gathering.unanswered if name != but)
             dropped = sum(map(self.under_way.forfeit, others), NO_USAGE)
             for reply in gathering.replies:
-                self.add(reply)
+                self.add(replace(reply, unheard_from=state.unheard_from(state.asked_at)))
         return dropped
 
     def cancel(self) -> None:

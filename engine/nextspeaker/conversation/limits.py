@@ -3,15 +3,7 @@
 from collections.abc import Sequence
 
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import (
-    NO_USAGE,
-    EndReason,
-    Paused,
-    ReplyRejected,
-    Summarized,
-    ToolCalled,
-    Usage,
-)
+from nextspeaker.conversation.events import NO_USAGE, EndReason, Stored, Usage
 
 
 def limit_reached(decision: Decision) -> EndReason | None:
@@ -46,9 +38,7 @@ def _reached(used: float, most: float | None) -> bool:
     return most is not None and used >= most
 
 
-def record_within_turn(
-    decision: Decision, bodies: Sequence[ToolCalled | ReplyRejected | Summarized | Paused]
-) -> None:
+def record_within_turn(decision: Decision, bodies: Sequence[Stored]) -> None:
     """Record a model call that did not end the turn. A turn may hold many, so budgets apply."""
     for body in bodies:
         decision.add(body)

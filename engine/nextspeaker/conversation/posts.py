@@ -12,6 +12,7 @@ from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Attachment, DecidedBy, Message, Role, Waiting
 from nextspeaker.conversation.interruptions import can_interrupt, interrupt
+from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.phases import AwaitingPost
 from nextspeaker.conversation.seats import check_granted, find_seat
 from nextspeaker.conversation.state import State
@@ -87,12 +88,18 @@ def _post_out_of_turn(
             raise AbortedError(message, "BUSY", speaker=state.speaker)
         case "interrupt" if state.is_busy and can_interrupt(decision):
             if hears(state.speaker, seat, said.audience):
-                interrupt(decision)
+                return _cut_in(decision, said)
         case "interrupt" | "queue" if may_queue and state.is_busy:
             return queued_posts.hold(decision, said, limits)
         case "queue" if may_queue and awaits_approval:
             return queued_posts.hold(decision, said, limits)
     return decision.add(said)
+
+
+def _cut_in(decision: Decision, said: Message) -> None:
+    """It leads to a model call and takes no turn, so the budgets are what bounds it."""
+    interrupt(decision)
+    record_within_turn(decision, [said])
 
 
 def _as_stand_in(post: Post, state: State, seat: str) -> Post:

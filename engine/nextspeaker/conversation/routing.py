@@ -2,8 +2,6 @@
 
 from datetime import timedelta
 
-from msgspec.structs import replace
-
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import queued_posts, repair
 from nextspeaker.conversation.decision import Decision
@@ -43,9 +41,6 @@ def take_turn(
     decided_by: DecidedBy = DecidedBy.HINT,
 ) -> None:
     """Record a turn and route it. It stays in `Choosing` only if a model must pick who is next."""
-    if isinstance(turn, Message) and decision.heard_through < decision.before.last_seq:
-        turn = replace(turn, unheard_from=decision.heard_through + 1)
-    decision.heard_through = decision.before.last_seq  # a queued post may take the next turn
     decision.add(turn)
     plan = decision.plan
     if turn.speaker in plan.members:

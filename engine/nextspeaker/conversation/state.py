@@ -12,6 +12,7 @@ from nextspeaker.conversation.events import (
     NO_USAGE,
     ApprovalDecided,
     ChildEnded,
+    ChildStarted,
     Delta,
     Ended,
     EndReason,
@@ -113,10 +114,10 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     heard_private: frozenset[str] = frozenset()  # the speakers who have heard a private message
     summaries: dict[str, int] = {}  # by viewer: the seq of the latest
 
-    # While a group has the floor: the seq, and the variables, that its members start from.
-    asked_at: int = 0
-    variables_when_asked: dict[str, Any] = {}
+    asked_at: int = 0  # the seq at which a group or a child began this turn, and stopped hearing
+    variables_when_asked: dict[str, Any] = {}  # which a group's members start from
 
+    last_note: int = 0  # the seq of the latest post out of turn
     queued: tuple[Message, ...] = ()
     interruptions: dict[str, int] = {}  # in this turn, by speaker
     taken_over: dict[str, str] = {}  # by speaker: the author who speaks for it
@@ -183,6 +184,10 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     def heard_through(self) -> int:
         """The last event that a step which starts now is told of."""
         return self.asked_at or self.last_seq
+
+    def unheard_from(self, heard_through: int) -> int:
+        """For a reply by a speaker who was told of no later event: 0, unless it missed a post."""
+        return heard_through + 1 if self.last_note > heard_through else 0
 
     def is_spoken_for(self, plan: Plan, speaker: str) -> bool:
         """Whether a person posts in this model's place. A graph's models are its child's."""
@@ -308,16 +313,18 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:
 
 
 def _changes_by_several(state: State, body: Stored) -> dict[str, Any]:
-    """The same, for groups and for people who cut in."""
+    """The same, for groups, children and people who cut in."""
     match body:
         case MembersAsked() if not state.gathering:
             return {"asked_at": state.last_seq + 1, "variables_when_asked": state.variables}
+        case ChildStarted() if not state.gathering:
+            return {"asked_at": state.last_seq + 1}
         case Joined():
             replies = state.phase.replies if isinstance(state.phase, Joining) else ()
             changes = _turn_taken(state, body.speaker, body.turn)
             if any(it.role is Role.HUMAN for it in replies):
                 changes["unattended_turns"] = 0
-            return changes | {"asked_at": 0, "variables_when_asked": {}}
+            return changes | {"variables_when_asked": {}}
         case PostQueued():
             return {"queued": (*state.queued, body.message)}
         case Interrupted():
@@ -332,6 +339,8 @@ def _changes_by_several(state: State, body: Stored) -> dict[str, Any]:
 def _spoken(state: State, message: Message) -> dict[str, Any]:
     speaker = message.speaker
     changes = _answered(state, message) if message.turn and not message.interrupted else {}
+    if not message.turn:
+        changes["last_note"] = state.last_seq + 1
     if message.queued_posts:
         taken = [n for n, it in enumerate(state.queued) if it.speaker == speaker]
         del taken[message.queued_posts :]
@@ -357,6 +366,7 @@ def _turn_taken(state: State, speaker: str, turn: int) -> dict[str, Any]:
         "visits": one_more(state.visits, speaker),
         "outages": 0,
         "interruptions": {},
+        "asked_at": 0,
     }
 
 

@@ -52,10 +52,7 @@ class MemberDecision(Decision):
         name, state = self._name, self.whole.state
         match body:
             case Message():
-                unheard_from = state.asked_at + 1
-                reply = replace(
-                    body, group=state.speaker, usage=NO_USAGE, unheard_from=unheard_from
-                )
+                reply = replace(body, group=state.speaker, usage=NO_USAGE, unheard_from=0)
                 return MemberReplied(speaker=name, message=reply, usage=body.usage)
             case Passed():
                 return replace(body, group=state.speaker)

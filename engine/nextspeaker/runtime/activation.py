@@ -177,9 +177,7 @@ class Activation:
                 is_current and bool(state.paused) and not (result.during_pause or state.gathering)
             )
             if is_decided := is_current and not is_held:
-                voice = voice_of(decision, basis.speaker)
-                voice.heard_through = basis.last_seq
-                result.decide(voice)
+                result.decide(voice_of(decision, basis.speaker))
 
         while True:
             try:

@@ -71,8 +71,7 @@ class Stage:
             )
         if not (self._draft and self._drafted == voice.attempt and (said := self._draft.cut_off())):
             return None
-        unheard_from = self._heard_through + 1 if self._heard_through < voice.last_seq else 0
-        return replace(said, usage=NO_USAGE, unheard_from=unheard_from)
+        return replace(said, usage=NO_USAGE, unheard_from=voice.unheard_from(self._heard_through))
 
     def so_far(self) -> Delta | None:
         preview = self._preview

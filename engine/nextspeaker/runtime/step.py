@@ -39,14 +39,17 @@ class Step:
     async def work(self, context: TurnContext) -> StepResult | None:
         """The slow part. None if it was dropped."""
         state = self.basis
-        seconds = (state.expire_time - now()).total_seconds() if state.expire_time else None
         about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
-        limit = asyncio.timeout(seconds)
+        with context.services.tracing.span("invoke_agent", state.speaker, about):
+            return await self._until_dropped_or_expired(context)
+
+    async def _until_dropped_or_expired(self, context: TurnContext) -> StepResult | None:
+        expires = self.basis.expire_time
+        limit = asyncio.timeout((expires - now()).total_seconds() if expires else None)
         try:
-            with context.services.tracing.span("invoke_agent", state.speaker, about):
-                async with limit:
-                    self._running = context, limit
-                    return await take_step(context)
+            async with limit:
+                self._running = context, limit
+                return await take_step(context)
         except TimeoutError:
             if not limit.expired():
                 raise

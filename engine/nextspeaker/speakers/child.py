@@ -9,7 +9,7 @@ from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.family import start_child
 from nextspeaker.conversation.typed_turns import typed
 from nextspeaker.conversation.visibility import PUBLIC
-from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
+from nextspeaker.speakers.context import StepResult, TurnContext
 
 
 async def start(context: TurnContext) -> StepResult:
@@ -29,7 +29,7 @@ async def finish(context: TurnContext, child_id: str) -> StepResult:
     results = {name: value for name, value in child.variables.items() if name.casefold() in sets}
     data = last.data if context.speaker.output else {}
     turn = typed(context.plan, state.speaker, data, context.services.limits, last.text)
-    return record_turn(
+    return context.record_turn(
         Message(
             speaker=state.speaker,
             text=last.text,

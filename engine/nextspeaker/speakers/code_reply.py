@@ -8,7 +8,7 @@ from nextspeaker.conversation.routing import as_hint
 from nextspeaker.conversation.turn import Reply
 from nextspeaker.conversation.typed_turns import typed
 from nextspeaker.replies.reader import reader_for
-from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
+from nextspeaker.speakers.context import StepResult, TurnContext
 
 
 def record_reply(context: TurnContext, reply: Reply) -> StepResult:
@@ -28,4 +28,4 @@ def record_reply(context: TurnContext, reply: Reply) -> StepResult:
         warning=context.warning,
     )
     hint = as_hint(context.plan, well_formed(str(reply.next))) if reply.next else reader.hint
-    return record_turn(message, hint)
+    return context.record_turn(message, hint)

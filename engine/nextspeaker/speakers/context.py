@@ -4,7 +4,6 @@ import copy
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -40,10 +39,6 @@ class StepResult:
     # Whether it may be stored while the conversation is paused. A tool's result may, but a turn,
     # which moves the floor, is held until the conversation is resumed.
     during_pause: bool = False
-
-
-def record_turn(turn: Message | Passed, hint: Hint | None = None) -> StepResult:
-    return StepResult(partial(routing.take_turn, turn=turn, hint=hint))
 
 
 @dataclass(slots=True)
@@ -160,8 +155,18 @@ class TurnContext:
         self.services.limits.check_variables(state.variables | updates)
         return updates
 
+    def record_turn(self, turn: Message | Passed, hint: Hint | None = None) -> StepResult:
+        def decide(decision: Decision) -> None:
+            unheard_from = decision.state.unheard_from(self.state.heard_through)
+            if unheard_from and isinstance(turn, Message):
+                routing.take_turn(decision, replace(turn, unheard_from=unheard_from), hint)
+            else:
+                routing.take_turn(decision, turn, hint)
+
+        return StepResult(decide)
+
     def passed(self) -> StepResult:
-        return record_turn(Passed(speaker=self.state.speaker, turn=self.turn))
+        return self.record_turn(Passed(speaker=self.state.speaker, turn=self.turn))
 
 
 class CannotSpeakError(Exception):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply
 from nextspeaker.speakers.code_reply import record_reply
-from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
+from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.typed_reply import read_written
 from nextspeaker.tools import functions
 
@@ -33,4 +33,4 @@ async def speak(context: TurnContext) -> StepResult:
         return record_reply(context, Reply(data=result))
     context.draft.write(limits.checked_text(f"the reply of {name}", result))
     message, hint = read_written(context) if context.speaker.output else context.draft.finish()
-    return record_turn(replace(message, warning=context.warning), hint)
+    return context.record_turn(replace(message, warning=context.warning), hint)

@@ -13,7 +13,7 @@ from nextspeaker.memory.tool_uses import portable_call_id, provider_fields
 from nextspeaker.providers.calls import Completion
 from nextspeaker.replies.reader import without_reasoning
 from nextspeaker.speakers import tool_loop
-from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext, record_turn
+from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.llm_request import request_for
 from nextspeaker.speakers.summarizer import summarize
 from nextspeaker.speakers.tool_runner import run_tools, withdraw_calls
@@ -32,7 +32,7 @@ async def speak(context: TurnContext) -> StepResult:
     state, limits = context.state, context.services.limits
     tools, calls = await _resume_turn(context)
     if named := tool_loop.named_next(context.unfinished.tool_uses):
-        return record_turn(context.draft.finish()[0], as_hint(context.plan, named))
+        return context.record_turn(context.draft.finish()[0], as_hint(context.plan, named))
     summary = ""
     if context.memory.kind == "summary":
         stored = await context.history.summary(state, state.speaker)
@@ -52,7 +52,7 @@ async def speak(context: TurnContext) -> StepResult:
             return take_or_reject(context, completion)
         usage = context.meter.usage
         message, hint = context.draft.finish(truncated=completion.truncated, usage=usage)
-        return record_turn(replace(message, warning=context.warning), hint)
+        return context.record_turn(replace(message, warning=context.warning), hint)
 
     if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"

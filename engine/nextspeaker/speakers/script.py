@@ -1,6 +1,6 @@
 """Speakers that read from a list."""
 
-from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
+from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.typed_reply import read_written
 
 
@@ -8,6 +8,6 @@ async def speak(context: TurnContext) -> StepResult:
     state, replies = context.state, context.speaker.replies
     used = state.visits.get(state.speaker, 0) - (state.opener == state.speaker)
     context.draft.write(replies[min(used, len(replies) - 1)])
-    return record_turn(
+    return context.record_turn(
         *(read_written(context) if context.speaker.output else context.draft.finish())
     )

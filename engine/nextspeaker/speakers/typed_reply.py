@@ -15,7 +15,7 @@ from nextspeaker.errors import InvalidInputError, NextspeakerError
 from nextspeaker.plan.output import NEXT
 from nextspeaker.providers.calls import Completion
 from nextspeaker.replies.hints import Hint
-from nextspeaker.speakers.context import StepResult, TurnContext, record_turn
+from nextspeaker.speakers.context import StepResult, TurnContext
 
 
 def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
@@ -43,7 +43,7 @@ def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
 
 def take_or_reject(context: TurnContext, completion: Completion) -> StepResult:
     try:
-        return record_turn(*read_written(context))
+        return context.record_turn(*read_written(context))
     except NextspeakerError as fault:
         cause = "the reply was cut off before its end" if completion.truncated else str(fault)
     context.draft.restart()
