@@ -152,3 +152,9 @@ def test_a_repair_step_after_a_group(when, on_missing, warns):
     found = problems_of({"panel": panel, "a": VOTER, "writer": {}, "pay": PAY}, transitions=edges)
     assert [it.code for it in found] == ["repair_may_act"] * warns
     assert all("`replies`" in it.suggestion for it in found)
+
+
+@pytest.mark.parametrize(("count", "codes"), [(100, []), (101, ["bad_value"])])
+def test_a_group_has_at_most_a_hundred_members(count, codes):
+    members = {f"m{number}": {} for number in range(count)}
+    assert codes_of({"panel": group(*members), **members}) == codes

@@ -10,6 +10,8 @@ from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.names import Roster
 
+_MOST_MEMBERS = 100  # each reply is stored with the state of them all
+
 
 def check_groups(spec: GraphSpec, roster: Roster, groups: Groups, report: Report) -> None:
     for group, members in groups.members.items():
@@ -33,6 +35,9 @@ def check_opening(spec: GraphSpec, groups: Groups, start: str, report: Report) -
 
 
 def _check_member_list(group: str, spec: GraphSpec, roster: Roster, report: Report) -> None:
+    if (count := len(spec.speakers[group].speakers)) > _MOST_MEMBERS:
+        message = f"{quoted(group)} has {count} members, and a group may have {_MOST_MEMBERS}"
+        report.error(("speakers", group, "speakers"), "bad_value", message, "split it in two")
     seen = set()
     for index, spelling in enumerate(spec.speakers[group].speakers):
         where = ("speakers", group, "speakers", index)

@@ -110,8 +110,12 @@ class Member(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return self.phase.reply if isinstance(self.phase, Answered) else None
 
     @property
+    def has_work(self) -> bool:
+        return isinstance(self.phase, Working) and not self.failure
+
+    @property
     def is_busy(self) -> bool:
-        return isinstance(self.phase, Working | ChildRunning) and not self.failure
+        return self.has_work or (isinstance(self.phase, ChildRunning) and not self.failure)
 
 
 class Gathering(_Phase, frozen=True):

@@ -153,7 +153,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     def runnable(self) -> bool:
         """Whether an engine has work to do on it. While a child runs, the work is the child's."""
         if isinstance(self.phase, Gathering):
-            return not self.paused and any(it.runnable for it in self.voices)
+            return not self.paused and any(it.has_work for it in self.phase.members.values())
         return isinstance(self.phase, Working) and not self.paused
 
     @property
@@ -211,7 +211,8 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     @property
     def waiting(self) -> Waiting | None:
         if isinstance(self.phase, Gathering):
-            return self.phase.announced if any(it.waiting for it in self.voices) else None
+            waits = any(isinstance(it.phase, Awaiting) for it in self.phase.members.values())
+            return self.phase.announced if waits else None
         return self.phase.waiting if isinstance(self.phase, Awaiting) else None
 
     @property

@@ -90,8 +90,8 @@ class Activation:
         at_work: set[str] = set()
 
         async def run(name: str) -> None:
-            while voice := self._members_due().get(name):
-                await self._take_step(voice, broadcast)
+            while name in self._members_due():
+                await self._take_step(self.state.voice(name), broadcast)
             at_work.remove(name)
             self._changed.set()
 
@@ -103,11 +103,11 @@ class Activation:
                 self._changed.clear()
                 await self._changed.wait()
 
-    def _members_due(self) -> dict[str, State]:
+    def _members_due(self) -> list[str]:
         state = self.state
         if self.stopping or state.paused or not state.gathering:
-            return {}
-        return {voice.speaker: voice for voice in state.voices if voice.runnable}
+            return []
+        return [name for name, member in state.gathering.members.items() if member.has_work]
 
     async def _take_step(self, voice: State, broadcast: Broadcast) -> None:
         structlog.contextvars.bind_contextvars(conversation=voice.id, speaker=voice.speaker)
