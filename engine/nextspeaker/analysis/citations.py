@@ -1,9 +1,16 @@
-"""What was found and cited, in the words that every transcript uses. None is escaped yet."""
+"""What was found, cited and asked, in the words that every transcript uses. None is escaped yet."""
 
 from collections.abc import Mapping
 
 from nextspeaker.base.text import counted
-from nextspeaker.conversation.events import Retrieved
+from nextspeaker.conversation.events import (
+    HandedBack,
+    Joined,
+    MemberFailed,
+    MembersAsked,
+    Retrieved,
+    TakenOver,
+)
 from nextspeaker.conversation.passages import Passage, Source
 
 
@@ -24,6 +31,25 @@ def findings_of(retrieved: Retrieved) -> str:
     if retrieved.recalled:
         parts.append(f"recalled {counted(len(retrieved.recalled), 'message')}")
     return ", and ".join(parts) or "found nothing"
+
+
+def news_of(body: MembersAsked | MemberFailed | Joined | TakenOver | HandedBack) -> str:
+    """Such as "panel asks style, facts, legal at once, and waits for 2"."""
+    match body:
+        case MembersAsked(join=0):
+            return f"{body.speaker} asks {', '.join(body.members)} again"
+        case MembersAsked():
+            count = "all" if body.join == len(body.members) else body.join
+            return f"{body.speaker} asks {', '.join(body.members)} at once, and waits for {count}"
+        case MemberFailed():
+            return f"{body.speaker} could not reply ({body.reason})"
+        case Joined():
+            without = f" without {', '.join(body.cancelled)}" if body.cancelled else ""
+            return f"{body.speaker} joined{without}"
+        case TakenOver():
+            return f"{body.author or 'a person'} took over from {', '.join(body.speakers)}"
+        case HandedBack():
+            return f"handed back to {', '.join(body.speakers)}"
 
 
 def labels_as_text(labels: Mapping[str, str]) -> str:

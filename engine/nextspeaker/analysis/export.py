@@ -1,12 +1,14 @@
-"""A transcript, an event at a time, as Markdown or JSON Lines."""
+"""A transcript as Markdown or JSON Lines."""
 
 import json
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
-from nextspeaker.analysis.citations import findings_of, labels_as_text, place_of
+from nextspeaker.analysis.citations import findings_of, labels_as_text, news_of, place_of
+from nextspeaker.analysis.transcript_order import TranscriptOrder
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.text import counted, printable
 from nextspeaker.conversation.events import (
@@ -15,13 +17,20 @@ from nextspeaker.conversation.events import (
     Attachment,
     Ended,
     Event,
+    HandedBack,
     HandoffRejected,
+    Interrupted,
+    Joined,
+    MemberFailed,
+    MembersAsked,
     Message,
     Passed,
     ReplyRejected,
     Retrieved,
     Started,
+    TakenOver,
     Waiting,
+    unwrapped,
 )
 from nextspeaker.conversation.passages import Source
 from nextspeaker.plan.output import TEXT
@@ -29,8 +38,27 @@ from nextspeaker.plan.output import TEXT
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?=\s|$)")
 
 
-def as_markdown(event: Event) -> str:
-    match body := event.body:
+class Export:
+    """Feed it one conversation's events, and write out what each call gives."""
+
+    def __init__(self, notation: Literal["markdown", "jsonl"]) -> None:
+        self._is_markdown = notation == "markdown"
+        self._order = TranscriptOrder()
+
+    def add(self, event: Event) -> str:
+        if event.member_replied and not self._is_markdown:
+            return ""  # as in ListMessages, a reply is no message until its group has joined
+        return self._written(self._order.add(event))
+
+    def finish(self) -> str:
+        return self._written(self._order.release())
+
+    def _written(self, events: list[Event]) -> str:
+        return "".join(map(_as_markdown if self._is_markdown else _as_json_line, events))
+
+
+def _as_markdown(event: Event) -> str:
+    match body := unwrapped(event.body):
         case Started():
             task = f"\n**Task**\n\n{_quoted(body.task)}" if body.task else ""
             title = f"{_plain(body.graph)}: {_plain(event.conversation_id)}"
@@ -38,7 +66,10 @@ def as_markdown(event: Event) -> str:
             return f"# {title}\n{labels}{task}{_files(body.attachments)}"
         case Message():
             author = f" ({_plain(body.author)})" if body.author else ""
-            notes = [f"{event.time:%Y-%m-%d %H:%M:%S} UTC", *["cut off"] * body.truncated]
+            notes = [f"{event.time:%Y-%m-%d %H:%M:%S} UTC"]
+            notes += [f"in {_plain(body.group.strip())}"] * bool(body.group)
+            notes += ["interrupted" if body.interrupted else "cut off"] * body.truncated
+            notes += ["still queued" if event.post_queued else "queued"] * bool(body.queued_posts)
             notes += [f"only to {_plain(', '.join(body.audience))}"] * bool(body.audience)
             notes += [_plain(body.warning)] * bool(body.warning)
             heading = f"\n### {_plain(body.speaker)}{author}\n\n*{', '.join(notes)}*"
@@ -60,6 +91,10 @@ def as_markdown(event: Event) -> str:
         case Passed():
             how = "timed out" if body.timed_out else "passed"
             return f"\n*{_plain(body.speaker.strip())} {how}.*\n"
+        case MembersAsked() | MemberFailed() | Joined() | TakenOver() | HandedBack():
+            return f"\n*{_plain(news_of(body).strip())}.*\n"
+        case Interrupted():
+            return f"\n*{_plain(body.speaker.strip())} was interrupted.*\n"
         case HandoffRejected():
             return f"\n*Refused: a handoff to {_plain(body.wanted)} ({_plain(body.reason)}).*\n"
         case Ended():
@@ -67,9 +102,9 @@ def as_markdown(event: Event) -> str:
     return ""
 
 
-def as_json_line(event: Event) -> str:
+def _as_json_line(event: Event) -> str:
     """Only messages, each with every field."""
-    if (message := event.message) is None:
+    if not isinstance(message := unwrapped(event.body), Message):
         return ""
     fields = {"seq": event.seq, "time": event.time, **msgspec.structs.asdict(message)}
     return json.dumps(msgspec.to_builtins(fields)) + "\n"

@@ -1,9 +1,11 @@
 """Loading and drawing graphs, with no engine."""
 
-from nextspeaker.analysis.citations import findings_of, labels_as_text, place_of
+from nextspeaker.analysis.citations import findings_of, labels_as_text, news_of, place_of
 from nextspeaker.analysis.diagram import diagram_of
-from nextspeaker.analysis.export import as_json_line, as_markdown
+from nextspeaker.analysis.export import Export
+from nextspeaker.analysis.member_order import member_of
 from nextspeaker.analysis.notations import dot, mermaid
+from nextspeaker.analysis.transcript_order import TranscriptOrder
 from nextspeaker.authoring.cautions import CAUTIONS
 from nextspeaker.authoring.graph import Graph, compiled_of, graph_of
 from nextspeaker.authoring.loading import GraphFiles
@@ -16,17 +18,19 @@ from nextspeaker.plan.plan import Plan
 
 __all__ = [
     "CAUTIONS",
+    "Export",
     "Output",
     "Plan",
-    "as_json_line",
-    "as_markdown",
+    "TranscriptOrder",
     "diagram_of",
     "dot",
     "findings_of",
     "graph_schema",
     "labels_as_text",
     "load_graph",
+    "member_of",
     "mermaid",
+    "news_of",
     "place_of",
     "plan_of",
     "portable",

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from nextspeaker import Conversation, Window
 from nextspeaker.api.hosting import DEFAULT_STORE, printable
-from nextspeaker.api.hosting.graphs import as_json_line, as_markdown
+from nextspeaker.api.hosting.graphs import Export
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, StoreFlag, Viewer
 from nextspeaker_service.cli.process import command
@@ -75,15 +75,15 @@ async def watch(
     """Follow a conversation while it runs."""
     display = display_for(as_json=as_json)
     async with connect(store, server) as source:
-        follower = Follower(source, display, viewer=viewer)
-        async for event in source.watch(
-            conversation_id,
-            after_seq=after_seq,
-            follow=follow,
-            viewer=viewer,
-            skip_deltas=not display.wants_deltas,
-        ):
-            await follower.show(event)
+        if display.is_transcript:
+            follower = Follower(source, display, viewer=viewer)
+            await follower.skip(conversation_id, after_seq)
+            await (follower.follow if follow else follower.catch_up)(conversation_id)
+        else:
+            async for event in source.watch(
+                conversation_id, after_seq=after_seq, follow=follow, viewer=viewer
+            ):
+                display.show(event)
         return _close(display, await source.get(conversation_id), viewer)
 
 
@@ -97,16 +97,17 @@ async def export(
     server: ServerFlag = "",
 ) -> int:
     """Print a transcript to keep."""
-    notation = as_markdown if format_ == "markdown" else as_json_line
+    transcript = Export(format_)
     async with connect(store, server) as source:
         head = (await source.get(conversation_id)).last_seq
         async with aclosing(
             source.watch(conversation_id, viewer=viewer, skip_deltas=True)
         ) as events:
             async for event in events:
-                sys.stdout.buffer.write(notation(event).encode())
+                sys.stdout.buffer.write(transcript.add(event).encode())
                 if event.seq >= head:
                     break
+    sys.stdout.buffer.write(transcript.finish().encode())
     return 0
 
 

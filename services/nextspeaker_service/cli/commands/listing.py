@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from nextspeaker import Conversation
+from nextspeaker import Conversation, Status
 from nextspeaker.api.hosting import DEFAULT_STORE
 from nextspeaker.api.hosting.graphs import labels_as_text
 from nextspeaker_protos.v1 import conversations_pb2
@@ -22,6 +22,7 @@ from nextspeaker_service.cli.flags import (
 from nextspeaker_service.cli.paging import items_of
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.sources import connect
+from nextspeaker_service.cli.terminal.standing import awaited_seats
 from nextspeaker_service.cli.terminal.tables import local_time, table
 from nextspeaker_service.wire import values
 
@@ -90,10 +91,13 @@ async def list_(
 
 
 def _row(conversation: Conversation) -> tuple[str, ...]:
-    paused = conversation.paused
-    speaker = (conversation.waiting or conversation).speaker
-    if conversation.waiting and conversation.waiting.approval:
-        speaker = f"approval by {speaker}"
+    paused, waiting = conversation.paused, conversation.waiting
+    seats = awaited_seats(conversation)
+    speaker = ", ".join(seats) or (waiting or conversation).speaker
+    if waiting and waiting.approval:
+        speaker = ", ".join([*seats[1:], f"approval by {waiting.speaker}"])
+    if waiting and conversation.status is Status.RUNNING:
+        speaker = f"{conversation.speaker}; waiting for {speaker}"
     detail = conversation.end_reason or (paused.reason if paused else speaker)
     return (
         conversation.id,

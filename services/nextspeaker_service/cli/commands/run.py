@@ -175,7 +175,7 @@ class _Runner:
         while True:
             await self._follower.catch_up(self.id)
             conversation = await self._engine.get(self.id)
-            if conversation.last_seq > self._follower.cursors[self.id]:
+            if conversation.last_seq > self._follower.cursor_of(self.id):
                 continue
             if conversation.paused or not (waiting := conversation.waiting):
                 return
@@ -202,6 +202,7 @@ class _Runner:
 
     async def report(self, store: str) -> int:
         conversation = await self._engine.get(self.id)
+        self._follower.show_held()
         self._display.close(conversation)
         if conversation.status is not Status.ENDED:
             flags = ["--resume", self.id, *source_flags(store)]

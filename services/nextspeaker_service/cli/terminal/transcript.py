@@ -12,25 +12,22 @@ from rich.console import Console
 from rich.text import Text
 
 from nextspeaker import (
+    Approval,
     ApprovalDecided,
     Attachment,
-    ChildEnded,
-    ChildStarted,
     Conversation,
     DecidedBy,
     Delta,
     Event,
-    GuardFailed,
     Handoff,
     HandoffRejected,
+    Interrupted,
+    MemberReplied,
     Message,
-    Passed,
-    Paused,
-    RejectReason,
+    PostQueued,
     ReplyRejected,
-    Resumed,
     Retrieved,
-    SelectionFailed,
+    Role,
     Started,
     Summarized,
     ToolCalled,
@@ -41,6 +38,7 @@ from nextspeaker.api.hosting import counted, excerpt, printable, value_as_text
 from nextspeaker.api.hosting.graphs import findings_of, labels_as_text, place_of
 from nextspeaker_service.cli.files import described
 from nextspeaker_service.cli.terminal.calls import arguments_of, question_of
+from nextspeaker_service.cli.terminal.remarks import SET_APART, remark_on
 from nextspeaker_service.cli.terminal.standing import standing
 from nextspeaker_service.wire import values
 
@@ -50,6 +48,7 @@ _COLOURS = (
 )  # fmt: skip
 _INDENT = "  "
 _MAX_WIDTH = 100
+_SAID = (Delta, Message, MemberReplied, PostQueued, ToolCalled, ToolReturned, ApprovalDecided)
 _UNREMARKABLE = (
     DecidedBy.HINT,
     DecidedBy.ONLY,
@@ -61,7 +60,7 @@ _UNREMARKABLE = (
 
 class JsonLines:
     wants_deltas = True
-    shows_children = False
+    is_transcript = False  # so it gets one log's events, as they come
 
     def show(self, event: Event) -> None:
         print(values.to_json(values.event_to_message(event)), flush=True)
@@ -79,7 +78,7 @@ class JsonLines:
 class Transcript:
     """What is said is always indented, so no message can pass for a name or one of our notes."""
 
-    shows_children = True
+    is_transcript = True
 
     def __init__(self) -> None:
         self._console = Console(highlight=False, soft_wrap=True)
@@ -92,18 +91,30 @@ class Transcript:
         self._repairing = False
         self._started = False
         self._after_step = False
-        self._asked = ""  # the id of the last approval, which a parent repeats after its child
+        self._asked = ""  # the id of the last approval
+        self._questions: set[str] = set()  # of all, since a parent or a group repeats them
+        self._children: dict[str, str] = {}  # by id: the speaker that each live one is
+        self._within = ""  # the id of the conversation that was shown last
 
     def show(self, event: Event) -> None:
+        """Events come in the order of a `TranscriptOrder`, so one speaker is shown at a time."""
+        self._track_children(event)
         match body := event.body:
             case Delta():
                 self._show_delta(body)
             case Message():
                 self._show_message(body)
+            case MemberReplied():
+                self._show_message(body.message)
+            case PostQueued():
+                self._show_message(body.message)
+                self.note("(queued for its next turn)")
+            case Interrupted():
+                self._show_interruption(body)
             case Started() if not self._started:
                 self._show_start(event.conversation_id, body)
-            case Waiting():
-                self._show_question(body)
+            case Waiting(approval=Approval() as call) if call.id not in self._questions:
+                self.show_question(body)
             case ApprovalDecided():
                 self._show_decision(body)
             case ReplyRejected():
@@ -119,11 +130,8 @@ class Transcript:
                 self.note(f"summarized up to event {body.through_seq}")
                 if shown and not shown.text:  # a search has already put up the turn's heading
                     self._preview = shown
-            case _ if remark := _remark(body):
-                self._repairing |= isinstance(body, HandoffRejected)
-                if isinstance(body, ChildStarted | ChildEnded | Passed):
-                    self.note("")
-                self.note(*remark)
+            case _:
+                self._show_remark(body)
 
     def note(self, text: str, style: str = "dim") -> None:
         self.end_paragraph()
@@ -136,6 +144,29 @@ class Transcript:
         self.note(
             f"{standing(conversation)} · {counted(conversation.turns, 'turn')} · {tokens}", "bold"
         )
+
+    def _track_children(self, event: Event) -> None:
+        """A group's children take turns on the screen, so each return to one is marked."""
+        own_id = event.conversation_id
+        if started := event.child_started:
+            self._children[started.conversation_id] = started.speaker
+            self._within = started.conversation_id
+        elif event.child_ended:
+            self._children.pop(event.child_ended.conversation_id, None)
+            self._within = own_id
+        elif own_id != self._within and isinstance(event.body, _SAID):
+            self._within = own_id
+            if speaker := self._children.get(own_id):
+                self.note("")
+                self.note(f"├ {speaker} · conversation {own_id}")
+
+    def _show_remark(self, body: object) -> None:
+        if remark := remark_on(body):
+            self._repairing |= isinstance(body, HandoffRejected)
+            if isinstance(body, SET_APART):
+                self._mark_unfinished()
+                self.note("")
+            self.note(*remark)
 
     def _show_start(self, conversation_id: str, started: Started) -> None:
         self._started = True
@@ -150,7 +181,7 @@ class Transcript:
         self._show_attachments(started.attachments)
 
     def _show_delta(self, delta: Delta) -> None:
-        shown = self._preview
+        shown = self._preview_of(delta.speaker)
         if shown and shown.text and (shown.turn, shown.attempt) != (delta.turn, delta.attempt):
             self.note("(that attempt is void)")
             shown = None
@@ -164,7 +195,11 @@ class Transcript:
             )
 
     def _show_message(self, message: Message) -> None:
-        shown = self._preview
+        if message.queued_posts and not (message.text or message.attachments):
+            self.note("")  # its words were shown while it was queued
+            self.note(f"what {message.speaker} queued is heard now")
+            return
+        shown = self._preview_of(message.speaker) if message.role is Role.AI else None
         if shown and shown.turn == message.turn and message.text.startswith(shown.text):
             self._write(message.text[len(shown.text) :])
         else:
@@ -180,13 +215,33 @@ class Transcript:
         if message.audience:
             self.note(f"heard only by {', '.join(message.audience)}")
         if message.truncated:
-            self.note("(cut off)", "yellow")
+            self.note("(interrupted)" if message.interrupted else "(cut off)", "yellow")
         if message.warning:
             self.note(f"! {message.warning}", "yellow")
 
+    def _show_interruption(self, stopped: Interrupted) -> None:
+        """No message follows it, so none of its words are kept."""
+        shown = self._preview_of(stopped.speaker)
+        if shown and shown.text:
+            self.note("(interrupted; that attempt is void)", "yellow")
+        else:
+            self.note("")
+            self.note(f"{stopped.speaker} was interrupted", "yellow")
+
+    def _preview_of(self, speaker: str) -> Delta | None:
+        if self._preview and self._preview.speaker != speaker:
+            self._mark_unfinished()
+        return self._preview
+
+    def _mark_unfinished(self) -> None:
+        """A member that fails or is cancelled may stop in mid-sentence."""
+        if self._preview and self._preview.text and not self._after_step:
+            self.note("(that attempt is void)")
+        self.end_paragraph()
+
     def _show_step(self, step: ToolCalled | ToolReturned | Retrieved) -> None:
         """The turn goes on after it, under the same heading."""
-        shown = self._preview
+        shown = self._preview_of(step.speaker)
         if not shown or shown.turn != step.turn:
             self._heading(step.speaker)
             shown = Delta(speaker=step.speaker, turn=step.turn, attempt=0)
@@ -200,9 +255,10 @@ class Transcript:
             self._show_variables(step.variables)
         self._preview, self._after_step = shown, True
 
-    def _show_question(self, waiting: Waiting) -> None:
+    def show_question(self, waiting: Waiting) -> None:
         if waiting.approval and waiting.approval.id != self._asked:
             self._asked = waiting.approval.id
+            self._questions.add(self._asked)
             self.note("")
             self.note(f"? {question_of(waiting)}", "bold yellow")
             if arguments := arguments_of(waiting.approval):
@@ -218,6 +274,7 @@ class Transcript:
         else:
             self.note(f"✗ {who} denied {tool}", "red")
         self._write(decided.text)
+        self._asked = ""
         self.end_paragraph()
 
     def _show_attachments(self, files: tuple[Attachment, ...]) -> None:
@@ -282,33 +339,3 @@ def _data_beside_text(message: Message) -> dict[str, Any]:
         if message.data and json.loads(message.text) == message.data:
             return {}
     return {key: it for key, it in message.data.items() if (key, it) != ("text", message.text)}
-
-
-def _remark(body: object) -> tuple[str, str] | None:
-    """A line and its style, for events that need no more."""
-    match body:
-        case HandoffRejected():
-            return f"✗ {_refusal(body)}. Allowed: {', '.join(body.allowed) or 'nobody'}", "red"
-        case SelectionFailed():
-            return f"select passed: {body.detail}", "yellow"
-        case GuardFailed():
-            return f"✗ the guard on {body.speaker} → {body.target} failed: {body.detail}", "red"
-        case Passed():
-            return f"{body.speaker} {'timed out' if body.timed_out else 'passed'}", "yellow"
-        case ChildStarted():
-            return f"┌ {body.speaker} · conversation {body.conversation_id}", "dim"
-        case ChildEnded():
-            return f"└ {body.speaker} ended ({body.reason})", "dim"
-        case Paused():
-            return f"paused ({body.reason})", "yellow"
-        case Resumed():
-            return "resumed", "dim"
-    return None
-
-
-def _refusal(rejected: HandoffRejected) -> str:
-    if rejected.reason is RejectReason.EDGE_CLOSED:
-        return f"refused: the edge from {rejected.speaker} to {rejected.wanted} is closed"
-    if rejected.reason is RejectReason.UNKNOWN_SPEAKER:
-        return f"refused: {rejected.speaker} named '{excerpt(rejected.wanted)}', who is not here"
-    return f"refused: {rejected.speaker} may not hand off to {rejected.wanted}"
