@@ -10,8 +10,9 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nextspeaker.analysis.member_order import member_of
 from nextspeaker.analysis.replay_calls import CallReplay
-from nextspeaker.conversation import commands, open_edges, routing, timers
+from nextspeaker.conversation import commands, open_edges, queued_posts, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     DecidedBy,
@@ -19,13 +20,17 @@ from nextspeaker.conversation.events import (
     EndReason,
     Event,
     Handoff,
+    Joined,
     Message,
     Passed,
     Role,
     Started,
     ToolCalled,
+    takes_turn,
+    unwrapped,
 )
 from nextspeaker.conversation.limits import budget_spent
+from nextspeaker.conversation.phases import RunningTools
 from nextspeaker.conversation.state import State, apply, blank_state
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END
@@ -53,7 +58,7 @@ class _Turn:
 
     before: State
     event: Event
-    body: Message | Passed
+    body: Message | Passed | Joined
     last_reply: int  # where in `raw` it starts; earlier ones called tools
     named_by_tool: str
     after: list[Event] = field(default_factory=list)
@@ -102,14 +107,19 @@ class Replay:
             if body.speaker != self._plan.start:
                 was, now = (f"starts with {name}" for name in (body.speaker, self._plan.start))
                 found = _difference(event, 0, body.speaker, was, now)
-        if differs := self._calls.feed(before, event):
-            return _difference(event, before.turns + 1, before.speaker, *differs)
+        # A group's `Waiting` names a seat, but only repeats what its members wait for.
+        voice = before if event.waiting else before.voice(member_of(event))
+        if differs := self._calls.feed(voice, event) or self._check_group(voice, event):
+            return _difference(event, before.turns + 1, voice.speaker, *differs)
         self._state = apply(before, event)
-        if isinstance(body, Message | Passed) and body.turn:
+        if isinstance(body, Message | Passed | Joined) and takes_turn(body):
             self._turn = _Turn(before, event, body, self._earlier_replies, self._named_by_tool)
             self._earlier_replies, self._named_by_tool = 0, ""
+        elif event.interrupted:
+            self._earlier_replies, self._named_by_tool = 0, ""
         elif event.tool_returned and event.tool_returned.next:
-            self._named_by_tool = event.tool_returned.next
+            is_too_late = isinstance(before.phase, RunningTools) and before.phase.interrupted
+            self._named_by_tool = "" if is_too_late else event.tool_returned.next
         elif isinstance(body, ToolCalled) and body.raw:
             self._earlier_replies += len(body.raw + BETWEEN_REPLIES)
         elif self._turn:
@@ -131,6 +141,18 @@ class Replay:
         expire_time = commands.expire_time(Decision(plan, self._state, time))
         return replace(started, variables=plan.variables | chosen, expire_time=expire_time)
 
+    def _check_group(self, voice: State, event: Event) -> tuple[str, str] | None:
+        """Whether the same members would be asked, and whether each one's answer would stand."""
+        body = unwrapped(event.body)
+        if isinstance(body, Message | Passed) and body.group and not event.message:
+            obstacle = self._obstacle(voice, body, event.time, None)
+            was = "replies" if isinstance(body, Message) else "times out"
+            return obstacle and (was, "{} ({})".format(*obstacle))
+        if event.members_asked or takes_turn(body):
+            was, now = (_way_of_speaking(it, voice.speaker) for it in (self._recorded, self._plan))
+            return None if was == now else (was, now)
+        return None
+
     def _check_budget(self, before: State, event: Event, ended: Ended) -> Difference | None:
         if before.parent_id or budget_spent(Decision(self._plan, before, event.time)):
             return None
@@ -145,7 +167,8 @@ class Replay:
             return None  # by a parent's budget or a client, neither of which is replayed
         was = _described(outcome)
         try:
-            now, why = self._obstacle(turn) or self._decide(turn)
+            obstacle = self._obstacle(turn.before, turn.body, turn.event.time, turn.wanted)
+            now, why = obstacle or self._decide(turn)
         except RefusedError as refusal:
             now, why = "is refused", str(refusal)
         if now == was:
@@ -153,25 +176,27 @@ class Replay:
         now = f"{now} ({why})" if why else now
         return _difference(turn.event, turn.body.turn, turn.body.speaker, was, now)
 
-    def _obstacle(self, turn: _Turn) -> tuple[str, str] | None:
-        """Why a turn would not have been taken as it was."""
-        seat, body, waiting = (
-            self._plan.speakers[turn.body.speaker],
-            turn.body,
-            turn.before.waiting,
-        )
+    def _obstacle(
+        self, before: State, body: Message | Passed | Joined, time: datetime, wanted: str | None
+    ) -> tuple[str, str] | None:
+        """Why a turn, or a member's part in one, would not have been taken as it was."""
+        seat, waiting = self._plan.speakers[body.speaker], before.waiting
         data = body.data if isinstance(body, Message) else None
         if data and seat.output and (faults := seat.output.faults_in(data)):
             return "is rejected", faults
+        if isinstance(body, Message) and body.queued_posts:
+            queues = seat.when_busy in ("queue", "interrupt")
+            if not (queues and queued_posts.may_queue(self._plan, body.speaker)):
+                return "keeps waiting", "its post is not queued"
         if waiting is None or seat.kind != "human":
             return None
         if isinstance(body, Passed):
             return None if seat.timeout else ("keeps waiting", "it has no timeout")
         deadline = self._floor_time + timedelta(seconds=seat.timeout or 0)
         shortened = seat.timeout != self._recorded.speakers[body.speaker].timeout
-        if seat.timeout and shortened and deadline < turn.event.time:
+        if seat.timeout and shortened and deadline < time:
             return "times out", "the post came too late"
-        if seat.require_next and waiting.allowed and not (turn.wanted or waiting.require_next):
+        if seat.require_next and waiting.allowed and not (wanted or waiting.require_next):
             return "is refused", "the post has no `next`"
         return None
 
@@ -193,7 +218,9 @@ class Replay:
         return _described(made), f"{refused.wanted} is refused: {refused.reason}" if refused else ""
 
     def _decision(self, turn: _Turn) -> Decision:
-        return Decision(self._plan, replace(turn.before, pause_after_turn=0), turn.event.time)
+        """Without its queue, which would take the next turn too."""
+        state = replace(turn.before, pause_after_turn=0, queued=())
+        return Decision(self._plan, state, turn.event.time)
 
     def _hint(self, turn: _Turn) -> Hint | None:
         """A model's text is read again, since the roster may differ.
@@ -201,7 +228,10 @@ class Replay:
         For people, code and typed replies, the name that the log recorded is used.
         """
         body, wanted = turn.body, turn.wanted
-        kind = self._recorded.speakers[body.speaker].kind
+        if isinstance(body, Joined):
+            return None
+        by_person = isinstance(body, Message) and body.role is Role.HUMAN
+        kind = "human" if by_person else self._recorded.speakers[body.speaker].kind
         if turn.named_by_tool:
             return routing.as_hint(self._plan, turn.named_by_tool)
         by_name = kind in ("human", *CODE_KINDS) or self._recorded.speakers[body.speaker].output
@@ -260,6 +290,12 @@ class Replay:
         if not made.decided_by is drawn.decided_by is DecidedBy.RANDOM:
             return False
         return drawn.next in open_edges.candidates(self._plan, apply(turn.before, turn.event))
+
+
+def _way_of_speaking(plan: Plan, name: str) -> str:
+    if not (members := (speaker := plan.speakers[name]).members):
+        return "speaks alone"
+    return f"asks {', '.join(members)} and waits for {speaker.join}"
 
 
 def _described(outcome: Handoff | Ended | None) -> str:

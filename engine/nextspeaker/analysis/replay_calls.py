@@ -15,19 +15,23 @@ class CallReplay:
     def __init__(self, recorded: Plan, edited: Plan) -> None:
         self._recorded = recorded
         self._edited = edited
-        self._undecided: dict[str, ToolCalled] = {}
+        self._undecided: dict[tuple[str, str], ToolCalled] = {}  # by speaker and call id
 
-    def feed(self, before: State, event: Event) -> tuple[str, str] | None:
-        """What was done with a call and what would be now, if those differ."""
+    def feed(self, voice: State, event: Event) -> tuple[str, str] | None:
+        """What was done with a call and what would be now, if those differ.
+
+        `voice` is the state before the event, as it was for the member if the event is a member's.
+        """
+        waiting = event.member_waiting.waiting if event.member_waiting else event.waiting
         if called := event.tool_called:
-            self._undecided[called.call_id] = called
-        elif event.waiting and (held := event.waiting.approval) and not event.waiting.child_id:
-            if self._undecided.pop(held.call_id, None):
-                return self._compare(before, held.tool, held.arguments, event.waiting.speaker)
+            self._undecided[voice.speaker, called.call_id] = called
+        elif waiting and (held := waiting.approval) and not waiting.child_id:
+            if self._undecided.pop((voice.speaker, held.call_id), None):
+                return self._compare(voice, held.tool, held.arguments, waiting.speaker)
         elif returned := event.tool_returned:
-            call = self._undecided.pop(returned.call_id, None)
+            call = self._undecided.pop((voice.speaker, returned.call_id), None)
             if call and not returned.is_error:
-                return self._compare(before, call.tool, call.arguments, "")
+                return self._compare(voice, call.tool, call.arguments, "")
         return None
 
     def _compare(

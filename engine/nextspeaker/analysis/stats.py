@@ -6,12 +6,18 @@ from dataclasses import dataclass, field
 from nextspeaker.conversation.events import (
     NO_USAGE,
     ApprovalDecided,
+    CallDropped,
+    ChildEnded,
     DecidedBy,
     Ended,
     EndReason,
     Event,
     Handoff,
     HandoffRejected,
+    Interrupted,
+    Joined,
+    MemberFailed,
+    MemberReplied,
     Message,
     Passed,
     ReplyRejected,
@@ -19,6 +25,7 @@ from nextspeaker.conversation.events import (
     Role,
     SelectionFailed,
     Started,
+    ToolCalled,
     Usage,
     Waiting,
 )
@@ -26,6 +33,18 @@ from nextspeaker.conversation.state import usage_added
 from nextspeaker.plan.names import END
 
 _REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)
+# These count for the speaker that they name, who may be a member. The rest count for the floor.
+_OWN_WORK = (
+    CallDropped,
+    ChildEnded,
+    Interrupted,
+    MemberFailed,
+    MemberReplied,
+    Passed,
+    ReplyRejected,
+    Retrieved,
+    ToolCalled,
+)
 
 
 @dataclass(slots=True)
@@ -35,14 +54,33 @@ class SpeakerStats:
     refused_hints: int = 0
     missing_hints: int = 0  # where one was needed, and a step had to choose
     rejected_replies: int = 0  # that did not fit its `output`
+    interruptions: int = 0  # by a post or a takeover
+    cancelled: int = 0  # times that its group joined without it
+    failed: int = 0  # times that it could not reply to its group
     approved: int = 0  # tool calls that this seat let run
     denied: int = 0
     searches: int = 0  # of its collections and of earlier messages, once for each turn
     recalled: int = 0  # messages that those searches found
     passages: Counter[str] = field(default_factory=Counter)  # that it was shown, by collection
     cited: Counter[str] = field(default_factory=Counter)  # those of them that it cited
-    usage: Usage = NO_USAGE  # of all calls made while it had the floor
+    usage: Usage = NO_USAGE  # of its own calls, and the others made while it had the floor
     selection_tokens: int = 0  # the part of that which went on choosing for it
+
+    def add_work(self, event: Event, usage: Usage) -> None:
+        self.usage += usage
+        match body := event.body:
+            case Handoff() | SelectionFailed():
+                self.selection_tokens += usage.total_tokens
+            case Retrieved():
+                self.searches += 1
+                self.recalled += len(body.recalled)
+                self.passages.update(it.collection for it in body.passages)
+            case ReplyRejected():
+                self.rejected_replies += 1
+            case Interrupted():
+                self.interruptions += 1
+            case MemberFailed():
+                self.failed += 1
 
 
 @dataclass
@@ -76,24 +114,24 @@ class Stats:
             self.floor = body.next
 
     def _count(self, event: Event, usage: Usage) -> None:
-        body, speaker = event.body, self.speakers[self.floor]
-        speaker.usage += usage
-        if isinstance(body, Handoff | SelectionFailed):
-            speaker.selection_tokens += usage.total_tokens
+        body, name = event.body, self.floor
+        if isinstance(body, _OWN_WORK) or (isinstance(body, Message) and body.turn):
+            name = body.speaker
+        speaker = self.speakers[name]
+        speaker.add_work(event, usage)
         match body:
-            case Message() | Passed() if body.turn:
+            case Message() if body.turn and not body.interrupted:
                 speaker.turns += 1
-                self._unjudged = isinstance(body, Message) and body.role is Role.AI
-                speaker.cited.update(it.collection for it in getattr(body, "sources", ()))
-            case Retrieved():
-                speaker.searches += 1
-                speaker.recalled += len(body.recalled)
-                speaker.passages.update(it.collection for it in body.passages)
+                self._unjudged = body.role is Role.AI and not body.group
+                speaker.cited.update(it.collection for it in body.sources)
+            case Passed() | Joined():
+                speaker.turns += 1
+                self._unjudged = False
+                for member in getattr(body, "cancelled", ()):
+                    self.speakers[member].cancelled += 1
             case HandoffRejected():
                 self.refusals[body.speaker, body.wanted, body.reason] += 1
                 speaker.refused_hints += self._judge()
-            case ReplyRejected():
-                speaker.rejected_replies += 1
             case ApprovalDecided():
                 self.speakers[body.speaker].approved += body.approved
                 self.speakers[body.speaker].denied += not body.approved

@@ -22,7 +22,16 @@ from nextspeaker_service.cli.terminal.tables import table
 from nextspeaker_service.doors.console.svg import svg
 
 _COMMONEST = 10
-_SHOWN_IF_USED = ("rejected_replies", "approved", "denied", "searches", "recalled")
+_SHOWN_IF_USED = (
+    "rejected_replies",
+    "interruptions",
+    "cancelled",
+    "failed",
+    "approved",
+    "denied",
+    "searches",
+    "recalled",
+)
 
 app = typer.Typer()
 
