@@ -35,6 +35,8 @@ COMMANDS = {
     "post": ("steer", "Speak through a human seat."),
     "approve": ("decide", "Let a tool call that awaits approval run."),
     "deny": ("decide", "Refuse a tool call that awaits approval."),
+    "take-over": ("steer", "Put a person in the place of models."),
+    "hand-back": ("steer", "Let the models speak for themselves again."),
     "pause": ("steer", "Stop a conversation until it is resumed."),
     "resume": ("steer", "Let a paused conversation go on."),
     "cancel": ("steer", "End a conversation now."),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nextspeaker.api.hosting import DEFAULT_STORE
+from nextspeaker.api.hosting import DEFAULT_STORE, name_key
 from nextspeaker_service.cli.files import read_attachments
 from nextspeaker_service.cli.flags import (
     Attach,
@@ -23,8 +23,8 @@ from nextspeaker_service.cli.flags import (
 )
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
-from nextspeaker_service.cli.sources import connect
-from nextspeaker_service.cli.terminal.standing import after_command
+from nextspeaker_service.cli.sources import connect, source_flags
+from nextspeaker_service.cli.terminal.standing import after_command, takeover_hints
 
 app = typer.Typer()
 
@@ -34,7 +34,10 @@ app = typer.Typer()
 async def post(
     conversation_id: ConversationId,
     text: Annotated[str, Argument(help="What to say, or - to read it from stdin.")] = "",
-    speaker: Annotated[str, Option(metavar="SEAT", help="By default, the awaited seat.")] = "",
+    speaker: Annotated[
+        str,
+        Option(metavar="SEAT", help="A seat, or a taken-over model. By default, the awaited seat."),
+    ] = "",
     author: Author = "",
     next_: Annotated[str, Option("--next", metavar="NAME", help="Who speaks next, or END.")] = "",
     keep_floor: Annotated[bool, Option("--keep-floor", help="Do not end the turn.")] = False,
@@ -59,7 +62,10 @@ async def post(
     async with connect(store, server) as source:
         asked = await source.get(conversation_id)
         if asked.waiting and asked.waiting.child_id:
-            asked = await source.get(asked.waiting.child_id)
+            child = await source.get(asked.waiting.child_id)
+            # A group may await its own seats beside a child's.
+            if not speaker or name_key(speaker) in map(name_key, child.seats):
+                asked = child
         seq = await source.post(
             conversation_id,
             text,
@@ -77,6 +83,47 @@ async def post(
         conversation = await source.get(conversation_id)
     now = after_command(source, conversation)
     print(json.dumps({"seq": str(seq)}) if as_json else f"Posted. {now}")
+    return 0
+
+
+@app.command()
+@command
+async def take_over(
+    conversation_id: ConversationId,
+    author: Annotated[str, Option(metavar="NAME", help="Who takes over.")],
+    speaker: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A model, a group or a graph. Repeatable. By default, all."),
+    ] = None,
+    request_id: RequestId = "",
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
+) -> int:
+    """Put a person in the place of models.
+
+    One that is speaking stops at once. Until `hand-back`, each waits for `post --speaker NAME`.
+    """
+    async with connect(store, server) as source:
+        taken = await source.take_over(
+            conversation_id, author, speaker or [], request_id=request_id
+        )
+    hints = takeover_hints(taken, source_flags(store, server))
+    print(f"Taken over. {after_command(source, taken)}", *hints, sep="\n")
+    return 0
+
+
+@app.command()
+@command
+async def hand_back(
+    conversation_id: ConversationId,
+    request_id: RequestId = "",
+    store: StoreFlag = DEFAULT_STORE,
+    server: ServerFlag = "",
+) -> int:
+    """Let the models speak for themselves again."""
+    async with connect(store, server) as source:
+        conversation = await source.hand_back(conversation_id, request_id=request_id)
+    print(f"Handed back. {after_command(source, conversation)}")
     return 0
 
 
