@@ -1,7 +1,7 @@
 """The seam for hosts: all that a program around an engine may use, beyond the public API.
 
 Our server and command line import nothing else of the engine, and `make lint` holds them to that.
-It is not public: it may change with any release. It is in five parts, so that a command pays only
+It is not public: it may change with any release. It is in six parts, so that a command pays only
 for the imports that it needs.
 
 - This module: wording errors, showing text safely, and reading a host's own keys of the config.
@@ -9,6 +9,7 @@ for the imports that it needs.
 - `archive`: reading a store, with no engine.
 - `knowledge`: finding the files that can be documents, with no engine.
 - `serving`: serving an open engine.
+- `waits`: each thing that a conversation waits for, for a host that asks people itself.
 """
 
 from nextspeaker.authoring.config.file import ConfigFile, ConfigSource, check_variable_name

@@ -5,7 +5,7 @@ from typing import Any
 
 from nextspeaker import Attachment, InvalidInputError, Waiting, WaitReason
 from nextspeaker.api.hosting import InputLimits, excerpt
-from nextspeaker.api.hosting.graphs import Output
+from nextspeaker.api.hosting.waits import Wait
 from nextspeaker_service.cli.files import described, paths_in, read_attachments
 from nextspeaker_service.cli.terminal.calls import whole_call
 from nextspeaker_service.cli.terminal.forms import Form
@@ -20,6 +20,7 @@ _HELP = """Type a message, and press Enter. Or:
   /approve [reason] let the tool call that is shown run
   /deny [reason]    refuse it; the model is told the reason
   /as SEAT          speak as another seat from now on
+  /author NAME      say who is typing in this seat
   //message         say something that starts with a slash
   /quit             leave it waiting, as Ctrl-C and Ctrl-D do"""
 
@@ -38,11 +39,19 @@ class Verdict:
     reason: str = ""
 
 
+class Moved:
+    """They took another seat, which is asked something else."""
+
+
 class Person:
     """Whoever types. Any event interrupts `answer`, so what they have given so far is kept here."""
 
-    def __init__(self, keyboard: Terminal | Pipe, seating: Seating, limits: InputLimits) -> None:
+    def __init__(
+        self, keyboard: Terminal | Pipe, seating: Seating, author: str, limits: InputLimits
+    ) -> None:
         self._keyboard = keyboard
+        self._author = author
+        self._authors: dict[str, str] = {}  # by seat, where another has been named
         self._limits = limits
         self._asked: Waiting | None = None
         self._form: Form | None = None
@@ -50,18 +59,30 @@ class Person:
         self.seating = seating
         self.attachments: list[Attachment] = []  # until whoever sends them clears it
 
-    async def answer(self, waiting: Waiting, output: Output | None) -> Answer | Verdict | None:
-        """`output` is the awaited seat's. None if the person leaves."""
+    def author_for(self, wait: Wait) -> str:
+        """One author counts for one seat, so the operator's name goes on one reply to a group."""
         seating = self.seating
+        has_signed = self._author in wait.signed_by and seating.has_floor(wait.waiting)
+        default = "" if has_signed and seating.others else self._author
+        return self._authors.get(seating.seat, default)
+
+    async def answer(self, wait: Wait) -> Answer | Verdict | Moved | None:
+        """None if the person leaves."""
+        seating, waiting = self.seating, wait.waiting
         if waiting.reason is WaitReason.POST:
             seating.seat = seating.seat or waiting.speaker
         elif seating.others or not seating.seat:
             return await self._with_next(Answer(), waiting)
         if waiting != self._asked:
             self._asked, self._draft = waiting, Answer()
-            self._form = Form(output) if output else None
-            if seating.may_decide(waiting):
-                self._keyboard.discard_typed()  # it was typed before the call could be read
+            self._form = Form(wait.form) if wait.form else None
+            if seating.may_decide(waiting) or (wait.is_in_group and seating.others):
+                self._keyboard.discard_typed()  # it was typed before the question could be read
+            if self._author and not (self.author_for(wait) or wait.is_for_model):
+                tell(
+                    f"{self._author} has replied, and one author counts for one seat. "
+                    f"To say who replies as {seating.seat}, type /author NAME"
+                )
         answer = await self._read(waiting)
         self._draft = Answer()
         if isinstance(answer, Answer) and waiting.require_next and seating.has_floor(waiting):
@@ -79,7 +100,7 @@ class Person:
                 tell(f"'{excerpt(line)}' is not a choice; choose from: {menu}")
         return answer
 
-    async def _read(self, waiting: Waiting) -> Answer | Verdict | None:
+    async def _read(self, waiting: Waiting) -> Answer | Verdict | Moved | None:
         while (line := await self._keyboard.read(*self._prompt(waiting))) is not None:
             line, answer = line.strip(), None
             try:
@@ -95,6 +116,8 @@ class Person:
                 tell(f"Not taken: {error}")
             if answer:
                 return answer
+            if self.seating.due.waiting != waiting:
+                return Moved()
         return None
 
     def _take_text(self, waiting: Waiting, text: str) -> Answer | Verdict | None:
@@ -129,6 +152,8 @@ class Person:
         elif command == "/as" and rest:
             self.seating.move_to(rest)
             self._draft.next = ""
+        elif command == "/author" and rest and self.seating.others:
+            self._authors[self.seating.seat] = rest
         elif command == "/attach" and rest:
             for file in read_attachments(paths_in(rest), self._limits, self.attachments):
                 self.attachments.append(file)
@@ -146,6 +171,9 @@ class Person:
             self.seating.move_to(waiting.speaker)
             return verdict
         cause = f"only {waiting.speaker} may decide" if waiting.approval else "no call awaits that"
+        calls = (it.waiting for it in self.seating.waits if self.seating.may_decide(it.waiting))
+        if call := next(calls, None):
+            cause = f"it is your turn; to see the call first, type /as {call.speaker}"
         tell(f"Not decided: {cause}.")
         return None
 
@@ -154,6 +182,7 @@ class Person:
         seating, seat = self.seating, self.seating.seat
         handoffs = [f"/{name} " for name in seating.targets(waiting)]
         moves = [f"/as {other}" for other in seating.others]
+        moves += ["/author "] if seating.others else []
         commands = [*handoffs, *moves, "/set ", "/attach ", "/help", "/quit"]
         if seating.may_decide(waiting):
             commands = ["/approve ", "/deny ", *commands]
@@ -164,7 +193,9 @@ class Person:
         if (form := self._form) and seating.has_floor(waiting):
             return f"{seat}: {form.prompt}", form.help, [*form.choices, *commands]
         if seating.has_floor(waiting):
-            return seat, f"a message, or {''.join(handoffs[:6])}/help", commands
+            fellows = {it.waiting.speaker for it in seating.waits} - {seat}
+            choices = handoffs or [f"/as {it} " for it in seating.others if it in fellows]
+            return seat, f"a message, or {''.join(choices[:6])}/help", commands
         if not seating.others:
             return seat, "it is not your turn; a message is kept, and takes no turn", commands
         awaited = waiting.speaker
