@@ -39,8 +39,11 @@ def find_seat(decision: Decision, spelling: str, author: str) -> tuple[Decision,
 
 
 def check_granted(decision: Decision, seat: str, author: str, seats: Sequence[str]) -> None:
-    is_theirs = decision.state.taken_over.get(seat) == author
-    if seats and not is_theirs and name_key(seat) not in map(name_key, seats):
+    stand_in = decision.state.taken_over.get(seat)
+    if seats and stand_in not in (None, author):  # even if `seats` names the model, to read as it
+        message = f"{quoted(author)} may not post as {quoted(seat)}, which another has taken over"
+        raise PermissionDeniedError(message, "SEAT_NOT_GRANTED")
+    if seats and not stand_in and name_key(seat) not in map(name_key, seats):
         message = f"{quoted(author)} may not post as {quoted(seat)}; choose from: {listed(seats)}"
         raise PermissionDeniedError(message, "SEAT_NOT_GRANTED")
 
