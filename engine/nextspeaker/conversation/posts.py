@@ -12,7 +12,7 @@ from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Attachment, DecidedBy, Message, Role, Waiting
 from nextspeaker.conversation.interruptions import can_interrupt, interrupt
-from nextspeaker.conversation.phases import AwaitingPost
+from nextspeaker.conversation.phases import Answered, AwaitingPost
 from nextspeaker.conversation.seats import check_granted, find_seat
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.typed_turns import Typed, typed
@@ -44,6 +44,10 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
     check_granted(decision, seat, post.author, post.seats)
     plan, state = decision.plan, decision.state
     turn = _turn_of(state, seat) if not post.keep_floor else None
+    if post.expected_turn and not post.keep_floor and isinstance(state.voice(seat).phase, Answered):
+        # Its group is still on that turn, so the number alone does not show that this is late.
+        message = f"{quoted(seat)} has already answered turn {state.turns + 1}"
+        raise AbortedError(message, "WRONG_TURN", turn=str(state.turns + 1))
     if seat in state.taken_over:
         post = _as_stand_in(post, state, seat)
     if turn and isinstance(decision, MemberDecision):
