@@ -162,8 +162,11 @@ class Shortcuts(_Operations):
         while True:
             if conversation.status is not Status.RUNNING:
                 waiting = conversation.waiting
-                with suppress(AbortedError):
+                try:
                     return await post(expected_turn=waiting.turn if waiting else 0), waiting
+                except AbortedError:
+                    if (await self.get(conversation.id)).last_seq == conversation.last_seq:
+                        raise  # it lost no race, so it would be refused again
             viewer = next(iter(conversation.seats), "")
             await self._until_still(conversation.id, conversation.last_seq, viewer)
             conversation = await self.get(conversation.id)
