@@ -100,6 +100,8 @@ TABLE = {
     "PauseConversation": (lambda it: it.pause("c"), HIDDEN, OK, DENIED),
     "ResumeConversation": (lambda it: it.resume("c"), HIDDEN, OK, DENIED),
     "CancelConversation": (lambda it: it.cancel("c"), HIDDEN, OK, DENIED),
+    "TakeOver": (lambda it: it.take_over("c", "Ada"), HIDDEN, "NOT_A_MODEL", DENIED),
+    "HandBack": (lambda it: it.hand_back("c"), HIDDEN, OK, DENIED),
     "ForkConversation": (lambda it: it.fork("c", 1), HIDDEN, OK, DENIED),
     "DeleteConversation": (lambda it: it.delete("c"), HIDDEN, DENIED, DENIED),
     "PutGraph": (lambda it: it.put_graph(yaml_of({"x": ["x"]})), OK, DENIED, DENIED),
@@ -119,8 +121,9 @@ TABLE = {
     "Search": (lambda it: it.search("help", "Hi"), HIDDEN, OK, DENIED),
     "WatchFeed": (lambda it: it.watch_feed(), OK, OK, DENIED),
 }
-# What the claim `staff` adds to the same token.
+# Where the claim `staff` gives the same token what a back end gets.
 FOR_STAFF = {"GetGraph", "ListGraphs", "ListDocuments", "Search", "SearchMessages", "WatchFeed"}
+FOR_STAFF |= {"TakeOver", "HandBack"}
 
 
 async def outcome(call, client):
@@ -157,7 +160,8 @@ async def test_every_rpc_with_every_kind_of_token(connect, admin, store, rpc):
     assert await outcome(call, other_seat) is (OK if rpc == "GetConversation" else DENIED)
     assert await stored() == before
     assert await outcome(call, connect(token())) == for_seat
-    assert await outcome(call, connect(token(staff=True))) == (OK if rpc in FOR_STAFF else for_seat)
+    for_staff = for_back_end if rpc in FOR_STAFF else for_seat
+    assert await outcome(call, connect(token(staff=True))) == for_staff
     assert await outcome(call, connect(await api_key(store))) == for_back_end
 
 

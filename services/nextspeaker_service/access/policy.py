@@ -69,9 +69,11 @@ def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) 
     if operation.seats:
         asked = arguments.get(operation.seats) or caller.seats
         arguments[operation.seats] = [_own_seat(caller, seat) for seat in asked]
-    if operation.signed and arguments.setdefault("author", caller.author) != caller.author:
-        message = f"the token is for {quoted(caller.author)}, who cannot post as another"
-        raise PermissionDeniedError(message, "AUTHOR_NOT_GRANTED")
+    if operation.signed:
+        if arguments.get("author", "") not in ("", caller.author):
+            message = f"the token is for {quoted(caller.author)}, who cannot post as another"
+            raise PermissionDeniedError(message, "AUTHOR_NOT_GRANTED")
+        arguments["author"] = caller.author
     if request_id := arguments.get("request_id"):
         # Otherwise one person's call could be taken for a repeat of another's.
         own = f"{caller.author}\n{request_id}"

@@ -43,6 +43,7 @@ _TO_FIELD: dict[str, Callable[[Any], Any]] = {
     "approved": partial(arguments.flag, "approved"),
     "labels": arguments.labels,
     "seats": partial(arguments.names, "seats"),
+    "speakers": partial(arguments.names, "speakers"),
     "status": arguments.status,
     "updated_after": partial(arguments.time, "updated_after"),
     "updated_before": partial(arguments.time, "updated_before"),
