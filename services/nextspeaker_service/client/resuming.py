@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from time import monotonic
@@ -24,7 +25,8 @@ async def resuming(
     open_stream: Open, rpc: Rpc, fields: dict[str, Any], patience: float
 ) -> AsyncGenerator[Event | FeedItem, None]:
     """If no server was ever reached it fails at once; otherwise it tries for `patience` seconds."""
-    attempts, reached, lost_at = _Attempts(), False, None
+    attempts = defaultdict[str, _Attempts](_Attempts)  # by speaker, as members write side by side
+    reached, lost_at = False, None
     while True:
         watching_since = math.inf
         try:
@@ -46,7 +48,7 @@ async def resuming(
                             "after_seq": message.seq,
                         }
                     elif message.HasField("delta"):
-                        attempts.renumber(message.delta)
+                        attempts[message.delta.speaker].renumber(message.delta)
                     if event := values.event_from_message(message):
                         yield event
             return
@@ -59,13 +61,14 @@ async def resuming(
                 lost_at = monotonic()
             if not reached or (waited := monotonic() - lost_at) >= patience:
                 raise
-            attempts.reconnected = True
+            for of_speaker in attempts.values():
+                of_speaker.reconnected = True
             delay = _LONGEST_DELAY if throttled else min(0.05 + waited / 2, _LONGEST_DELAY)
             await asyncio.sleep(delay * random.uniform(0.1 if throttled else 0.5, 1))
 
 
 class _Attempts:
-    """A new stream starts a turn's preview again, so it must void the old one."""
+    """A new stream starts a speaker's preview again, so it must void the old one."""
 
     def __init__(self) -> None:
         self.reconnected = False
