@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from nextspeaker import Engine, Graph, NextspeakerError, NotFoundError, UnavailableError
+from nextspeaker import Engine, Graph, Message, NextspeakerError, NotFoundError, UnavailableError
 
 CHAT = Graph.chat("You answer a shop's customers, in two sentences at most.")
 
@@ -24,11 +24,16 @@ async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Engine]]:
         yield {"engine": engine}
 
 
+def shown(message: Message) -> str:
+    """A reply stops short if one of the staff takes over while it is written."""
+    return f"{message.text} [interrupted]" if message.interrupted else message.text
+
+
 async def chat(request: Request) -> JSONResponse:
     user = request.path_params["user"]  # in real life, from your own login
     text = (await request.body()).decode(errors="replace")
     answer = await request.state.engine.ask(CHAT, text, conversation_id=user, author=user)
-    return JSONResponse({"answer": answer.text})
+    return JSONResponse({"answer": shown(answer)})
 
 
 async def history(request: Request) -> JSONResponse:
@@ -37,7 +42,7 @@ async def history(request: Request) -> JSONResponse:
         messages = await request.state.engine.list_messages(user, viewer="user")
     except NotFoundError:
         messages = []
-    return JSONResponse([{"from": it.author or it.speaker, "text": it.text} for it in messages])
+    return JSONResponse([{"from": it.author or it.speaker, "text": shown(it)} for it in messages])
 
 
 def refused(_: Request, error: Exception) -> JSONResponse:

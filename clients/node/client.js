@@ -24,13 +24,20 @@ const client = new ConversationService(address, grpc.credentials.createInsecure(
 const show = (...words) => console.log(...words.map((it) => JSON.stringify(it).slice(1, -1)));
 
 try {
+  let last;
   for await (const event of client.RunConversation({ graph, skip_deltas: true })) {
     const body = event[event.kind];
-    if (event.kind === "message") show(`${body.speaker}:`, body.text);
+    if (event.kind === "message") show(`${body.speaker}${body.interrupted ? " (interrupted)" : ""}:`, body.text);
+    if (event.kind === "member_failed") show("failed:", body.speaker, body.detail);
     if (event.kind === "handoff_rejected") show("refused:", body.speaker, "->", body.wanted);
-    if (event.kind === "waiting") show("waiting for", body.speaker, "in", event.conversation_id);
     if (event.kind === "paused") show("paused:", body.detail);
     if (event.kind === "ended") show("ended:", body.reason);
+    last = event;
+  }
+  // A group says whom it waits for while its models still speak, and may go on without them.
+  if (last?.kind === "waiting") {
+    const { speaker, speakers } = last.waiting;
+    show("waiting for", speakers.join(", ") || speaker, "in", last.conversation_id);
   }
 } catch (error) {
   console.error(error.details ?? error.message);

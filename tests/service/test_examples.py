@@ -12,8 +12,8 @@ import aiohttp
 import pytest
 
 from nextspeaker import AbortedError, Engine, Graph
-from support.conversations import EXAMPLES, outline, play, settle, spoke, until
-from support.model_server import calls
+from support.conversations import EXAMPLES, first, outline, play, settle, spoke, until
+from support.model_server import Gate, calls, says
 from support.processes import nextspeaker
 
 # The first payment hangs after the money has gone, which is the worst moment for a crash.
@@ -115,7 +115,12 @@ async def test_review_goes_to_a_person_once_the_verdict_is_accept(engine, model)
 
 
 async def test_the_web_back_end(model):
-    model.will("On its way.")
+    model.will(says("Let me", Gate()), "On its way.")
+    async with Engine("chats.db") as engine:
+        await engine.create(Graph.chat(), conversation_id="bo")
+        await engine.post("bo", "Help.")
+        await first(engine.watch("bo"), "delta")
+        await engine.take_over("bo", "Cy")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [
             "-m",
@@ -138,6 +143,8 @@ async def test_the_web_back_end(model):
             }
             assert [it["from"] for it in await (await http.get(url)).json()] == ["ada", "assistant"]
             assert (await http.post(url, data=" ")).status == 400
+            taken_over = await (await http.get(url.replace("ada", "bo"))).json()
+            assert [it["text"] for it in taken_over] == ["Help.", "Let me [interrupted]"]
     finally:
         process.terminate()
         await process.wait()

@@ -13,8 +13,19 @@ import grpc
 import pytest
 
 from nextspeaker_protos.v1 import speakers_pb2, speakers_pb2_grpc
-from support.conversations import EXAMPLES, bodies, outline, play, settle
-from support.model_server import calls
+from support.conversations import (
+    EXAMPLES,
+    bodies,
+    first,
+    human,
+    models,
+    outline,
+    play,
+    settle,
+    yaml_of,
+)
+from support.group_graphs import group
+from support.model_server import Gate, Refusal, calls, says
 from support.processes import finish, missing
 
 PROTOS = EXAMPLES.parent / "protos"
@@ -70,6 +81,24 @@ async def test_the_client(installed, servers):
     lines = result.out.splitlines()
     assert lines[:2] == ["writer: Bread. It is food.", "refused: writer -> publisher"]
     assert lines[-1] == "ended: END_REASON_COMPLETED"
+
+
+async def test_the_client_with_a_group_and_an_interruption(installed, model, servers):
+    model.will_as("lead", says("Let me", gate := Gate()), "Over to you.")
+    model.will_as("a", Refusal(400, "No."))
+    speakers = {**models("lead", "a"), "x": human(), "y": human()}
+    speakers |= {"board": group("a", "x", "y", join=2), "me": human(when_busy="interrupt")}
+    server = await servers.start()
+    await server.client.put_graph(yaml_of(speakers, transitions={"lead": "board", "board": "me"}))
+    program = await node(installed / "client.js", server.address, "test", PROTOS)
+    await gate.reached.wait()
+    (running,) = await server.client.list_conversations()
+    await first(server.client.watch(running.id), "delta")
+    await server.client.post(running.id, "Stop.", speaker="me")
+    *said, failed, waiting = (await finish(program)).out.splitlines()
+    assert said == ["lead (interrupted): Let me", "me: Stop.", "lead: Over to you."]
+    assert failed.startswith("failed: a ")
+    assert waiting == f"waiting for x, y in {running.id}"
 
 
 async def test_the_refund_desk(installed, desk, model, servers):
