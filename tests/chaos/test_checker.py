@@ -3,8 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from support.conversations import graph_of, play
+from support.conversations import first, graph_of, human, play, settle
+from support.group_graphs import group
 from support.guarantees import Post, Record, Stream, violations
+from support.model_server import Gate, says
 
 
 def reworded(event, **changes):
@@ -39,3 +41,19 @@ async def test_a_planted_violation_is_caught(engine, guarantee, plant):
     assert violations(record) == {}
     plant(record, log)
     assert list(violations(record)) == [guarantee]
+
+
+async def test_a_group_is_one_turn_and_an_interrupted_reply_is_none(engine, model):
+    model.will(says("Let me", Gate()), "One.")
+    speakers = {"lead": {}, "both": group("a", "b"), "a": ["Two."], "b": ["Three."]}
+    speakers |= {"polite": human(when_busy="queue"), "rude": human(when_busy="interrupt")}
+    edges = {"lead": "both", "both": "polite", "polite": "rude"}
+    await engine.create(graph_of(speakers, transitions=edges), conversation_id="c")
+    await first(engine.watch("c"), "delta")
+    posts = [Post("c", await engine.post("c", it, speaker=it), it) for it in ("polite", "rude")]
+    log = await settle(engine)
+    record = Record(set(edges.items()), posts=posts, logs={"c": log})
+    assert violations(record) == {}
+    reply = next(event for event in log if event.message and event.message.group)
+    record.logs["d"] = [reply, reworded(reply, text="Said again.")]
+    assert list(violations(record)) == ["unique"]

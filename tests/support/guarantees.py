@@ -31,6 +31,18 @@ class Record:
         return [(stream, [event.seq for event in stream.events]) for stream in self.streams]
 
 
+def _turns_in(log):
+    """A group's turn is its `joined`, and an interrupted turn is taken again."""
+    bodies = (event.message or event.joined for event in log)
+    taken = (it for it in bodies if it and it.turn and not getattr(it, "interrupted", False))
+    return [it for it in taken if not getattr(it, "group", "")]
+
+
+def _message_in(event):
+    """A post may be stored before it is a message: in a queue, or as a member's reply."""
+    return event.message or getattr(event.body, "message", None)
+
+
 def ordered(record):
     return [stream for stream, seqs in record.seqs() if seqs != sorted(seqs)]
 
@@ -39,9 +51,10 @@ def unique(record):
     """No event is sent twice on a stream, and no turn or post is stored twice."""
     found = [stream for stream, seqs in record.seqs() if len(seqs) != len(set(seqs))]
     for log in record.logs.values():
-        messages = [event.message for event in log if event.message]
-        turns, texts = [it.turn for it in messages if it.turn], [it.text for it in messages]
-        found += [log] * (len(turns) != len(set(turns)) or len(texts) != len(set(texts)))
+        whole = [event.message for event in log if event.message and not event.message.interrupted]
+        turns, texts = [it.turn for it in _turns_in(log)], [it.text for it in whole]
+        replies = [(it.turn, it.speaker) for it in whole if it.group]
+        found += [log] * any(len(it) != len(set(it)) for it in (turns, texts, replies))
     return found
 
 
@@ -60,7 +73,13 @@ def resumable(record):
 def nothing_acknowledged_lost(record):
     """Nor anything published: a history that forked would differ from what someone saw."""
     stored = {(name, event.seq): event for name, log in record.logs.items() for event in log}
-    said = {key: event.message.text for key, event in stored.items() if event.message}
+    said = {key: it.text for key, event in stored.items() if (it := _message_in(event))}
+    for (name, seq), event in stored.items():
+        # A post that interrupts is given this event's seq, and follows the model's words.
+        if event.interrupted:
+            after = stored.get((name, seq + 1))
+            has_words = bool(after and after.message and after.message.interrupted)
+            said[name, seq] = said.get((name, seq + 1 + has_words))
     seen = [event for stream in record.streams for event in stream.events]
     return [
         *(name for name in record.created if (name, 1) not in stored),
@@ -72,7 +91,7 @@ def nothing_acknowledged_lost(record):
 def every_handoff_an_edge(record):
     found = []
     for log in record.logs.values():
-        path = [event.message.speaker for event in log if event.message and event.message.turn]
+        path = [turn.speaker for turn in _turns_in(log)]
         handoffs = [(event.handoff.speaker, event.handoff.next) for event in log if event.handoff]
         found += {*pairwise(path), *handoffs} - record.edges
     return found
