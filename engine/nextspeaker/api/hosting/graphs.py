@@ -10,6 +10,7 @@ from nextspeaker.authoring.loading import GraphFiles
 from nextspeaker.authoring.schema import graph_schema
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.schemas import portable, stated_types
+from nextspeaker.conversation.queued_posts import may_queue
 from nextspeaker.errors import Problem
 from nextspeaker.plan.output import Output, validator_for
 from nextspeaker.plan.plan import Plan
@@ -26,6 +27,7 @@ __all__ = [
     "graph_schema",
     "labels_as_text",
     "load_graph",
+    "may_queue",
     "mermaid",
     "place_of",
     "plan_of",
