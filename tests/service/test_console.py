@@ -1,56 +1,29 @@
 """The console, in a real browser."""
 
 import re
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from support.browser import MARKUP, answer, button, new_page, said
 from support.conversations import EXAMPLES, human, models, play, yaml_of
 from support.credentials import api_key
 from support.model_server import Gate, calls, says
 from support.postgres import free_port
-from support.processes import missing, spawn
-
-MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
-
-expect.set_options(timeout=30_000)
+from support.processes import spawn
 
 
 @pytest.fixture
 async def page():
-    programs = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
-    program = next(filter(None, programs), None) or missing("Chromium")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program)
-        page, errors, hosts = await browser.new_page(), [], set()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: hosts.add(request.url.split("/")[2].split(":")[0]))
-        page.on("dialog", lambda dialog: dialog.accept())
+    async with new_page() as page:
         yield page
-        await browser.close()
-    assert (errors, hosts) == ([], {"127.0.0.1"})
 
 
 @pytest.fixture
 async def server(servers, model):
     return await servers.start("--graphs", EXAMPLES, "--http", "127.0.0.1:0")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def said(page):
-    return page.locator(".message .text")
-
-
-async def answer(page, seat, text, next=""):
-    await page.get_by_placeholder(f"Answer as {seat}").fill(text)
-    await page.get_by_role("combobox", name="Next").select_option(next)
-    await page.get_by_label("Message").press("Enter")
 
 
 async def test_the_support_desk_as_customer_and_approver(page, server, model):
