@@ -12,7 +12,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from nextspeaker.api.hosting import excerpt
-from nextspeaker.api.hosting.graphs import Plan, diagram_of, dot
+from nextspeaker.api.hosting.graphs import Plan, diagram_of, dot, may_queue
 from nextspeaker.api.hosting.serving import logger
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 
@@ -39,7 +39,7 @@ class Console:
         ]
 
     async def _speakers(self, request: Request) -> Response:
-        speakers = (await self._plan(request)).speakers
+        plan = await self._plan(request)
         return JSONResponse(
             [
                 {
@@ -47,8 +47,10 @@ class Console:
                     "kind": it.kind,
                     "sets": it.sets,
                     "form": list(it.output.fields) if it.output else None,
+                    "queues": it.when_busy in ("queue", "interrupt") and may_queue(plan, name),
+                    "has_model": name in plan.model_speakers,
                 }
-                for name, it in speakers.items()
+                for name, it in plan.speakers.items()
             ]
         )
 
@@ -58,7 +60,10 @@ class Console:
             # Graphviz sets a label right against its edge.
             arrows = [it._replace(label=it.label and f"  {it.label}  ") for it in diagram.arrows]
             picture = await asyncio.shield(self._layout(dot(diagram._replace(arrows=arrows))))
-        nodes = [{"id": node.id, "name": node.label, "kind": node.kind} for node in diagram.nodes]
+        nodes = [
+            {"id": node.id, "name": node.label, "kind": node.kind, "group": node.group}
+            for node in diagram.nodes
+        ]
         return JSONResponse({"svg": picture, "nodes": nodes})
 
     async def _plan(self, request: Request) -> Plan:

@@ -4,6 +4,9 @@ export const TOKEN = "nextspeaker.token";
 export const AUTHOR = "nextspeaker.author";
 const CALL_MS = 30_000;
 
+/** A JWT does, and a key, which has no dots, does not. */
+export const tokenNamesAuthor = () => Boolean(sessionStorage.getItem(TOKEN)?.includes("."));
+
 export class ApiError extends Error {
   constructor({ code, reason, message }) {
     super(message);
@@ -103,11 +106,16 @@ export function parsed(text, what) {
   }
 }
 
+export const seatsOf = ({ reason, speaker, speakers }) => speakers ?? (word(reason) === "post" ? [speaker] : []);
+
 export function standing(conversation) {
-  const { end_reason, paused, waiting, speaker } = conversation;
+  const { end_reason, paused, waiting, speaker, status } = conversation;
   if (end_reason) return `Ended: ${word(end_reason)}`;
   if (paused) return `Paused: ${word(paused.reason)}`;
   if (!waiting) return `${speaker} is speaking`;
+  const seats = seatsOf(waiting).join(", ");
+  if (word(status) === "running") return `${speaker} is speaking, and waits for ${seats || "a handoff"}`;
+  if (waiting.speakers?.length > 1) return `Waiting for ${seats}`;
   if (waiting.approval) return `Waiting for ${waiting.speaker} to approve or deny`;
   return word(waiting.reason) === "post" ? `Waiting for ${waiting.speaker}` : "Waiting for a handoff";
 }

@@ -1,7 +1,7 @@
 // Deciding on a tool call. Each question gets its own buttons, so a click answers the call shown.
 
 import { AUTHOR, call } from "./api.js";
-import { errorBox, field, fill, h } from "./dom.js";
+import { errorBox, field, h } from "./dom.js";
 
 const INVISIBLE = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 const escaped = (found) =>
@@ -11,19 +11,28 @@ const escaped = (found) =>
 export const argumentsOf = ({ arguments: given = "" }) => h("pre.arguments", {}, given.replace(INVISIBLE, escaped));
 
 export class ApprovalBox {
-  element = h("section.approval", { hidden: true, "aria-label": "Approval" });
+  element = h("div.approvals");
   #id;
   #viewer;
-  #shown;
+  #shown = new Map(); // by the approval's id
 
   constructor(id, viewer) {
     [this.#id, this.#viewer] = [id, viewer];
   }
 
-  update({ waiting: { speaker, approval } = {} }) {
-    if (this.#shown === (this.#shown = approval?.id)) return;
-    this.element.hidden = !approval || !["", speaker].includes(this.#viewer);
-    fill(this.element, !this.element.hidden && this.#question(speaker, approval));
+  /** A question that stays is left as it is, with what has been typed into it. */
+  update(questions) {
+    const due = questions.filter((it) => it.approval && ["", it.speaker].includes(this.#viewer));
+    for (const [id, box] of this.#shown) {
+      if (due.some((it) => it.approval.id === id)) continue;
+      box.remove();
+      this.#shown.delete(id);
+    }
+    for (const { speaker, approval } of due.filter((it) => !this.#shown.has(it.approval.id))) {
+      const box = h("section.approval", { "aria-label": "Approval" }, this.#question(speaker, approval));
+      this.#shown.set(approval.id, box);
+      this.element.prepend(box); // below, it would push another's buttons from under the pointer
+    }
   }
 
   #question(seat, approval) {

@@ -11,9 +11,12 @@ export class Composer {
   #id;
   #sets; // by seat
   #forms; // the names of the fields, by seat
+  #queuing; // the seats whose posts may wait for their turn
   #waiting;
+  #posts = []; // a `waiting` for each seat whose post is due
+  #takenOver = [];
   #ended;
-  #turnOver; // as a post has shown, before `update` says so
+  #turnsOver = new Map(); // by seat: as a post has shown, before `update` says so
   #requestId;
   #shown;
   // Text stays with the seat and the turn that it was written for, so it cannot go out as anything else.
@@ -33,6 +36,7 @@ export class Composer {
     this.#id = id;
     this.#sets = new Map(speakers.filter((it) => it.kind === "human").map((it) => [it.name, it.sets]));
     this.#forms = new Map(speakers.map((it) => [it.name, it.form]));
+    this.#queuing = speakers.filter((it) => it.queues).map((it) => it.name);
     this.#draft = JSON.parse(sessionStorage.getItem(`draft ${id}`) ?? "{}");
     this.#text.value = this.#draft.text ?? "";
     this.#text.oninput = this.#data.oninput = this.#files.oninput = () => this.#remember();
@@ -50,24 +54,35 @@ export class Composer {
         field("Next", this.#next), this.#send));
   }
 
-  update({ waiting, end_reason }) {
-    if (this.#shown === (this.#shown = JSON.stringify([waiting, end_reason]))) return;
-    [this.#waiting, this.#ended] = [waiting, Boolean(end_reason)];
-    const seats = [this.#draft.seat, this.#isPost(waiting) && waiting.speaker, ...this.#sets.keys()];
+  update({ waiting, end_reason, taken_over = {} }, questions) {
+    const [posts, takenOver] = [questions.filter((it) => !it.approval), Object.keys(taken_over).sort()];
+    if (this.#shown === (this.#shown = JSON.stringify([waiting, posts, takenOver, end_reason]))) return;
+    [this.#waiting, this.#posts, this.#takenOver, this.#ended] = [waiting, posts, takenOver, Boolean(end_reason)];
+    // The seat that is chosen stays so while it is awaited, whatever its fellow members do.
+    const chosen = this.#draft.seat ?? this.#question?.speaker;
+    const seats = [this.#draft.seat, ...posts.map((it) => it.speaker), ...this.#sets.keys()];
     fill(this.#seat, [...new Set(seats.filter(Boolean))].map((name) => option(name)));
+    if (chosen) this.#seat.value = chosen;
     this.#remember();
     this.#arrange();
   }
 
-  #isPost = (waiting) => word(waiting?.reason) === "post" && !waiting.approval;
+  signAs(author) {
+    this.#author.value = author;
+  }
+
+  #isOpen = ({ speaker, turn }) => turn !== this.#turnsOver.get(speaker);
+
+  get #question() {
+    return this.#posts.find((it) => it.speaker === this.#seat.value);
+  }
 
   get #needsHandoff() {
     return word(this.#waiting?.reason) === "handoff";
   }
 
   get #turnDue() {
-    const { speaker, turn } = this.#waiting ?? {};
-    return this.#isPost(this.#waiting) && speaker === this.#seat.value && turn !== this.#turnOver ? turn : null;
+    return this.#question && this.#isOpen(this.#question) ? this.#question.turn : null;
   }
 
   #remember({ turn } = this.#draft) {
@@ -79,10 +94,11 @@ export class Composer {
   }
 
   #arrange() {
-    const { allowed = [], require_next, child_id, speaker } = this.#waiting ?? {};
+    const { allowed = [], require_next, child_id, speaker } = (this.#needsHandoff ? this.#waiting : this.#question) ?? {};
     const [isTurn, sets] = [Boolean(this.#turnDue), this.#sets.get(this.#seat.value) ?? []];
     const mustChoose = this.#needsHandoff || (isTurn && Boolean(require_next));
-    const isIdle = this.#ended || Boolean(this.#waiting?.approval) || !(this.#waiting || this.#sets.size);
+    const awaitsOnlyApproval = Boolean(this.#waiting?.approval) && !this.#posts.length;
+    const isIdle = this.#ended || awaitsOnlyApproval || !(this.#waiting || this.#sets.size);
     this.element.hidden = !this.#draft.seat && isIdle;
     // A child's speakers are not known here, so any of its seats may have a form.
     const form = child_id ? [] : this.#forms.get(this.#seat.value);
@@ -103,6 +119,7 @@ export class Composer {
     this.#send.textContent = isTurn || this.#needsHandoff ? "Send" : "Send out of turn";
     fill(this.#note,
       this.#needsHandoff && `Choose who speaks after ${speaker}. `,
+      this.#takenOver.includes(this.#seat.value) && `You are writing in the place of ${this.#seat.value}. `,
       child_id && h("a", { href: linkTo(child_id) }, "See the conversation that is asking"));
   }
 
@@ -123,7 +140,11 @@ export class Composer {
     const expected_turn = this.#draft.turn ?? this.#turnDue;
     const variables = this.#variables.parentNode.hidden ? {} : parsedVariables(this.#variables.value);
     const data = this.#data.parentNode.hidden ? {} : parsed(this.#data.value, "form's fields");
-    const how = expected_turn && next !== KEEP_FLOOR ? { next, variables, data } : { keep_floor: true };
+    const isTurn = expected_turn && next !== KEEP_FLOOR;
+    // Out of turn, `keep_floor` stops a post from answering a question that comes meanwhile. But it
+    // also keeps a post out of the queue, whose purpose is to answer the next one.
+    const mayQueue = !expected_turn && this.#queuing.includes(this.#seat.value);
+    const how = isTurn ? { next, variables, data } : { keep_floor: !mayQueue };
     const [speaker, attachments] = [this.#seat.value, await attachmentsFrom(this.#files)];
     const hasValues = Object.keys({ ...variables, ...data }).length || attachments.length;
     if (!(text.trim() || how.next || hasValues)) throw new Error("There is nothing to send.");
@@ -131,7 +152,7 @@ export class Composer {
       await call("PostMessage", { ...request, ...how, expected_turn, speaker, author, text, attachments });
     } catch (error) {
       if (error.reason !== "WRONG_TURN") throw error;
-      this.#turnOver = expected_turn;
+      this.#turnsOver.set(speaker, expected_turn);
       this.#remember({ turn: null });
       this.#arrange();
       throw new Error(TOO_LATE);
@@ -140,8 +161,12 @@ export class Composer {
     const typed = this.#text.value; // which may have grown meanwhile
     this.#text.value = typed.startsWith(text) ? typed.slice(text.length) : typed;
     this.#files.value = "";
-    if (!how.keep_floor) [this.#turnOver, this.#variables.value, this.#data.value] = [expected_turn, "", ""];
-    if (!this.#text.value && this.#isPost(this.#waiting)) this.#seat.value = this.#waiting.speaker;
+    if (isTurn) {
+      this.#turnsOver.set(speaker, expected_turn);
+      this.#variables.value = this.#data.value = "";
+    }
+    const due = this.#posts.find((it) => this.#isOpen(it));
+    if (!this.#text.value && due && !this.#turnDue) this.#seat.value = due.speaker;
     this.#remember({ turn: null });
     this.#arrange();
   }

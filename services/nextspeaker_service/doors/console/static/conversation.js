@@ -1,10 +1,11 @@
 // One conversation: its graph, its transcript, and what can be done with it.
 
-import { call, follow, linkTo, ofGraph, pause, standing, tokensOf, word } from "./api.js";
+import { AUTHOR, call, follow, linkTo, ofGraph, pause, standing, tokenNamesAuthor, tokensOf, word } from "./api.js";
 import { ApprovalBox } from "./approval.js";
 import { Composer } from "./composer.js";
 import { counted, errorBox, field, fill, h, option } from "./dom.js";
 import { Drawing } from "./drawing.js";
+import { Group } from "./group.js";
 import { Transcript } from "./transcript.js";
 
 const REFRESH_MS = 100;
@@ -23,7 +24,16 @@ export async function showConversation(page, id, viewer, signal) {
   const transcript = new Transcript(speakers, viewer, fork);
   const composer = new Composer(id, speakers);
   const approval = new ApprovalBox(id, viewer);
-  const controls = new Controls((method, more) => errors.attempt(() => call(method, { ...which, ...more })));
+  const group = new Group();
+  const send = (method, more) => errors.attempt(() => call(method, { ...which, ...more }));
+  const takeOver = () => {
+    const author = tokenNamesAuthor() ? "" : prompt("Your name", localStorage.getItem(AUTHOR) ?? "")?.trim();
+    if (author === undefined) return;
+    if (author) localStorage.setItem(AUTHOR, author);
+    composer.signAs(author);
+    send("TakeOver", { author });
+  };
+  const controls = new Controls(send, speakers.some((it) => it.has_model) && takeOver);
   const onchange = () => ((changedViewer = true), (location.hash = linkTo(id, viewAs.value)));
   const viewAs = h("select", { onchange }, option("", "Operator"), speakers.map((it) => option(it.name)));
   viewAs.value = viewer;
@@ -46,8 +56,9 @@ export async function showConversation(page, id, viewer, signal) {
       h(`span.badge.${word(conversation.status)}`, {}, standing(conversation)),
       h("span.quiet", {}, `${counted(turns, "turn")} · ${counted(tokensOf(usage), "token")}`));
     controls.update(conversation);
-    drawing.light(conversation);
-    transcript.keepingPlace(() => (approval.update(conversation), composer.update(conversation)));
+    drawing.light(conversation, group.unansweredIn(conversation));
+    const questions = group.questionsIn(conversation);
+    transcript.keepingPlace(() => (approval.update(questions), composer.update(conversation, questions)));
   };
   update(first);
 
@@ -63,6 +74,7 @@ export async function showConversation(page, id, viewer, signal) {
   await follow(id, viewer, signal, {
     onEvent(event) {
       stale ||= Boolean(event.seq);
+      group.add(event);
       transcript.add(event);
       drawing.add(event);
     },
@@ -76,19 +88,24 @@ export async function showConversation(page, id, viewer, signal) {
 /** No button is disabled or swapped while it may have the focus. */
 class Controls {
   #paused = false;
+  #isTakenOver = false;
 
-  constructor(send) {
+  constructor(send, takeOver) {
+    const swap = (click) => click.detail < 2 && (this.#isTakenOver ? send("HandBack") : takeOver());
     const toggle = () => send(this.#paused ? "ResumeConversation" : "PauseConversation");
     const step = () => this.#paused && send("ResumeConversation", { turns: 1 });
     const cancel = () => confirm("End this conversation for good?") && send("CancelConversation");
     this.element = h("div.row", {},
+      h("button", { onclick: swap, hidden: !takeOver }),
       h("button", { onclick: toggle }),
       h("button", { onclick: step, title: "While paused, let one turn be taken" }, "Step"),
       h("button.danger", { onclick: cancel }, "Cancel"));
   }
 
-  update({ paused, end_reason }) {
-    const [toggle, step] = this.element.children;
+  update({ paused, end_reason, taken_over }) {
+    const [swap, toggle, step] = this.element.children;
+    this.#isTakenOver = Boolean(taken_over);
+    swap.textContent = taken_over ? "Hand back" : "Take over";
     this.#paused = Boolean(paused);
     this.element.hidden = Boolean(end_reason);
     toggle.textContent = paused ? "Resume" : "Pause";

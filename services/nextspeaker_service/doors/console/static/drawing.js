@@ -11,6 +11,7 @@ export class Drawing {
   element = h("section.card.drawing", { "aria-label": "Graph" });
   #drawn;
   #ids = new Map();
+  #members = [];
   #parts = new Map(); // by Graphviz's title: "n0", or "n0->n1"
   #floor = "";
   #repairing = false;
@@ -27,13 +28,15 @@ export class Drawing {
     if (event.seq) this.#drawn.then(() => this.#add(event));
   }
 
-  light(conversation) {
-    this.#drawn.then(() => this.#light(conversation));
+  light(conversation, members) {
+    this.#drawn.then(() => this.#light(conversation, members));
   }
 
   #draw({ svg, nodes }) {
     if (!svg) throw new Error("This graph is too large to draw.");
-    this.#ids = new Map(nodes.filter((it) => it.kind !== "searched").map((it) => [it.name, it.id]));
+    // A member is drawn in each of its groups, so its name alone does not find it.
+    this.#members = nodes.filter((it) => it.group);
+    this.#ids = new Map(nodes.filter((it) => it.kind !== "searched" && !it.group).map((it) => [it.name, it.id]));
     const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
     for (const title of picture.querySelectorAll("title")) {
       this.#parts.set(title.textContent, title.parentNode);
@@ -55,10 +58,13 @@ export class Drawing {
     if (reachesEnd(ended?.reason)) this.#take("END");
   }
 
-  #light({ speaker, end_reason }) {
+  #light({ speaker, end_reason }, members) {
     for (const lit of this.element.querySelectorAll("svg .now")) lit.classList.remove("now");
     const node = this.#node(reachesEnd(end_reason) ? "END" : speaker);
     node?.classList.add("now");
+    for (const { id, name, group } of this.#members) {
+      if (group === this.#ids.get(speaker) && members.includes(name)) this.#parts.get(id).classList.add("now");
+    }
     // Each kind of speaker lights up in its own colour, so the legend follows.
     const kind = [...(node?.classList ?? [])].find((name) => name.startsWith("is-"));
     this.element.querySelector(".key.now")?.setAttribute("class", `key now ${kind ?? "is-end"}`);

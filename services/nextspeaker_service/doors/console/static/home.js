@@ -1,6 +1,6 @@
 // The inbox, recent conversations, and starting one.
 
-import { call, linkTo, parsedVariables, pause, standing, word } from "./api.js";
+import { call, linkTo, parsedVariables, pause, seatsOf, standing, word } from "./api.js";
 import { counted, errorBox, field, fill, h, option } from "./dom.js";
 
 const REFRESH_MS = 2000;
@@ -28,7 +28,9 @@ export async function showHome(page, query, signal) {
 
   let drawn = "";
   const refresh = async () => {
-    const requests = [{ status: "STATUS_WAITING", awaiting, page_token, page_size: PAGE }, { page_size: PAGE }];
+    // A group may await a seat while it is still running.
+    const due = awaiting ? { awaiting } : { status: "STATUS_WAITING" };
+    const requests = [{ ...due, page_token, page_size: PAGE }, { page_size: PAGE }];
     const [waiting, newest] = await Promise.all(requests.map((it) => call("ListConversations", it)));
     if (drawn === (drawn = JSON.stringify([waiting, newest]))) return; // or it would take the focus
     fill(inbox, groups(waiting, awaiting));
@@ -38,8 +40,16 @@ export async function showHome(page, query, signal) {
 }
 
 function groups({ conversations = [], next_page_token: page_token }, awaiting) {
-  const own = conversations.filter((it) => !it.waiting.child_id);
-  const bySeat = Map.groupBy(own, ({ waiting }) => (word(waiting.reason) === "post" ? waiting.speaker : "A handoff"));
+  // A child is listed itself. But a group may wait for seats of its own as well as for a child.
+  const own = conversations.filter(({ child_id, waiting }) => !child_id && (!waiting.child_id || seatsOf(waiting).length > 1));
+  const bySeat = new Map();
+  for (const conversation of own) {
+    const seats = seatsOf(conversation.waiting);
+    const sought = seats.find((it) => it.toLowerCase() === awaiting.toLowerCase());
+    for (const seat of sought ? [sought] : seats.length ? seats : ["A handoff"]) {
+      bySeat.set(seat, [...(bySeat.get(seat) ?? []), conversation]);
+    }
+  }
   return [
     ...[...bySeat].flatMap(([seat, all]) => [h("h3", {}, `${seat} · ${all.length}`), list(all)]),
     !conversations.length && h("p.empty", {}, `Nothing is waiting for ${awaiting || "anyone"}.`),

@@ -4,18 +4,23 @@ import { linkTo, tokensOf, word } from "./api.js";
 import { argumentsOf } from "./approval.js";
 import { attachmentRow } from "./attachments.js";
 import { counted, h } from "./dom.js";
+import { ReadingOrder } from "./order.js";
 
 const UNREMARKABLE = ["hint", "only", "client", "back"];
 
+const assignments = (entries) => entries.map(([name, it]) => `${name} = ${JSON.stringify(it)}`).sort().join(", ");
+
 export class Transcript {
   element = h("div.transcript", { role: "log", tabIndex: 0, "aria-label": "Transcript" });
+  #order = new ReadingOrder(this.element);
   #kinds;
   #viewer;
   #fork;
-  #preview = null;
   #lastTurn = null;
   #refusal = null;
   #calls = new Map();
+  #approvals = new Set();
+  #usages = new Map(); // of members, whose messages do not repeat it
   #scrollDue = false;
 
   constructor(speakers, viewer, fork) {
@@ -34,7 +39,7 @@ export class Transcript {
     const [[kind, body] = []] = Object.entries(rest);
     this.keepingPlace(() => {
       this.#show[kind]?.(body, event);
-      for (const file of body?.attachments ?? []) this.#append(attachmentRow(conversation_id, this.#viewer, file));
+      if (kind !== "message") for (const row of this.#files(body, event)) this.#append(row);
     });
   }
 
@@ -48,9 +53,9 @@ export class Transcript {
     change();
   }
 
-  dropPreview() {
-    this.#preview?.element.remove();
-    this.#preview = null;
+  /** One speaker's, or everyone's. A member's finished reply is stored, so it stays. */
+  dropPreview(speaker) {
+    this.#order.dropReplies((it) => it.attempt && (!speaker || it.speaker === speaker));
   }
 
   #show = {
@@ -59,38 +64,56 @@ export class Transcript {
       if (task) this.#append(h("div.task", {}, h("strong", {}, "Task"), h("p.text", {}, task)));
     },
     delta: ({ speaker, turn, attempt, text = "" }) => {
-      if (this.#preview?.key !== `${turn} ${attempt}`) {
-        this.dropPreview();
+      const shown = this.#order.replyOf(speaker);
+      if (shown?.turn !== turn || shown.attempt !== attempt) {
         const element = this.#bubble({ speaker, turn }, "");
         element.classList.add("live");
         element.ariaHidden = true; // a screen reader gets the finished message
-        this.element.append(element);
-        this.#preview = { key: `${turn} ${attempt}`, element };
+        this.#order.showReply({ speaker, turn, attempt, element });
       }
-      this.#preview.element.querySelector(".text").append(text);
+      this.#order.replyOf(speaker).element.querySelector(".text").append(text);
     },
-    message: (message) => {
-      if (message.turn) this.dropPreview();
-      const bubble = this.#append(this.#bubble(message, message.text ?? (message.attachments ? "" : "…")));
-      if (message.turn) this.#lastTurn = bubble;
-      for (const { number, title, location, document_id } of message.sources ?? []) {
-        this.#note(".source", `[${number}] ${[...new Set([title, location, document_id])].filter(Boolean).join(" · ")}`);
-      }
-      const fields = Object.entries(message.data ?? {}).filter(([name, it]) => name !== "text" || it !== message.text);
-      if (fields.length) this.#note(".data", `Data: ${fields.map(([name, it]) => `${name} = ${JSON.stringify(it)}`).sort().join(", ")}`);
-      this.#variables(message.variables);
+    message: (message, event) => {
+      const usage = message.group ? this.#usages.get(message.speaker) : message.usage;
+      const entry = this.#entry({ ...message, usage }, event);
+      this.#order.addMessage(message, event.seq, entry);
+      if (message.turn && !message.interrupted) this.#lastTurn = entry;
     },
+    post_queued: ({ speaker, message }, event) => this.#order.enqueue(speaker, this.#entry(message, event, "queued")),
+    interrupted: ({ speaker }) => this.dropPreview(speaker),
+    members_asked: ({ speaker, members, join }) => {
+      if (join) this.#order.members = members;
+      this.#note("", `${speaker} asks ${members.join(", ")}${join ? "" : " again"}.`);
+    },
+    member_waiting: ({ waiting }) => this.#show.waiting(waiting),
+    member_replied: ({ speaker, message, usage }, event) => {
+      this.#usages.set(speaker, usage);
+      const element = this.#entry({ ...message, usage }, event, "waits for the others");
+      this.#order.showReply({ speaker, turn: message.turn, element });
+    },
+    member_failed: ({ speaker, reason, detail = "" }) => {
+      this.dropPreview(speaker);
+      this.#note(".refused", `${speaker} could not reply: ${word(reason)}. ${detail}`);
+    },
+    joined: ({ speaker, turn, cancelled }) => {
+      this.#order.members = [];
+      this.#order.dropReplies((it) => it.turn <= turn);
+      if (cancelled) this.#note("", `${speaker} went on without ${cancelled.join(", ")}.`);
+    },
+    taken_over: ({ author = "A person", speakers }) => this.#note("", `${author} took over from ${speakers.join(", ")}.`),
+    handed_back: ({ speakers }) => this.#note("", `Handed back to ${speakers.join(", ")}.`),
     retrieved: ({ speaker, passages = [], recalled = [] }) => {
       if (this.#asPerson) return;
       const found = [passages.length && counted(passages.length, "passage"), recalled.length && counted(recalled.length, "earlier message")];
       this.#note(".retrieved", `A search for ${speaker} found ${found.filter(Boolean).join(" and ") || "nothing"}.`);
     },
     reply_rejected: ({ speaker, detail = "" }) => {
-      this.dropPreview();
+      this.dropPreview(speaker);
       this.#note(".refused", `${speaker}'s reply does not fit its output. ${detail}`);
     },
     waiting: ({ speaker, approval }) => {
-      if (!approval) return;
+      if (!approval || this.#approvals.has(approval.id)) return; // a group repeats its first question
+      this.#approvals.add(approval.id);
       const question = `${speaker} is asked to approve ${approval.tool ?? "a tool call"}.`;
       this.#append(h("div.note", {}, question, approval.arguments && argumentsOf(approval)));
     },
@@ -114,15 +137,18 @@ export class Transcript {
     tool_called: ({ speaker, tool = "", call_id, arguments: given = "" }) => {
       if (this.#viewer && this.#viewer !== speaker) return; // it is in nobody else's prompt
       const summary = h("summary", {}, `${speaker} called `, h("code", {}, tool));
-      this.#calls.set(call_id, this.#append(h("details.tool", {}, summary, h("pre", {}, given))));
+      this.#calls.set(`${speaker}\n${call_id}`, this.#append(h("details.tool", {}, summary, h("pre", {}, given))));
     },
-    tool_returned: ({ call_id, result = "", is_error, variables }) => {
-      const call = this.#calls.get(call_id);
+    tool_returned: ({ speaker, call_id, result = "", is_error, variables }) => {
+      const call = this.#calls.get(`${speaker}\n${call_id}`); // two members may use one id
       call?.firstChild.append(h(is_error ? "span.failed" : "span.quiet", {}, ` → ${result.slice(0, 60)}`));
       call?.append(h("pre", {}, result));
-      this.#variables(variables);
+      for (const note of this.#variables(variables)) this.#append(note);
     },
-    passed: ({ speaker, timed_out }) => this.#note("", `${speaker} ${timed_out ? "timed out" : "passed"}.`),
+    passed: ({ speaker, timed_out }) => {
+      this.dropPreview(speaker);
+      this.#note("", `${speaker} ${timed_out ? "timed out" : "passed"}.`);
+    },
     child_started: ({ speaker, conversation_id }) =>
       this.#note("", `${speaker} is a graph: `, h("a", { href: linkTo(conversation_id) }, "see its conversation")),
     guard_failed: ({ speaker, target, detail = "" }) =>
@@ -133,28 +159,46 @@ export class Transcript {
       if (word(reason) !== "requested") this.#note(".refused", `Paused: ${word(reason)}. ${detail}`);
     },
     ended: ({ reason, turns = 0 }) => {
+      this.#order.members = [];
       this.dropPreview();
       this.#note(".end", `Ended: ${word(reason)}, after ${counted(turns, "turn")}`);
     },
   };
 
-  #bubble({ speaker, author, turn, audience, truncated, usage, warning }, text) {
+  /** A message with all that goes under it, so that they move together. */
+  #entry(message, event, pending = "") {
+    const sources = (message.sources ?? []).map(({ number, title, location, document_id }) =>
+      h("p.note.source", {}, `[${number}] ${[...new Set([title, location, document_id])].filter(Boolean).join(" · ")}`));
+    const fields = Object.entries(message.data ?? {}).filter(([name, it]) => name !== "text" || it !== message.text);
+    return h(pending ? "div.entry.pending" : "div.entry", {},
+      this.#bubble(message, message.text ?? (message.attachments ? "" : "…"), pending),
+      sources,
+      fields.length && h("p.note.data", {}, `Data: ${assignments(fields)}`),
+      this.#variables(message.variables),
+      this.#files(message, event));
+  }
+
+  #bubble({ speaker, author, role, turn, audience, truncated, interrupted, usage, warning }, text, pending) {
     const facts = [
-      !turn && "out of turn",
+      pending || (!turn && "out of turn"),
       audience && `only to ${audience.join(", ")}`,
-      truncated && "cut off",
+      interrupted ? "interrupted" : truncated && "cut off",
       warning,
       !this.#asPerson && tokensOf(usage) && counted(tokensOf(usage), "token"),
     ];
-    return h(`article.message.is-${this.#kinds.get(speaker)}`, {},
+    return h(`article.message.is-${word(role) === "human" ? "human" : this.#kinds.get(speaker)}`, {},
       h("header", {}, h("strong", {}, speaker), author && h("span", {}, author),
         h("span.quiet", {}, facts.filter(Boolean).join(" · "))),
       h("p.text", { dir: "auto" }, text));
   }
 
   #variables(values) {
-    const set = Object.entries(values ?? {}).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
-    if (set.length && !this.#asPerson) this.#note("", `Set ${set.sort().join(", ")}`);
+    const set = Object.entries(values ?? {});
+    return set.length && !this.#asPerson ? [h("p.note", {}, `Set ${assignments(set)}`)] : [];
+  }
+
+  #files(body, { conversation_id }) {
+    return (body?.attachments ?? []).map((file) => attachmentRow(conversation_id, this.#viewer, file));
   }
 
   #note(classes, ...content) {
@@ -162,6 +206,6 @@ export class Transcript {
   }
 
   #append(element) {
-    return this.element.insertBefore(element, this.#preview?.element ?? null);
+    return this.#order.append(element);
   }
 }
