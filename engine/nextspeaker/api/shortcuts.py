@@ -164,9 +164,9 @@ class Shortcuts(_Operations):
                 waiting = conversation.waiting
                 try:
                     return await post(expected_turn=waiting.turn if waiting else 0), waiting
-                except AbortedError as error:
-                    if error.reason != "WRONG_TURN":
-                        raise
+                except AbortedError:
+                    if (await self.get(conversation.id)).last_seq == conversation.last_seq:
+                        raise  # it lost no race, so it would be refused again
             viewer = next(iter(conversation.seats), "")
             await self._until_still(conversation.id, conversation.last_seq, viewer)
             conversation = await self.get(conversation.id)
