@@ -22,7 +22,14 @@ from nextspeaker.runtime.clock import now
 from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.reading import state_of
-from nextspeaker.stores.records import Change, ConflictError, Schedule, StoredFile, not_found
+from nextspeaker.stores.records import (
+    Change,
+    ConflictError,
+    Schedule,
+    StoredFile,
+    changed_group_seats,
+    not_found,
+)
 
 Decide = Callable[[Decision], None]
 # Entered around an append that sets a conversation running. It may raise, and then none is made.
@@ -168,6 +175,7 @@ class Journal:
                 self._schedule(it),
                 request.key if it is decision else "",
                 _files_of(it),
+                changed_group_seats(it.before, it.state),
             )
             for it in levels
             if it.events or it is decision

@@ -20,6 +20,7 @@ class Dialect(NamedTuple):
     each_item: str  # the rows of a JSON list `{}`, each as `value`
     keys_as_json: str  # an aggregate of `key`
     message_has_term: str  # of an `entry`, and the term `{}`
+    activity: str  # the columns that say when a conversation last changed
     stored_time: Callable[[datetime], Any]
     read_time: Callable[[Any], datetime]
 
@@ -85,6 +86,32 @@ def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Wh
     return where
 
 
+def page(dialect: Dialect, query: ConversationQuery, columns: str, where: Where, order: str) -> str:
+    """The first two `columns` must be the time and the id that the page is ordered by."""
+    limit = f"LIMIT {query.limit:d}"
+    pages = [
+        f"SELECT {columns} FROM {source} AS c WHERE {where} ORDER BY {order} {limit}"
+        for source in _sources(dialect, query)
+    ]
+    if len(pages) == 1:
+        return pages[0]
+    # Each source gives a page from its own index, so that no more than those two are sorted.
+    both = " UNION ALL ".join(f"SELECT * FROM ({it}) AS page" for it in pages)
+    return f"{both} ORDER BY 1 DESC, 2 DESC {limit}"
+
+
+def count(dialect: Dialect, query: ConversationQuery, where: Where) -> str:
+    counts = (f"(SELECT count(*) FROM {it} AS c WHERE {where})" for it in _sources(dialect, query))
+    return f"SELECT {' + '.join(counts)}"
+
+
+def _sources(dialect: Dialect, query: ConversationQuery) -> list[str]:
+    """A conversation awaits either a lone seat or a group's seats, so no inbox has it twice."""
+    if query.awaiting is None:
+        return ["conversations"]
+    return ["conversations", _BY_GROUP_SEAT.format(dialect.activity)]
+
+
 def of_conversations(dialect: Dialect, scope: Messages) -> Where:
     """Every `entry` of the scope's conversations, whoever hears it."""
     where = Where(dialect, tenant=scope.tenant)
@@ -122,3 +149,9 @@ def heard(where: Where, scope: Messages) -> str:
 
 
 _KEY = "(SELECT key FROM conversations WHERE tenant = :tenant AND id = {})"
+# A row for each seat that a group awaits, in the shape of a conversation that awaits it alone.
+# CROSS JOIN tells SQLite to start from the seats, whatever else the query asks for.
+_BY_GROUP_SEAT = """(
+    SELECT seat.*, key, graph, status, state, {}
+    FROM group_seats AS seat CROSS JOIN conversations WHERE key = seat.conversation
+)"""

@@ -60,6 +60,7 @@ class Change:
     schedule: Schedule | None = None  # None: as before
     request_key: str = ""
     files: Sequence[StoredFile] = ()
+    group_seats: Sequence[str] | None = None  # from `changed_group_seats`; None: as before
 
     @property
     def expected_seq(self) -> int:
@@ -79,11 +80,21 @@ class Change:
 
     @property
     def awaiting(self) -> str | None:
-        """The key of the seat that is awaited here, and not in a child."""
+        """The key of the seat that is awaited here, and not in a child or by a group."""
         phase = self.state.phase
         if not isinstance(phase, AwaitingPost | AwaitingApproval):
             return None
         return name_key(phase.waiting.speaker.strip())
+
+
+def changed_group_seats(before: State, after: State) -> list[str] | None:
+    """The keys of the seats that a group now awaits, or None if they are as before."""
+    seats = _group_seats(after)
+    return None if seats == _group_seats(before) else seats
+
+
+def _group_seats(state: State) -> list[str]:
+    return sorted(name_key(it.strip()) for it in state.awaited_seats) if state.gathering else []
 
 
 class StoredGraph(NamedTuple):

@@ -37,6 +37,7 @@ DIALECT = Dialect(
     each_item="json_array_elements_text({}::json)",
     keys_as_json="json_agg(key)::text",
     message_has_term=_HAS_TERM,
+    activity="update_time, update_minute",
     stored_time=lambda time: time,
     read_time=lambda time: time.astimezone(UTC),
 )

@@ -143,18 +143,15 @@ class PostgresStore:
         if time == "update_time":
             where.add(f"update_minute <= {_MINUTE}", query.before[0])
             order = f"update_minute DESC, {order}"
-        rows = await self._database.named_rows(
-            f"SELECT {time}, id, state, {_PARTICIPANTS} FROM conversations AS c"
-            f" WHERE {where} ORDER BY {order} LIMIT {query.limit:d}",
-            where.values,
-        )
+        sql = conditions.page(DIALECT, query, f"{time}, id, state, {_PARTICIPANTS}", where, order)
+        rows = await self._database.named_rows(sql, where.values)
         return [
             Listed((time, name), await restore_if_readable(self, snapshot), _participants(who))
             for time, name, snapshot, who in rows
         ]
 
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
-        sql = f"SELECT count(*) FROM conversations AS c WHERE {(where := _matching(tenant, query))}"
+        sql = conditions.count(DIALECT, query, where := _matching(tenant, query))
         return int((await self._database.named_rows(sql, where.values))[0][0])
 
     async def count_running(self, tenant: str) -> int:
@@ -261,6 +258,7 @@ def _record(change: Change) -> dict[str, Any]:
         "status": state.status,
         "runnable": state.runnable,
         "awaiting": change.awaiting,
+        "group_seats": change.group_seats,
         "rescheduled": change.schedule is not None,
         "owner": owner,
         "due_time": None if state.runnable else due,  # it gets a job instead

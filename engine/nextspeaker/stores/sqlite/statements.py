@@ -40,11 +40,21 @@ DIALECT = conditions.Dialect(
         "entry.key IN (SELECT rowid FROM message_terms"
         """ WHERE message_terms MATCH ('"' || {} || '"'))"""
     ),
+    activity="update_time",
     stored_time=to_microseconds,
     read_time=from_microseconds,
 )
 
 _KEY = "(SELECT key FROM conversations WHERE tenant = ? AND id = ?)"
+_PARTS_OF_CONVERSATION = (
+    "events",
+    "participants",
+    "requests",
+    "attachments",
+    "labels",
+    "unindexed",
+    "group_seats",
+)
 
 
 def append(db: Connection, changes: Sequence[Change]) -> None:
@@ -56,6 +66,8 @@ def append(db: Connection, changes: Sequence[Change]) -> None:
             feed.add_item(db, state.address, it.seq, state.graph, state.labels, it.time, it.kind)
         for file in change.files:
             _insert_file(db, file)
+        if change.group_seats is not None:
+            _replace_group_seats(db, key, state, change.group_seats)
         if change.request_key:
             row = (tenant, key, change.request_key, change.seq)
             sql = "INSERT INTO requests VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
@@ -93,6 +105,13 @@ def _advance(db: Connection, change: Change) -> int:
             (state.status, change.awaiting, *times, owner, key),
         )
     return key
+
+
+def _replace_group_seats(db: Connection, key: int, state: State, seats: Sequence[str]) -> None:
+    db.execute("DELETE FROM group_seats WHERE conversation = ?", (key,))
+    conversation = (state.tenant, to_microseconds(state.create_time), state.id)
+    rows = ((key, seat, *conversation) for seat in seats)
+    db.executemany("INSERT INTO group_seats VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
@@ -182,11 +201,8 @@ def list_conversations(
 ) -> list[tuple[datetime, str, bytes, list[Participant]]]:
     where, order = conditions.conversations(DIALECT, tenant, query), query.order_by
     where.add(f"({order}, id) < ({{}}, {{}})", to_microseconds(query.before[0]), query.before[1])
-    rows = db.execute(
-        f"SELECT {order}, id, state FROM conversations AS c WHERE {where}"
-        f" ORDER BY {order} DESC, id DESC LIMIT {query.limit:d}",
-        where.values,
-    ).fetchall()
+    sql = conditions.page(DIALECT, query, f"{order}, id, state", where, f"{order} DESC, id DESC")
+    rows = db.execute(sql, where.values).fetchall()
     return [
         (from_microseconds(time), name, snapshot, participants(db, Address(tenant, name)))
         for time, name, snapshot in rows
@@ -195,8 +211,7 @@ def list_conversations(
 
 def count_conversations(db: Connection, tenant: str, query: ConversationQuery) -> int:
     where = conditions.conversations(DIALECT, tenant, query)
-    sql = f"SELECT count(*) FROM conversations AS c WHERE {where}"
-    return int(db.execute(sql, where.values).fetchone()[0])
+    return int(db.execute(conditions.count(DIALECT, query, where), where.values).fetchone()[0])
 
 
 def count_running(db: Connection, tenant: str) -> int:
@@ -221,7 +236,7 @@ def delete(db: Connection, address: Address, now: datetime) -> list[Address]:
         address._asdict(),
     ).fetchall()
     keys = [(row[1],) for row in rows]
-    for table in ("events", "participants", "requests", "attachments", "labels", "unindexed"):
+    for table in _PARTS_OF_CONVERSATION:
         db.executemany(f"DELETE FROM {table} WHERE conversation = ?", keys)
     delete_messages(db, [key for (key,) in keys])
     deleted = []

@@ -49,6 +49,18 @@ CREATE TABLE labels (
 );
 CREATE INDEX labels_by_value ON labels (tenant, name, value);
 
+-- The seats that a group waits for. A lone seat is in `conversations.awaiting`, which is written
+-- with the row. The conversation's place in an inbox is repeated here, for the index.
+CREATE TABLE group_seats (
+    conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    awaiting     text NOT NULL,
+    tenant       text NOT NULL,
+    create_time  timestamptz NOT NULL,
+    id           text COLLATE "C" NOT NULL,
+    PRIMARY KEY (conversation, awaiting)
+);
+CREATE INDEX group_seats_awaiting ON group_seats (tenant, awaiting, create_time, id);
+
 -- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
 CREATE TABLE unindexed (
     tenant       text NOT NULL,
@@ -267,7 +279,7 @@ BEGIN
 END
 $$;
 
--- As in format 1, and it also keeps `update_time`, `unindexed`, `labels` and the feed.
+-- As in format 1, and it also keeps `update_time`, `unindexed`, `labels`, `group_seats` and the feed.
 CREATE OR REPLACE FUNCTION append(changes jsonb) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     change record;
@@ -279,7 +291,7 @@ BEGIN
         tenant text, id text, graph text, create_time timestamptz, head bigint, last_seq bigint,
         state text, status text, runnable boolean, awaiting text, owner text, due_time timestamptz,
         end_time timestamptz, rescheduled boolean, request_id text, request_seq bigint, events jsonb,
-        parent_id text, labels jsonb, feed jsonb
+        parent_id text, labels jsonb, feed jsonb, group_seats text[]
     ) LOOP
         last_time := change.events -> -1 ->> 'time';
         -- Compare and set the head of the log. This is the only lock that there is.
@@ -326,6 +338,11 @@ BEGIN
             SELECT change.tenant, change.id, (it ->> 0)::bigint, change.graph, change.labels::text,
                    (it ->> 1)::timestamptz, it ->> 2
             FROM jsonb_array_elements(change.feed) AS it;
+        END IF;
+        IF change.group_seats IS NOT NULL THEN
+            DELETE FROM group_seats WHERE conversation = found_key;
+            INSERT INTO group_seats
+            SELECT found_key, unnest(change.group_seats), change.tenant, change.create_time, change.id;
         END IF;
         IF change.request_id <> '' THEN
             INSERT INTO requests VALUES (change.tenant, found_key, change.request_id, change.request_seq);

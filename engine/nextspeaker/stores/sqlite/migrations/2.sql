@@ -27,6 +27,18 @@ CREATE TABLE labels (
 ) WITHOUT ROWID;
 CREATE INDEX labels_by_value ON labels (tenant, name, value);
 
+-- The seats that a group waits for. A lone seat is in `conversations.awaiting`, which is written
+-- with the row. The conversation's place in an inbox is repeated here, for the index.
+CREATE TABLE group_seats (
+    conversation INTEGER NOT NULL,
+    awaiting     TEXT NOT NULL,
+    tenant       TEXT NOT NULL,
+    create_time  INTEGER NOT NULL,
+    id           TEXT NOT NULL,
+    PRIMARY KEY (conversation, awaiting)
+) WITHOUT ROWID;
+CREATE INDEX group_seats_awaiting ON group_seats (tenant, awaiting, create_time, id);
+
 -- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
 -- Its key comes first, or the integrity check of SQLite 3.40 reports a NULL that is not there.
 CREATE TABLE unindexed (
