@@ -7,6 +7,7 @@ import structlog
 from msgspec.structs import replace
 
 from nextspeaker.base.background import wait_for_store
+from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import CallDropped
 from nextspeaker.conversation.state import State
@@ -15,6 +16,7 @@ from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
 from nextspeaker.runtime.bindings import BindingsFinder
 from nextspeaker.runtime.broadcast import Broadcast
 from nextspeaker.runtime.catalog import Catalog
+from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.journal import Decide, Journal
 from nextspeaker.runtime.step import Step, is_about_the_store
 from nextspeaker.runtime.under_way import StepsUnderWay
@@ -100,8 +102,22 @@ class Activation:
                 for name in [name for name in due if name not in at_work]:
                     at_work.add(name)
                     tasks.create_task(run(name))
-                self._changed.clear()
+                await self._until_change_or_deadline()
+
+    async def _until_change_or_deadline(self) -> None:
+        """A store keeps no timer for a conversation that is being driven, so this is the one."""
+        self._changed.clear()
+        due = None if self.stopping or self.state.paused else timers.due_time(self.state)
+        with suppress(TimeoutError):
+            async with asyncio.timeout((due - now()).total_seconds() if due else None):
                 await self._changed.wait()
+                return
+        try:
+            await self._commit(timers.act_if_due)
+        except (NotFoundError, NewerFormatError):
+            self.stopping = True
+        except UnavailableError as error:
+            await wait_for_store(error)
 
     def _members_due(self) -> list[str]:
         state = self.state
