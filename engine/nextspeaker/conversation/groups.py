@@ -66,7 +66,8 @@ def _announce(decision: Decision) -> None:
     """It is said again when the last work ends, so that a stream that stops there ends with it."""
     state = decision.state
     has_stopped = decision.before.is_busy and not (state.is_busy or state.paused)
-    if (waiting := _awaited(state)) and (has_stopped or waiting != state.waiting):
+    is_new = decision.before.gathering and not decision.before.waiting  # even if it equals the last
+    if (waiting := _awaited(state)) and (has_stopped or is_new or waiting != state.waiting):
         decision.add(waiting)
 
 
