@@ -101,8 +101,8 @@ def _advance(db: Connection, change: Change) -> int:
         times = (time and to_microseconds(time) for time in (due, change.end_time))
         db.execute(
             "UPDATE conversations SET status = ?, awaiting = ?, due_time = ?, end_time = ?,"
-            " owner = coalesce(nullif(?, ''), owner) WHERE key = ?",
-            (state.status, change.awaiting, *times, owner, key),
+            " due_for_work = ?, owner = coalesce(nullif(?, ''), owner) WHERE key = ?",
+            (state.status, change.awaiting, *times, state.runnable, owner, key),
         )
     return key
 
@@ -286,7 +286,7 @@ def take(db: Connection, keys: Sequence[int], now: datetime, owner: str) -> list
     retake, taken = to_microseconds(now + RETAKE_AFTER), []
     for key in keys:
         taken += db.execute(
-            "UPDATE conversations SET owner = ?, due_time = iif(status = 'running', NULL, ?)"
+            "UPDATE conversations SET owner = ?, due_time = iif(due_for_work, NULL, ?)"
             " WHERE key = ? AND due_time <= ? RETURNING state",
             (owner, retake, key, to_microseconds(now)),
         ).fetchall()

@@ -13,8 +13,11 @@ CREATE TABLE attachments (
 );
 
 ALTER TABLE conversations ADD COLUMN update_time INTEGER NOT NULL DEFAULT 0; -- of its last event
+-- Whether `due_time` stands for work. A group that runs only through its children may have a timer.
+ALTER TABLE conversations ADD COLUMN due_for_work INTEGER NOT NULL DEFAULT 0;
 UPDATE conversations
-SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq);
+SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq),
+    due_for_work = status = 'running';
 CREATE INDEX conversations_by_activity ON conversations (tenant, update_time, id);
 CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author != '';
 
