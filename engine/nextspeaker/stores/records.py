@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.events import Event, Message, Role, unwrapped
 from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost
 from nextspeaker.conversation.state import Address, State, Status
 from nextspeaker.conversation.views import Participant
@@ -85,6 +85,19 @@ class Change:
         if not isinstance(phase, AwaitingPost | AwaitingApproval):
             return None
         return name_key(phase.waiting.speaker.strip())
+
+
+def message_of_participant(event: Event) -> Message | None:
+    """The message, if this event makes its speaker a participant.
+
+    A person is found by their name while their message is still held. A model counts only when its
+    group joins, so that the order of participants does not depend on who was quickest.
+    """
+    if isinstance(body := event.body, Message):
+        return body
+    return (
+        held if isinstance(held := unwrapped(body), Message) and held.role is Role.HUMAN else None
+    )
 
 
 def changed_group_seats(before: State, after: State) -> list[str] | None:

@@ -28,6 +28,7 @@ from nextspeaker.stores.records import (
     Listed,
     Schedule,
     StoredGraph,
+    message_of_participant,
 )
 from nextspeaker.stores.snapshots import encode_snapshot, restore, restore_if_readable
 
@@ -273,7 +274,7 @@ def _record(change: Change) -> dict[str, Any]:
 
 def _event_record(event: Event) -> dict[str, Any]:
     record = {"seq": event.seq, "time": event.time, "kind": event.kind}
-    if message := event.message:
+    if message := message_of_participant(event):
         record |= {"speaker": message.speaker, "author": message.author, "role": message.role}
     return record | {"body": encode_body(event.body).decode()}
 

@@ -26,6 +26,7 @@ from nextspeaker.stores.records import (
     EventQuery,
     StoredFile,
     StoredGraph,
+    message_of_participant,
 )
 from nextspeaker.stores.snapshots import encode_snapshot
 from nextspeaker.stores.sqlite import feed
@@ -116,12 +117,13 @@ def _replace_group_seats(db: Connection, key: int, state: State, seats: Sequence
 
 def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
     body, speaker, author = event.body, None, None
-    if isinstance(body, Message):
-        speaker, author = body.speaker, body.author
+    if said := message_of_participant(event):
         db.execute(
             "INSERT INTO participants VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            (tenant, key, speaker, author, body.role, event.seq),
+            (tenant, key, said.speaker, said.author, said.role, event.seq),
         )
+    if isinstance(body, Message):
+        speaker, author = body.speaker, body.author
     elif isinstance(body, Started) and body.labels:
         labels = ((tenant, key, *label) for label in body.labels.items())
         db.executemany("INSERT INTO labels VALUES (?, ?, ?, ?)", labels)

@@ -320,7 +320,9 @@ BEGIN
             )
         ), stored AS (
             INSERT INTO events
-            SELECT change.tenant, found_key, seq, time, kind, speaker, nullif(author, ''), body FROM new
+            SELECT change.tenant, found_key, seq, time, kind, CASE WHEN kind = 'message' THEN speaker END,
+                   CASE WHEN kind = 'message' THEN nullif(author, '') END, body
+            FROM new
         ), queued AS (
             INSERT INTO unindexed
             SELECT change.tenant, found_key, seq FROM new WHERE kind IN ('message', 'started')
