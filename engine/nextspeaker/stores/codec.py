@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from nextspeaker.conversation.events import Delta, Message, Stored
+from nextspeaker.conversation.events import Delta, MemberReplied, Message, PostQueued, Stored
 from nextspeaker.errors import NewerFormatError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_HOLDERS = (MemberReplied, PostQueued)
 
 encode = msgspec.json.Encoder().encode
 _decode_body = msgspec.json.Decoder(Stored).decode
@@ -20,10 +21,10 @@ def as_json(value: object) -> str:
 
 
 def encode_body(body: Stored | Delta) -> bytes:
-    """A message's `raw` is usually its text and a hint. After "+", only that tail is stored."""
     if isinstance(body, Message):
-        extends = body.raw.startswith(body.text)
-        body = replace(body, raw="+" + body.raw[len(body.text) :] if extends else "=" + body.raw)
+        body = _shortened(body)
+    elif isinstance(body, _HOLDERS):
+        body = replace(body, message=_shortened(body.message))
     return encode(body)
 
 
@@ -33,8 +34,18 @@ def decode_body(data: bytes | str) -> Stored:
     except msgspec.ValidationError:
         raise NewerFormatError("event") from None
     if isinstance(body, Message):
-        return replace(body, raw=(body.text if body.raw[0] == "+" else "") + body.raw[1:])
-    return body
+        return _restored(body)
+    return replace(body, message=_restored(body.message)) if isinstance(body, _HOLDERS) else body
+
+
+def _shortened(message: Message) -> Message:
+    """A message's `raw` is usually its text and a hint. After "+", only that tail is stored."""
+    raw, text = message.raw, message.text
+    return replace(message, raw="+" + raw[len(text) :] if raw.startswith(text) else "=" + raw)
+
+
+def _restored(message: Message) -> Message:
+    return replace(message, raw=(message.text if message.raw[0] == "+" else "") + message.raw[1:])
 
 
 def to_microseconds(time: datetime) -> int:
