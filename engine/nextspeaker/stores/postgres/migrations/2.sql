@@ -287,6 +287,14 @@ DECLARE
     queue text;
     last_time timestamptz;
 BEGIN
+    -- A group's children come in any order. All who lock several rows do so in this one, so that
+    -- none of them can deadlock.
+    IF jsonb_array_length(changes) > 1 THEN
+        PERFORM FROM conversations
+        WHERE tenant = changes -> 0 ->> 'tenant'
+            AND id = ANY (ARRAY(SELECT it ->> 'id' FROM jsonb_array_elements(changes) AS it))
+        ORDER BY id DESC FOR NO KEY UPDATE;
+    END IF;
     FOR change IN SELECT * FROM jsonb_to_recordset(changes) AS (
         tenant text, id text, graph text, create_time timestamptz, head bigint, last_seq bigint,
         state text, status text, runnable boolean, awaiting text, owner text, due_time timestamptz,
