@@ -11,8 +11,10 @@ import pytest
 
 from nextspeaker import Attachment, Engine, NotFoundError, UnavailableError
 from nextspeaker.stores.sqlite import index_statements
-from support.conversations import graph_of, human, play, settle, until
+from support.conversations import first, graph_of, human, play, settle, until
 from support.credentials import api_key
+from support.group_graphs import group
+from support.model_server import Gate, says
 from support.processes import nextspeaker
 from support.stores import query
 
@@ -169,6 +171,24 @@ async def test_an_erasure_by_labels_leaves_no_text_term_or_label_in_any_file(
     assert files_with("zxjkv", store) == files_with("qannx", store) == []
     assert query(store, "PRAGMA freelist_count") == [(0,)]  # it was rebuilt
     assert len(await engine.search_messages("sparrow11")) == 2
+
+
+@pytest.mark.parametrize("by_labels", [False, True])
+async def test_messages_that_are_still_held_leave_the_files_too(engine, model, store, by_labels):
+    """They are in events of other kinds, and in the snapshot."""
+    model.otherwise = lambda body: says(Gate())
+    members = {"team": CHAT, "ann": human(), "slow": {}}
+    graph = graph_of({"board": group(*members), **members, "late": human(when_busy="queue")})
+    await engine.create(graph, conversation_id="c", labels={"customer": "ada"})
+    await first(engine.watch("c"), "child_started")
+    for seat in ("ann", "late", "me"):
+        file = Attachment("a.txt", data=f"qzxjkv {seat}".encode())
+        await engine.post("c", "qzxjkv " * 900, speaker=seat, author="qzxjkv", attachments=[file])
+    kinds = query(store, "SELECT kind FROM events WHERE instr(body, 'qzxjkv') ORDER BY kind")
+    assert kinds == [("member_replied",), ("message",), ("post_queued",)]  # one is the child's
+    assert files_with("zxjkv", store)
+    await (engine.erase_conversations({"customer": "ada"}) if by_labels else engine.delete("c"))
+    assert files_with("zxjkv", store) == []
 
 
 async def test_a_deleted_document_leaves_the_files_too(engine, store):
