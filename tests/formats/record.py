@@ -13,8 +13,9 @@ from pathlib import Path
 from nextspeaker import Attachment, Engine
 from nextspeaker.stores.sqlite.database import FORMAT_VERSION
 from support.contents import contents
-from support.conversations import QUICK_RETRIES, human, play, settle, yaml_of
-from support.model_server import ModelServer, Refusal, calls
+from support.conversations import QUICK_RETRIES, first, human, models, play, settle, yaml_of
+from support.group_graphs import group
+from support.model_server import CUT, Gate, ModelServer, Refusal, calls, says
 from support.postgres import Cluster, find_binaries
 from support.stores import query
 
@@ -53,12 +54,80 @@ INFORMED = yaml_of(
     knowledge={"help": {}},
     name="informed",
 )
+BOARD = yaml_of(
+    {
+        "board": group("quick", "failing", "slow", "taken", "ann", "late", join=3),
+        **models("quick", "failing", "slow", "taken"),
+        "ann": human(),
+        "late": human(timeout="1ms"),
+    },
+    name="board",
+)
+SIGNERS = yaml_of(
+    {
+        "board": group("team", "ann", "bob"),
+        "team": {"kind": "graph", "graph": "team"},
+        "ann": human(),
+        "bob": human(),
+    },
+    transitions={"board": "END"},
+    name="signers",
+)
+BUSY = yaml_of(
+    {
+        "bot": {"tools": "name", "parallel_tools": True},
+        "me": human(when_busy="queue"),
+        "boss": human(when_busy="interrupt"),
+    },
+    transitions={"bot": "me", "me": "bot"},
+    name="busy",
+)
+
+
+async def next_of(engine, conversation_id, kind):
+    return await first(engine.watch(conversation_id, follow=True), kind)
+
+
+async def add_groups(engine, model):
+    """One that has joined, and one that holds a reply while it waits for a seat and a child."""
+    model.will_as("quick", "At once.")
+    model.will_as("failing", ["Half", CUT], Refusal(429, headers={"retry-after": "3600"}))
+    model.will_as("slow", says(slow := Gate()))
+    model.will_as("taken", says(taken := Gate()))
+    await engine.create("board", conversation_id="joined")
+    await asyncio.gather(slow.reached.wait(), taken.reached.wait())
+    for kind in ("member_replied", "member_failed", "passed"):
+        await next_of(engine, "joined", kind)
+    await engine.take_over("joined", "Sam", ["taken"])
+    await engine.post("joined", "For it.", speaker="taken")
+    await engine.post("joined", "Yes.", speaker="ann", author="Ada")
+    await play(engine, "signers", conversation_id="gathering")
+    await engine.post("gathering", "Signed.", speaker="ann", author="Ann")
+
+
+async def add_posts_that_cut_in(engine, model, store):
+    """It is left paused and taken over, with a post in its queue."""
+    model.will(says("So far", Gate()), says(second := Gate()), "Done.", says(last := Gate()))
+    await engine.create("busy", conversation_id="busy")
+    await next_of(engine, "busy", "delta")
+    await engine.post("busy", "A note.", speaker="me", keep_floor=True)
+    await engine.post("busy", "Stop.", speaker="boss")
+    await second.reached.wait()
+    await engine.post("busy", "Then this. ", speaker="me")
+    async with Engine(store, drive=False) as other:
+        await other.take_over("busy", "Sam")
+    await next_of(engine, "busy", "call_dropped")
+    await engine.hand_back("busy")
+    await last.reached.wait()
+    await engine.post("busy", "Still queued.", speaker="me")
+    await engine.pause("busy")
+    await engine.take_over("busy", "Sam")
 
 
 async def fill(store, model):
     """Every kind of event, and a conversation in each status."""
     async with Engine(store, config=CONFIG) as engine:
-        for graph in (TEAM, DESK, SOLO, CHAT, OUTER, TYPED, INFORMED):
+        for graph in (TEAM, DESK, SOLO, CHAT, OUTER, TYPED, INFORMED, BOARD, SIGNERS, BUSY):
             await engine.put_graph(graph)
         model.will(
             calls(("name", {"s": "ada"})), "NEXT: nobody", Refusal(404), "Summary.", "NEXT: team"
@@ -91,6 +160,8 @@ async def fill(store, model):
             await engine.ask(
                 "informed", f"Refunds, {name}?", conversation_id=name, labels={"customer": "ada"}
             )
+        await add_groups(engine, model)
+        await add_posts_that_cut_in(engine, model, store)
         await engine.search_messages("so that the index is stored too")
     async with Engine(store, drive=False) as engine:
         await engine.create("solo", conversation_id="running")
