@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 import against_peers
 import against_release
 import feed_cost
+import groups
 import on_postgres
 import remotes
 import scaling
@@ -23,6 +24,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "streaming": under_load.streaming,
     "first-token": under_load.first_token,
     "watchers": under_load.watchers,
+    "groups": groups.measure,
     "remotes": remotes.measure,
     "feed": feed_cost.measure,
     "stores": on_postgres.measure,
