@@ -3,13 +3,16 @@
 Values are named `:like_this`. A conversation is `c`, and an entry of an index is `entry`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from nextspeaker.search.hearing import written
 from nextspeaker.search.index import TASK_SEQ, Messages, Passages, Scope
 from nextspeaker.stores.records import ConversationQuery
+
+_Row = tuple[Any, ...]
 
 
 class Dialect(NamedTuple):
@@ -86,18 +89,24 @@ def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Wh
     return where
 
 
-def page(dialect: Dialect, query: ConversationQuery, columns: str, where: Where, order: str) -> str:
-    """The first two `columns` must be the time and the id that the page is ordered by."""
-    limit = f"LIMIT {query.limit:d}"
-    pages = [
-        f"SELECT {columns} FROM {source} AS c WHERE {where} ORDER BY {order} {limit}"
+def pages(
+    dialect: Dialect, query: ConversationQuery, columns: str, where: Where, order: str
+) -> list[str]:
+    """Statements that each read a page from one index, to be `merged`.
+
+    As one UNION they take PostgreSQL longer to plan. It then keeps a plan for any seat, which reads
+    every conversation if nearly all of them wait for another.
+    """
+    return [
+        f"SELECT {columns} FROM {source} AS c WHERE {where} ORDER BY {order} LIMIT {query.limit:d}"
         for source in _sources(dialect, query)
     ]
-    if len(pages) == 1:
-        return pages[0]
-    # Each source gives a page from its own index, so that no more than those two are sorted.
-    both = " UNION ALL ".join(f"SELECT * FROM ({it}) AS page" for it in pages)
-    return f"{both} ORDER BY 1 DESC, 2 DESC {limit}"
+
+
+def merged(pages: Iterable[list[_Row]], limit: int) -> list[_Row]:
+    """A row starts with its time and id. One that moved between two reads is given once."""
+    by_id = {row[1]: row for page in pages for row in page}
+    return sorted(by_id.values(), key=itemgetter(0, 1), reverse=True)[:limit]
 
 
 def count(dialect: Dialect, query: ConversationQuery, where: Where) -> str:

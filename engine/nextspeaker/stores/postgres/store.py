@@ -1,5 +1,6 @@
-"""The PostgreSQL store. Every operation is one statement."""
+"""The PostgreSQL store. Every write is one statement."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, LiteralString, Self
@@ -144,11 +145,17 @@ class PostgresStore:
         if time == "update_time":
             where.add(f"update_minute <= {_MINUTE}", query.before[0])
             order = f"update_minute DESC, {order}"
-        sql = conditions.page(DIALECT, query, f"{time}, id, state, {_PARTICIPANTS}", where, order)
-        rows = await self._database.named_rows(sql, where.values)
+        # In UTC, since Python would sort local times wrongly in the hour that a clock repeats.
+        columns = f"{time} AT TIME ZONE 'UTC', id, state, {_PARTICIPANTS}"
+        pages = conditions.pages(DIALECT, query, columns, where, order)
+        read = await asyncio.gather(*(self._database.named_rows(it, where.values) for it in pages))
         return [
-            Listed((time, name), await restore_if_readable(self, snapshot), _participants(who))
-            for time, name, snapshot, who in rows
+            Listed(
+                (time.replace(tzinfo=UTC), name),
+                await restore_if_readable(self, snapshot),
+                _participants(who),
+            )
+            for time, name, snapshot, who in conditions.merged(read, query.limit)
         ]
 
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:

@@ -203,8 +203,8 @@ def list_conversations(
 ) -> list[tuple[datetime, str, bytes, list[Participant]]]:
     where, order = conditions.conversations(DIALECT, tenant, query), query.order_by
     where.add(f"({order}, id) < ({{}}, {{}})", to_microseconds(query.before[0]), query.before[1])
-    sql = conditions.page(DIALECT, query, f"{order}, id, state", where, f"{order} DESC, id DESC")
-    rows = db.execute(sql, where.values).fetchall()
+    pages = conditions.pages(DIALECT, query, f"{order}, id, state", where, f"{order} DESC, id DESC")
+    rows = conditions.merged((db.execute(it, where.values).fetchall() for it in pages), query.limit)
     return [
         (from_microseconds(time), name, snapshot, participants(db, Address(tenant, name)))
         for time, name, snapshot in rows
