@@ -3,13 +3,16 @@
 Values are named `:like_this`. A conversation is `c`, and an entry of an index is `entry`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from nextspeaker.search.hearing import written
 from nextspeaker.search.index import TASK_SEQ, Messages, Passages, Scope
 from nextspeaker.stores.records import ConversationQuery
+
+_Row = tuple[Any, ...]
 
 
 class Dialect(NamedTuple):
@@ -20,6 +23,7 @@ class Dialect(NamedTuple):
     each_item: str  # the rows of a JSON list `{}`, each as `value`
     keys_as_json: str  # an aggregate of `key`
     message_has_term: str  # of an `entry`, and the term `{}`
+    activity: str  # the columns that say when a conversation last changed
     stored_time: Callable[[datetime], Any]
     read_time: Callable[[Any], datetime]
 
@@ -85,6 +89,38 @@ def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Wh
     return where
 
 
+def pages(
+    dialect: Dialect, query: ConversationQuery, columns: str, where: Where, order: str
+) -> list[str]:
+    """Statements that each read a page from one index, to be `merged`.
+
+    As one UNION they take PostgreSQL longer to plan. It then keeps a plan for any seat, which reads
+    every conversation if nearly all of them wait for another.
+    """
+    return [
+        f"SELECT {columns} FROM {source} AS c WHERE {where} ORDER BY {order} LIMIT {query.limit:d}"
+        for source in _sources(dialect, query)
+    ]
+
+
+def merged(pages: Iterable[list[_Row]], limit: int) -> list[_Row]:
+    """A row starts with its time and id. One that moved between two reads is given once."""
+    by_id = {row[1]: row for page in pages for row in page}
+    return sorted(by_id.values(), key=itemgetter(0, 1), reverse=True)[:limit]
+
+
+def count(dialect: Dialect, query: ConversationQuery, where: Where) -> str:
+    counts = (f"(SELECT count(*) FROM {it} AS c WHERE {where})" for it in _sources(dialect, query))
+    return f"SELECT {' + '.join(counts)}"
+
+
+def _sources(dialect: Dialect, query: ConversationQuery) -> list[str]:
+    """A conversation awaits either a lone seat or a group's seats, so no inbox has it twice."""
+    if query.awaiting is None:
+        return ["conversations"]
+    return ["conversations", _BY_GROUP_SEAT.format(dialect.activity)]
+
+
 def of_conversations(dialect: Dialect, scope: Messages) -> Where:
     """Every `entry` of the scope's conversations, whoever hears it."""
     where = Where(dialect, tenant=scope.tenant)
@@ -122,3 +158,9 @@ def heard(where: Where, scope: Messages) -> str:
 
 
 _KEY = "(SELECT key FROM conversations WHERE tenant = :tenant AND id = {})"
+# A row for each seat that a group awaits, in the shape of a conversation that awaits it alone.
+# CROSS JOIN tells SQLite to start from the seats, whatever else the query asks for.
+_BY_GROUP_SEAT = """(
+    SELECT seat.*, key, graph, status, state, {}
+    FROM group_seats AS seat CROSS JOIN conversations WHERE key = seat.conversation
+)"""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.events import Event, Message, Role, unwrapped
 from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost
 from nextspeaker.conversation.state import Address, State, Status
 from nextspeaker.conversation.views import Participant
@@ -60,6 +60,7 @@ class Change:
     schedule: Schedule | None = None  # None: as before
     request_key: str = ""
     files: Sequence[StoredFile] = ()
+    group_seats: Sequence[str] | None = None  # from `changed_group_seats`; None: as before
 
     @property
     def expected_seq(self) -> int:
@@ -79,11 +80,34 @@ class Change:
 
     @property
     def awaiting(self) -> str | None:
-        """The key of the seat that is awaited here, and not in a child."""
+        """The key of the seat that is awaited here, and not in a child or by a group."""
         phase = self.state.phase
         if not isinstance(phase, AwaitingPost | AwaitingApproval):
             return None
         return name_key(phase.waiting.speaker.strip())
+
+
+def message_of_participant(event: Event) -> Message | None:
+    """The message, if this event makes its speaker a participant.
+
+    A person is found by their name while their message is still held. A model counts only when its
+    group joins, so that the order of participants does not depend on who was quickest.
+    """
+    if isinstance(body := event.body, Message):
+        return body
+    return (
+        held if isinstance(held := unwrapped(body), Message) and held.role is Role.HUMAN else None
+    )
+
+
+def changed_group_seats(before: State, after: State) -> list[str] | None:
+    """The keys of the seats that a group now awaits, or None if they are as before."""
+    seats = _group_seats(after)
+    return None if seats == _group_seats(before) else seats
+
+
+def _group_seats(state: State) -> list[str]:
+    return sorted(name_key(it.strip()) for it in state.awaited_seats) if state.gathering else []
 
 
 class StoredGraph(NamedTuple):

@@ -1,5 +1,6 @@
-"""The PostgreSQL store. Every operation is one statement."""
+"""The PostgreSQL store. Every write is one statement."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, LiteralString, Self
@@ -28,6 +29,7 @@ from nextspeaker.stores.records import (
     Listed,
     Schedule,
     StoredGraph,
+    message_of_participant,
 )
 from nextspeaker.stores.snapshots import encode_snapshot, restore, restore_if_readable
 
@@ -143,18 +145,21 @@ class PostgresStore:
         if time == "update_time":
             where.add(f"update_minute <= {_MINUTE}", query.before[0])
             order = f"update_minute DESC, {order}"
-        rows = await self._database.named_rows(
-            f"SELECT {time}, id, state, {_PARTICIPANTS} FROM conversations AS c"
-            f" WHERE {where} ORDER BY {order} LIMIT {query.limit:d}",
-            where.values,
-        )
+        # In UTC, since Python would sort local times wrongly in the hour that a clock repeats.
+        columns = f"{time} AT TIME ZONE 'UTC', id, state, {_PARTICIPANTS}"
+        pages = conditions.pages(DIALECT, query, columns, where, order)
+        read = await asyncio.gather(*(self._database.named_rows(it, where.values) for it in pages))
         return [
-            Listed((time, name), await restore_if_readable(self, snapshot), _participants(who))
-            for time, name, snapshot, who in rows
+            Listed(
+                (time.replace(tzinfo=UTC), name),
+                await restore_if_readable(self, snapshot),
+                _participants(who),
+            )
+            for time, name, snapshot, who in conditions.merged(read, query.limit)
         ]
 
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
-        sql = f"SELECT count(*) FROM conversations AS c WHERE {(where := _matching(tenant, query))}"
+        sql = conditions.count(DIALECT, query, where := _matching(tenant, query))
         return int((await self._database.named_rows(sql, where.values))[0][0])
 
     async def count_running(self, tenant: str) -> int:
@@ -261,6 +266,7 @@ def _record(change: Change) -> dict[str, Any]:
         "status": state.status,
         "runnable": state.runnable,
         "awaiting": change.awaiting,
+        "group_seats": change.group_seats,
         "rescheduled": change.schedule is not None,
         "owner": owner,
         "due_time": None if state.runnable else due,  # it gets a job instead
@@ -275,7 +281,7 @@ def _record(change: Change) -> dict[str, Any]:
 
 def _event_record(event: Event) -> dict[str, Any]:
     record = {"seq": event.seq, "time": event.time, "kind": event.kind}
-    if message := event.message:
+    if message := message_of_participant(event):
         record |= {"speaker": message.speaker, "author": message.author, "role": message.role}
     return record | {"body": encode_body(event.body).decode()}
 

@@ -13,8 +13,11 @@ CREATE TABLE attachments (
 );
 
 ALTER TABLE conversations ADD COLUMN update_time INTEGER NOT NULL DEFAULT 0; -- of its last event
+-- Whether `due_time` stands for work. A group that runs only through its children may have a timer.
+ALTER TABLE conversations ADD COLUMN due_for_work INTEGER NOT NULL DEFAULT 0;
 UPDATE conversations
-SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq);
+SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq),
+    due_for_work = status = 'running';
 CREATE INDEX conversations_by_activity ON conversations (tenant, update_time, id);
 CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author != '';
 
@@ -26,6 +29,18 @@ CREATE TABLE labels (
     PRIMARY KEY (conversation, name)
 ) WITHOUT ROWID;
 CREATE INDEX labels_by_value ON labels (tenant, name, value);
+
+-- The seats that a group waits for. A lone seat is in `conversations.awaiting`, which is written
+-- with the row. The conversation's place in an inbox is repeated here, for the index.
+CREATE TABLE group_seats (
+    conversation INTEGER NOT NULL,
+    awaiting     TEXT NOT NULL,
+    tenant       TEXT NOT NULL,
+    create_time  INTEGER NOT NULL,
+    id           TEXT NOT NULL,
+    PRIMARY KEY (conversation, awaiting)
+) WITHOUT ROWID;
+CREATE INDEX group_seats_awaiting ON group_seats (tenant, awaiting, create_time, id);
 
 -- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
 -- Its key comes first, or the integrity check of SQLite 3.40 reports a NULL that is not there.
