@@ -59,7 +59,7 @@ def when(*doings, even_paused=False, kinds=("llm", "human", "graph")):
     def able(self):
         model = self.model
         names = model.those(*doings) if even_paused or not model.paused else []
-        return [name for name in names if model.kinds[name] in kinds]
+        return [name for name in names if model.kinds[name] in kinds and not model.has_enough]
 
     def decorate(act):
         def for_one(self, data):

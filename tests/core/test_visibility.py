@@ -34,7 +34,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
 KINDS = typing.get_args(Stored | Delta)
 SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed", "warning"}
-SECRET_FIELDS |= {"data", "labels"}
+SECRET_FIELDS |= {"data", "labels", "authors"}
 
 
 def event(body):
@@ -101,6 +101,7 @@ def test_what_staff_are_shown_beyond_a_customer(kind):
         "Message": {"data"},
         "ApprovalDecided": {"tool", "author"},
         "TakenOver": {"author"},
+        "ChildEnded": {"authors"},
         "Retrieved": set(kind.__struct_fields__),
     }
 

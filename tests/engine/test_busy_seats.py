@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextspeaker import AbortedError, Attachment, Engine, Turn
+from nextspeaker import AbortedError, Attachment, Engine, Turn, UnavailableError
 from support.conversations import bodies, first, graph_of, human, outline, play, settle, shown
 from support.group_graphs import group
 from support.model_server import Gate, calls, says
@@ -56,6 +56,21 @@ async def test_a_note_is_read_after_the_reply_of_a_child_that_began_before_it(en
     gate.open()
     await settle(engine)
     assert await transcript(engine) == ["On its way.", "No, the other."]
+
+
+async def test_a_note_is_neither_a_childs_task_nor_its_reply(engine, model):
+    child = graph_of({"inner": {}, "you": human()}, transitions={"inner": "END"})
+    speakers = {"bot": {}, "team": {"kind": "graph", "graph": child}, "me": human()}
+    graph = graph_of(speakers, transitions={"bot": "team", "team": "me"})
+    gate = await mid_reply(engine, model, graph, says(inner := Gate(), "Checked."))
+    await engine.post("c", "Thanks.", speaker="me")
+    gate.open()
+    await inner.reached.wait()
+    await engine.post("c", "Hurry.", speaker="you")
+    inner.open()
+    await settle(engine)
+    assert "Order 1 is on its way." in model.prompts_of("inner")[0]
+    assert await transcript(engine, speaker="team") == ["Checked."]
 
 
 async def test_a_long_history_keeps_that_order_however_it_is_read(engine):
@@ -123,6 +138,18 @@ async def test_queued_posts_keep_their_own_authors_and_audiences(engine, model):
     gate.open()
     said = [(it.author, it.turn) for it in bodies(await settle(engine), "message")]
     assert (said[1:3], "Private" in model.prompt()) == ([("ann", 0), ("bo", 2)], False)
+
+
+async def test_no_later_post_overtakes_a_queued_one(engine, model):
+    speakers = {"bot": {}, "agent": human(), "me": human(when_busy="queue")}
+    graph = graph_of(speakers, transitions={"bot": "agent", "agent": "me", "me": "END"})
+    gate = await mid_reply(engine, model, graph)
+    await engine.post("c", "Cancel.", speaker="me")
+    gate.open()
+    await settle(engine)
+    await engine.post("c", "No, keep it.", speaker="me")
+    await engine.post("c", "Hello.", speaker="agent")
+    assert await transcript(engine, speaker="me") == ["Cancel.\n\nNo, keep it."]
 
 
 async def test_a_queued_post_outlives_a_conversation_that_ends_first(engine, model):
@@ -198,6 +225,27 @@ async def test_an_interrupt_closes_the_connection_and_the_next_prompt_has_the_wo
     assert in_order(model.prompt(), "Order 1", "No, the other order.")
     conversation = await engine.get("c")
     assert (conversation.turns, conversation.usage.model_calls) == (1, 2)
+
+
+@with_each_store
+async def test_an_interrupting_post_and_its_repeat_are_told_its_own_seq(engine, model):
+    await mid_reply(engine, model, chat("interrupt"), "Right.")
+    seqs = {await engine.post("c", "No!", request_id="once") for _ in range(2)}
+    assert [it.message.text for it in await settle(engine) if it.seq in seqs] == ["No!"]
+
+
+async def test_an_interrupt_that_is_not_stored_takes_no_usage_away(engine, model, monkeypatch):
+    async def is_down(_):
+        raise UnavailableError("the store is down", "STORE_UNAVAILABLE")
+
+    gate = await mid_reply(engine, model, chat("interrupt"))
+    with monkeypatch.context() as patch:
+        patch.setattr(engine._runtime.store, "append", is_down)
+        with pytest.raises(UnavailableError):
+            await engine.post("c", "No!")
+    gate.open()
+    [reply] = bodies(await settle(engine), "message")
+    assert (reply.text, reply.usage.total_tokens) == ("Order 1 is on its way.", 15)
 
 
 async def test_interrupts_cannot_spend_past_a_budget(engine, model):

@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from nextspeaker import AbortedError, Attachment, Graph, RefusedError
+from nextspeaker import AbortedError, Attachment, Graph, RefusedError, Reply
+from nextspeaker.runtime.step import Step
+from nextspeaker.speakers.history import History
 from support.conversations import (
     EXAMPLES,
     bodies,
@@ -15,6 +17,7 @@ from support.conversations import (
     play,
     settle,
     spoke,
+    until,
 )
 from support.group_graphs import group
 from support.model_server import Gate, Refusal, calls, says
@@ -270,3 +273,82 @@ async def test_children_share_their_parents_budget(engine, model):
     ended = (await play(engine, alone(members, limits={"max_total_tokens": 90})))[-1].ended
     assert ended.reason == "max_total_tokens"
     assert len(model.requests) <= 90 // 15 + len(members)
+
+
+async def test_an_approval_is_judged_by_what_a_fellow_member_has_set_too(engine, model):
+    tools = {
+        "freeze": lambda: Reply("Frozen.", variables={"frozen": True}),
+        "pay": {"call": lambda: "Paid.", "approve": {"by": "boss", "when": "vars.frozen"}},
+    }
+    members = {"a": {"tools": "freeze", "sets": "frozen"}, "b": {"tools": "pay"}}
+    model.will_as("a", calls(("freeze", {})), "Done.")
+    model.will_as("b", [gate := Gate(), *calls(("pay", {}))])
+    graph = alone(members, others={"boss": human()}, tools=tools, variables={"frozen": False})
+    await engine.create(graph, conversation_id="c")
+    await next_of(engine, "member_replied")
+    gate.open()
+    assert (await settle(engine))[-1].waiting.approval.tool == "pay"
+
+
+async def test_during_a_pause_no_more_replies_count_than_the_join(engine):
+    await play(engine, alone({"a": human(), "b": human()}, join="any"))
+    await engine.pause("c")
+    await engine.post("c", "First.", speaker="b")
+    with pytest.raises(AbortedError, match="'panel' already has the replies that it needs"):
+        await engine.post("c", "Second.", speaker="a")
+    await engine.resume("c")
+    assert spoke(await settle(engine)) == ["b", "after"]
+
+
+async def test_no_child_starts_after_a_pause(engine, model, monkeypatch):
+    gate, last_words = Gate(), History.last_words
+
+    async def pausing_meanwhile(*arguments):
+        words = await last_words(*arguments)
+        monkeypatch.setattr(Step, "drop_if_pointless", lambda *_: None)  # as if it had finished
+        await engine.pause("c")
+        gate.reached.set()
+        return words
+
+    monkeypatch.setattr(History, "last_words", pausing_meanwhile)
+    await engine.create(alone({"x": thinking()}), conversation_id="c")
+    await gate.reached.wait()
+    await until(lambda: not engine._runtime.hub.broadcasts)
+    assert (outline(await settle(engine))[-1], model.requests) == ("paused (requested)", [])
+
+
+async def test_the_expected_turn_says_whose_question_a_shared_seat_answers(engine):
+    events = await play(engine, alone({"x": asking("me"), "y": asking("me")}))
+    turns = {it.member: it.waiting.turn for it in bodies(events, "member_waiting")}
+    await engine.post("c", "For y.", author="ann", expected_turn=turns["y"])
+    await engine.post("c", "For x.", author="ann", expected_turn=turns["x"])
+    assert outline(await settle(engine))[-6:-4] == ["x: For x.", "y: For y."]
+
+
+async def test_the_seats_of_a_childs_group_all_answer_one_numbered_question(engine):
+    graph = graph_of({"team": {"kind": "graph", "graph": alone({"a": human(), "b": human()})}})
+    turn = (await play(engine, graph))[-1].waiting.turn
+    for seat in "ab":
+        await engine.post("c", "Yes.", speaker=seat, expected_turn=turn)
+    assert (await settle(engine))[-1].ended
+
+
+@pytest.mark.parametrize(
+    ("edges", "when_busy"),
+    [({"inner": "END"}, "note"), ({"inner": "me", "me": "END"}, "queue")],
+    ids=["note", "queued"],
+)
+async def test_a_post_made_while_a_childs_model_speaks_casts_no_vote(
+    engine, model, edges, when_busy
+):
+    child = graph_of({"inner": {}, "me": human(when_busy=when_busy)}, transitions=edges)
+    speakers = {"panel": group("x"), "x": {"kind": "graph", "graph": child}, "pay": ["Paid."]}
+    passes = {"to": "pay", "when": "replies.all(r, r.text == 'yes')"}
+    rules = [{"to": "pay", "through": "panel"}]
+    graph = graph_of(speakers, transitions={"panel": [passes, "END"], "pay": "END"}, rules=rules)
+    model.will(says(gate := Gate(), "Pay 9,000? I would not."))
+    await engine.create(graph, conversation_id="c")
+    await gate.reached.wait()
+    await engine.post("c", "yes", speaker="me")
+    gate.open()
+    assert "pay" not in spoke(await settle(engine))

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from nextspeaker import Turn
+from nextspeaker import Reply, Turn
 from support.conversations import bodies, graph_of, human, play, settle
 from support.model_server import calls
 from support.stores import with_each_store
@@ -53,3 +53,17 @@ async def test_each_call_that_needs_an_approval_gets_its_own(engine, model):
     assert (sorted(paid), second.arguments) == ([1, 2, 500], '{"amount":900}')
     await engine.decide_approval("c", second.id, False)
     assert ((await settle(engine))[-1].kind, sorted(paid)) == ("ended", [1, 2, 500])
+
+
+async def test_a_call_is_judged_by_the_variables_that_earlier_calls_have_set(engine, model):
+    def pay(amount: int, turn: Turn):
+        return Reply("Paid.", variables={"spent": turn.variables["spent"] + amount})
+
+    tools = {
+        "pay": {"call": pay, "approve": {"by": "boss", "when": "vars.spent + args.amount > 100"}}
+    }
+    speakers = {"a": {"tools": "pay", "parallel_tools": True, "sets": "spent"}, "boss": human()}
+    model.will(calls(("pay", {"amount": 90}), ("pay", {"amount": 91})))
+    await play(engine, graph_of(speakers, tools=tools, variables={"spent": 0}))
+    conversation = await engine.get("c")
+    assert (conversation.variables, conversation.waiting.speaker) == ({"spent": 90}, "boss")

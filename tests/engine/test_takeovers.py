@@ -1,5 +1,6 @@
 """A person who speaks in the place of a model."""
 
+import asyncio
 import json
 
 import pytest
@@ -16,7 +17,7 @@ from support.conversations import (
     settle,
     spoke,
 )
-from support.group_graphs import group
+from support.group_graphs import ALL_AGREE, VOTER, group
 from support.model_server import Gate, Refusal, calls, says
 from support.stores import with_each_store
 
@@ -111,8 +112,10 @@ async def test_it_is_no_way_round_an_edge_or_a_rule(engine):
     with pytest.raises(RefusedError, match="'bot' cannot hand off to 'pay'"):
         await engine.post("c", "Just pay.", speaker="bot", next="pay")
     await engine.post("c", "Please check.", speaker="bot")
-    await engine.post("c", "Hm. NEXT: pay", speaker="checker")
-    assert (await engine.get("c")).speaker == "bot"
+    with pytest.raises(RefusedError, match="'checker' must say who is next"):
+        await engine.post("c", "Hm. NEXT: pay", speaker="checker")
+    await engine.post("c", "Fine.", speaker="checker", next="pay")
+    assert spoke(await settle(engine)) == ["bot", "checker", "pay"]
 
 
 async def test_it_is_no_way_round_an_audience(engine):
@@ -139,7 +142,7 @@ async def test_it_is_no_way_round_an_approval(engine, model):
         await engine.post("c", "Paid.", speaker="bot", variables={"is_paid": True})
     await engine.hand_back("c")
     assert (outline(await settle(engine))[-1], paid) == ("waiting for me (post)", [])
-    assert not any(it.get("tool_calls") for it in model.requests[1]["messages"])
+    assert "This call was withdrawn, and was not run." in model.prompt()
 
 
 async def test_a_running_tool_finishes_before_the_person_is_asked(engine, model):
@@ -215,3 +218,43 @@ async def test_it_reaches_the_models_of_a_child_that_runs_or_starts_later(engine
     await engine.hand_back("c")
     said = [it.text for it in bodies(await settle(engine), "message")]
     assert said == ["By hand.", "Myself again."]
+
+
+async def test_one_person_cannot_cast_two_such_votes_from_within_children(engine):
+    def judge(name):
+        return {"kind": "graph", "graph": graph_of({name: VOTER}), **VOTER}
+
+    speakers = {"panel": group("a", "b"), "a": judge("x"), "b": judge("y"), "pay": ["Paid."]}
+    edges = {"panel": [{"to": "pay", "when": ALL_AGREE}, "END"], "pay": "END"}
+    graph = graph_of(speakers, transitions=edges, rules=[{"to": "pay", "through": "panel"}])
+    await engine.create(graph, conversation_id="c", paused=True)
+    await engine.take_over("c", "sam")
+    await engine.resume("c")
+    await settle(engine)
+    await engine.post("c", speaker="x", data={"ok": True})
+    with pytest.raises(RefusedError, match="'sam' has already replied as 'a'"):
+        await engine.post("c", speaker="y", data={"ok": True})
+    await engine.post("c", speaker="y", data={"ok": True}, author="kim")
+    assert spoke(await settle(engine)) == ["a", "b", "pay"]
+
+
+@pytest.mark.parametrize("speakers", [{}, {"panel": group("a")}], ids=["alone", "member"])
+async def test_a_model_that_is_handed_back_remembers_the_tools_that_it_ran(engine, model, speakers):
+    model.will(calls(("pay", {})), says(gate := Gate()), "Done.")
+    graph = graph_of({**speakers, "a": {"tools": "pay"}}, tools={"pay": lambda: "Receipt 7."})
+    await engine.create(graph, conversation_id="c")
+    await gate.reached.wait()
+    await engine.take_over("c", "sam")
+    await engine.hand_back("c")
+    await settle(engine)
+    assert model.prompt().count("Receipt 7.") == 1
+
+
+async def test_an_interrupted_reply_is_no_answer_to_ask(engine, model):
+    model.will(says("We refund", gate := Gate()))
+    asking = asyncio.create_task(engine.ask(Graph.chat(), "Well?", conversation_id="c"))
+    await gate.reached.wait()
+    await first(engine.watch("c"), "delta")
+    await engine.take_over("c", "sam")
+    with pytest.raises(RefusedError, match="with no answer"):
+        await asking

@@ -35,6 +35,11 @@ class GroupModel:
     def those(self, *doings):
         return [name for name, it in self.doing.items() if it in doings and name not in self.failed]
 
+    @property
+    def has_enough(self):
+        """It stays so only during a pause."""
+        return self.replies is not None and len(self.replies) >= self.join
+
     def move(self, name, doing):
         self.doing[name] = doing
         self.failed.discard(name)

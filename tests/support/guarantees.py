@@ -74,12 +74,6 @@ def nothing_acknowledged_lost(record):
     """Nor anything published: a history that forked would differ from what someone saw."""
     stored = {(name, event.seq): event for name, log in record.logs.items() for event in log}
     said = {key: it.text for key, event in stored.items() if (it := _message_in(event))}
-    for (name, seq), event in stored.items():
-        # A post that interrupts is given this event's seq, and follows the model's words.
-        if event.interrupted:
-            after = stored.get((name, seq + 1))
-            has_words = bool(after and after.message and after.message.interrupted)
-            said[name, seq] = said.get((name, seq + 1 + has_words))
     seen = [event for stream in record.streams for event in stream.events]
     return [
         *(name for name in record.created if (name, 1) not in stored),

@@ -14,7 +14,7 @@ import msgspec
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation.family import SEPARATOR
+from nextspeaker.conversation.child_ids import SEPARATOR
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.visibility import OPERATOR, PUBLIC
 from nextspeaker.errors import InvalidInputError, OutOfRangeError

@@ -237,4 +237,8 @@ def _is_not_a_stop(event: Event) -> bool:
 
 
 def _turns_in(events: Iterable[Event]) -> list[Message]:
-    return [event.message for event in events if event.message and event.message.turn]
+    return [
+        event.message
+        for event in events
+        if event.message and event.message.turn and not event.message.interrupted
+    ]

@@ -47,12 +47,18 @@ class Decision:
         self.files: dict[str, bytes] = {}  # the data of these events' attachments, by id
         self.parent: Decision | None = None
         self.children: dict[str, Decision] = {}  # by id
+        self.receipt_seq = 0  # what the client is told, if not the first of these events
         self.is_accounted_for = False  # its ending, with its usage, is in its parent's log
 
     @property
     def sets_running(self) -> bool:
         """Whether these events make work for an engine."""
         return self.state.runnable and not (self.before.last_seq and self.before.runnable)
+
+    @property
+    def whole(self) -> "Decision":
+        """For a member, the decision of its conversation."""
+        return self
 
     @property
     def innermost(self) -> "Decision":
@@ -129,6 +135,7 @@ class Decision:
                 reason=ended.end_reason,
                 attended=ended.unattended_turns < ended.turns,
                 usage=ended.usage,
+                authors=ended.authors,
             )
         )
 

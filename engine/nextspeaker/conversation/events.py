@@ -268,6 +268,7 @@ class ChildEnded(_Body, frozen=True, kw_only=True, tag="child_ended"):
     reason: EndReason
     attended: bool = False
     usage: Usage = NO_USAGE
+    authors: tuple[str, ...] = ()  # who took a turn in it, if it is within a group
 
 
 class Summarized(_Body, frozen=True, kw_only=True, tag="summarized"):

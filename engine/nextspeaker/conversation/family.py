@@ -7,6 +7,7 @@ that member does.
 from msgspec.structs import replace
 
 from nextspeaker.conversation import commands, groups
+from nextspeaker.conversation.child_ids import child_id
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     NO_USAGE,
@@ -21,26 +22,17 @@ from nextspeaker.conversation.state import Address, State, blank_state
 from nextspeaker.conversation.voices import voice_of
 from nextspeaker.plan.variables import checked_values
 
-# A child's id is PARENT/TURN, and a member's is PARENT/TURN.PLACE, by its place in the roster.
-# Clients cannot put a slash in an id.
-SEPARATOR = "/"
 # Every child counts its turns from 1. So that a late post cannot answer another child's question,
 # the parent gives each question a number of its own, far above any real turn's.
 _CHILD_QUESTIONS = 1_000_000_000
 _SEEDS_APART = 1_000_003  # so that members do not make the same random choices
 
 
-def root_id(conversation_id: str) -> str:
-    """The id of the outermost conversation that this one is part of."""
-    return conversation_id.partition(SEPARATOR)[0]
-
-
 def start_child(decision: Decision, task: str, attachments: tuple[Attachment, ...] = ()) -> None:
     state, plan = decision.state, decision.plan.children[decision.state.speaker]
     is_member = state.speaker in decision.plan.members
     place = list(decision.plan.speakers).index(state.speaker) + 1 if is_member else 0
-    suffix = f".{place}" if place else ""
-    address = Address(state.tenant, f"{state.id}{SEPARATOR}{state.turns + 1}{suffix}")
+    address = Address(state.tenant, child_id(state.id, state.turns + 1, place))
     decision.add(ChildStarted(speaker=state.speaker, conversation_id=address.id))
     bindings = state.bindings and state.bindings.of_child(state.speaker)
     child = Decision(plan, blank_state(address, decision.now, bindings), decision.now)
@@ -78,8 +70,10 @@ def _mirror_child(parent: Decision, speaker: str, below: Decision) -> None:
             parent.cancel()
         return
     waiting = _stopped_for(child)
-    if waiting and waiting != _stopped_for(below.before):
+    if waiting and waiting != (earlier := _stopped_for(below.before)):
         turn = waiting.turn and _CHILD_QUESTIONS + parent.state.last_seq + 1
+        if waiting.speakers and earlier and earlier.turn == waiting.turn and voice.state.waiting:
+            turn = voice.state.waiting.turn  # a group asks its remaining seats the same question
         voice.add(replace(waiting, child_id=waiting.child_id or child.id, turn=turn))
     elif voice.state.waiting and not waiting:
         voice.add(ChildContinued(speaker=speaker, conversation_id=child.id))

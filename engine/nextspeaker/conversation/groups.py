@@ -33,10 +33,12 @@ def _join(decision: Decision, gathering: Gathering) -> None:
 
 
 def _pause(decision: Decision, pause: Paused) -> None:
-    """Children that wait are paused too, or a post would set one running in a paused family."""
+    """Its children are held too, or a post or a timer would set one running in a paused family."""
     decision.add(pause)
     for level in decision.with_descendants():
-        if not (level.state.paused or level.state.end_reason):
+        own = level.state.paused
+        could_go_on = own is None or own.reason is PauseReason.PROVIDER_UNAVAILABLE
+        if level is not decision and could_go_on and not level.state.end_reason:
             level.add(Paused(reason=PauseReason.REQUESTED, planned=True))
 
 

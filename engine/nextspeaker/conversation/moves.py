@@ -124,7 +124,8 @@ def _member_moves(phase: Gathering, name: str, event: Stored) -> Gathering:
     if isinstance(moved, Choosing):
         moved = Answered(event if isinstance(event, Message) else None)
     variables = member.variables | getattr(event, "variables", {})
-    after = Member(cast(MemberPhase, moved), member.moves + 1, variables)
+    authors = getattr(event, "authors", member.authors)
+    after = Member(cast(MemberPhase, moved), member.moves + 1, variables, authors=authors)
     return replace(phase, members={**phase.members, name: after})
 
 

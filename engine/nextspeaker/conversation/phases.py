@@ -104,6 +104,7 @@ class Member(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     moves: int = 0
     variables: dict[str, Any] = {}  # that its tools have set, of which no other member is told
     failure: Paused | None = None
+    authors: tuple[str, ...] = ()  # who took a turn in its child, once that has ended
 
     @property
     def reply(self) -> Message | None:

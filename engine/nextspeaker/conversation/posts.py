@@ -7,18 +7,16 @@ from typing import Any
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation import queued_posts, routing
+from nextspeaker.conversation import routing
+from nextspeaker.conversation.busy_seats import post_out_of_turn
 from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Attachment, DecidedBy, Message, Role, Waiting
-from nextspeaker.conversation.interruptions import can_interrupt, interrupt
-from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.phases import Answered, AwaitingPost
 from nextspeaker.conversation.seats import check_granted, find_seat
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.typed_turns import Typed, typed
-from nextspeaker.conversation.visibility import hears
-from nextspeaker.conversation.voices import MemberDecision
+from nextspeaker.conversation.votes import check_may_answer
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_updates
@@ -41,7 +39,7 @@ class Post:
 
 def post(decision: Decision, post: Post, limits: InputLimits) -> None:
     _check_turn(require_not_ended(decision), post.expected_turn)
-    decision, seat = find_seat(decision, post.speaker, post.author)
+    decision, seat = find_seat(decision, post.speaker, post.author, post.expected_turn)
     check_granted(decision, seat, post.author, post.seats)
     plan, state = decision.plan, decision.state
     turn = _turn_of(state, seat) if not post.keep_floor else None
@@ -51,9 +49,10 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         raise AbortedError(message, "WRONG_TURN", turn=str(state.turns + 1))
     if seat in state.taken_over:
         post = _as_stand_in(post, state, seat)
-    if turn and isinstance(decision, MemberDecision):
+    if turn:
+        check_may_answer(decision, post.author)
+    if turn and seat in plan.members:
         post = replace(post, next="")  # a member's hint is ignored
-        _check_one_seat_each(decision.whole, seat, post.author)
     _check_fits(post, seat, turn)
     sets = plan.speakers[seat].sets
     text = post.text.strip()
@@ -76,34 +75,7 @@ def post(decision: Decision, post: Post, limits: InputLimits) -> None:
         hint = routing.as_hint(plan, post.next) if post.next else None
         routing.take_turn(decision, said, hint, DecidedBy.CLIENT)
     else:
-        whole = decision.whole if isinstance(decision, MemberDecision) else decision
-        _post_out_of_turn(whole, said, post.keep_floor, limits)
-
-
-def _post_out_of_turn(
-    decision: Decision, said: Message, keep_floor: bool, limits: InputLimits
-) -> None:
-    plan, state, seat = decision.plan, decision.state, said.speaker
-    may_queue = not keep_floor and queued_posts.may_queue(plan, seat)
-    awaits_approval = bool(state.waiting and state.waiting.approval)
-    match plan.speakers[seat].when_busy:
-        case "reject" if state.is_busy:
-            message = f"{quoted(state.speaker)} has the floor; post again when it has finished"
-            raise AbortedError(message, "BUSY", speaker=state.speaker)
-        case "interrupt" if state.is_busy and can_interrupt(decision):
-            if hears(state.speaker, seat, said.audience):
-                return _cut_in(decision, said)
-        case "interrupt" | "queue" if may_queue and state.is_busy:
-            return queued_posts.hold(decision, said, limits)
-        case "queue" if may_queue and awaits_approval:
-            return queued_posts.hold(decision, said, limits)
-    return decision.add(said)
-
-
-def _cut_in(decision: Decision, said: Message) -> None:
-    """It leads to a model call and takes no turn, so the budgets are what bounds it."""
-    interrupt(decision)
-    record_within_turn(decision, [said])
+        post_out_of_turn(decision.whole, said, post.keep_floor, limits)
 
 
 def _as_stand_in(post: Post, state: State, seat: str) -> Post:
@@ -112,21 +84,6 @@ def _as_stand_in(post: Post, state: State, seat: str) -> Post:
         message = f"{quoted(seat)} is taken over, and a post in its place cannot set variables"
         raise RefusedError(message, "VARIABLE_NOT_SETTABLE", speaker=seat)
     return replace(post, author=post.author or state.taken_over[seat])
-
-
-def _check_one_seat_each(group: Decision, seat: str, author: str) -> None:
-    """One person may stand in for several models, unless a rule rests on their votes."""
-    state = group.state
-    assert state.gathering is not None
-    for reply in state.gathering.replies:
-        both_are_models = not {seat, reply.speaker} & set(group.plan.seats)
-        is_exempt = both_are_models and state.speaker not in group.plan.gates
-        if author and reply.author == author and not is_exempt:
-            message = (
-                f"{quoted(author)} has already replied as {quoted(reply.speaker)}, "
-                "and one author counts for one seat"
-            )
-            raise RefusedError(message, "AUTHOR_HAS_REPLIED", speaker=reply.speaker)
 
 
 def _check_turn(state: State, expected: int) -> None:

@@ -130,8 +130,10 @@ def open_floor(decision: Decision) -> None:
 def wait_if_human(decision: Decision) -> None:
     plan, state = decision.plan, decision.state
     seat = plan.speakers[state.speaker]
-    if seat.kind == "human" or state.is_spoken_for(plan, state.speaker):
+    is_spoken_for = state.is_spoken_for(plan, state.speaker)
+    if seat.kind == "human" or is_spoken_for:
         legal = allowed(plan, state)
+        must_choose = is_spoken_for and state.speaker in plan.gates and not seat.output
         decision.add(
             Waiting(
                 speaker=state.speaker,
@@ -139,7 +141,7 @@ def wait_if_human(decision: Decision) -> None:
                 allowed=legal,
                 deadline=decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None,
                 turn=state.turns + 1,
-                require_next=bool(legal) and seat.require_next,
+                require_next=bool(legal) and (seat.require_next or must_choose),
             )
         )
 

@@ -11,12 +11,18 @@ from nextspeaker.errors import InvalidInputError, PermissionDeniedError, Refused
 from nextspeaker.plan.names import name_key
 
 
-def find_seat(decision: Decision, spelling: str, author: str) -> tuple[Decision, str]:
+def find_seat(decision: Decision, spelling: str, author: str, turn: int) -> tuple[Decision, str]:
     """The awaited seat of that name, or else the innermost. A taken-over model counts as a seat.
 
-    With no name: the awaited seat, or else the only one.
+    With no name: the awaited seat, or else the only one. If the children of several members await
+    one seat, `turn` says whose question is meant.
     """
-    awaited = [it for it in all_voices(decision) if isinstance(it.state.phase, AwaitingPost)]
+    asked = [
+        it.live_child_id for it in decision.state.voices if it.waiting and it.waiting.turn == turn
+    ]
+    meant = [decision.children[it] for it in asked if it]
+    reachable = (voice for level in (*meant, decision) for voice in all_voices(level))
+    awaited = [it for it in reachable if isinstance(it.state.phase, AwaitingPost)]
     levels = list(decision.with_descendants())
     seats = list(dict.fromkeys(seat for level in levels for seat in level.plan.seats))
     if not spelling:

@@ -1,5 +1,6 @@
 """A conversation's state, and the one function that changes it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import auto
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nextspeaker.conversation.bindings_record import BindingsRecord
+from nextspeaker.conversation.child_ids import is_within_group
 from nextspeaker.conversation.events import (
     NO_USAGE,
     ApprovalDecided,
@@ -117,6 +119,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     asked_at: int = 0  # the seq at which a group or a child began this turn, and stopped hearing
     variables_when_asked: dict[str, Any] = {}  # which a group's members start from
 
+    authors: tuple[str, ...] = ()  # who has taken a turn, if it is a child within a group
     last_note: int = 0  # the seq of the latest post out of turn
     queued: tuple[Message, ...] = ()
     interruptions: dict[str, int] = {}  # in this turn, by speaker
@@ -195,6 +198,8 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 
     def still_needs(self, basis: "State") -> bool:
         """Whether the work that a voice began at `basis` is still wanted."""
+        if self.gathering and self.gathering.missing <= 0:
+            return False  # it is paused, and joins once it is resumed
         voice = self.voice(basis.speaker)
         if voice.step_id == basis.step_id:
             return True
@@ -298,7 +303,9 @@ def _changes(state: State, body: Stored) -> dict[str, Any]:
                 "labels": body.labels,
             }
         case ChildEnded():
-            return {"unattended_turns": 0} if body.attended else {}
+            return _with_authors(state, body.authors) | (
+                {"unattended_turns": 0} if body.attended else {}
+            )
         case ApprovalDecided():
             return {} if body.timed_out else {"unattended_turns": 0}
         case Summarized():
@@ -340,6 +347,8 @@ def _changes_by_several(state: State, body: Stored) -> dict[str, Any]:
 def _spoken(state: State, message: Message) -> dict[str, Any]:
     speaker = message.speaker
     changes = _answered(state, message) if message.turn and not message.interrupted else {}
+    if message.turn and message.author:
+        changes |= _with_authors(state, [message.author])
     if not message.turn:
         changes["last_note"] = state.last_seq + 1
     if message.queued_posts:
@@ -351,6 +360,12 @@ def _spoken(state: State, message: Message) -> dict[str, Any]:
     if message.audience:
         changes["heard_private"] = state.heard_private.union(message.audience, [speaker])
     return changes
+
+
+def _with_authors(state: State, authors: Sequence[str]) -> dict[str, Any]:
+    return (
+        {"authors": tuple(sorted({*state.authors, *authors}))} if is_within_group(state.id) else {}
+    )
 
 
 def _answered(state: State, turn: Message | Passed) -> dict[str, Any]:

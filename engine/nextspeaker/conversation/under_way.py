@@ -5,7 +5,10 @@ from nextspeaker.conversation.state import State
 
 
 class UnderWay:
-    """Each method takes one of `State.voices`. This class knows of no work: the runtime's does."""
+    """Each method takes one of `State.voices`. This class knows of no work: the runtime's does.
+
+    Usage that a decision is given here is its to record, and the step will not record it again.
+    """
 
     def cut_off(self, voice: State) -> Message | None:
         """Stop its reply, and give the words that watchers have seen, with no usage."""

@@ -178,7 +178,10 @@ ROWS: dict[type[Struct], Row] = {
     ChildStarted: Row(_speakers_audience, person="speaker conversation_id"),
     ChildContinued: Row(_speakers_audience, person="speaker conversation_id"),
     ChildEnded: Row(
-        _speakers_audience, person="speaker conversation_id reason attended", viewer="usage"
+        _speakers_audience,
+        person="speaker conversation_id reason attended",
+        staff="authors",
+        viewer="usage",
     ),
     Summarized: Row(_its_viewer, person="viewer text through_seq", viewer="usage"),
     GuardFailed: Row(_speakers_audience, person="speaker target", operator="detail"),

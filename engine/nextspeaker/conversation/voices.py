@@ -30,9 +30,13 @@ from nextspeaker.conversation.events import (
 class MemberDecision(Decision):
     def __init__(self, whole: Decision, name: str) -> None:
         super().__init__(whole.plan, whole.state.voice(name), whole.now, whole.under_way)
-        self.whole = whole
+        self._whole = whole
         self.parent, self.children = whole.parent, whole.children
         self._name = name
+
+    @property
+    def whole(self) -> Decision:
+        return self._whole
 
     def link_child(self, child: Decision) -> None:
         self.whole.link_child(child)

@@ -46,7 +46,8 @@ class Chat:
                     self.show(entry.message.attachments)
             elif entry.tool_uses:
                 self.use_tools(tool_use_messages(entry.tool_uses, origin, with_text=False))
-                self.say("assistant", entry.rendered() or "(done)")
+                silence = "(interrupted)" if entry.message.interrupted else "(done)"
+                self.say("assistant", entry.rendered() or silence)
             else:
                 self.say("assistant", entry.rendered())
 

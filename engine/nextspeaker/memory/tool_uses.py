@@ -21,6 +21,7 @@ ToolUses = Sequence[ToolCalled | ToolReturned]
 
 _TOKENS_AROUND = 10
 _SHORTEST_RESULT = 32
+_NOT_RUN = "Error: This call was withdrawn, and was not run."
 
 
 def portable_call_id(*parts: object) -> str:
@@ -54,8 +55,8 @@ def tool_use_messages(
 ) -> Iterator[PromptMessage]:
     """`with_text` is false for a finished turn, whose message repeats the text of its calls."""
     results = {it.call_id: it for it in tool_uses if isinstance(it, ToolReturned)}
-    answered = (it for it in tool_uses if isinstance(it, ToolCalled) and it.call_id in results)
-    for _, group in groupby(answered, key=lambda call: call.round):
+    made = (it for it in tool_uses if isinstance(it, ToolCalled))
+    for _, group in groupby(made, key=lambda call: call.round):
         calls = list(group)
         text = without_reasoning(calls[0].raw) if with_text else ""
         message = says("assistant", inert(text))
@@ -63,7 +64,8 @@ def tool_use_messages(
         message.parts.extend(requests)
         yield message
         for call, request in zip(calls, requests, strict=True):
-            result = ToolResult(request.call_id, _result_text(results[call.call_id]))
+            returned = results.get(call.call_id)
+            result = ToolResult(request.call_id, _result_text(returned) if returned else _NOT_RUN)
             yield PromptMessage("tool", [result])
 
 

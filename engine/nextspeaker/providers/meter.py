@@ -18,23 +18,13 @@ class Meter:
         self.lost_calls = lost_calls
         self.under_way: Callable[[], Usage] | None = None  # estimates the call that is being made
         self._spent = NO_USAGE
-        self._dropped: Usage | None = None
 
     def add(self, usage: Usage) -> None:
         self._spent += usage
 
     @property
     def usage(self) -> Usage:
-        """For the step's own event."""
-        if self._dropped is not None:
-            return NO_USAGE
         return self._spent + self.under_way() if self.under_way else self._spent
-
-    def drop(self) -> Usage:
-        """For another's event, which stops the step. Asking again gives the same."""
-        if self._dropped is None:
-            self._dropped = self.usage
-        return self._dropped
 
 
 def priced(usage: Usage, model: Model) -> Usage:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from enum import Enum, auto
 
 import structlog
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from nextspeaker.base.background import wait_for_store
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import CallDropped
-from nextspeaker.conversation.state import State
+from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.voices import voice_of
 from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
 from nextspeaker.runtime.bindings import BindingsFinder
@@ -18,13 +19,21 @@ from nextspeaker.runtime.broadcast import Broadcast
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.journal import Decide, Journal
+from nextspeaker.runtime.open_steps import OpenSteps
 from nextspeaker.runtime.step import Step, is_about_the_store
-from nextspeaker.runtime.under_way import StepsUnderWay
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.history import History
 from nextspeaker.speakers.services import SpeakerServices
 from nextspeaker.stores.protocol import Store
+
+
+class _Outcome(Enum):
+    """Of trying to store a step's result."""
+
+    DECIDED = auto()
+    HELD = auto()  # until a pause is over
+    STALE = auto()
 
 
 class Activation:
@@ -40,14 +49,14 @@ class Activation:
         store: Store,
         journal: Journal,
         hub: WatchHub,
-        under_way: StepsUnderWay,
+        open_steps: OpenSteps,
         catalog: Catalog,
         bindings: BindingsFinder,
         services: SpeakerServices,
     ) -> None:
         self._journal = journal
         self._hub = hub
-        self._under_way = under_way
+        self._open_steps = open_steps
         self._catalog = catalog
         self._bindings = bindings
         self._services = services
@@ -129,15 +138,16 @@ class Activation:
         structlog.contextvars.bind_contextvars(conversation=voice.id, speaker=voice.speaker)
         was_lost = self.lost_calls and voice.last_seq == self._first_state.last_seq
         self._steps.add(step := Step(voice, self.lost_calls if was_lost else 0))
+        self._open_steps.add(step)
         try:
-            with self._under_way.holding(step):
-                await self._work_and_store(step, broadcast)
+            await self._work_and_store(step, broadcast)
         except (NotFoundError, NewerFormatError):
             self.stopping = True  # it was deleted, or is a newer replica's now
         except UnavailableError as error:
             await wait_for_store(error)
         finally:
             self._steps.remove(step)
+            self._open_steps.remove(step)
 
     async def _work_and_store(self, step: Step, broadcast: Broadcast) -> None:
         try:
@@ -159,40 +169,58 @@ class Activation:
             return None
         draft = broadcast.draft_for(plan, voice)
         return await step.work(
-            TurnContext(self._services, plan, bindings, voice, self.history, draft, step.meter)
+            TurnContext(
+                self._services,
+                plan,
+                bindings,
+                voice,
+                self.history,
+                draft,
+                step.meter,
+                self.state.variables,
+            )
         )
 
     async def _record_dropped(self, step: Step) -> None:
         """Another process cannot know what the call that it stopped had used."""
-        usage = step.meter.usage
+        basis, usage = step.basis, step.meter.usage
+        if step.is_counted or not usage.model_calls:
+            return
+        is_recorded = False
 
         def record(decision: Decision) -> None:
+            nonlocal is_recorded
             state = decision.state
-            if state.paused and state.step_id == step.basis.step_id and not state.gathering:
+            is_recorded = not state.end_reason
+            if state.paused and state.attempt == basis.attempt:
                 decision.add(replace(state.paused, usage=usage))
-            elif not state.end_reason:
-                decision.add(CallDropped(speaker=step.basis.speaker, usage=usage))
+            elif is_recorded:
+                decision.add(CallDropped(speaker=basis.speaker, usage=usage))
 
-        if usage.model_calls:
-            with suppress(UnavailableError):
-                await self._commit(record)
+        with suppress(UnavailableError):
+            await self._commit(record)
+            level = self.state
+            while not is_recorded and level.parent_id:  # a join has cancelled this child
+                level = await self._journal.load(Address(level.tenant, level.parent_id))
+                await self._journal.commit(level, record)
 
     async def _store(self, step: Step, result: StepResult) -> bool:
         """Store finished work, however long a pause or the store makes it wait.
 
-        False if the conversation has left the step that the work began at: another worker has taken
-        that step, or it was interrupted, or its group has joined, or the conversation has ended.
+        False if it is surely not stored, since the conversation has left the step that it began at:
+        another worker took that step, or it was interrupted, its group joined, or all has ended.
         """
-        basis, is_held, is_decided, may_be_stored = step.basis, False, False, False
+        basis, outcome, may_be_stored = step.basis, _Outcome.STALE, False
 
         def decide_if_current(decision: Decision) -> None:
-            nonlocal is_held, is_decided
+            nonlocal outcome
             state = decision.state
-            is_current = state.still_needs(basis)
-            is_held = (
-                is_current and bool(state.paused) and not (result.during_pause or state.gathering)
-            )
-            if is_decided := is_current and not is_held:
+            if step.is_counted or not state.still_needs(basis):
+                outcome = _Outcome.STALE
+            elif state.paused and not (result.during_pause or state.gathering):
+                outcome = _Outcome.HELD
+            else:
+                outcome = _Outcome.DECIDED
                 result.decide(voice_of(decision, basis.speaker))
 
         while True:
@@ -201,11 +229,11 @@ class Activation:
             except NewerFormatError:
                 raise
             except UnavailableError as error:
-                may_be_stored |= is_decided  # the store may have failed only to say so
+                may_be_stored |= outcome is _Outcome.DECIDED  # it may have failed only to say so
                 await wait_for_store(error)
                 continue
-            if not is_held or self.stopping:
-                return is_decided or is_held or may_be_stored
+            if outcome is not _Outcome.HELD or self.stopping:
+                return outcome is not _Outcome.STALE or may_be_stored
             while self.state.paused and self.state.still_needs(basis):
                 self._changed.clear()
                 await self._changed.wait()

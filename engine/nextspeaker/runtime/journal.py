@@ -11,14 +11,15 @@ from nextspeaker.base.text import quoted
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.bindings_record import BindingsRecord
+from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import unwrapped
 from nextspeaker.conversation.state import Address, State, blank_state
-from nextspeaker.conversation.under_way import UnderWay
 from nextspeaker.errors import AlreadyExistsError, ExhaustedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
+from nextspeaker.runtime.open_steps import Claims, OpenSteps
 from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.reading import state_of
@@ -58,13 +59,13 @@ class Journal:
         catalog: Catalog,
         ownership: Ownership,
         tracing: Tracing,
-        under_way: UnderWay,
+        open_steps: OpenSteps,
     ) -> None:
         self._store = store
         self._catalog = catalog
         self._ownership = ownership
         self._tracing = tracing
-        self._under_way = under_way
+        self._open_steps = open_steps
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -81,7 +82,7 @@ class Journal:
         time = now()
         decide(decision := Decision(plan, blank_state(address, time, bindings), time))
         try:
-            if await self._append(decision, request):
+            if await self._append(decision, request, Claims(self._open_steps)):
                 return decision.state
         except ExhaustedError:
             # A repeat of an earlier create starts nothing, so it is answered even at the cap.
@@ -100,10 +101,11 @@ class Journal:
         while True:
             if request.key and (seq := await self._store.request_seq(address, request.key)):
                 return Receipt(await self.load(address), seq)
-            if decision := await self._with_family(state):
+            if decision := await self._with_family(state, claims := Claims(self._open_steps)):
                 decide(decision)
-                if await self._append(decision, request):
-                    return Receipt(decision.state, state.last_seq + bool(decision.events))
+                if await self._append(decision, request, claims):
+                    seq = decision.receipt_seq or state.last_seq + bool(decision.events)
+                    return Receipt(decision.state, seq)
             if (state := await self.load(address)).create_time != created:
                 raise not_found(address)  # it was deleted, and its id used again
 
@@ -126,7 +128,7 @@ class Journal:
             found += [await self.load(Address(state.tenant, it)) for it in parent.live_children]
         return found
 
-    async def _with_family(self, state: State) -> Decision | None:
+    async def _with_family(self, state: State, claims: Claims) -> Decision | None:
         """An empty decision, linked to those of its parents and of all their live children.
 
         None if `state` is out of date, so that the caller loads it again.
@@ -134,7 +136,7 @@ class Journal:
         time = now()
 
         async def blank(of: State) -> Decision:
-            return Decision(await self._catalog.plan_of(of), of, time, self._under_way)
+            return Decision(await self._catalog.plan_of(of), of, time, claims)
 
         async def relative(conversation_id: str) -> Decision:
             return await blank(await self.load(Address(state.tenant, conversation_id)))
@@ -155,7 +157,7 @@ class Journal:
                     levels.append(child)
         return levels[0]
 
-    async def _append(self, decision: Decision, request: ClientCall) -> bool:
+    async def _append(self, decision: Decision, request: ClientCall, claims: Claims) -> bool:
         """False if another writer came first.
 
         A request is recorded even if it changed nothing. Otherwise its retry would be decided
@@ -176,19 +178,23 @@ class Journal:
                 request.key if it is decision else "",
                 _files_of(it),
                 changed_group_seats(it.before, it.state),
+                it.receipt_seq,
             )
             for it in levels
             if it.events or it is decision
         ]
         async with request.admit() if starting else nullcontext():
             # Shielded, so that a caller who hangs up cannot leave events stored but not announced.
-            return await asyncio.shield(self._append_and_announce(changes, changed))
+            return await asyncio.shield(self._append_and_announce(changes, changed, claims))
 
-    async def _append_and_announce(self, changes: list[Change], changed: list[Decision]) -> bool:
+    async def _append_and_announce(
+        self, changes: list[Change], changed: list[Decision], claims: Claims
+    ) -> bool:
         try:
             await self._store.append(changes)
         except ConflictError:
             return False
+        claims.confirm()
         for decision in changed:
             for listener in self.listeners:
                 listener(decision)
@@ -210,8 +216,8 @@ def _files_of(decision: Decision) -> list[StoredFile]:
     if not (decision.files or (started and started.forked_from)):
         return []
     files: dict[str, bytes | None] = {}
-    if source := family.root_id(started.forked_from) if started else "":
+    if source := root_id(started.forked_from) if started else "":
         bodies = (unwrapped(event.body) for event in decision.events)
         files = {it.id: None for body in bodies for it in getattr(body, "attachments", ())}
-    tenant, owner = decision.state.tenant, family.root_id(decision.state.id)
+    tenant, owner = decision.state.tenant, root_id(decision.state.id)
     return [StoredFile(tenant, owner, *it, source) for it in (files | decision.files).items()]

@@ -10,7 +10,7 @@ from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.config.schema import Config, TelemetryConfig
 from nextspeaker.base.background import Background
 from nextspeaker.base.log import logger
-from nextspeaker.conversation.family import root_id
+from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.errors import NewerFormatError, NotFoundError
 from nextspeaker.knowledge.knowledge_base import KnowledgeBase
@@ -24,7 +24,7 @@ from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
-from nextspeaker.runtime.under_way import StepsUnderWay
+from nextspeaker.runtime.open_steps import OpenSteps
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
 from nextspeaker.stores import Store
@@ -61,8 +61,8 @@ class Runtime:
         self.catalog = Catalog(store, config, graphs)
         self.bindings = BindingsFinder(store, self.catalog)
         self.hub = WatchHub()
-        self.under_way = StepsUnderWay(self.hub)
-        self.journal = Journal(store, self.catalog, ownership, tracing, self.under_way)
+        self._open_steps = OpenSteps(self.hub)
+        self.journal = Journal(store, self.catalog, ownership, tracing, self._open_steps)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
         self.feed = FeedHub(store)
         self.webhooks = self._webhook_senders(config) if ownership.drives else None
@@ -156,7 +156,7 @@ class Runtime:
             store=self.store,
             journal=self.journal,
             hub=self.hub,
-            under_way=self.under_way,
+            open_steps=self._open_steps,
             catalog=self.catalog,
             bindings=self.bindings,
             services=self.services,

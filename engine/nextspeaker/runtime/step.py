@@ -4,6 +4,7 @@ import asyncio
 import traceback
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -34,45 +35,54 @@ class Step:
         self.meter = Meter(lost_calls)
         self.is_finished = False
         self.is_dropped = False
-        self._running: tuple[TurnContext, asyncio.Timeout] | None = None
+        self.is_counted = False  # another's event holds its usage, so its result is not stored
+        self._running: tuple[TurnContext, asyncio.Task[Any]] | None = None
 
     async def work(self, context: TurnContext) -> StepResult | None:
         """The slow part. None if it was dropped."""
-        state = self.basis
+        state, task = self.basis, asyncio.current_task()
+        assert task is not None
         about = {"gen_ai.agent.name": state.speaker, "gen_ai.conversation.id": state.id}
-        with context.services.tracing.span("invoke_agent", state.speaker, about):
-            return await self._until_dropped_or_expired(context)
-
-    async def _until_dropped_or_expired(self, context: TurnContext) -> StepResult | None:
-        expires = self.basis.expire_time
-        limit = asyncio.timeout((expires - now()).total_seconds() if expires else None)
+        self._running, result = (context, task), None
         try:
-            async with limit:
-                self._running = context, limit
-                return await take_step(context)
-        except TimeoutError:
-            if not limit.expired():
+            with context.services.tracing.span("invoke_agent", state.speaker, about):
+                result = await _within_deadline(context)
+        except asyncio.CancelledError:
+            if task.cancelling() > self.is_dropped:  # the engine is stopping as well
                 raise
         finally:
             self._running, self.is_finished = None, True
-        if self.is_dropped:
-            return None
-        dropped = self.meter.usage
-        return StepResult(lambda decision: decision.end(EndReason.MAX_DURATION, dropped))
+            if self.is_dropped:
+                task.uncancel()
+        return None if self.is_dropped else result
 
     def drop_if_pointless(self, state: State) -> None:
+        """A pause or an interruption lets code finish, but lets none start."""
         if self._running is None or self.is_dropped:
             return
-        context, limit = self._running
-        if not state.still_needs(self.basis) or (state.paused and not context.running_code):
+        (context, task), basis = self._running, self.basis
+        is_stopped = state.paused or state.voice(basis.speaker).step_id != basis.step_id
+        if not state.still_needs(basis) or (is_stopped and not context.running_code):
             self.is_dropped = True
             context.draft.close()
-            if not limit.expired():
-                limit.reschedule(0)
+            task.cancel()
 
     def failed(self, error: Exception) -> StepResult:
         paused = replace(_pause_for(error), usage=self.meter.usage)
         return StepResult(partial(record_within_turn, bodies=[paused]))
+
+
+async def _within_deadline(context: TurnContext) -> StepResult:
+    if (expire_time := context.state.expire_time) is None:
+        return await take_step(context)
+    try:
+        async with asyncio.timeout((expire_time - now()).total_seconds()) as limit:
+            return await take_step(context)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+    dropped = context.meter.usage
+    return StepResult(lambda decision: decision.end(EndReason.MAX_DURATION, dropped))
 
 
 def is_about_the_store(error: Exception) -> bool:

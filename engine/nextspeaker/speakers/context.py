@@ -50,6 +50,7 @@ class TurnContext:
     history: History
     draft: Draft
     meter: Meter
+    all_variables: Mapping[str, Any]  # with what fellow members have set, which `state` leaves out
     # A pause stops a model call, but lets code finish: it may be halfway through a side effect.
     running_code: bool = False
     warning: str = ""  # for the turn's message, about the last window that was taken

@@ -3,8 +3,9 @@
 import asyncio
 import sys
 from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import dropwhile
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import chain, dropwhile
 
 from msgspec.structs import replace
 
@@ -23,6 +24,14 @@ _EVENTS_BETWEEN_TRIMS = 512
 _LAST_MESSAGE = replace(FULL_MEMORY, kind="message_buffer", max_messages=1)
 
 
+class SharedSummary:
+    """Members who need the same summary at the same time make one call for it."""
+
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.latest: Summarized | None = None  # it may not be stored yet
+
+
 class History:
     """Holds the events from `_first` to `_last`, and drops those that no window uses."""
 
@@ -35,6 +44,7 @@ class History:
         self._summary: dict[str, Event] = {}
         self._oldest_used = sys.maxsize  # since the last trim
         self._trimmed_at = 0
+        self.summarizing: defaultdict[str, SharedSummary] = defaultdict(SharedSummary)  # by viewer
         self.task = ""
         self.task_attachments: tuple[Attachment, ...] = ()
         self.attachments = Attachments(store, address)
@@ -57,8 +67,9 @@ class History:
                     self.task, self.task_attachments = event.body.task, event.body.attachments
 
     async def catch_up(self, last_seq: int) -> None:
-        async with self._reading:
-            await self._read_through(last_seq)
+        if self._last < last_seq or self._last - self._trimmed_at >= _EVENTS_BETWEEN_TRIMS:
+            async with self._reading:
+                await self._read_through(last_seq)
 
     async def _read_through(self, last_seq: int) -> None:
         if not self._last and last_seq > _FIRST_PAGE:
@@ -80,11 +91,13 @@ class History:
         *,
         for_model: bool = True,
         through: int = sys.maxsize,
+        only: Callable[[Entry], bool] | None = None,
     ) -> MemoryWindow:
         """Up to the event `through`. Only a model is shown the text of attached documents."""
         while True:
             heard = dropwhile(lambda entry: entry.seq > through, reversed(self._held.entries))
-            window = fill_window(heard, viewer, memory, room)
+            unspoken = reversed(self.unfinished(viewer).unspoken)
+            window = fill_window(filter(only, chain(unspoken, heard)), viewer, memory, room)
             # One at a time and newest first, since its text may push the others out.
             if for_model and (closed := [it for it in window.entries if it.has_unopened_documents]):
                 await self.open(self._held.entries[self._index_of(closed[-1].seq)])
@@ -103,8 +116,12 @@ class History:
         self._note_use(seq)
         return self._held.entries[self._index_of(seq + 1) :]
 
-    async def last_words(self, viewer: str, through: int = sys.maxsize) -> Message | None:
-        window = await self.window(viewer, _LAST_MESSAGE, for_model=False, through=through)
+    async def last_words(
+        self, viewer: str, only: Callable[[Entry], bool], through: int = sys.maxsize
+    ) -> Message | None:
+        window = await self.window(
+            viewer, _LAST_MESSAGE, for_model=False, through=through, only=only
+        )
         return window.entries[0].stored if window.entries else None
 
     async def summary(self, state: State, viewer: str) -> Summarized:

@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from nextspeaker.conversation.child_ids import are_fellows
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Retrieved, Role
 from nextspeaker.conversation.passages import Passage, Recalled
@@ -68,7 +69,8 @@ async def _recalled(context: TurnContext, query: str) -> tuple[Recalled, ...]:
     hits = context.services.knowledge.searcher.messages(scope, query, with_neighbours=True)
     async with aclosing(hits):
         async for hit in hits:
-            if (said := (hit.message.speaker, hit.message.text)) in known:
+            said = (hit.message.speaker, hit.message.text)
+            if said in known or are_fellows(state.id, hit.conversation_id):
                 continue
             known.add(said)
             offset = await asyncio.to_thread(best_offset, hit.message.text, query)

@@ -26,6 +26,8 @@ class Unfinished:
     retrieved: Retrieved | None = None
     # The calls from before it was last interrupted. One of them may still be running.
     interrupted_uses: list[ToolCalled | ToolReturned] = field(default_factory=list)
+    # Such calls that led to no message, as a member's do not. It must still be reminded of them.
+    unspoken: list[Entry] = field(default_factory=list)
 
 
 class Stretch:
@@ -49,13 +51,18 @@ class Stretch:
             case Retrieved():
                 self.unfinished[body.speaker].retrieved = body
             case Interrupted():
-                uses = self.unfinished[body.speaker].tool_uses
-                self.unfinished[body.speaker] = Unfinished(interrupted_uses=uses)
+                turn = self.unfinished[body.speaker]
+                if uses := turn.tool_uses:
+                    silence = Message(speaker=body.speaker, turn=body.turn, interrupted=True)
+                    turn.unspoken.append(Entry(event.seq, silence, uses))
+                restart = Unfinished(interrupted_uses=uses, unspoken=turn.unspoken)
+                self.unfinished[body.speaker] = restart
 
     def _add_message(self, entry: Entry) -> None:
         message, entries = entry.stored, self.entries
         if message.turn and (turn := self.unfinished.get(message.speaker)):
             entry.tool_uses = turn.interrupted_uses if message.interrupted else turn.tool_uses or ()
+            turn.unspoken.clear()
         place = len(entries)
         entries.append(entry)
         # Entries are found by `seq`, so those that change places exchange their numbers too.

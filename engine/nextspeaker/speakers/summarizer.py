@@ -2,8 +2,11 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from nextspeaker.base import tokens
-from nextspeaker.conversation.events import Summarized
+from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.events import NO_USAGE, Summarized
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.visibility import OPERATOR, PUBLIC, hears
 from nextspeaker.memory.prompts import summary_prompt
@@ -20,8 +23,24 @@ _LARGEST_BATCH = 8192
 
 async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | None:
     """None if nothing has fallen out since `earlier`. A long backlog takes several steps."""
+    shared, viewer = context.history.summarizing[earlier.viewer], earlier.viewer
+    async with shared.lock:
+        if not (shared.latest and shared.latest.through_seq > earlier.through_seq):
+            shared.latest = summary = await _next_summary(context, earlier)
+            return StepResult(partial(record_within_turn, bodies=[summary])) if summary else None
+        copy = replace(shared.latest, usage=NO_USAGE)
+
+    def store_unless_its_maker_has(decision: Decision) -> None:
+        if decision.state.summaries.get(viewer) == context.state.summaries.get(viewer):
+            decision.add(copy)
+
+    return StepResult(store_unless_its_maker_has)
+
+
+async def _next_summary(context: TurnContext, earlier: Summarized) -> Summarized | None:
     speaker, history, memory = context.state.speaker, context.history, context.memory
-    window = await history.window(speaker, memory)
+    window_of = partial(history.window, speaker, memory, through=context.state.heard_through)
+    window = await window_of()
     if not window.cut:
         return None
     viewer = earlier.viewer or PUBLIC
@@ -33,7 +52,7 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
     if not backlog or backlog[0].seq >= window.entries[0].seq:
         return None
     # The older half of the window is summarized too, so that the next few turns need no call.
-    recent = await history.window(speaker, memory, memory.max_tokens // 2)
+    recent = await window_of(memory.max_tokens // 2)
     backlog = [it.without_form() for it in backlog if it.seq < recent.entries[0].seq]
     for entry in backlog:
         await history.open(entry)
@@ -56,10 +75,9 @@ async def summarize(context: TurnContext, earlier: Summarized) -> StepResult | N
         context.speaker.models, compose, Unwatched(), context.meter
     )
     text = without_reasoning(completion.text) or earlier.text
-    summary = Summarized(
+    return Summarized(
         viewer=earlier.viewer,
         text=text if tokens.count(text) <= most else tokens.shortened(text, most),
         through_seq=through,
         usage=context.meter.usage,
     )
-    return StepResult(partial(record_within_turn, bodies=[summary]))

@@ -50,6 +50,8 @@ async def run_tools(
     runs: list[Callable[[], Awaitable[ToolReturned]]] = []
     last = phase.called if context.speaker.parallel_tools else phase.returned + 1
     for place, call in enumerate(calls[phase.returned : last], phase.returned):
+        if runs and context.speaker.sets and (tool := tools.get(call.tool)) and tool.approvals:
+            break  # whether it needs an approval may depend on what the earlier ones set
         checked = _checked(context, tools, call, None if runs else phase.approved)
         if isinstance(checked, _Held):
             if runs:
@@ -96,8 +98,8 @@ def _checked(
             # The guard and the person see the values that the tool will get, however spelt.
             shown = approved or value_as_text(tool.understand(arguments))
             values = json.loads(shown)
-            variables = context.state.variables
-            if not approved and approvals.is_needed(tool.approvals, values, variables):
+            needs = partial(approvals.is_needed, tool.approvals, values)
+            if not approved and any(map(needs, (context.state.variables, context.all_variables))):
                 return _Held(tool.approvals[0].by, shown)
             arguments = _that_mean(shown, tool, [arguments, values])
     except (ToolError, NextspeakerError) as error:

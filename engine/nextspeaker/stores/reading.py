@@ -2,8 +2,8 @@
 
 from collections.abc import AsyncIterator
 
+from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.events import Event
-from nextspeaker.conversation.family import root_id
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.records import EventQuery, no_attachment, not_found

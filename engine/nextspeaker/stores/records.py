@@ -61,6 +61,7 @@ class Change:
     request_key: str = ""
     files: Sequence[StoredFile] = ()
     group_seats: Sequence[str] | None = None  # from `changed_group_seats`; None: as before
+    receipt_seq: int = 0  # if `seq` is not the first event's
 
     @property
     def expected_seq(self) -> int:
@@ -70,7 +71,7 @@ class Change:
     @property
     def seq(self) -> int:
         """What a repeat of the request is told: its first event, or with none, the log's last."""
-        return self.expected_seq + bool(self.events)
+        return self.receipt_seq or self.expected_seq + bool(self.events)
 
     @property
     def end_time(self) -> datetime | None:

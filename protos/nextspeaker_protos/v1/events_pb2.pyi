@@ -1040,6 +1040,7 @@ class ChildEnded(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     ATTENDED_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    AUTHORS_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The graph speaker."""
     conversation_id: _builtins.str
@@ -1052,6 +1053,10 @@ class ChildEnded(_message.Message):
     def usage(self) -> Global___Usage:
         """All of the child's model calls, which now count as this conversation's."""
 
+    @_builtins.property
+    def authors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If it is within a group: the people who took a turn in it. Empty for a customer's token."""
+
     def __init__(
         self,
         *,
@@ -1060,10 +1065,11 @@ class ChildEnded(_message.Message):
         reason: Global___EndReason.ValueType = ...,
         attended: _builtins.bool = ...,
         usage: Global___Usage | None = ...,
+        authors: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attended", b"attended", "conversation_id", b"conversation_id", "reason", b"reason", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attended", b"attended", "authors", b"authors", "conversation_id", b"conversation_id", "reason", b"reason", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

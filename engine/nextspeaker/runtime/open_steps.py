@@ -1,0 +1,54 @@
+"""The steps that this process is taking, for decisions that stop them."""
+
+from nextspeaker.conversation.events import NO_USAGE, Message, Usage
+from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.under_way import UnderWay
+from nextspeaker.runtime.step import Step
+from nextspeaker.runtime.watch_hub import WatchHub
+
+
+class OpenSteps:
+    def __init__(self, hub: WatchHub) -> None:
+        self.hub = hub
+        self._steps: dict[tuple[Address, str], Step] = {}
+
+    def add(self, step: Step) -> None:
+        self._steps[step.basis.address, step.basis.speaker] = step
+
+    def remove(self, step: Step) -> None:
+        key = step.basis.address, step.basis.speaker
+        if self._steps.get(key) is step:  # a deleted conversation's id may be in use again
+            del self._steps[key]
+
+    def of(self, voice: State) -> Step | None:
+        step = self._steps.get((voice.address, voice.speaker))
+        return step if step and step.basis.step_id == voice.step_id else None
+
+
+class Claims(UnderWay):
+    """Answers one decision. The usage that it takes is its own only once it has been stored."""
+
+    def __init__(self, steps: OpenSteps) -> None:
+        self._steps = steps
+        self._claimed: list[Step] = []
+
+    def confirm(self) -> None:
+        for step in self._claimed:
+            step.is_counted = True
+
+    def cut_off(self, voice: State) -> Message | None:
+        broadcast = self._steps.hub.broadcasts.get(voice.address)
+        stage = broadcast and broadcast.stages.get(voice.speaker)
+        return stage.cut_off(voice) if stage else None
+
+    def suspend(self, voice: State) -> Usage:
+        step = self._steps.of(voice)
+        return NO_USAGE if step and step.is_finished else self.forfeit(voice)
+
+    def forfeit(self, voice: State) -> Usage:
+        step = self._steps.of(voice)
+        if step is None or step.is_counted or step.is_dropped or step in self._claimed:
+            return NO_USAGE
+        if (usage := step.meter.usage).model_calls:
+            self._claimed.append(step)
+        return usage
