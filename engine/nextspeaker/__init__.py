@@ -8,17 +8,13 @@ from typing import TYPE_CHECKING
 from nextspeaker.api.views import GraphInfo, Page
 from nextspeaker.authoring.graph import Graph
 from nextspeaker.conversation.events import (
-    Approval,
     ApprovalDecided,
-    Attachment,
     CallDropped,
     ChildContinued,
     ChildEnded,
     ChildStarted,
-    DecidedBy,
     Delta,
     Ended,
-    EndReason,
     Event,
     GuardFailed,
     HandedBack,
@@ -33,27 +29,33 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     Paused,
-    PauseReason,
     PostQueued,
-    RejectReason,
     ReplyRejected,
     Resumed,
     Retrieved,
-    Role,
     SelectionFailed,
     Started,
     Summarized,
     TakenOver,
     ToolCalled,
     ToolReturned,
-    Usage,
     Waiting,
-    WaitReason,
 )
 from nextspeaker.conversation.feed import FeedChange, FeedItem
 from nextspeaker.conversation.passages import Passage, Recalled, Source
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.conversation.values import (
+    Approval,
+    Attachment,
+    DecidedBy,
+    EndReason,
+    PauseReason,
+    RejectReason,
+    Role,
+    Usage,
+    WaitReason,
+)
 from nextspeaker.conversation.views import Conversation, MessageHit, Window
 from nextspeaker.errors import (
     AbortedError,

@@ -31,9 +31,10 @@ from nextspeaker.conversation import (
     timers,
 )
 from nextspeaker.conversation.decision import Decision
+from nextspeaker.conversation.fold import apply
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.order import in_reading_order
-from nextspeaker.conversation.state import State, apply, blank_state
+from nextspeaker.conversation.state import State, blank_state
 from nextspeaker.conversation.voices import voice_of
 from nextspeaker.stores.codec import decode_body, encode_body
 from support.conversations import graph_of, human

@@ -22,9 +22,9 @@ from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker.conversation import commands, moves, phases
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Stored
+from nextspeaker.conversation.fold import apply
 from nextspeaker.conversation.moves import IllegalMoveError
 from nextspeaker.conversation.phases import Choosing, Over, RunningTools, Speaking
-from nextspeaker.conversation.state import apply
 from nextspeaker.conversation.under_way import UnderWay
 from support.conversations import graph_of, models
 from support.random_play import BLANK, NOW

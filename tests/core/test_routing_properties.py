@@ -5,7 +5,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextspeaker.conversation.state import apply
+from nextspeaker.conversation.fold import apply
 from nextspeaker.stores import codec
 from nextspeaker.stores.snapshots import encode_snapshot, restore
 from support.conversations import graph_of, human, models

@@ -9,7 +9,8 @@ import pytest
 from nextspeaker import Engine, Reply
 from nextspeaker.analysis.replay import Replay
 from nextspeaker.api.hosting.graphs import plan_of
-from nextspeaker.conversation.state import Address, apply, blank_state
+from nextspeaker.conversation.fold import apply
+from nextspeaker.conversation.state import Address, blank_state
 from support.conversations import graph_of, human, play, settle, yaml_of
 from support.model_server import Gate, calls, says
 from support.processes import nextspeaker

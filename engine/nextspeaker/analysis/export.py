@@ -12,9 +12,7 @@ from nextspeaker.analysis.transcript_order import TranscriptOrder
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.text import counted, printable
 from nextspeaker.conversation.events import (
-    Approval,
     ApprovalDecided,
-    Attachment,
     Ended,
     Event,
     HandedBack,
@@ -33,6 +31,7 @@ from nextspeaker.conversation.events import (
     unwrapped,
 )
 from nextspeaker.conversation.passages import Source
+from nextspeaker.conversation.values import Approval, Attachment
 from nextspeaker.plan.output import TEXT
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?=\s|$)")

@@ -15,23 +15,22 @@ from nextspeaker.analysis.replay_calls import CallReplay
 from nextspeaker.conversation import commands, open_edges, queued_posts, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
-    DecidedBy,
     Ended,
-    EndReason,
     Event,
     Handoff,
     Joined,
     Message,
     Passed,
-    Role,
     Started,
     ToolCalled,
     takes_turn,
     unwrapped,
 )
+from nextspeaker.conversation.fold import apply
 from nextspeaker.conversation.limits import budget_spent
 from nextspeaker.conversation.phases import RunningTools
-from nextspeaker.conversation.state import State, apply, blank_state
+from nextspeaker.conversation.state import State, blank_state
+from nextspeaker.conversation.values import DecidedBy, EndReason, Role
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import CODE_KINDS, Plan

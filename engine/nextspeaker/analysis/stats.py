@@ -4,13 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from nextspeaker.conversation.events import (
-    NO_USAGE,
     ApprovalDecided,
     CallDropped,
     ChildEnded,
-    DecidedBy,
     Ended,
-    EndReason,
     Event,
     Handoff,
     HandoffRejected,
@@ -22,14 +19,13 @@ from nextspeaker.conversation.events import (
     Passed,
     ReplyRejected,
     Retrieved,
-    Role,
     SelectionFailed,
     Started,
     ToolCalled,
-    Usage,
     Waiting,
 )
-from nextspeaker.conversation.state import usage_added
+from nextspeaker.conversation.fold import usage_added
+from nextspeaker.conversation.values import NO_USAGE, DecidedBy, EndReason, Role, Usage
 from nextspeaker.plan.names import END
 
 _REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)

@@ -14,7 +14,8 @@ from typing import Any, get_args
 import msgspec
 
 from nextspeaker.api.engine import Engine
-from nextspeaker.conversation.events import Attachment, Event, Message
+from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.values import Attachment
 
 
 class Scope(IntEnum):

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from nextspeaker.api import arguments, listings, memory_window, message_pages
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
-from nextspeaker.conversation.events import Attachment, Event, Message, unwrapped
+from nextspeaker.conversation.events import Event, Message, unwrapped
 from nextspeaker.conversation.state import Status
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.conversation.views import Conversation, Window
 from nextspeaker.conversation.visibility import event_for
 from nextspeaker.plan.names import name_key

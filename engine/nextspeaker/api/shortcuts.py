@@ -11,8 +11,9 @@ from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.attachments import Attachments
 from nextspeaker.conversation.commands import is_held
-from nextspeaker.conversation.events import Event, Message, PauseReason, Role, Waiting, WaitReason
+from nextspeaker.conversation.events import Event, Message, Waiting
 from nextspeaker.conversation.state import Status
+from nextspeaker.conversation.values import PauseReason, Role, WaitReason
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.errors import (
     AbortedError,

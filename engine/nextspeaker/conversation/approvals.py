@@ -7,13 +7,8 @@ from typing import Any
 
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import (
-    Approval,
-    ApprovalDecided,
-    ToolReturned,
-    Waiting,
-    WaitReason,
-)
+from nextspeaker.conversation.events import ApprovalDecided, ToolReturned, Waiting
+from nextspeaker.conversation.values import Approval, WaitReason
 from nextspeaker.conversation.voices import all_voices
 from nextspeaker.errors import AbortedError, PermissionDeniedError
 from nextspeaker.plan.guards import GuardError, compile_guard

@@ -9,7 +9,7 @@ from typing import Any
 
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation.events import Attachment
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.errors import InvalidInputError
 
 Attachments = Iterable[Attachment | Mapping[str, Any]]

@@ -13,22 +13,24 @@ from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
-    NO_USAGE,
-    Attachment,
-    DecidedBy,
-    EndReason,
     MembersAsked,
     Message,
     Paused,
-    PauseReason,
     Resumed,
-    Role,
     Started,
     TakenOver,
 )
 from nextspeaker.conversation.moves import can_happen
 from nextspeaker.conversation.phases import AwaitingHandoff
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import (
+    NO_USAGE,
+    Attachment,
+    DecidedBy,
+    EndReason,
+    PauseReason,
+    Role,
+)
 from nextspeaker.conversation.voices import all_voices, voices
 from nextspeaker.errors import InvalidInputError, RefusedError
 from nextspeaker.plan.variables import fill

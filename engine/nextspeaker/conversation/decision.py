@@ -8,11 +8,9 @@ from msgspec.structs import replace
 
 from nextspeaker.base.tokens import count
 from nextspeaker.conversation.events import (
-    NO_USAGE,
     ChildEnded,
     Delta,
     Ended,
-    EndReason,
     Event,
     MemberReplied,
     Message,
@@ -20,10 +18,11 @@ from nextspeaker.conversation.events import (
     Stored,
     ToolCalled,
     ToolReturned,
-    Usage,
 )
-from nextspeaker.conversation.state import State, apply
+from nextspeaker.conversation.fold import apply
+from nextspeaker.conversation.state import State
 from nextspeaker.conversation.under_way import NOTHING_UNDER_WAY, UnderWay
+from nextspeaker.conversation.values import NO_USAGE, EndReason, Usage
 from nextspeaker.plan.plan import Plan
 
 _Body = TypeVar("_Body", bound=Stored)

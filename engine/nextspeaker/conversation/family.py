@@ -9,16 +9,9 @@ from msgspec.structs import replace
 from nextspeaker.conversation import commands, groups
 from nextspeaker.conversation.child_ids import child_id
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import (
-    NO_USAGE,
-    Attachment,
-    ChildContinued,
-    ChildStarted,
-    EndReason,
-    Resumed,
-    Waiting,
-)
+from nextspeaker.conversation.events import ChildContinued, ChildStarted, Resumed, Waiting
 from nextspeaker.conversation.state import Address, State, blank_state
+from nextspeaker.conversation.values import NO_USAGE, Attachment, EndReason
 from nextspeaker.conversation.voices import voice_of
 from nextspeaker.plan.variables import checked_values
 

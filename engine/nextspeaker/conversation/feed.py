@@ -6,16 +6,9 @@ from enum import auto
 
 from msgspec import Struct
 
-from nextspeaker.conversation.events import (
-    Ended,
-    Event,
-    OpenEnum,
-    Paused,
-    Resumed,
-    Started,
-    Waiting,
-)
+from nextspeaker.conversation.events import Ended, Event, Paused, Resumed, Started, Waiting
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import OpenEnum
 
 _IN_FEED = frozenset({Started, Waiting, Paused, Resumed, Ended})
 

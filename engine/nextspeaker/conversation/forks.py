@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Event, Paused, PauseReason, Retrieved, Started
+from nextspeaker.conversation.events import Event, Paused, Retrieved, Started
+from nextspeaker.conversation.fold import apply
 from nextspeaker.conversation.phases import Answered, AwaitingApproval, AwaitingPost, Speaking
-from nextspeaker.conversation.state import State, apply
+from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import PauseReason
 from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import OutOfRangeError, RefusedError
 

@@ -5,10 +5,11 @@ from msgspec.structs import replace
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Joined, Paused, PauseReason, Waiting, WaitReason
+from nextspeaker.conversation.events import Joined, Paused, Waiting
 from nextspeaker.conversation.limits import budget_spent
 from nextspeaker.conversation.phases import Gathering
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import PauseReason, WaitReason
 
 
 def settle(decision: Decision) -> None:

@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE, Interrupted, Message
+from nextspeaker.conversation.events import Interrupted, Message
 from nextspeaker.conversation.moves import can_happen
 from nextspeaker.conversation.phases import RunningTools, Speaking
+from nextspeaker.conversation.values import NO_USAGE
 
 
 def can_interrupt(voice: Decision) -> bool:

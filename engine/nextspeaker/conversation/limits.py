@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE, EndReason, Stored, Usage
+from nextspeaker.conversation.events import Stored
+from nextspeaker.conversation.values import NO_USAGE, EndReason, Usage
 
 
 def limit_reached(decision: Decision) -> EndReason | None:

@@ -1,6 +1,7 @@
 """Which edges are open, given where a conversation stands."""
 
-from nextspeaker.conversation.state import State, one_more
+from nextspeaker.conversation.fold import one_more
+from nextspeaker.conversation.state import State
 from nextspeaker.plan.guards import Facts
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Plan

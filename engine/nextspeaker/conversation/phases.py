@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextspeaker.conversation.events import EndReason, HandoffRejected, Message, Paused, Waiting
+from nextspeaker.conversation.events import HandoffRejected, Message, Paused, Waiting
+from nextspeaker.conversation.values import EndReason
 
 
 class _Phase(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, tag=True):

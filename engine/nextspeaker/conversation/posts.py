@@ -11,11 +11,12 @@ from nextspeaker.conversation import routing
 from nextspeaker.conversation.busy_seats import post_out_of_turn
 from nextspeaker.conversation.commands import require_not_ended
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Attachment, DecidedBy, Message, Role, Waiting
+from nextspeaker.conversation.events import Message, Waiting
 from nextspeaker.conversation.phases import Answered, AwaitingPost
 from nextspeaker.conversation.seats import check_granted, find_seat
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.typed_turns import Typed, typed
+from nextspeaker.conversation.values import Attachment, DecidedBy, Role
 from nextspeaker.conversation.votes import check_may_answer
 from nextspeaker.errors import AbortedError, InvalidInputError, RefusedError
 from nextspeaker.plan.plan import Plan

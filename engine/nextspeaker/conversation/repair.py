@@ -4,9 +4,9 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from nextspeaker.conversation.events import RejectReason
 from nextspeaker.conversation.open_edges import facts_of
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import RejectReason
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Plan
 

@@ -6,9 +6,6 @@ from nextspeaker.base.text import quoted
 from nextspeaker.conversation import queued_posts, repair
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
-    NO_USAGE,
-    DecidedBy,
-    EndReason,
     GuardFailed,
     Handoff,
     HandoffRejected,
@@ -17,16 +14,21 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     Paused,
-    PauseReason,
-    RejectReason,
     SelectionFailed,
-    Usage,
     Waiting,
-    WaitReason,
 )
 from nextspeaker.conversation.limits import budget_spent, limit_reached
 from nextspeaker.conversation.open_edges import allowed, candidates, facts_of, needs_own_word
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import (
+    NO_USAGE,
+    DecidedBy,
+    EndReason,
+    PauseReason,
+    RejectReason,
+    Usage,
+    WaitReason,
+)
 from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH

@@ -1,6 +1,5 @@
-"""A conversation's state, and the one function that changes it."""
+"""A conversation's state. `fold` has the one function that changes it."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from enum import auto
 from typing import Any, NamedTuple
@@ -9,37 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nextspeaker.conversation.bindings_record import BindingsRecord
-from nextspeaker.conversation.child_ids import is_within_group
 from nextspeaker.conversation.events import (
-    NO_USAGE,
-    ApprovalDecided,
-    ChildEnded,
-    ChildStarted,
-    Delta,
-    Ended,
-    EndReason,
-    Event,
-    HandedBack,
-    Handoff,
-    Interrupted,
-    Joined,
-    MembersAsked,
     Message,
-    OpenEnum,
-    Passed,
     Paused,
-    PauseReason,
-    PostQueued,
-    Resumed,
-    Role,
-    Started,
-    Stored,
-    Summarized,
-    TakenOver,
-    Usage,
     Waiting,
 )
-from nextspeaker.conversation.moves import next_phase
 from nextspeaker.conversation.phases import (
     Awaiting,
     AwaitingApproval,
@@ -49,13 +22,13 @@ from nextspeaker.conversation.phases import (
     ChildWaiting,
     Choosing,
     Gathering,
-    Joining,
     Over,
     Phase,
     RunningTools,
     Unstarted,
     Working,
 )
+from nextspeaker.conversation.values import NO_USAGE, EndReason, OpenEnum, Usage
 from nextspeaker.plan.plan import Plan
 
 DEFAULT_TENANT = "default"
@@ -256,144 +229,3 @@ def blank_state(address: Address, now: datetime, bindings: BindingsRecord | None
     return State(
         tenant=address.tenant, id=address.id, create_time=now, update_time=now, bindings=bindings
     )
-
-
-def apply(state: State, event: Event) -> State:
-    if isinstance(body := event.body, Delta):
-        raise TypeError("a delta is not part of the log")
-    changes = _changes(state, body)
-    if (phase := next_phase(state.phase, body)) is not None:
-        changes["phase"], changes["step_id"] = phase, event.seq
-    # Any event may spend tokens or set variables. An ending's usage is the total.
-    if (usage := getattr(body, "usage", NO_USAGE)) != NO_USAGE:
-        changes["usage"] = usage if isinstance(body, Ended) else state.usage + usage
-    if variables := getattr(body, "variables", None):
-        changes["variables"] = state.variables | variables
-    return replace(state, last_seq=event.seq, update_time=event.time, **changes)
-
-
-def usage_added(body: Stored | Delta, before: Usage) -> Usage:
-    """An ending holds the total, which is more than `before` if it dropped a call."""
-    if not isinstance(body, Ended):
-        return getattr(body, "usage", NO_USAGE)
-    if (total := body.usage).model_calls == before.model_calls:
-        return NO_USAGE
-    counts = ("input_tokens", "output_tokens", "cached_tokens", "model_calls", "cost")
-    return replace(total, **{it: getattr(total, it) - getattr(before, it) for it in counts})
-
-
-def _changes(state: State, body: Stored) -> dict[str, Any]:
-    """What an event changes, other than the phase."""
-    match body:
-        case Message():
-            return _spoken(state, body)
-        case Handoff():
-            return _handed_off(state, body)
-        case Passed():
-            return _answered(state, body)
-        case Started():
-            return {
-                "graph": body.graph,
-                "graph_version": body.graph_version,
-                "seed": body.seed,
-                "speaker": body.speaker,
-                "opener": body.speaker if body.has_opening else "",
-                "parent_id": body.parent_id,
-                "expire_time": body.expire_time,
-                "labels": body.labels,
-            }
-        case ChildEnded():
-            return _with_authors(state, body.authors) | (
-                {"unattended_turns": 0} if body.attended else {}
-            )
-        case ApprovalDecided():
-            return {} if body.timed_out else {"unattended_turns": 0}
-        case Summarized():
-            return {"summaries": {**state.summaries, body.viewer: state.last_seq + 1}}
-        case Paused():
-            outages = state.outages + (body.reason is PauseReason.PROVIDER_UNAVAILABLE)
-            return {"paused": body, "outages": outages}
-        case Resumed():
-            return {"paused": None, "pause_after_turn": body.turns and state.turns + body.turns}
-        case Ended():
-            return {"paused": None}
-    return _changes_by_several(state, body)
-
-
-def _changes_by_several(state: State, body: Stored) -> dict[str, Any]:
-    """The same, for groups, children and people who cut in."""
-    match body:
-        case MembersAsked() if not state.gathering:
-            return {"asked_at": state.last_seq + 1, "variables_when_asked": state.variables}
-        case ChildStarted() if not state.gathering:
-            return {"asked_at": state.last_seq + 1}
-        case Joined():
-            replies = state.phase.replies if isinstance(state.phase, Joining) else ()
-            changes = _turn_taken(state, body.speaker, body.turn)
-            if any(it.role is Role.HUMAN for it in replies):
-                changes["unattended_turns"] = 0
-            return changes | {"variables_when_asked": {}}
-        case PostQueued():
-            return {"queued": (*state.queued, body.message)}
-        case Interrupted():
-            return {"interruptions": one_more(state.interruptions, body.speaker)}
-        case TakenOver():
-            return {"taken_over": state.taken_over | dict.fromkeys(body.speakers, body.author)}
-        case HandedBack():
-            return {"taken_over": {}}
-    return {}
-
-
-def _spoken(state: State, message: Message) -> dict[str, Any]:
-    speaker = message.speaker
-    changes = _answered(state, message) if message.turn and not message.interrupted else {}
-    if message.turn and message.author:
-        changes |= _with_authors(state, [message.author])
-    if not message.turn:
-        changes["last_note"] = state.last_seq + 1
-    if message.queued_posts:
-        taken = [n for n, it in enumerate(state.queued) if it.speaker == speaker]
-        del taken[message.queued_posts :]
-        changes["queued"] = tuple(it for n, it in enumerate(state.queued) if n not in taken)
-    if message.role is Role.HUMAN:
-        changes["unattended_turns"] = 0
-    if message.audience:
-        changes["heard_private"] = state.heard_private.union(message.audience, [speaker])
-    return changes
-
-
-def _with_authors(state: State, authors: Sequence[str]) -> dict[str, Any]:
-    return (
-        {"authors": tuple(sorted({*state.authors, *authors}))} if is_within_group(state.id) else {}
-    )
-
-
-def _answered(state: State, turn: Message | Passed) -> dict[str, Any]:
-    """A member's turn is its group's, which counts it."""
-    if turn.group:
-        return {"visits": one_more(state.visits, turn.speaker)}
-    return _turn_taken(state, turn.speaker, turn.turn)
-
-
-def _turn_taken(state: State, speaker: str, turn: int) -> dict[str, Any]:
-    return {
-        "turns": turn,
-        "unattended_turns": state.unattended_turns + 1,
-        "visits": one_more(state.visits, speaker),
-        "outages": 0,
-        "interruptions": {},
-        "asked_at": 0,
-    }
-
-
-def _handed_off(state: State, handoff: Handoff) -> dict[str, Any]:
-    source, target = handoff.speaker, handoff.next
-    return {
-        "speaker": target,
-        "asked_by": state.asked_by if target == source else source,
-        "taken": {**state.taken, source: one_more(state.taken.get(source, {}), target)},
-    }
-
-
-def one_more(counts: dict[str, int], name: str) -> dict[str, int]:
-    return {**counts, name: counts.get(name, 0) + 1}

@@ -6,9 +6,10 @@ from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import commands, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import HandedBack, PauseReason, TakenOver
+from nextspeaker.conversation.events import HandedBack, TakenOver
 from nextspeaker.conversation.interruptions import can_interrupt, interrupt
 from nextspeaker.conversation.phases import Speaking
+from nextspeaker.conversation.values import PauseReason
 from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Plan

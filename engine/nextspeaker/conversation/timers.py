@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 
 from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import DecidedBy, EndReason, Passed, PauseReason
+from nextspeaker.conversation.events import Passed
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import DecidedBy, EndReason, PauseReason
 from nextspeaker.conversation.voices import voices
 from nextspeaker.replies.hints import Hint
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Protocol
 
-from nextspeaker.conversation.events import Attachment, Message
+from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.passages import Passage
 from nextspeaker.conversation.state import DEFAULT_TENANT
+from nextspeaker.conversation.values import Attachment
 
 
 class AttachmentReader(Protocol):

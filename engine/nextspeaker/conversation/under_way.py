@@ -1,7 +1,8 @@
 """What a decision may ask about work that has begun, and that no event records yet."""
 
-from nextspeaker.conversation.events import NO_USAGE, Message, Usage
+from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import NO_USAGE, Usage
 
 
 class UnderWay:

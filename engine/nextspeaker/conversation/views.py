@@ -7,16 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from nextspeaker.conversation import open_edges
-from nextspeaker.conversation.events import (
-    NO_USAGE,
-    EndReason,
-    Message,
-    Paused,
-    Role,
-    Usage,
-    Waiting,
-)
+from nextspeaker.conversation.events import Message, Paused, Waiting
 from nextspeaker.conversation.state import State, Status
+from nextspeaker.conversation.values import NO_USAGE, EndReason, Role, Usage
 from nextspeaker.plan.plan import Plan
 
 

@@ -19,9 +19,7 @@ from msgspec import Struct
 from msgspec.structs import FieldInfo, replace
 
 from nextspeaker.conversation.events import (
-    Approval,
     ApprovalDecided,
-    Attachment,
     CallDropped,
     ChildContinued,
     ChildEnded,
@@ -52,10 +50,10 @@ from nextspeaker.conversation.events import (
     TakenOver,
     ToolCalled,
     ToolReturned,
-    Usage,
     Waiting,
 )
 from nextspeaker.conversation.passages import Passage, Recalled, Source
+from nextspeaker.conversation.values import Approval, Attachment, Usage
 from nextspeaker.conversation.views import Conversation, MessageHit, Participant, Window
 from nextspeaker.plan.names import Roster, name_key
 from nextspeaker.plan.plan import Plan, Speaker

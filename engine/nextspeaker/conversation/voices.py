@@ -10,8 +10,6 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
-    NO_USAGE,
-    EndReason,
     MemberFailed,
     MemberReplied,
     MembersAsked,
@@ -19,12 +17,11 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     Paused,
-    PauseReason,
     Resumed,
     Stored,
-    Usage,
     Waiting,
 )
+from nextspeaker.conversation.values import NO_USAGE, EndReason, PauseReason, Usage
 
 
 class MemberDecision(Decision):

@@ -6,7 +6,7 @@ a tool's result, and nothing empty.
 
 from collections.abc import Iterable
 
-from nextspeaker.conversation.events import Attachment
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.memory.envelope import enveloped
 from nextspeaker.memory.files import images_in
 from nextspeaker.memory.parts import PromptMessage, PromptRole, Text

@@ -8,7 +8,8 @@ tags.
 import json
 import re
 
-from nextspeaker.conversation.events import Message, Role
+from nextspeaker.conversation.events import Message
+from nextspeaker.conversation.values import Role
 from nextspeaker.replies.labels import CLOSE_QUOTE, OPEN_QUOTE
 
 # The first character of a chat template's control token, which servers also honour inside text.

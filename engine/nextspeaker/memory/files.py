@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from nextspeaker.conversation.events import Attachment
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.memory.parts import Image, paragraphs
 
 PDF = "application/pdf"

@@ -6,8 +6,9 @@ from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.schemas import Schema
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation import open_edges
-from nextspeaker.conversation.events import Attachment, ReplyRejected, ToolReturned
+from nextspeaker.conversation.events import ReplyRejected, ToolReturned
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.memory.chat import Chat
 from nextspeaker.memory.envelope import enveloped, inert, inert_json
 from nextspeaker.memory.files import images_in

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from nextspeaker.base import tokens
 from nextspeaker.base.json_values import value_as_text
-from nextspeaker.conversation.events import Message, Role
+from nextspeaker.conversation.events import Message
+from nextspeaker.conversation.values import Role
 from nextspeaker.conversation.visibility import hears
 from nextspeaker.memory.envelope import FORMATS, inert, inert_json
 from nextspeaker.memory.files import Texts, is_document, with_files

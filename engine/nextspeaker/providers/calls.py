@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from nextspeaker.conversation.events import Usage
+from nextspeaker.conversation.values import Usage
 from nextspeaker.memory.parts import PromptMessage
 from nextspeaker.plan.plan import Model
 from nextspeaker.providers.outcomes import Verdict

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from nextspeaker.conversation.events import NO_USAGE, Usage
+from nextspeaker.conversation.values import NO_USAGE, Usage
 from nextspeaker.plan.plan import Model
 
 _PRICED_PER = 1_000_000

@@ -17,7 +17,7 @@ import openai
 from nextspeaker.authoring.config.schema import ProviderConfig
 from nextspeaker.base.log import logger
 from nextspeaker.base.text import excerpt
-from nextspeaker.conversation.events import Usage
+from nextspeaker.conversation.values import Usage
 from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
 from nextspeaker.providers.dialect import Dialect, Lesson

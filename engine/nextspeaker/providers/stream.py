@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from nextspeaker.base.text import well_formed
-from nextspeaker.conversation.events import Usage
+from nextspeaker.conversation.values import Usage
 from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.failures import reported_in_stream

@@ -2,7 +2,7 @@
 
 from nextspeaker.base import tokens
 from nextspeaker.base.text import well_formed
-from nextspeaker.conversation.events import Usage
+from nextspeaker.conversation.values import Usage
 from nextspeaker.providers.calls import ModelRequest
 from nextspeaker.providers.meter import priced
 from nextspeaker.providers.stream import StreamReader

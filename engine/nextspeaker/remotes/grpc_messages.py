@@ -5,8 +5,9 @@ from typing import Any
 from google.protobuf import json_format, struct_pb2
 from google.protobuf.message import DecodeError
 
-from nextspeaker.conversation.events import NO_USAGE, Message, Role
+from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.turn import Turn
+from nextspeaker.conversation.values import NO_USAGE, Role
 from nextspeaker.remotes.failures import RemoteError
 from nextspeaker.remotes.turn_call import Answer, plain_message, plain_turn
 from nextspeaker_protos.v1 import events_pb2, speakers_pb2

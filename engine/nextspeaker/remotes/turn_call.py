@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 from msgspec.structs import asdict
 
-from nextspeaker.conversation.events import Attachment, Message
+from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.turn import Turn
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.plan.plan import Remote
 from nextspeaker.remotes.keys import Key
 

@@ -9,8 +9,9 @@ from nextspeaker.base.background import Background
 from nextspeaker.base.log import logger
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Paused, PauseReason
+from nextspeaker.conversation.events import Paused
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.values import PauseReason
 from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
 from nextspeaker.runtime.activation import Activation
 from nextspeaker.runtime.clock import now

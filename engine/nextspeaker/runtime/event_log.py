@@ -1,7 +1,5 @@
 """A log line for each stored event that an operator would look for."""
 
-from typing import Any
-
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
@@ -14,12 +12,22 @@ from nextspeaker.conversation.events import (
     MemberFailed,
     Message,
     Paused,
-    PauseReason,
     ReplyRejected,
     Started,
     TakenOver,
     ToolReturned,
 )
+from nextspeaker.conversation.values import PauseReason
+
+# For events whose line only repeats some of their fields: its words, and those fields.
+_PLAIN_LINES: dict[type, tuple[str, tuple[str, ...]]] = {
+    ToolReturned: ("tool returned", ("speaker", "call_id", "is_error")),
+    ReplyRejected: ("reply rejected", ("speaker", "turn")),
+    ApprovalDecided: ("approval decided", ("approval_id", "approved")),
+    Interrupted: ("interrupted", ("speaker", "turn")),
+    TakenOver: ("taken over", ("speakers",)),
+    HandedBack: ("handed back", ("speakers",)),
+}
 
 
 def log_events(decision: Decision) -> None:
@@ -37,12 +45,6 @@ def log_events(decision: Decision) -> None:
                     log.warning("message cut", detail=body.warning)
             case HandoffRejected():
                 log.info("handoff rejected", speaker=body.speaker, reason=body.reason.value)
-            case ToolReturned():
-                log.info("tool returned", call_id=body.call_id, is_error=body.is_error)
-            case ReplyRejected():
-                log.info("reply rejected", turn=body.turn)
-            case ApprovalDecided():
-                log.info("approval decided", approval_id=body.approval_id, approved=body.approved)
             case GuardFailed():
                 log.warning("guard failed", target=body.target)
             case Paused():
@@ -50,17 +52,8 @@ def log_events(decision: Decision) -> None:
                 write("paused", reason=body.reason.value)
             case Ended():
                 log.info("ended", reason=body.reason.value, turns=body.turns)
-            case _:
-                _log_groups_and_takeovers(log, body)
-
-
-def _log_groups_and_takeovers(log: Any, body: object) -> None:
-    match body:
-        case MemberFailed():
-            log.warning("member failed", speaker=body.speaker, reason=body.reason.value)
-        case Interrupted():
-            log.info("interrupted", speaker=body.speaker, turn=body.turn)
-        case TakenOver():
-            log.info("taken over", speakers=body.speakers)
-        case HandedBack():
-            log.info("handed back", speakers=body.speakers)
+            case MemberFailed():
+                log.warning("member failed", speaker=body.speaker, reason=body.reason.value)
+            case _ if type(body) in _PLAIN_LINES:
+                words, fields = _PLAIN_LINES[type(body)]
+                log.info(words, **{name: getattr(body, name) for name in fields})

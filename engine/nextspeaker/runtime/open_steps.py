@@ -1,8 +1,9 @@
 """The steps that this process is taking, for decisions that stop them."""
 
-from nextspeaker.conversation.events import NO_USAGE, Message, Usage
+from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.under_way import UnderWay
+from nextspeaker.conversation.values import NO_USAGE, Usage
 from nextspeaker.runtime.step import Step
 from nextspeaker.runtime.watch_hub import WatchHub
 

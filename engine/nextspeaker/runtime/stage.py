@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from nextspeaker.conversation.events import NO_USAGE, Delta, Message
+from nextspeaker.conversation.events import Delta, Message
 from nextspeaker.conversation.state import Attempt, State
+from nextspeaker.conversation.values import NO_USAGE
 from nextspeaker.plan.plan import Plan
 from nextspeaker.speakers.draft import Draft
 

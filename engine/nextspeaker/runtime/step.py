@@ -9,9 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from nextspeaker.base.log import logger
-from nextspeaker.conversation.events import EndReason, Paused, PauseReason
+from nextspeaker.conversation.events import Paused
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.values import EndReason, PauseReason
 from nextspeaker.errors import (
     EmbeddingsUnavailableError,
     NextspeakerError,

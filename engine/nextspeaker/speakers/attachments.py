@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from nextspeaker.base.log import logger
-from nextspeaker.conversation.events import Attachment
 from nextspeaker.conversation.state import Address
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.errors import NotFoundError
 from nextspeaker.memory.files import Texts, is_document
 from nextspeaker.memory.parts import Image, PromptMessage

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nextspeaker.conversation.citations import cited
-from nextspeaker.conversation.events import NO_USAGE, Delta, Message, Usage
+from nextspeaker.conversation.events import Delta, Message
 from nextspeaker.conversation.passages import Passage
+from nextspeaker.conversation.values import NO_USAGE, Usage
 from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, ReplyReader, reader_for

@@ -9,8 +9,9 @@ from itertools import chain, dropwhile
 
 from msgspec.structs import replace
 
-from nextspeaker.conversation.events import Attachment, Event, Message, Started, Summarized
+from nextspeaker.conversation.events import Event, Message, Started, Summarized
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
 from nextspeaker.plan.plan import FULL_MEMORY, Memory
 from nextspeaker.speakers.attachments import Attachments

@@ -5,10 +5,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from nextspeaker.base.text import quoted, well_formed
-from nextspeaker.conversation.events import NO_USAGE, ToolCalled
+from nextspeaker.conversation.events import ToolCalled
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.phases import RunningTools
 from nextspeaker.conversation.routing import as_hint
+from nextspeaker.conversation.values import NO_USAGE
 from nextspeaker.memory.tool_uses import portable_call_id, provider_fields
 from nextspeaker.providers.calls import Completion
 from nextspeaker.replies.reader import without_reasoning

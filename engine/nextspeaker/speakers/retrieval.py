@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation.child_ids import are_fellows
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Retrieved, Role
+from nextspeaker.conversation.events import Retrieved
 from nextspeaker.conversation.passages import Passage, Recalled
+from nextspeaker.conversation.values import Role
 from nextspeaker.memory.window import JUST_HEARD
 from nextspeaker.plan.plan import FULL_MEMORY
 from nextspeaker.search.excerpts import best_offset

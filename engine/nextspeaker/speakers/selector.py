@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation import open_edges, routing
-from nextspeaker.conversation.events import Usage
+from nextspeaker.conversation.values import Usage
 from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.errors import RefusedError
 from nextspeaker.memory.envelope import inert

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from nextspeaker.base import tokens
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import NO_USAGE, Summarized
+from nextspeaker.conversation.events import Summarized
 from nextspeaker.conversation.limits import record_within_turn
+from nextspeaker.conversation.values import NO_USAGE
 from nextspeaker.conversation.visibility import OPERATOR, PUBLIC, hears
 from nextspeaker.memory.prompts import summary_prompt
 from nextspeaker.memory.window import MemoryWindow, fill_window

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from nextspeaker.base.mending import mended
 from nextspeaker.base.text import counted, quoted, well_formed
-from nextspeaker.conversation.events import Message, Paused, PauseReason, ReplyRejected
+from nextspeaker.conversation.events import Message, Paused, ReplyRejected
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.phases import Speaking
 from nextspeaker.conversation.routing import as_hint
 from nextspeaker.conversation.typed_turns import typed
+from nextspeaker.conversation.values import PauseReason
 from nextspeaker.errors import InvalidInputError, NextspeakerError
 from nextspeaker.plan.output import NEXT
 from nextspeaker.providers.calls import Completion

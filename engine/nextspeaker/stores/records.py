@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation.events import Event, Message, Role, unwrapped
+from nextspeaker.conversation.events import Event, Message, unwrapped
 from nextspeaker.conversation.phases import AwaitingApproval, AwaitingPost
 from nextspeaker.conversation.state import Address, State, Status
+from nextspeaker.conversation.values import Role
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import NotFoundError
 from nextspeaker.plan.names import name_key

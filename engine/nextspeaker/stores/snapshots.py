@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.bindings_record import BindingsRecord
-from nextspeaker.conversation.state import Address, State, apply, blank_state
+from nextspeaker.conversation.fold import apply
+from nextspeaker.conversation.state import Address, State, blank_state
 from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
 from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.reading import log_of

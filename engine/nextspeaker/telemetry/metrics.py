@@ -12,7 +12,7 @@ from nextspeaker.conversation.events import (
     Paused,
     takes_turn,
 )
-from nextspeaker.conversation.state import usage_added
+from nextspeaker.conversation.fold import usage_added
 
 _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 

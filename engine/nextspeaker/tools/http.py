@@ -14,8 +14,8 @@ from nextspeaker.base.mending import mended
 from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.base.url_templates import UrlTemplate
-from nextspeaker.conversation.events import Attachment
 from nextspeaker.conversation.turn import Reply, Turn
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.plan.plan import ToolSource
 from nextspeaker.remotes.directory import Remotes
 from nextspeaker.remotes.failures import RemoteError, UnreachableError, retrying

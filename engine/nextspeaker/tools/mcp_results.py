@@ -9,7 +9,7 @@ from mcp import types
 
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.text import excerpt
-from nextspeaker.conversation.events import Attachment
+from nextspeaker.conversation.values import Attachment
 
 
 def text_of(result: types.CallToolResult) -> str:

@@ -11,8 +11,8 @@ import pydantic_core
 from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.text import byte_size
-from nextspeaker.conversation.events import Attachment
 from nextspeaker.conversation.turn import Reply
+from nextspeaker.conversation.values import Attachment
 from nextspeaker.tools import functions
 
 # How Polars, Arrow, NumPy and their kin give all their data. Their `str` leaves rows out.

@@ -12,7 +12,7 @@ from nextspeaker.base.background import Background, cancel_all
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.attachments import as_attachments
 from nextspeaker.conversation.child_ids import root_id
-from nextspeaker.conversation.events import UNKNOWN
+from nextspeaker.conversation.values import UNKNOWN
 from nextspeaker.conversation.visibility import for_person
 from nextspeaker.plan.plan import Plan
 from nextspeaker.providers.directory import Providers

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from nextspeaker.api.engine import Engine
-from nextspeaker.conversation.events import Waiting, WaitReason
+from nextspeaker.conversation.events import Waiting
+from nextspeaker.conversation.values import WaitReason
 from nextspeaker.plan.output import Output
 
 

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from typing import Any, LiteralString, Self
 
 from nextspeaker.authoring.config.schema import ReplicaConfig
-from nextspeaker.conversation.events import Event, Role
+from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.feed import feed_events
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.values import Role
 from nextspeaker.conversation.views import Participant
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores import conditions

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from sqlite3 import Connection
 
-from nextspeaker.conversation.events import Event, Message, Role, Started
+from nextspeaker.conversation.events import Event, Message, Started
 from nextspeaker.conversation.feed import FeedChange, feed_events
 from nextspeaker.conversation.state import Address, State
+from nextspeaker.conversation.values import Role
 from nextspeaker.conversation.views import Participant
 from nextspeaker.stores import conditions
 from nextspeaker.stores.codec import (
