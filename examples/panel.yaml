@@ -5,6 +5,7 @@ speakers:
   writer:
     description: Writes and revises the text
     instructions: Write the text, or revise it as the reviewers ask. Reply with the text alone.
+    routing: {hints: false}  # it always hands to the panel
   panel: {kind: parallel, speakers: [style, facts, legal]}
   style:
     instructions: You review the writer's latest draft for style. Say why it is clear and polite, or why not.
