@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from nextspeaker.analysis.member_order import member_of
 from nextspeaker.analysis.replay_calls import CallReplay
-from nextspeaker.conversation import commands, open_edges, queued_posts, routing, timers
+from nextspeaker.conversation import commands, open_edges, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     Ended,
@@ -185,7 +185,7 @@ class Replay:
             return "is rejected", faults
         if isinstance(body, Message) and body.queued_posts:
             queues = seat.when_busy in ("queue", "interrupt")
-            if not (queues and queued_posts.may_queue(self._plan, body.speaker)):
+            if not (queues and self._plan.may_queue(body.speaker)):
                 return "keeps waiting", "its post is not queued"
         if waiting is None or seat.kind != "human":
             return None

@@ -38,6 +38,6 @@ def _is_queued(decision: Decision, seat: str) -> bool:
     return (
         when_busy in ("queue", "interrupt")
         and bool(state.is_busy or awaits_approval or follows_its_own)
-        and queued_posts.may_queue(decision.plan, seat)
+        and decision.plan.may_queue(seat)
         and not may_be_a_vote
     )

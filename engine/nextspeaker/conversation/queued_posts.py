@@ -9,17 +9,8 @@ from nextspeaker.base.text import byte_size, quoted
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Message, PostQueued
 from nextspeaker.errors import AbortedError
-from nextspeaker.plan.plan import Plan
 
 _MOST_POSTS = 100
-
-
-def may_queue(plan: Plan, seat: str) -> bool:
-    """A post that was written before the question cannot sign, choose or fill in a form."""
-    speaker = plan.speakers[seat]
-    return not (
-        seat in plan.gates or seat in plan.members or speaker.require_next or speaker.output
-    )
 
 
 def hold(decision: Decision, post: Message, limits: InputLimits) -> None:

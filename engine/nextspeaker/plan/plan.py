@@ -327,3 +327,8 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
 
     def memory_of(self, viewer: str) -> Memory:
         return speaker.memory if (speaker := self.speakers.get(viewer)) else self.memory
+
+    def may_queue(self, seat: str) -> bool:
+        """A post that was written before the question cannot sign, choose or fill in a form."""
+        keys = self.speakers[seat]
+        return not (seat in self.gates or seat in self.members or keys.require_next or keys.output)

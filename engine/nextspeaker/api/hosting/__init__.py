@@ -1,11 +1,12 @@
 """The seam for hosts: all that a program around an engine may use, beyond the public API.
 
 Our server and command line import nothing else of the engine, and `make lint` holds them to that.
-It is not public: it may change with any release. It is in six parts, so that a command pays only
+It is not public: it may change with any release. It is in several parts, so that a command pays only
 for the imports that it needs.
 
 - This module: wording errors, showing text safely, and reading a host's own keys of the config.
 - `graphs`: loading and drawing graphs, with no engine.
+- `transcripts`: showing and exporting what was said.
 - `archive`: reading a store, with no engine.
 - `knowledge`: finding the files that can be documents, with no engine.
 - `serving`: serving an open engine.

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from nextspeaker import Conversation, Window
 from nextspeaker.api.hosting import DEFAULT_STORE, printable
-from nextspeaker.api.hosting.graphs import Export
+from nextspeaker.api.hosting.transcripts import Export
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, StoreFlag, Viewer
 from nextspeaker_service.cli.process import command

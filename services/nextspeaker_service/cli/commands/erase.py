@@ -9,7 +9,7 @@ from typer import Option
 from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import counted, printable
 from nextspeaker.api.hosting.archive import is_url
-from nextspeaker.api.hosting.graphs import labels_as_text
+from nextspeaker.api.hosting.transcripts import labels_as_text
 from nextspeaker_service.cli.flags import ConfigFlag, Labels, ServerFlag, StoreFlag, labels_from
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings

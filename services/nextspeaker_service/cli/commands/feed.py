@@ -7,7 +7,7 @@ from typer import Option
 
 from nextspeaker import FeedItem
 from nextspeaker.api.hosting import DEFAULT_STORE, printable
-from nextspeaker.api.hosting.graphs import labels_as_text
+from nextspeaker.api.hosting.transcripts import labels_as_text
 from nextspeaker_service.cli.flags import JsonFlag, Labels, ServerFlag, StoreFlag, labels_from
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.sources import connect

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from nextspeaker import Document, Graph, InvalidInputError
 from nextspeaker.api.hosting import counted, excerpt, printable, quoted
-from nextspeaker.api.hosting.graphs import place_of
 from nextspeaker.api.hosting.serving import arguments
+from nextspeaker.api.hosting.transcripts import place_of
 from nextspeaker_protos.v1 import events_pb2, knowledge_pb2
 from nextspeaker_service.cli.documents import File, Uploader, files_at
 from nextspeaker_service.cli.flags import (

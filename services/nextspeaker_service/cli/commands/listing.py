@@ -8,7 +8,7 @@ from typer import Option
 
 from nextspeaker import Conversation, Status
 from nextspeaker.api.hosting import DEFAULT_STORE
-from nextspeaker.api.hosting.graphs import labels_as_text
+from nextspeaker.api.hosting.transcripts import labels_as_text
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service.cli.flags import (
     JsonFlag,

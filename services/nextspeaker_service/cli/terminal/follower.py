@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from nextspeaker import Event, NotFoundError
 from nextspeaker.api.hosting import name_key
-from nextspeaker.api.hosting.graphs import TranscriptOrder, member_of
+from nextspeaker.api.hosting.transcripts import TranscriptOrder, member_of
 from nextspeaker_service.cli.sources import Source
 from nextspeaker_service.cli.terminal.transcript import Display
 

@@ -17,7 +17,7 @@ from nextspeaker import (
     TakenOver,
 )
 from nextspeaker.api.hosting import excerpt
-from nextspeaker.api.hosting.graphs import news_of
+from nextspeaker.api.hosting.transcripts import news_of
 
 # Right below a message, these would seem to be about it.
 SET_APART = (

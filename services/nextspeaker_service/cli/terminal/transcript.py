@@ -35,7 +35,7 @@ from nextspeaker import (
     Waiting,
 )
 from nextspeaker.api.hosting import counted, excerpt, printable, value_as_text
-from nextspeaker.api.hosting.graphs import findings_of, labels_as_text, place_of
+from nextspeaker.api.hosting.transcripts import findings_of, labels_as_text, place_of
 from nextspeaker_service.cli.files import described
 from nextspeaker_service.cli.terminal.calls import arguments_of, question_of
 from nextspeaker_service.cli.terminal.remarks import SET_APART, remark_on

@@ -12,7 +12,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from nextspeaker.api.hosting import excerpt
-from nextspeaker.api.hosting.graphs import Plan, diagram_of, dot, may_queue
+from nextspeaker.api.hosting.graphs import Plan, diagram_of, dot
 from nextspeaker.api.hosting.serving import logger
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 
@@ -47,7 +47,7 @@ class Console:
                     "kind": it.kind,
                     "sets": it.sets,
                     "form": list(it.output.fields) if it.output else None,
-                    "queues": it.when_busy in ("queue", "interrupt") and may_queue(plan, name),
+                    "queues": it.when_busy in ("queue", "interrupt") and plan.may_queue(name),
                     "has_model": name in plan.model_speakers,
                 }
                 for name, it in plan.speakers.items()
