@@ -1,7 +1,7 @@
 """The seam for hosts: all that a program around an engine may use, beyond the public API.
 
 Our server and command line import nothing else of the engine, and `make lint` holds them to that.
-It is not public: it may change with any release. It is in several parts, so that a command pays only
+It is not public: it may change with any release. It is in parts, so that a command pays only
 for the imports that it needs.
 
 - This module: wording errors, showing text safely, and reading a host's own keys of the config.
