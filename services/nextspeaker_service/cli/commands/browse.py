@@ -1,15 +1,13 @@
 """Commands that read one conversation, from a store or a server."""
 
 import sys
-from contextlib import aclosing
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from nextspeaker import Conversation, Window
 from nextspeaker.api.hosting import DEFAULT_STORE, printable
-from nextspeaker.api.hosting.transcripts import Export
 from nextspeaker_protos.v1 import conversations_pb2
 from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, StoreFlag, Viewer
 from nextspeaker_service.cli.process import command
@@ -85,30 +83,6 @@ async def watch(
             ):
                 display.show(event)
         return _close(display, await source.get(conversation_id), viewer)
-
-
-@app.command()
-@command
-async def export(
-    conversation_id: ConversationId,
-    format_: Annotated[Literal["markdown", "jsonl"], Option("--format")] = "markdown",
-    viewer: Viewer = "",
-    store: StoreFlag = DEFAULT_STORE,
-    server: ServerFlag = "",
-) -> int:
-    """Print a transcript to keep."""
-    transcript = Export(format_)
-    async with connect(store, server) as source:
-        head = (await source.get(conversation_id)).last_seq
-        async with aclosing(
-            source.watch(conversation_id, viewer=viewer, skip_deltas=True)
-        ) as events:
-            async for event in events:
-                sys.stdout.buffer.write(transcript.add(event).encode())
-                if event.seq >= head:
-                    break
-    sys.stdout.buffer.write(transcript.finish().encode())
-    return 0
 
 
 def _print_window(window: Window, *, as_json: bool) -> int:
