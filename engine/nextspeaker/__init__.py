@@ -56,7 +56,7 @@ from nextspeaker.conversation.values import (
     Usage,
     WaitReason,
 )
-from nextspeaker.conversation.views import Conversation, MessageHit, Window
+from nextspeaker.conversation.views import Conversation, MessageHit, Prompt, Window
 from nextspeaker.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -135,6 +135,7 @@ __all__ = [
     "PermissionDeniedError",
     "PostQueued",
     "Problem",
+    "Prompt",
     "Recalled",
     "RefusedError",
     "RejectReason",

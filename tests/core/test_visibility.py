@@ -34,7 +34,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
 KINDS = typing.get_args(Stored | Delta)
 SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed", "warning"}
-SECRET_FIELDS |= {"data", "labels", "authors"}
+SECRET_FIELDS |= {"data", "labels", "authors", "sent"}
 
 
 def event(body):
@@ -80,11 +80,11 @@ def test_what_each_reader_is_shown_of_each_event(kind):
     fields = set(kind.__struct_fields__)
     assert event_for(PLAN, "", event(body)) == event(body)
     name = kind.__name__
-    operators = fields & {"detail", "warning"} if name != "ReplyRejected" else set()
+    operators = fields & ({"sent"} if name == "ReplyRejected" else {"detail", "warning", "sent"})
     assert blanked(body, event_for(PLAN, "a", event(body)).body) == operators
     other = event_for(PLAN, "b", event(body))
     reason = {"text"} if name == "ApprovalDecided" else set()
-    private = fields & {"detail", "warning", "raw", "provider_fields"} | reason
+    private = fields & {"detail", "warning", "raw", "provider_fields", "sent"} | reason
     assert blanked(body, other.body) == private
     if name in ("ToolCalled", "ToolReturned", "ReplyRejected", "Retrieved", "CallDropped"):
         assert for_person(other) is None

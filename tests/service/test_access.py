@@ -89,6 +89,7 @@ TABLE = {
     "ListConversations": (lambda it: it.list_conversations(awaiting="me"), OK, OK, DENIED),
     "ListMessages": (lambda it: it.list_messages("c", viewer="me"), HIDDEN, OK, OK),
     "GetMemory": (lambda it: it.get_memory("c", viewer="me"), HIDDEN, OK, OK),
+    "GetPrompt": (lambda it: it.get_prompt("c", 1), HIDDEN, DENIED, DENIED),
     "DecideApproval": (
         lambda it: it.decide_approval("c", "x", True, seats="me"),
         HIDDEN,

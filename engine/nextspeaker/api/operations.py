@@ -116,6 +116,7 @@ OPERATIONS = (
     Operation("SearchMessages", "search_messages", Scope.STAFF, search="query"),
     Operation("GetAttachment", "get_attachment", Scope.PERSON),
     Operation("GetMemory", "get_memory", Scope.PERSON),
+    Operation("GetPrompt", "get_prompt", Scope.ADMIN),
     Operation("PutGraph", "put_graph", Scope.ADMIN),
     Operation("GetGraph", "get_graph", Scope.STAFF, shared=True),
     Operation("ListGraphs", "list_graphs", Scope.STAFF, shared=True),

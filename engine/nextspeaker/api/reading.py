@@ -6,13 +6,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nextspeaker.api import arguments, listings, memory_window, message_pages
+from nextspeaker.api import arguments, listings, memory_window, message_pages, past_prompts
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
 from nextspeaker.conversation.events import Event, Message, unwrapped
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.values import Attachment
-from nextspeaker.conversation.views import Conversation, Window
+from nextspeaker.conversation.views import Conversation, Prompt, Window
 from nextspeaker.conversation.visibility import event_for
 from nextspeaker.plan.names import name_key
 from nextspeaker.runtime.watch import stream
@@ -145,3 +145,8 @@ class ReadingMethods(EngineBase):
         }
         viewer = arguments.viewer(plan, viewer)
         return await memory_window.window(self._runtime.store, plan, state, viewer, keys)
+
+    async def get_prompt(self, conversation_id: str, turn: int) -> Prompt:
+        """What models were sent in a turn, rebuilt from the log. No model is called."""
+        state = await self._load(conversation_id)
+        return await past_prompts.rebuilt(self._runtime, state, turn)

@@ -3,6 +3,8 @@
 These are also the stored format and, name for name, the protos. Add fields, each with a default;
 never rename or remove one. A new event or field is hidden from all but the operator until it has a
 place in `visibility`. A released enum gains no values: the first release's Client fails on one.
+
+A field named `sent` is opaque: it is for rebuilding the requests that models answered.
 """
 
 from datetime import datetime
@@ -69,6 +71,7 @@ class Message(_Body, frozen=True, kw_only=True, tag="message"):
     interrupted: bool = False  # it was cut short, and `turn` is still to be taken
     queued_posts: int = 0  # how many it was made from
     unheard_from: int = 0  # the first event that came too late for the speaker to hear
+    sent: str = ""
 
 
 class Retrieved(_Body, frozen=True, kw_only=True, tag="retrieved"):
@@ -88,6 +91,7 @@ class ReplyRejected(_Body, frozen=True, kw_only=True, tag="reply_rejected"):
     detail: str = ""
     raw: str = ""
     usage: Usage = NO_USAGE
+    sent: str = ""
 
 
 class Passed(_Body, frozen=True, kw_only=True, tag="passed"):
@@ -100,7 +104,7 @@ class Passed(_Body, frozen=True, kw_only=True, tag="passed"):
 
 
 class ToolCalled(_Body, frozen=True, kw_only=True, tag="tool_called"):
-    """A model asked for a tool. The first call of each reply holds its `raw` and `usage`."""
+    """A model asked for a tool. The first call of each reply holds `raw`, `usage` and `sent`."""
 
     speaker: str
     tool: str = ""
@@ -112,6 +116,7 @@ class ToolCalled(_Body, frozen=True, kw_only=True, tag="tool_called"):
     provider_fields: str = ""
     tokens: int = 0
     usage: Usage = NO_USAGE
+    sent: str = ""
 
 
 class ToolReturned(_Body, frozen=True, kw_only=True, tag="tool_returned"):
@@ -173,6 +178,7 @@ class Summarized(_Body, frozen=True, kw_only=True, tag="summarized"):
     text: str = ""
     through_seq: int
     usage: Usage = NO_USAGE
+    sent: str = ""
 
 
 class GuardFailed(_Body, frozen=True, kw_only=True, tag="guard_failed"):
@@ -190,6 +196,7 @@ class Handoff(_Body, frozen=True, kw_only=True, tag="handoff"):
     next: str
     decided_by: DecidedBy
     usage: Usage = NO_USAGE
+    sent: str = ""
 
 
 class HandoffRejected(_Body, frozen=True, kw_only=True, tag="handoff_rejected"):
@@ -207,6 +214,7 @@ class SelectionFailed(_Body, frozen=True, kw_only=True, tag="selection_failed"):
     speaker: str
     detail: str = ""
     usage: Usage = NO_USAGE
+    sent: str = ""
 
 
 class Waiting(_Body, frozen=True, kw_only=True, tag="waiting"):

@@ -75,14 +75,17 @@ def take_turn(
         _try_repair_steps(decision)
 
 
-def take_selection(decision: Decision, choice: str | None, usage: Usage, detail: str) -> None:
+def take_selection(
+    decision: Decision, choice: str | None, usage: Usage, detail: str, sent: str = ""
+) -> None:
     """Finish `Choosing` with what the `select` step's model chose, if it chose."""
     spent = budget_spent(decision, usage)
     if choice is not None and not spent:
-        move_floor(decision, choice, DecidedBy.SELECT, usage)
+        move_floor(decision, choice, DecidedBy.SELECT, usage, sent=sent)
         return
     detail = "the budget ran out" if spent else detail
-    decision.add(SelectionFailed(speaker=decision.state.speaker, detail=detail, usage=usage))
+    speaker = decision.state.speaker
+    decision.add(SelectionFailed(speaker=speaker, detail=detail, usage=usage, sent=sent))
     if spent:
         decision.end(spent)
     else:
@@ -96,6 +99,7 @@ def move_floor(
     usage: Usage = NO_USAGE,
     *,
     named_by_speaker: bool = False,
+    sent: str = "",
 ) -> None:
     """The only way that the floor moves, whoever proposed it."""
     plan, state = decision.plan, decision.state
@@ -105,7 +109,9 @@ def move_floor(
     if target == END:
         decision.end(EndReason.TERMINATED)
         return
-    decision.add(Handoff(speaker=state.speaker, next=target, decided_by=decided_by, usage=usage))
+    decision.add(
+        Handoff(speaker=state.speaker, next=target, decided_by=decided_by, usage=usage, sent=sent)
+    )
     open_floor(decision)
     is_still = decision.state.paused or decision.state.end_reason
     if state.pause_after_turn and state.turns >= state.pause_after_turn and not is_still:

@@ -89,6 +89,25 @@ class Window(Struct, frozen=True, kw_only=True):
     tokens: int = 0
 
 
+class RequestDetails(Struct, frozen=True, kw_only=True):
+    """About one request. Its window held `shown` messages, and `left_out` more did not fit."""
+
+    speaker: str
+    purpose: str  # "reply", "summary" or "select"
+    exact: bool = False
+    shown: int = 0
+    left_out: int = 0
+    notes: tuple[str, ...] = ()
+
+
+class Prompt(Struct, frozen=True, kw_only=True):
+    """The JSON that models were sent in one turn. `exact` if each has its stored digest."""
+
+    requests: tuple[str, ...] = ()
+    exact: bool = False
+    details: tuple[RequestDetails, ...] = ()
+
+
 class MessageHit(Struct, frozen=True, kw_only=True):
     """A message that a search found. `score` compares only with others from the same search."""
 

@@ -152,11 +152,13 @@ ROWS: dict[type[Struct], Row] = {
         staff_or_own="data",
         viewer="variables usage",
         speaker="raw",
-        operator="warning",
+        operator="warning sent",
     ),
     Retrieved: Row(_speakers_audience, staff="speaker turn passages recalled"),
     Delta: Row(_listeners, person="speaker turn attempt text"),
-    ReplyRejected: Row(_speakers_audience, viewer="speaker turn usage", speaker="detail raw"),
+    ReplyRejected: Row(
+        _speakers_audience, viewer="speaker turn usage", speaker="detail raw", operator="sent"
+    ),
     ApprovalDecided: Row(
         _everyone,
         person="speaker approval_id approved timed_out",
@@ -168,6 +170,7 @@ ROWS: dict[type[Struct], Row] = {
         _speakers_audience,
         viewer="speaker tool call_id arguments turn round tokens usage",
         speaker="raw provider_fields",
+        operator="sent",
     ),
     ToolReturned: Row(
         _speakers_audience,
@@ -181,11 +184,11 @@ ROWS: dict[type[Struct], Row] = {
         staff="authors",
         viewer="usage",
     ),
-    Summarized: Row(_its_viewer, person="viewer text through_seq", viewer="usage"),
+    Summarized: Row(_its_viewer, person="viewer text through_seq", viewer="usage", operator="sent"),
     GuardFailed: Row(_speakers_audience, person="speaker target", operator="detail"),
-    Handoff: Row(_everyone, person="speaker next decided_by", viewer="usage"),
+    Handoff: Row(_everyone, person="speaker next decided_by", viewer="usage", operator="sent"),
     HandoffRejected: Row(_speakers_audience, person="speaker wanted reason allowed"),
-    SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail"),
+    SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail sent"),
     Waiting: Row(
         _everyone,
         person="speaker reason allowed deadline turn require_next child_id approval speakers",

@@ -1,13 +1,16 @@
 """What goes into a model call, and what comes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from nextspeaker.conversation.values import Usage
 from nextspeaker.memory.parts import PromptMessage
+from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.plan.plan import Model
 from nextspeaker.providers.outcomes import Verdict
+
+EMPTY_WINDOW = MemoryWindow([], 0, cut=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +20,7 @@ class ModelRequest:
     max_reply_bytes: int
     # Our own count of the prompt. It is taken only where the server's is missing or in doubt.
     count_tokens: Callable[[], int]
-    # The tokens of the history's window alone, which were counted when its messages were stored.
-    window_tokens: int = 0
+    window: MemoryWindow = EMPTY_WINDOW  # what `messages` hold of the history
     # A JSON Schema for the reply, enforced where the server can.
     schema: dict[str, Any] | None = None
     tools: Sequence[dict[str, Any]] = ()
@@ -47,6 +49,8 @@ class Completion:
     tool_calls: Sequence[ToolCall] = ()
     extras: dict[str, Any] = field(default_factory=dict)  # such as the reasoning behind the calls
     first_text_time: float = 0  # by the monotonic clock
+    digest: str = ""  # of the request that it answers
+    dialect: Mapping[str, Any] = field(default_factory=dict)  # how that differed from a plain one
 
 
 class Listener(Protocol):

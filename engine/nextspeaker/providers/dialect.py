@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from nextspeaker.base.strict_schemas import strict
@@ -44,9 +45,12 @@ class Lesson(NamedTuple):
     is_clear: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Dialect:
-    """Starts with what most servers accept, and gives up each thing that this one refuses."""
+    """Starts with what most servers accept, and gives up each thing that this one refuses.
+
+    The names of its fields are stored with each request.
+    """
 
     # Ollama silently ignores `max_completion_tokens`, while OpenAI refuses `max_tokens` with an
     # error that we can learn from. So this is the one to start with.
@@ -64,6 +68,12 @@ class Dialect:
 
     def after(self, lesson: Lesson) -> "Dialect":
         return replace(self, **lesson.changes)
+
+    @cached_property
+    def peculiarities(self) -> dict[str, Any]:
+        """The fields that differ from a plain dialect's."""
+        values = ((it, getattr(self, it.name)) for it in fields(self))
+        return {it.name: value for it, value in values if value != it.default}
 
     def body(self, model: str, request: ModelRequest) -> dict[str, Any]:
         keys = request.model

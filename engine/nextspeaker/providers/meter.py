@@ -1,4 +1,4 @@
-"""What the model calls of one step have used."""
+"""What the model calls of one step have used, and which of them were answered."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation.values import NO_USAGE, Usage
 from nextspeaker.plan.plan import Model
+from nextspeaker.providers.sent import Sent
 
 _PRICED_PER = 1_000_000
 
@@ -17,6 +18,7 @@ class Meter:
         """`lost_calls` is how often an engine died in this step, leaving no record of its call."""
         self.lost_calls = lost_calls
         self.under_way: Callable[[], Usage] | None = None  # estimates the call that is being made
+        self.answered: list[Sent] = []
         self._spent = NO_USAGE
 
     def add(self, usage: Usage) -> None:

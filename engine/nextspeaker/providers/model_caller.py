@@ -11,6 +11,7 @@ from nextspeaker.providers.calls import Completion, Listener, ModelCallError, Mo
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.outcomes import Outcome, token_limit_in
+from nextspeaker.providers.sent import Sent
 
 _SHUN_SECONDS = 30
 _TRUST_SECONDS = 600
@@ -64,6 +65,15 @@ class ModelCaller:
             else:
                 if completion.first_text_time:
                     self._on_first_token(completion.first_text_time - asked)
+                meter.answered.append(
+                    Sent(
+                        digest=completion.digest,
+                        model=self._providers.model_name(target.model),
+                        prompt_tokens=target.prompt_tokens,
+                        dialect=dict(completion.dialect),
+                        fallback=models.index(target.model),
+                    )
+                )
                 return completion, target.origin
 
     async def _call(
@@ -87,8 +97,7 @@ class ModelCaller:
         origin = self._providers.origin(model)
         learnt, until = self._learnt_limits.get((origin, model.max_output_tokens), (0, 0))
         limit = learnt if until > monotonic() else None
-        stated = model.context_tokens and _prompt_share(model, model.context_tokens)
-        return Target(model, origin, min(filter(None, (limit, stated)), default=None))
+        return Target(model, origin, min(filter(None, (limit, stated_limit(model))), default=None))
 
     async def _shorter(
         self, target: Target, refused: ModelRequest, compose: Compose, error: ModelCallError
@@ -107,6 +116,11 @@ class ModelCaller:
             self._learnt_limits[target.origin, model.max_output_tokens] = shared, until
         logger().warning("prompt too long; shortening", model=target.origin, tokens=limit)
         return target, request
+
+
+def stated_limit(model: Model) -> int | None:
+    """The most tokens that a prompt may take, if the graph says."""
+    return _prompt_share(model, model.context_tokens) if model.context_tokens else None
 
 
 def _prompt_share(model: Model, context: int) -> int:

@@ -4,9 +4,9 @@ import asyncio
 import random
 import sys
 from collections.abc import Awaitable
+from dataclasses import replace
 from functools import partial
 from time import monotonic
-from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -24,6 +24,7 @@ from nextspeaker.providers.dialect import Dialect, Lesson
 from nextspeaker.providers.failures import network_cause, refusal_in
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.outcomes import Outcome
+from nextspeaker.providers.sent import digest_of
 from nextspeaker.providers.stream import StreamReader
 from nextspeaker.providers.usage import estimate, usage_of
 from nextspeaker.replies.reasoning import ReasoningFilter
@@ -74,9 +75,9 @@ class Provider:
             meter.add(estimate(request))
             meter.lost_calls -= 1
         while True:
-            body = dialect.body(model, request)
+            content = msgspec.json.encode(body := dialect.body(model, request))
             try:
-                completion = await self._call(request, body, listener, meter)
+                completion = await self._call(request, content, listener, meter)
             except ModelCallError as error:
                 listener.restart()
                 lesson = dialect.lesson_in(request, body, error.words)
@@ -88,7 +89,7 @@ class Provider:
                 await self._before_retry(error, failures)
             else:
                 self._warn_if_cut(model, request, completion.usage)
-                return completion
+                return replace(completion, digest=digest_of(content), dialect=dialect.peculiarities)
 
     def _dialect_of(self, model: str) -> Dialect:
         dialect, until = self._dialects.get(model, (_PLAIN_DIALECT, 0))
@@ -107,7 +108,7 @@ class Provider:
 
     def _warn_if_cut(self, model: str, request: ModelRequest, usage: Usage) -> None:
         """Ollama cuts a long prompt without a word. Only its count gives that away."""
-        ours, theirs = request.window_tokens, usage.input_tokens
+        ours, theirs = request.window.tokens, usage.input_tokens
         is_cut = 0 < theirs < min(ours // 2, ours - _SURELY_CUT_TOKENS)
         if is_cut and model not in self._seen_to_cut:
             self._seen_to_cut.add(model)
@@ -140,7 +141,7 @@ class Provider:
         await asyncio.sleep(max(error.retry_after, min(backoff, _MAX_RETRY_DELAY)))
 
     async def _call(
-        self, request: ModelRequest, body: dict[str, Any], listener: Listener, meter: Meter
+        self, request: ModelRequest, content: bytes, listener: Listener, meter: Meter
     ) -> Completion:
         reader = StreamReader(
             request.max_reply_bytes, starts_in_reasoning=request.model.starts_in_reasoning
@@ -148,7 +149,7 @@ class Provider:
         async with self._slots:
             # If this task is cancelled, the call stays under way for whoever reads the meter.
             meter.under_way = partial(usage_of, reader, request, is_dropped=True)
-            failure = await self._failure_of(self._stream(body, reader, listener), reader)
+            failure = await self._failure_of(self._stream(content, reader, listener), reader)
         meter.under_way = None
         meter.add(usage := usage_of(reader, request))
         if failure:
@@ -167,8 +168,7 @@ class Provider:
                 return ModelCallError(network_cause(error), outcomes.BUSY)
         return None
 
-    async def _stream(self, body: dict[str, Any], reader: StreamReader, listener: Listener) -> None:
-        content = msgspec.json.encode(body)
+    async def _stream(self, content: bytes, reader: StreamReader, listener: Listener) -> None:
         request = httpx2.Request(
             "POST", self._url, headers=self._headers, content=content, extensions=self._extensions
         )

@@ -21,6 +21,7 @@ from nextspeaker.stores.reading import state_of
 from nextspeaker.stores.records import EventQuery, not_found
 
 _FIRST_PAGE = 64
+_LARGEST_PAGE = 500
 _EVENTS_BETWEEN_TRIMS = 512
 _LAST_MESSAGE = replace(FULL_MEMORY, kind="message_buffer", max_messages=1)
 
@@ -80,7 +81,8 @@ class History:
             if started:
                 self.task, self.task_attachments = started.task, started.attachments
         while self._last < last_seq:
-            self.absorb(await self._read(EventQuery(after_seq=self._last)))
+            page = min(last_seq - self._last, _LARGEST_PAGE)
+            self.absorb(await self._read(EventQuery(after_seq=self._last, limit=page)))
         if self._last - self._trimmed_at >= _EVENTS_BETWEEN_TRIMS:
             self._trim()
 

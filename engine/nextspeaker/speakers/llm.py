@@ -15,7 +15,8 @@ from nextspeaker.providers.calls import Completion
 from nextspeaker.replies.reader import without_reasoning
 from nextspeaker.speakers import tool_loop
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
-from nextspeaker.speakers.llm_request import request_for
+from nextspeaker.speakers.llm_request import calls_so_far, is_going_round, request_for
+from nextspeaker.speakers.sent_requests import sent_by
 from nextspeaker.speakers.summarizer import summarize
 from nextspeaker.speakers.tool_runner import run_tools, withdraw_calls
 from nextspeaker.speakers.typed_reply import take_or_reject
@@ -40,8 +41,7 @@ async def speak(context: TurnContext) -> StepResult:
         if step := await summarize(context, stored):
             return step
         summary = stored.text
-    is_stuck = tool_loop.is_stuck(context.unfinished.tool_uses, limits.tool_repeats)
-    compose = partial(request_for, context, summary, tools, calls, is_stuck)
+    compose, is_stuck = partial(request_for, context, summary, tools), is_going_round(context)
     completion, origin = await context.services.model_caller.ask(
         context.speaker.models, compose, context.draft, context.meter
     )
@@ -53,7 +53,9 @@ async def speak(context: TurnContext) -> StepResult:
             return take_or_reject(context, completion)
         usage = context.meter.usage
         message, hint = context.draft.finish(truncated=completion.truncated, usage=usage)
-        return context.record_turn(replace(message, warning=context.warning), hint)
+        return context.record_turn(
+            replace(message, warning=context.warning, sent=sent_by(context)), hint
+        )
 
     if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
@@ -67,7 +69,7 @@ async def speak(context: TurnContext) -> StepResult:
 async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[ToolCalled]]:
     """The speaker's tools, and the calls that this turn has made so far."""
     toolbox, speaker = context.services.toolbox, context.state.speaker
-    calls = [use for use in context.unfinished.tool_uses if isinstance(use, ToolCalled)]
+    calls = calls_so_far(context)
     tools = await toolbox.tools_of(context.plan, context.bindings, speaker)
     # What the model writes along with its calls is the start of its message.
     context.draft.continue_from([call.raw for call in calls if call.raw])
@@ -97,6 +99,7 @@ def _recorded(
                     origin, completion.extras if first else {}, call.extras
                 ),
                 usage=context.meter.usage if first else NO_USAGE,
+                sent=sent_by(context) if first else "",
             )
         )
     return recorded

@@ -23,14 +23,18 @@ from nextspeaker.speakers.prompting import fitted_request
 from nextspeaker.tools.tool import Tool
 
 
+def calls_so_far(context: TurnContext) -> list[ToolCalled]:
+    return [use for use in context.unfinished.tool_uses if isinstance(use, ToolCalled)]
+
+
+def is_going_round(context: TurnContext) -> bool:
+    return tool_loop.is_stuck(context.unfinished.tool_uses, context.services.limits.tool_repeats)
+
+
 async def request_for(
-    context: TurnContext,
-    summary: str,
-    tools: Mapping[str, Tool],
-    calls: Sequence[ToolCalled],
-    is_stuck: bool,
-    target: Target,
+    context: TurnContext, summary: str, tools: Mapping[str, Tool], target: Target
 ) -> ModelRequest:
+    calls, is_stuck = calls_so_far(context), is_going_round(context)
     history, limits, model = context.history, context.services.limits, target.model
     context.draft.expect_reasoning(model.starts_in_reasoning)
     share = None if target.prompt_tokens is None else target.prompt_tokens // 2

@@ -8,10 +8,9 @@ from typing import Any
 from nextspeaker.base import tokens
 from nextspeaker.memory.parts import PromptMessage, chat_json
 from nextspeaker.memory.window import MemoryWindow
-from nextspeaker.providers.calls import ModelRequest
+from nextspeaker.providers.calls import EMPTY_WINDOW, ModelRequest
 from nextspeaker.providers.model_caller import Target
 
-_NOTHING = MemoryWindow([], 0, cut=False)
 _SMALLEST_WINDOW = 48
 _TOKENS_AROUND = 4
 
@@ -28,7 +27,7 @@ async def fitted_request(
 
     @cache
     def fixed_tokens() -> int:
-        parts = [*map(chat_json, prompt(_NOTHING)), *tools]
+        parts = [*map(chat_json, prompt(EMPTY_WINDOW)), *tools]
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
     limit = target.prompt_tokens
@@ -39,7 +38,7 @@ async def fitted_request(
         model=target.model,
         messages=prompt(window),
         count_tokens=lambda: fixed_tokens() + window.tokens,
-        window_tokens=window.tokens,
+        window=window,
         tools=tools,
         **request,
     )

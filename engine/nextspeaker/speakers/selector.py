@@ -1,85 +1,91 @@
 """The `select` step: asking a model who should speak."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from nextspeaker.base.text import excerpt
+from nextspeaker.base.text import excerpt, well_formed
 from nextspeaker.conversation import open_edges, routing
-from nextspeaker.conversation.values import Usage
 from nextspeaker.conversation.visibility import PUBLIC
 from nextspeaker.errors import RefusedError
 from nextspeaker.memory.envelope import inert
 from nextspeaker.memory.parts import PromptMessage, says
 from nextspeaker.memory.prompts import selection_prompt, selection_question
-from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.plan.names import Roster
-from nextspeaker.providers.calls import ModelCallError, Unwatched
+from nextspeaker.providers.calls import ModelCallError, ModelRequest, Unwatched
+from nextspeaker.providers.model_caller import Target
+from nextspeaker.providers.sent import Sent
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.mentions import sole_name_in
 from nextspeaker.replies.reader import ReplyReader, without_reasoning
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.prompting import fitted_request
+from nextspeaker.speakers.sent_requests import sent_by
 
 _TRIES = 3
 _MAX_ANSWER_BYTES = 65_536
 _JSON_ANSWER = re.compile(r'"next"\s*:\s*("(?:[^"\\]|\\.){0,400}")')
 
 
-class Selection(NamedTuple):
-    choice: str | None
-    usage: Usage
-    detail: str = ""
-
-
 async def select(context: TurnContext) -> StepResult:
-    selection = await _ask(context)
-    return StepResult(lambda decision: routing.take_selection(decision, *selection))
-
-
-async def _ask(context: TurnContext) -> Selection:
-    plan = context.plan
-    names = open_edges.candidates(plan, context.state)
-    memory = replace(plan.memory, format="messages")
-    corrections: list[PromptMessage] = []
-
-    def prompt(window: MemoryWindow) -> list[PromptMessage]:
-        return (
-            selection_prompt(plan, context.state, window, task=context.history.task) + corrections
-        )
-
-    schema = {
-        "type": "object",
-        "properties": {"next": {"type": "string", "enum": names}},
-        "required": ["next"],
-        "additionalProperties": False,
-    }
-    compose = partial(
-        fitted_request,
-        window_within=partial(context.history.window, PUBLIC, memory),
-        prompt=prompt,
-        max_reply_bytes=_MAX_ANSWER_BYTES,
-        schema=schema,
+    choice, detail = await _ask(context)
+    usage, sent = context.meter.usage, sent_by(context)
+    return StepResult(
+        partial(routing.take_selection, choice=choice, usage=usage, detail=detail, sent=sent)
     )
-    meter = context.meter
+
+
+async def selection_request(
+    context: TurnContext, earlier: Sequence[Sent], target: Target
+) -> ModelRequest:
+    """`earlier` are this step's requests that got a wrong answer."""
+    plan, state = context.plan, context.state
+    names = open_edges.candidates(plan, state)
+    corrections: list[PromptMessage] = []
+    for request in earlier:
+        corrections += [
+            says("assistant", inert(request.wrong_answer)),
+            says("user", f"That is not a candidate. {selection_question(names)}"),
+        ]
+    memory = replace(plan.memory, format="messages")
+    return await fitted_request(
+        target,
+        partial(context.history.window, PUBLIC, memory, through=state.last_seq),
+        lambda window: (
+            selection_prompt(plan, state, window, task=context.history.task) + corrections
+        ),
+        max_reply_bytes=_MAX_ANSWER_BYTES,
+        schema={
+            "type": "object",
+            "properties": {"next": {"type": "string", "enum": names}},
+            "required": ["next"],
+            "additionalProperties": False,
+        },
+    )
+
+
+async def _ask(context: TurnContext) -> tuple[str | None, str]:
+    """The choice, or why there is none."""
+    plan, answered = context.plan, context.meter.answered
+    names = open_edges.candidates(plan, context.state)
+    compose = partial(selection_request, context, answered)
     for _ in range(_TRIES):
         try:
             completion, _ = await context.services.model_caller.ask(
-                plan.selection_models, compose, Unwatched(), meter
+                plan.selection_models, compose, Unwatched(), context.meter
             )
         except (ModelCallError, RefusedError) as error:
-            return Selection(None, meter.usage, str(error))
+            return None, str(error)
         choice = None if completion.truncated else _named_in(completion.text, plan.roster, names)
         if choice in names:
-            return Selection(choice, meter.usage)
-        corrections += [
-            says("assistant", inert(excerpt(completion.text, 200))),
-            says("user", f"That is not a candidate. {selection_question(names)}"),
-        ]
-    return Selection(None, meter.usage, f"the model named no candidate in {_TRIES} tries")
+            return choice, ""
+        answered[-1] = replace(
+            answered[-1], wrong_answer=well_formed(excerpt(completion.text, 200))
+        )
+    return None, f"the model named no candidate in {_TRIES} tries"
 
 
 def _named_in(answer: str, roster: Roster, candidates: list[str]) -> str | None:

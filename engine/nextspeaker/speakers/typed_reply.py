@@ -17,6 +17,7 @@ from nextspeaker.plan.output import NEXT
 from nextspeaker.providers.calls import Completion
 from nextspeaker.replies.hints import Hint
 from nextspeaker.speakers.context import StepResult, TurnContext
+from nextspeaker.speakers.sent_requests import sent_by
 
 
 def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
@@ -36,7 +37,13 @@ def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
         message, _ = context.draft.finish(usage=context.meter.usage)
         is_hint = speaker.routing.hints and isinstance(named, str) and named.strip()
         return (
-            replace(message, data=turn.data, variables=updates, warning=context.warning),
+            replace(
+                message,
+                data=turn.data,
+                variables=updates,
+                warning=context.warning,
+                sent=sent_by(context),
+            ),
             as_hint(context.plan, well_formed(str(named))) if is_hint else None,
         )
     raise faults[0] if faults else InvalidInputError("the reply holds no JSON object", "BAD_DATA")
@@ -57,6 +64,7 @@ def take_or_reject(context: TurnContext, completion: Completion) -> StepResult:
         detail=well_formed(cause),
         raw=completion.text,
         usage=context.meter.usage,
+        sent=sent_by(context),
     )
     bodies: list[ReplyRejected | Paused] = [rejected]
     if (phase.rejected + 1) % (tries := output.retries + 1) == 0:  # a resume gives as many again

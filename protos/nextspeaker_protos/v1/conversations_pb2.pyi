@@ -947,6 +947,110 @@ class GetMemoryRequest(_message.Message):
 Global___GetMemoryRequest: _TypeAlias = GetMemoryRequest  # noqa: Y015
 
 @_typing.final
+class GetPromptRequest(_message.Message):
+    """For GetPrompt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    conversation_id: _builtins.str
+    """Required."""
+    turn: _builtins.int
+    """Required. The turn's number, from 1."""
+    def __init__(
+        self,
+        *,
+        conversation_id: _builtins.str = ...,
+        turn: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPromptRequest: _TypeAlias = GetPromptRequest  # noqa: Y015
+
+@_typing.final
+class Prompt(_message.Message):
+    """What models were sent in one turn."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    EXACT_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    exact: _builtins.bool
+    """Whether every request has the digest that was stored when it was sent."""
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The JSON body of each request that a model answered, in order. Empty if no model was called."""
+
+    @_builtins.property
+    def details(self) -> _containers.RepeatedCompositeFieldContainer[Global___RequestDetails]:
+        """One for each of `requests`."""
+
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[_builtins.str] | None = ...,
+        exact: _builtins.bool = ...,
+        details: _abc.Iterable[Global___RequestDetails] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "exact", b"exact", "requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Prompt: _TypeAlias = Prompt  # noqa: Y015
+
+@_typing.final
+class RequestDetails(_message.Message):
+    """About one request to a model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    PURPOSE_FIELD_NUMBER: _builtins.int
+    EXACT_FIELD_NUMBER: _builtins.int
+    SHOWN_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """Whose turn it was part of."""
+    purpose: _builtins.str
+    """"reply", "summary" or "select"."""
+    exact: _builtins.bool
+    """False if its digest differs, or none was stored."""
+    shown: _builtins.int
+    """How many messages its window held."""
+    left_out: _builtins.int
+    """How many more the model might have heard, which did not fit its window."""
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For people: what else was cut, and why it may not be exact."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        purpose: _builtins.str = ...,
+        exact: _builtins.bool = ...,
+        shown: _builtins.int = ...,
+        left_out: _builtins.int = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exact", b"exact", "left_out", b"left_out", "notes", b"notes", "purpose", b"purpose", "shown", b"shown", "speaker", b"speaker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RequestDetails: _TypeAlias = RequestDetails  # noqa: Y015
+
+@_typing.final
 class Window(_message.Message):
     """What a viewer remembers."""
 

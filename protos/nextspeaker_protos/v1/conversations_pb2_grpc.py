@@ -103,6 +103,11 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetMemoryRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Window.FromString,
                 _registered_method=True)
+        self.GetPrompt = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/GetPrompt',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetPromptRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Prompt.FromString,
+                _registered_method=True)
         self.HandOff = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/HandOff',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.HandOffRequest.SerializeToString,
@@ -258,6 +263,14 @@ class ConversationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetPrompt(self, request, context):
+        """Returns what models were sent in one turn, rebuilt from the log. It calls no model. Admin only.
+        NOT_FOUND for a turn that the conversation has not reached.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def HandOff(self, request, context):
         """Chooses the next speaker while a `manual` step waits. FAILED_PRECONDITION at any other time,
         and for an illegal `next`, with the legal names.
@@ -394,6 +407,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
                     servicer.GetMemory,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetMemoryRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Window.SerializeToString,
+            ),
+            'GetPrompt': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPrompt,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.GetPromptRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Prompt.SerializeToString,
             ),
             'HandOff': grpc.unary_unary_rpc_method_handler(
                     servicer.HandOff,
@@ -755,6 +773,33 @@ class ConversationService(object):
             '/nextspeaker.v1.ConversationService/GetMemory',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.GetMemoryRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_conversations__pb2.Window.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPrompt(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/GetPrompt',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.GetPromptRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Prompt.FromString,
             options,
             channel_credentials,
             insecure,

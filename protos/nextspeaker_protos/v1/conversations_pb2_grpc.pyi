@@ -88,6 +88,10 @@ class ConversationServiceStub:
     """
     GetMemory: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]
     """Returns the window of the history that a speaker remembers. It calls no model."""
+    GetPrompt: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.GetPromptRequest, _conversations_pb2.Prompt]
+    """Returns what models were sent in one turn, rebuilt from the log. It calls no model. Admin only.
+    NOT_FOUND for a turn that the conversation has not reached.
+    """
     HandOff: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.HandOffRequest, _conversations_pb2.Conversation]
     """Chooses the next speaker while a `manual` step waits. FAILED_PRECONDITION at any other time,
     and for an illegal `next`, with the legal names.
@@ -184,6 +188,10 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     """
     GetMemory: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetMemoryRequest, _conversations_pb2.Window]  # type: ignore[assignment]
     """Returns the window of the history that a speaker remembers. It calls no model."""
+    GetPrompt: _aio.UnaryUnaryMultiCallable[_conversations_pb2.GetPromptRequest, _conversations_pb2.Prompt]  # type: ignore[assignment]
+    """Returns what models were sent in one turn, rebuilt from the log. It calls no model. Admin only.
+    NOT_FOUND for a turn that the conversation has not reached.
+    """
     HandOff: _aio.UnaryUnaryMultiCallable[_conversations_pb2.HandOffRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Chooses the next speaker while a `manual` step waits. FAILED_PRECONDITION at any other time,
     and for an illegal `next`, with the legal names.
@@ -343,6 +351,16 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_conversations_pb2.Window, _abc.Awaitable[_conversations_pb2.Window]]:
         """Returns the window of the history that a speaker remembers. It calls no model."""
+
+    @_abc_1.abstractmethod
+    def GetPrompt(
+        self,
+        request: _conversations_pb2.GetPromptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Prompt, _abc.Awaitable[_conversations_pb2.Prompt]]:
+        """Returns what models were sent in one turn, rebuilt from the log. It calls no model. Admin only.
+        NOT_FOUND for a turn that the conversation has not reached.
+        """
 
     @_abc_1.abstractmethod
     def HandOff(

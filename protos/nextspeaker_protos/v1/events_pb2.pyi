@@ -584,6 +584,7 @@ class Message(_message.Message):
     INTERRUPTED_FIELD_NUMBER: _builtins.int
     QUEUED_POSTS_FIELD_NUMBER: _builtins.int
     UNHEARD_FROM_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """The speaker's name in the graph."""
     author: _builtins.str
@@ -612,6 +613,8 @@ class Message(_message.Message):
     """If set: the first `seq` that came too late for the speaker to hear. Show the messages from
     there on that are not turns after this one, as ListMessages does.
     """
+    sent: _builtins.str
+    """For the operator, and opaque: what GetPrompt needs to rebuild the request."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model call that finished it, failed tries included. Earlier ones are on `ToolCalled`."""
@@ -658,10 +661,11 @@ class Message(_message.Message):
         interrupted: _builtins.bool = ...,
         queued_posts: _builtins.int = ...,
         unheard_from: _builtins.int = ...,
+        sent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "usage", b"usage", "variables", b"variables"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "group", b"group", "interrupted", b"interrupted", "queued_posts", b"queued_posts", "raw", b"raw", "role", b"role", "sources", b"sources", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "unheard_from", b"unheard_from", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "audience", b"audience", "author", b"author", "data", b"data", "group", b"group", "interrupted", b"interrupted", "queued_posts", b"queued_posts", "raw", b"raw", "role", b"role", "sent", b"sent", "sources", b"sources", "speaker", b"speaker", "text", b"text", "tokens", b"tokens", "truncated", b"truncated", "turn", b"turn", "unheard_from", b"unheard_from", "usage", b"usage", "variables", b"variables", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -869,6 +873,7 @@ class ToolCalled(_message.Message):
     PROVIDER_FIELDS_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who asked."""
     tool: _builtins.str
@@ -887,6 +892,8 @@ class ToolCalled(_message.Message):
     """Opaque: what the model's server wants to be sent again, such as its reasoning."""
     tokens: _builtins.int
     """The length of `tool` and `arguments`, in o200k tokens."""
+    sent: _builtins.str
+    """For the operator, and opaque: what GetPrompt needs to rebuild the request."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """On a reply's first call: the model call, failed tries included."""
@@ -904,10 +911,11 @@ class ToolCalled(_message.Message):
         provider_fields: _builtins.str = ...,
         usage: Global___Usage | None = ...,
         tokens: _builtins.int = ...,
+        sent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "call_id", b"call_id", "provider_fields", b"provider_fields", "raw", b"raw", "round", b"round", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "call_id", b"call_id", "provider_fields", b"provider_fields", "raw", b"raw", "round", b"round", "sent", b"sent", "speaker", b"speaker", "tokens", b"tokens", "tool", b"tool", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1085,12 +1093,15 @@ class Summarized(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     THROUGH_SEQ_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     viewer: _builtins.str
     """Whose it is. Empty: it holds only what everyone heard, and serves all who heard nothing more."""
     text: _builtins.str
     """The summary."""
     through_seq: _builtins.int
     """The last message that it covers."""
+    sent: _builtins.str
+    """For the operator, and opaque: what GetPrompt needs to rebuild the request."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model calls behind it."""
@@ -1102,10 +1113,11 @@ class Summarized(_message.Message):
         text: _builtins.str = ...,
         through_seq: _builtins.int = ...,
         usage: Global___Usage | None = ...,
+        sent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text", "through_seq", b"through_seq", "usage", b"usage", "viewer", b"viewer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sent", b"sent", "text", b"text", "through_seq", b"through_seq", "usage", b"usage", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1151,12 +1163,15 @@ class Handoff(_message.Message):
     NEXT_FIELD_NUMBER: _builtins.int
     DECIDED_BY_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who had the floor."""
     next: _builtins.str
     """Who has it now. Never END: an ending is an `Ended` event."""
     decided_by: Global___DecidedBy.ValueType
     """What chose `next`."""
+    sent: _builtins.str
+    """For the operator, and opaque: what GetPrompt needs to rebuild the requests."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model calls that the choice took. Only `select` makes any."""
@@ -1168,10 +1183,11 @@ class Handoff(_message.Message):
         next: _builtins.str = ...,
         decided_by: Global___DecidedBy.ValueType = ...,
         usage: Global___Usage | None = ...,
+        sent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decided_by", b"decided_by", "next", b"next", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decided_by", b"decided_by", "next", b"next", "sent", b"sent", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1222,10 +1238,13 @@ class SelectionFailed(_message.Message):
     SPEAKER_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who has the floor."""
     detail: _builtins.str
     """What went wrong, for people."""
+    sent: _builtins.str
+    """For the operator, and opaque: what GetPrompt needs to rebuild the requests."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model calls that were spent on it."""
@@ -1236,10 +1255,11 @@ class SelectionFailed(_message.Message):
         speaker: _builtins.str = ...,
         detail: _builtins.str = ...,
         usage: Global___Usage | None = ...,
+        sent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "sent", b"sent", "speaker", b"speaker", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1720,6 +1740,7 @@ class ReplyRejected(_message.Message):
     DETAIL_FIELD_NUMBER: _builtins.int
     RAW_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    SENT_FIELD_NUMBER: _builtins.int
     speaker: _builtins.str
     """Who replied."""
     turn: _builtins.int
@@ -1728,6 +1749,8 @@ class ReplyRejected(_message.Message):
     """What was wrong, as the model is told."""
     raw: _builtins.str
     """Exactly what was written. Empty when the viewer is another speaker."""
+    sent: _builtins.str
+    """For the operator, and opaque: what GetPrompt needs to rebuild the request."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The model call that wrote it."""
@@ -1740,10 +1763,11 @@ class ReplyRejected(_message.Message):
         detail: _builtins.str = ...,
         raw: _builtins.str = ...,
         usage: Global___Usage | None = ...,
+        sent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "raw", b"raw", "speaker", b"speaker", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "raw", b"raw", "sent", b"sent", "speaker", b"speaker", "turn", b"turn", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,13 +6,22 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nextspeaker import Conversation, Window
+from nextspeaker import Conversation, Prompt, Window
 from nextspeaker.api.hosting import DEFAULT_STORE, printable
 from nextspeaker_protos.v1 import conversations_pb2
-from nextspeaker_service.cli.flags import ConversationId, JsonFlag, ServerFlag, StoreFlag, Viewer
+from nextspeaker_service.cli.flags import (
+    ConfigFlag,
+    ConversationId,
+    JsonFlag,
+    ServerFlag,
+    StoreFlag,
+    Viewer,
+)
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.sources import connect
+from nextspeaker_service.cli.settings import Settings
+from nextspeaker_service.cli.sources import connect, connect_to_index
 from nextspeaker_service.cli.terminal.follower import Follower
+from nextspeaker_service.cli.terminal.prompts import prompt_lines
 from nextspeaker_service.cli.terminal.standing import failure_of
 from nextspeaker_service.cli.terminal.transcript import Display, display_for
 from nextspeaker_service.wire import values
@@ -32,11 +41,21 @@ async def show(
     ] = "",
     max_messages: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
     max_tokens: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
+    prompt: Annotated[
+        int | None, Option(min=1, metavar="TURN", help="Print what models were sent in a turn.")
+    ] = None,
     store: StoreFlag = DEFAULT_STORE,
     server: ServerFlag = "",
+    config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> int:
     """Print a conversation as it stands."""
+    if prompt:
+        if viewer or memory or kind or format_ or max_messages or max_tokens:
+            raise typer.BadParameter("--prompt takes no viewer, and none of --memory's options")
+        # The config may hold tools, which are part of a request.
+        async with connect_to_index(store, server, Settings(config)) as source:
+            return _print_prompt(await source.get_prompt(conversation_id, prompt), as_json=as_json)
     if memory:
         format_ = format_ or ("" if as_json or kind.startswith("full_") else "text")
         async with connect(store, server) as source:
@@ -83,6 +102,14 @@ async def watch(
             ):
                 display.show(event)
         return _close(display, await source.get(conversation_id), viewer)
+
+
+def _print_prompt(prompt: Prompt, *, as_json: bool) -> int:
+    if as_json:
+        print(values.to_json(values.to_message(conversations_pb2.Prompt.DESCRIPTOR, prompt)))
+    else:
+        print("\n".join(prompt_lines(prompt)) or "No model was called in this turn.")
+    return 0
 
 
 def _print_window(window: Window, *, as_json: bool) -> int:
