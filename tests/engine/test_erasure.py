@@ -183,7 +183,8 @@ async def test_messages_that_are_still_held_leave_the_files_too(engine, model, s
     await first(engine.watch("c"), "child_started")
     for seat in ("ann", "late", "me"):
         file = Attachment("a.txt", data=f"qzxjkv {seat}".encode())
-        await engine.post("c", "qzxjkv " * 900, speaker=seat, author="qzxjkv", attachments=[file])
+        author = f"qzxjkv-{seat}"
+        await engine.post("c", "qzxjkv " * 900, speaker=seat, author=author, attachments=[file])
     kinds = query(store, "SELECT kind FROM events WHERE instr(body, 'qzxjkv') ORDER BY kind")
     assert kinds == [("member_replied",), ("message",), ("post_queued",)]  # one is the child's
     assert files_with("zxjkv", store)
