@@ -12,8 +12,10 @@ from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.base.text import byte_size, quoted
 
 
-def include_files(document: dict[str, Any], folder: str, report: Report, max_bytes: int) -> None:
-    """Changes `document`. All of its files together may have `max_bytes`."""
+def include_files(
+    document: dict[str, Any], folder: str, report: Report, max_bytes: int
+) -> list[str]:
+    """Changes `document`, and gives the paths of its files, which together may have `max_bytes`."""
     speakers, reader = document.get("speakers"), _Reader(folder, report, max_bytes)
     for name, speaker in speakers.items() if isinstance(speakers, dict) else ():
         parts = one_or_many(speaker.get("instructions")) if isinstance(speaker, dict) else ()
@@ -23,6 +25,7 @@ def include_files(document: dict[str, Any], folder: str, report: Report, max_byt
                 reader.text_of(part, (*where, index)) if _names_file(part) else part
                 for index, part in enumerate(parts)
             ]
+    return reader.paths
 
 
 def _names_file(part: Any) -> bool:
@@ -35,6 +38,7 @@ class _Reader:
         self._report = report
         self._max_bytes = self._room = max_bytes
         self._texts: dict[str, str] = {}
+        self.paths: list[str] = []
 
     def text_of(self, part: dict[str, Any], where: Where) -> str:
         if len(part) > 1 or not isinstance(name := part["file"], str):
@@ -48,6 +52,7 @@ class _Reader:
 
     def _read(self, name: str, where: Where) -> str:
         own = Report(path := files.beside(self._folder, name))
+        self.paths.append(path)
         file = files.read_file(path, max(self._room, 0), own)
         text = file.text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n") if file else ""
         self._room -= byte_size(text)

@@ -19,6 +19,7 @@ class GraphFiles:
         self._limits = limits
         self._loading: list[str] = []
         self._loaded: dict[str, CompiledGraph | GraphError] = {}
+        self.paths: set[str] = set()  # of every file that it has tried to read
 
     def load(self, path: files.AnyPath) -> CompiledGraph:
         if (key := files.identity(path)) in self._loading:
@@ -40,7 +41,7 @@ class GraphFiles:
         self, yaml: str, report: Report, default_name: str, folder: str = ""
     ) -> CompiledGraph:
         document = read_document(yaml, report, self._limits, default_name)
-        include_files(document, folder, report, self._limits.graph_bytes)
+        self.paths.update(include_files(document, folder, report, self._limits.graph_bytes))
         spec = read_spec(document, report)
         check_folders(spec, folder, report)
         return compile_graph(
@@ -52,6 +53,7 @@ class GraphFiles:
         return lambda _speaker, path: self.load(files.beside(folder, path))
 
     def _read(self, path: files.AnyPath) -> CompiledGraph:
+        self.paths.add(str(path))
         report = Report(str(path))
         if (file := files.read_file(path, self._limits.graph_bytes, report)) is None:
             raise GraphError(report.problems)
