@@ -38,8 +38,7 @@ class BindingsFinder:
     def __init__(self, store: Store, catalog: Catalog) -> None:
         self._store = store
         self._catalog = catalog
-        self._served = {graph.bindings for graph in catalog.served.values()}
-        self._served_children = _children_by_name(catalog.served.values())
+        self.note_served()
         self._records: WeakKeyDictionary[Bindings, BindingsRecord] = WeakKeyDictionary()
         self._by_objects_key: WeakValueDictionary[str, Bindings] = WeakValueDictionary()
         # These two keep function objects alive: while their conversation goes on, and for a while
@@ -47,6 +46,12 @@ class BindingsFinder:
         self._in_use: dict[Address, Bindings] = {}
         self._recent: deque[Bindings] = deque(maxlen=_RECENT_GRAPHS)
         self._in_folder = lru_cache(_RECENT_GRAPHS)(lambda folder: Bindings(folder=folder))
+
+    def note_served(self) -> None:
+        """Call it whenever the catalog serves other graphs."""
+        served = self._catalog.served.values()
+        self._served = {graph.bindings for graph in served}
+        self._served_children = _children_by_name(served)
 
     def record_for(self, graph: CompiledGraph) -> BindingsRecord | None:
         """What a new conversation on this graph stores."""
