@@ -30,11 +30,16 @@ class Catalog:
         self._config = config
         self._store = store
         self.stored = StoredGraphs(store)
-        self.served: dict[str, CompiledGraph] = {}
-        for graph in served:
-            if self.served.setdefault(name := graph.plan.name, graph) is not graph:
+        self.serve(served)
+
+    def serve(self, graphs: Iterable[CompiledGraph]) -> None:
+        """In place of those served so far, whose conversations find their plans in the store."""
+        served: dict[str, CompiledGraph] = {}
+        for graph in graphs:
+            if served.setdefault(name := graph.plan.name, graph) is not graph:
                 message = f"two graphs are named {quoted(name)}; set `name` in one of them"
                 raise InvalidInputError(message, "DUPLICATE_GRAPH", graph=name)
+        self.served = served
         self._served_plans = {
             plan.version: plan for graph in self.served.values() for plan in graph.plan.family
         }
@@ -53,7 +58,7 @@ class Catalog:
         return sorted({*self._served_to(tenant), *await self._store.graph_names(tenant)})
 
     async def plan_of(self, state: State) -> Plan:
-        """The plan that a conversation started with, whatever its file says now."""
+        """The plan that a conversation runs on as of `state`, whatever its file says now."""
         if plan := self._served_plans.get(state.graph_version):
             return plan
         return (await self.stored.get(state.tenant, state.graph_version)).plan

@@ -14,10 +14,12 @@ from nextspeaker.plan.plan import Plan
 
 __all__ = [
     "CAUTIONS",
+    "GraphFiles",
     "Output",
     "Plan",
     "diagram_of",
     "dot",
+    "graph_of",
     "graph_schema",
     "load_graph",
     "mermaid",

@@ -1,5 +1,6 @@
 """Serving an engine: its table of operations, and what a server needs to know of it."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -76,6 +77,16 @@ class Host:
     def check_models(self, graph: Graph) -> None:
         """Raises RefusedError if one of the graph's models could not be called."""
         Providers(self.engine._config.providers).check_plan(compiled_of(graph).plan)
+
+    def load_code(self, graph: Graph) -> None:
+        """Raises RefusedError if one of the graph's functions, tools or remotes is missing."""
+        self.engine._runtime.services.load_code(compiled_of(graph))
+
+    def serve(self, graphs: Iterable[Graph]) -> None:
+        """Replace the engine's `graphs`. Conversations that have started keep their versions."""
+        runtime = self.engine._runtime
+        runtime.catalog.serve(map(compiled_of, graphs))
+        runtime.bindings.note_served()
 
     @property
     def metrics(self) -> "CollectorRegistry":

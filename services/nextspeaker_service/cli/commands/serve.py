@@ -3,12 +3,14 @@
 import asyncio
 import os
 import signal
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from nextspeaker import Engine, Graph, RefusedError
+from nextspeaker import Engine, InvalidInputError
 from nextspeaker.api.hosting.serving import Host, logger
 from nextspeaker_service.cli.event_loop import run_on_loop
 from nextspeaker_service.cli.flags import ConfigFlag, LogLevel, Logs, StoreFlag
@@ -17,6 +19,7 @@ from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import configured_store
 from nextspeaker_service.client.client import DEFAULT_ADDRESS
+from nextspeaker_service.server.graph_warnings import warn_about
 from nextspeaker_service.server.lifetime import serving
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK")  # only Windows has the last
@@ -39,6 +42,9 @@ def serve(
         bool, Option("--allow-unauthenticated", help="Listen beyond loopback with no `auth`.")
     ] = False,
     config: ConfigFlag = None,
+    reload: Annotated[
+        bool, Option("--reload", help="Load graph files again when they are edited.")
+    ] = False,
     grace: Annotated[
         float, Option(min=0, metavar="SECONDS", help="How long turns may take to finish on a stop.")
     ] = 10,
@@ -50,18 +56,31 @@ def serve(
     """
     configure_logs(log_level or LogLevel.INFO)
     settings = Settings(config)
-    served = settings.load_graphs(graphs or settings.served_paths)
+    paths = graphs or settings.served_paths
+    if reload and not paths:
+        message = "--reload has no graph files to follow; give --graphs DIR"
+        raise InvalidInputError(message, "BAD_FLAGS")
+    files = settings.graph_files(paths)
+    served = settings.load_graphs(files)
     store = store or configured_store(settings)
     engine = Engine(store, graphs=served, config=settings.file, recover=True)
     for graph in served:
-        _warn_about(graph, Host(engine))
+        warn_about(graph, Host(engine))
     listen = listen or settings.server.listen or DEFAULT_ADDRESS
 
     async def until_stopped() -> int:
         stop = stop_signal()
-        async with serving(
-            engine, listen, grace=grace, http=http, allow_unauthenticated=open_to_all
-        ) as addresses:
+        async with AsyncExitStack() as stack:
+            addresses = await stack.enter_async_context(
+                serving(engine, listen, grace=grace, http=http, allow_unauthenticated=open_to_all)
+            )
+            if reload:
+                from nextspeaker_service.server.reloading import Reloader
+
+                loaded = dict(zip(files, served, strict=True))
+                await stack.enter_async_context(
+                    Reloader(Host(engine), partial(settings.graph_files, paths), loaded)
+                )
             console = {"console": addresses.http} if addresses.http else {}
             names = [graph.name for graph in served]
             logger().info("serving", address=addresses.grpc, **console, graphs=names)
@@ -87,15 +106,3 @@ def stop_signal() -> asyncio.Event:
         except NotImplementedError:  # on Windows
             signal.signal(number, lambda it, _: loop.call_soon_threadsafe(on_signal, it))
     return stop
-
-
-def _warn_about(graph: Graph, host: Host) -> None:
-    """A missing key does not stop the server, since its other graphs may need none."""
-    for warning in graph.warnings:
-        logger().warning("graph has a warning", graph=graph.name, problem=str(warning))
-    try:
-        host.check_models(graph)
-    except RefusedError as error:
-        if error.reason == "UNKNOWN_PROVIDER":
-            raise
-        logger().warning("graph cannot run", graph=graph.name, cause=str(error))
