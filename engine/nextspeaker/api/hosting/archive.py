@@ -1,13 +1,14 @@
 """Reading a store with no engine, and keeping its API keys and receivers. No log is changed."""
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Self
 
 from nextspeaker.analysis.replay import Difference, Replay
+from nextspeaker.analysis.split_stats import Part, Split, SplitStats
 from nextspeaker.analysis.stats import SpeakerStats, Stats
+from nextspeaker.api import arguments
 from nextspeaker.authoring.config.webhooks import receiver_name
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State
 from nextspeaker.errors import NotFoundError
@@ -22,8 +23,10 @@ __all__ = [
     "ApiKey",
     "Archive",
     "Difference",
+    "Part",
     "Receiver",
     "SpeakerStats",
+    "Split",
     "Stats",
     "is_url",
     "receiver_name",
@@ -53,14 +56,14 @@ class Archive:
             self._tenant, ConversationQuery(limit=0, graph=graph)
         )
 
-    async def stats(self, graph: str = "") -> dict[str, Stats]:
-        """By graph."""
-        by_graph: defaultdict[str, Stats] = defaultdict(Stats)
-        async for state in self._conversations(graph):
+    async def stats(self, graph: str, labels: Mapping[str, str], split: Split) -> dict[Part, Stats]:
+        """Of the conversations that have these labels, on one graph or with "", on all."""
+        parts = SplitStats(split)
+        async for state in self._conversations(graph, arguments.labels(labels)):
             with suppress(NotFoundError):  # deleted meanwhile
                 async for event in log_of(self._store, state):
-                    by_graph[state.graph].add(event)
-        return by_graph
+                    parts.add(event)
+        return parts.in_order()
 
     async def path_of(self, conversation_id: str) -> tuple[Plan, Stats]:
         """The plan that a conversation runs on, and where it has gone."""
@@ -72,7 +75,7 @@ class Archive:
 
     async def replay(self, edited: Plan) -> AsyncIterator[Difference | None]:
         """For each conversation on a graph of that name: where it would first differ, if at all."""
-        async for state in self._conversations(edited.name):
+        async for state in self._conversations(edited.name, {}):
             yield await self._first_difference(state, edited)
 
     async def add_key(self, key: ApiKey) -> None:
@@ -84,8 +87,8 @@ class Archive:
     async def remove_key(self, key_id: str) -> bool:
         return await self._store.remove_key(key_id)
 
-    async def _conversations(self, graph: str) -> AsyncIterator[State]:
-        query = ConversationQuery(limit=_PAGE, graph=graph or None)
+    async def _conversations(self, graph: str, labels: Mapping[str, str]) -> AsyncIterator[State]:
+        query = ConversationQuery(limit=_PAGE, graph=graph or None, labels=labels)
         while page := await self._store.list_conversations(self._tenant, query):
             for row in page:
                 if row.state:

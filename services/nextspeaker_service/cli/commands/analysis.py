@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import typer
@@ -11,27 +11,17 @@ from typer import Argument, Option
 
 from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import DEFAULT_STORE, counted, printable, quoted
-from nextspeaker.api.hosting.archive import SpeakerStats, Stats
+from nextspeaker.api.hosting.archive import Split
 from nextspeaker.api.hosting.graphs import diagram_of, dot, mermaid, plan_of
-from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag, StoreFlag
+from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag, Labels, StoreFlag, labels_from
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings, is_graph_file
 from nextspeaker_service.cli.sources import archive
 from nextspeaker_service.cli.terminal.progress import progress_bar
-from nextspeaker_service.cli.terminal.tables import table
+from nextspeaker_service.cli.terminal.stats import as_text, report_of, side_by_side
 from nextspeaker_service.doors.console.svg import svg
 
 _COMMONEST = 10
-_SHOWN_IF_USED = (
-    "rejected_replies",
-    "interruptions",
-    "cancelled",
-    "failed",
-    "approved",
-    "denied",
-    "searches",
-    "recalled",
-)
 
 app = typer.Typer()
 
@@ -98,70 +88,35 @@ async def replay(
 @command
 async def stats(
     graph: Annotated[str, Argument(help="A graph's name or file. By default, all.")] = "",
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="version|label:NAME", help="Count these apart, side by side. Repeatable."),
+    ] = None,
+    label: Labels = None,
     store: StoreFlag = DEFAULT_STORE,
     as_json: JsonFlag = False,
 ) -> int:
     """Count handoffs, refusals, hints and tokens."""
+    split, labels = _split_from(by or []), labels_from(label)
     name = Settings(None).load_graph(graph).name if is_graph_file(graph) else graph
     async with archive(store) as source:
-        by_graph = await source.stats(name)
-    reports = [_report(name, found) for name, found in sorted(by_graph.items())]
+        parts = await source.stats(name, labels, split)
     if as_json:
-        print(*map(json.dumps, reports), sep="\n", end="\n" * bool(reports))
+        for part, found in parts.items():
+            print(json.dumps(report_of(part, found)))
     else:
-        print("\n\n\n".join(map(_as_text, reports)) or "No conversations.")
+        texts = side_by_side(parts) if by else [as_text(*it) for it in parts.items()]
+        print("\n\n\n".join(texts) or "No conversations.")
     return 0
 
 
-def _report(name: str, stats: Stats) -> dict[str, Any]:
-    speakers = stats.speakers
-    used = [key for key in _SHOWN_IF_USED if any(getattr(it, key) for it in speakers.values())]
-    collections = [
-        {"speaker": speaker, "collection": collection, "passages": n, "cited": it.cited[collection]}
-        for speaker, it in speakers.items()
-        for collection, n in it.passages.most_common()
-    ]
-    return {
-        "graph": name,
-        "conversations": stats.conversations,
-        "endings": dict(stats.endings.most_common()),
-        "speakers": [_speaker(name, speaker, used) for name, speaker in speakers.items()],
-        "refusals": [
-            {"speaker": speaker, "wanted": wanted, "reason": reason, "count": count}
-            for (speaker, wanted, reason), count in stats.refusals.most_common(_COMMONEST)
-        ],
-        "edges": [
-            {"speaker": speaker, "next": target, "count": count}
-            for (speaker, target), count in stats.edges.most_common()
-        ],
-        **({"collections": collections} if collections else {}),
-    }
-
-
-def _speaker(name: str, stats: SpeakerStats, more_counts: list[str]) -> dict[str, Any]:
-    return {
-        "speaker": name,
-        "turns": stats.turns,
-        "legal_hints": stats.legal_hints,
-        "refused_hints": stats.refused_hints,
-        "missing_hints": stats.missing_hints,
-        **{key: getattr(stats, key) for key in more_counts},
-        "tokens": stats.usage.total_tokens,
-        "selection_tokens": stats.selection_tokens,
-        "cost": round(stats.usage.cost, 6),
-    }
-
-
-def _as_text(report: dict[str, Any]) -> str:
-    endings = ", ".join(f"{count:,} {reason}" for reason, count in report["endings"].items())
-    title = f"{report['graph']}: {counted(report['conversations'], 'conversation')}"
-    parts = [printable(f"{title} ({endings})" if endings else title)]
-    for speaker in report["speakers"]:
-        if hints := speaker["legal_hints"] + speaker["refused_hints"]:
-            speaker["legal_hints"] = (
-                f"{speaker['legal_hints']} ({speaker['legal_hints'] / hints:.0%})"
-            )
-    for rows in filter(None, map(report.get, ("speakers", "collections", "refusals", "edges"))):
-        headings = [key.replace("_", " ").upper() for key in rows[0]]
-        parts.append(table([headings, *(list(row.values()) for row in rows)]))
-    return "\n\n".join(parts)
+def _split_from(keys: list[str]) -> Split:
+    labels = []
+    for key in dict.fromkeys(keys):
+        kind, _, name = key.partition(":")
+        if kind == "label" and name:
+            labels.append(name)
+        elif key != "version":
+            message = f"--by takes version or label:NAME, not {quoted(key)}"
+            raise InvalidInputError(message, "BAD_FLAGS")
+    return Split(by_version="version" in keys, labels=tuple(labels))
