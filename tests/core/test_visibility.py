@@ -130,6 +130,7 @@ def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():
     heard = {it.kind for it in events if event_for(PLAN, "a", it)}
     assert heard == {
         "started",
+        "graph_changed",
         "passed",
         "handoff",
         "selection_failed",

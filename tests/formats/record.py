@@ -124,6 +124,17 @@ async def add_posts_that_cut_in(engine, model, store):
     await engine.take_over("busy", "Sam")
 
 
+async def add_migration(engine):
+    """It waits on a version in which one speaker is renamed, one is gone and one is new."""
+    before = {"me": human(audience="aide"), "aide": ["Noted."], "gone": ["x"]}
+    await engine.put_graph(yaml_of(before, transitions={"me": "aide", "aide": "me"}, name="moved"))
+    await engine.ask("moved", "Between us.", conversation_id="moved")
+    after = {"me": human(), "clerk": ["Noted."], "aide": ["x"]}
+    keys = {"variables": {"n": 1}, "limits": {"max_duration": "3650d"}, "name": "moved"}
+    await engine.put_graph(yaml_of(after, transitions={"me": "clerk", "clerk": "me"}, **keys))
+    await engine.migrate("moved", {"aide": "clerk"})
+
+
 async def fill(store, model):
     """Every kind of event, and a conversation in each status."""
     async with Engine(store, config=CONFIG) as engine:
@@ -162,6 +173,7 @@ async def fill(store, model):
             )
         await add_groups(engine, model)
         await add_posts_that_cut_in(engine, model, store)
+        await add_migration(engine)
         await engine.search_messages("so that the index is stored too")
     async with Engine(store, drive=False) as engine:
         await engine.create("solo", conversation_id="running")

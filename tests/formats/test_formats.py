@@ -61,6 +61,7 @@ def test_the_newest_holds_every_kind_of_event(store):
     [
         *("members_asked", "member_waiting", "member_replied", "member_failed", "joined"),
         *("post_queued", "interrupted", "call_dropped", "taken_over", "handed_back", "passed"),
+        "graph_changed",
     ],
 )
 def test_the_newest_holds_every_field_of(store, kind):
@@ -123,3 +124,11 @@ async def test_the_newest_keeps_documents_and_labels(request, store):
         for query in ("refunded", "退款"):
             assert [it.title for it in await engine.search("help", query)] == ["Refunds"]
         assert await engine.erase_conversations({"customer": "ada"}) == 2
+
+
+async def test_the_newest_keeps_who_heard_what_before_a_migration(request, store):
+    restore(request, store, recorded(sqlite.FORMAT_VERSION, store))
+    async with Engine(store, drive=False) as engine:
+        for viewer, heard in {"clerk": ["me", "clerk"], "aide": ["clerk"]}.items():
+            assert spoke(await settle(engine, "moved", viewer=viewer)) == heard
+            assert bool(await engine.search_messages("between", viewer=viewer)) == ("me" in heard)

@@ -103,6 +103,7 @@ TABLE = {
     "CancelConversation": (lambda it: it.cancel("c"), HIDDEN, OK, DENIED),
     "TakeOver": (lambda it: it.take_over("c", "Ada"), HIDDEN, "NOT_A_MODEL", DENIED),
     "HandBack": (lambda it: it.hand_back("c"), HIDDEN, OK, DENIED),
+    "MigrateConversation": (lambda it: it.migrate("c"), HIDDEN, DENIED, DENIED),
     "ForkConversation": (lambda it: it.fork("c", 1), HIDDEN, OK, DENIED),
     "DeleteConversation": (lambda it: it.delete("c"), HIDDEN, DENIED, DENIED),
     "PutGraph": (lambda it: it.put_graph(yaml_of({"x": ["x"]})), OK, DENIED, DENIED),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from nextspeaker.base.text import counted
 from nextspeaker.conversation.events import (
+    GraphChanged,
     HandedBack,
     Joined,
     MemberFailed,
@@ -33,7 +34,9 @@ def findings_of(retrieved: Retrieved) -> str:
     return ", and ".join(parts) or "found nothing"
 
 
-def news_of(body: MembersAsked | MemberFailed | Joined | TakenOver | HandedBack) -> str:
+def news_of(
+    body: MembersAsked | MemberFailed | Joined | TakenOver | HandedBack | GraphChanged,
+) -> str:
     """Such as "panel asks style, facts, legal at once, and waits for 2"."""
     match body:
         case MembersAsked(join=0):
@@ -50,6 +53,10 @@ def news_of(body: MembersAsked | MemberFailed | Joined | TakenOver | HandedBack)
             return f"{body.author or 'a person'} took over from {', '.join(body.speakers)}"
         case HandedBack():
             return f"handed back to {', '.join(body.speakers)}"
+        case GraphChanged():
+            renames = "".join(f"; {old} is now {new}" for old, new in body.renames.items())
+            old, new = body.previous_version[:8], body.graph_version[:8]
+            return f"the graph changed from version {old} to {new}{renames}"
 
 
 def labels_as_text(labels: Mapping[str, str]) -> str:

@@ -15,6 +15,7 @@ from nextspeaker.conversation.events import (
     ApprovalDecided,
     Ended,
     Event,
+    GraphChanged,
     HandedBack,
     HandoffRejected,
     Interrupted,
@@ -90,7 +91,9 @@ def _as_markdown(event: Event) -> str:
         case Passed():
             how = "timed out" if body.timed_out else "passed"
             return f"\n*{_plain(body.speaker.strip())} {how}.*\n"
-        case MembersAsked() | MemberFailed() | Joined() | TakenOver() | HandedBack():
+        case (
+            MembersAsked() | MemberFailed() | Joined() | TakenOver() | HandedBack() | GraphChanged()
+        ):
             return f"\n*{_plain(news_of(body).strip())}.*\n"
         case Interrupted():
             return f"\n*{_plain(body.speaker.strip())} was interrupted.*\n"

@@ -2,10 +2,14 @@
 
 Up to the first difference the two histories are the same, so each turn is simply decided again from
 the recorded state, by the code that decides live ones.
+
+A conversation that has been migrated is replayed from its last change of graph, since its earlier
+turns were taken on a version that it has left.
 """
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +21,7 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     Ended,
     Event,
+    GraphChanged,
     Handoff,
     Joined,
     Message,
@@ -40,6 +45,7 @@ from nextspeaker.replies.reasoning import has_closing_tag
 
 _BUDGETS = (EndReason.MAX_TOTAL_TOKENS, EndReason.MAX_COST, EndReason.MAX_DURATION)
 _OPEN = "waits for a choice"
+_Beginning = TypeVar("_Beginning", Started, GraphChanged)
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -91,6 +97,7 @@ class Replay:
     def __init__(self, head: State, recorded: Plan, edited: Plan) -> None:
         self._state = blank_state(head.address, head.create_time)
         self._last_seq = head.last_seq
+        self._changed_at = head.graph_changes[-1].seq if head.graph_changes else 0
         self._recorded = recorded
         self._plan = edited
         self._turn: _Turn | None = None
@@ -101,6 +108,8 @@ class Replay:
 
     def feed(self, event: Event) -> Difference | None:
         before, body, found = self._state, event.body, None
+        if event.seq <= self._changed_at:
+            return self._skip(event)
         if isinstance(body, Started):
             event = replace(event, body=self._as_started_now(body, event.time))
             if body.speaker != self._plan.start:
@@ -125,13 +134,32 @@ class Replay:
             self._turn.after.append(event)
         elif isinstance(body, Ended) and body.reason in _BUDGETS:
             found = self._check_budget(before, event, body)
+        elif isinstance(body, Handoff):
+            found = self._check_choice(before, event, body)
         if self._turn and (event.handoff or event.ended or event.seq == self._last_seq):
             found, self._turn = self._check(self._turn), None
         if event.handoff:
             self._floor_time = event.time
         return found
 
-    def _as_started_now(self, started: Started, time: datetime) -> Started:
+    def _skip(self, event: Event) -> Difference | None:
+        if not (event.seq == self._changed_at and (changed := event.graph_changed)):
+            self._state = apply(self._state, event)
+            return None
+        self._floor_time, name = event.time, changed.speaker
+        changed = self._as_started_now(changed, self._state.create_time)
+        self._state = apply(self._state, replace(event, body=changed))
+        if name in self._plan.speakers and name not in self._plan.members:
+            return None
+        return _difference(event, changed.turn, name, "has the floor", "cannot have it")
+
+    def _check_choice(self, before: State, event: Event, handoff: Handoff) -> Difference | None:
+        """A client's, after a turn from before the change of graph."""
+        if handoff.next in open_edges.allowed(self._plan, before):
+            return None
+        return _difference(event, before.turns, handoff.speaker, _described(handoff), "is refused")
+
+    def _as_started_now(self, started: _Beginning, time: datetime) -> _Beginning:
         """A variable that had its old default is taken not to have been set."""
         old, plan = self._recorded.variables, self._plan
         chosen = {

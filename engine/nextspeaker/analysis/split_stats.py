@@ -27,11 +27,15 @@ class SplitStats:
         self._parts: defaultdict[Part, Stats] = defaultdict(Stats)
         self._first_used: dict[str, datetime] = {}  # by version
         self._part = Part("", "", ())  # of the conversation that is being fed
+        self._counted_in: set[Part] = set()
 
     def add(self, event: Event) -> None:
         if started := event.started:
             labels = tuple((name, started.labels.get(name)) for name in self._split.labels)
             self._part = Part(started.graph, self._version(started.graph_version, event), labels)
+            self._counted_in = {self._part}
+        elif event.graph_changed and self._split.by_version:
+            self._move_to(self._version(event.graph_changed.graph_version, event), event)
         self._parts[self._part].add(event)
 
     def in_order(self) -> dict[Part, Stats]:
@@ -41,7 +45,18 @@ class SplitStats:
             values = [(value is None, value) for _, value in part.labels]
             return part.graph, self._first_used.get(part.version), part.version, values
 
-        return {part: self._parts[part] for part in sorted(self._parts, key=place)}
+        used = (part for part, stats in self._parts.items() if stats.conversations)
+        return {part: self._parts[part] for part in sorted(used, key=place)}
+
+    def _move_to(self, version: str, event: Event) -> None:
+        """A conversation counts once under each version that it has run on."""
+        old, self._part = self._parts[self._part], self._part._replace(version=version)
+        (new := self._parts[self._part]).carry_on_from(old)
+        if old.is_copy(event):  # it was the fork's origin that ran there
+            old.conversations -= 1
+            self._counted_in.clear()
+        new.conversations += self._part not in self._counted_in
+        self._counted_in.add(self._part)
 
     def _version(self, version: str, event: Event) -> str:
         if not self._split.by_version:

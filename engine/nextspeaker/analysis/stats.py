@@ -9,6 +9,7 @@ from nextspeaker.conversation.events import (
     ChildEnded,
     Ended,
     Event,
+    GraphChanged,
     Handoff,
     HandoffRejected,
     Interrupted,
@@ -104,10 +105,21 @@ class Stats:
             self.conversations += 1
             self.floor, self._unjudged = body.speaker, False
             self._copied = 0 if self.count_copies else body.forked_after_seq
-        elif event.seq > self._copied:
+        elif isinstance(body, GraphChanged):
+            self.floor = body.speaker
+        elif not self.is_copy(event):
             self._count(event, usage)
         if isinstance(body, Handoff):
             self.floor = body.next
+
+    def is_copy(self, event: Event) -> bool:
+        """Whether it is left out, as one that the conversation being fed has from its origin."""
+        return event.seq <= self._copied
+
+    def carry_on_from(self, other: "Stats") -> None:
+        """The rest of the conversation that `other` was being fed comes here."""
+        self.floor, self._copied, self._spent = other.floor, other._copied, other._spent
+        self._unjudged = other._unjudged
 
     def _count(self, event: Event, usage: Usage) -> None:
         body, name = event.body, self.floor

@@ -21,6 +21,7 @@ from nextspeaker.conversation.events import (
     Paused,
     Waiting,
 )
+from nextspeaker.conversation.lineage import GraphChange, in_present_names
 from nextspeaker.conversation.order import was_unheard
 
 # Whoever speaks after one of these has heard every post so far.
@@ -63,6 +64,9 @@ class TranscriptOrder:
             return [event]
         stopped, self._interrupted, message = self._interrupted, None, event.message
         events = [stopped] if stopped and not (message and message.interrupted) else []
+        if changed := event.graph_changed:
+            change = GraphChange.of(event.seq, changed)
+            self._queued = [in_present_names(it, [change]) for it in self._queued]
         if event.interrupted and not self._group:
             self._interrupted = event
         elif event.post_queued:

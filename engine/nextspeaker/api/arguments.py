@@ -103,6 +103,15 @@ def viewer(plan: Plan, spelling: str) -> str:
     return plan.roster.require(spelling, "viewer")
 
 
+def renames(given: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(given, Mapping | None):
+        raise InvalidInputError("renames maps each old name to its new one", "BAD_RENAMES")
+    return {
+        identifier("an old name", old): identifier("a new name", new)
+        for old, new in (given or {}).items()
+    }
+
+
 def names(what: str, values: Sequence[str]) -> list[str]:
     return [
         identifier(what, name) for name in ([values] if isinstance(values, str) else values or ())

@@ -7,13 +7,13 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from nextspeaker.api import arguments
+from nextspeaker.api import arguments, viewing
 from nextspeaker.api.views import Page
 from nextspeaker.base.text import byte_size
 from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.lineage import since, surviving_name
 from nextspeaker.conversation.order import ReadingOrder
 from nextspeaker.conversation.state import State
-from nextspeaker.conversation.visibility import message_for
 from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.stores import Store
 from nextspeaker.stores.records import PAGE_BYTES, EventQuery
@@ -39,7 +39,10 @@ async def messages(
     page_token: str,
 ) -> Page[Message]:
     plan, size = await runtime.catalog.plan_of(state), arguments.page_size(page_size)
-    viewer = arguments.viewer(plan, viewer)
+    viewpoint = await viewing.viewpoint_of(runtime.catalog, state, viewer)
+    name, changes = plan.roster.require(speaker) if speaker else None, state.graph_changes
+    # The store knows a message only by the name that its speaker had at the time.
+    had_other_name = name and any(it.name_before(name) != name for it in changes)
     # The first release's tokens hold one number.
     cursor: _Place | int = arguments.page_cursor("messages", page_token, 0, _Place | _Count)
     start = _Place(cursor) if isinstance(cursor, int) else cursor
@@ -47,13 +50,15 @@ async def messages(
         after_seq=start.after_seq,
         limit=size + 1,
         kind="message",
-        speaker=plan.roster.require(speaker) if speaker else None,
+        speaker=None if had_other_name else name,
         author=arguments.identifier("author", author, optional=True) or None,
     )
     page, length = Page[Message](()), 0
     async with aclosing(_placed(runtime.store, state, query, start)) as found:
-        async for message, place in found:
-            if heard := message_for(viewer, message):
+        async for seq, message, place in found:
+            if had_other_name and surviving_name(message.speaker, since(seq, changes)) != name:
+                continue
+            if heard := viewpoint.message(seq, message):
                 length += byte_size(heard.text) + byte_size(heard.raw)
                 if len(page) == size or (page and length > PAGE_BYTES):
                     page.next_page_token = arguments.page_token("messages", place)
@@ -64,20 +69,20 @@ async def messages(
 
 async def _placed(
     store: Store, state: State, query: EventQuery, start: _Place
-) -> AsyncGenerator[tuple[Message, _Place], None]:
-    """Each message, with the place of a page that would start with it."""
+) -> AsyncGenerator[tuple[int, Message, _Place], None]:
+    """Each message, with its seq and the place of a page that would start with it."""
     order, last_turn_seq = ReadingOrder(), start.last_turn_seq
     async for event in _in_order(store, state, query, order):
         assert event.message is not None
         if event.message.turn and event.seq <= last_turn_seq:
             continue
         first_due = min(event.seq, order.held[0].seq) if order.held else event.seq
-        yield event.message, _Place(first_due - 1, last_turn_seq)
+        yield event.seq, event.message, _Place(first_due - 1, last_turn_seq)
         if event.message.turn:
             last_turn_seq = event.seq
     for number, post in list(enumerate(state.queued))[start.queued :]:
         if query.speaker in (None, post.speaker) and query.author in (None, post.author):
-            yield post, _Place(state.last_seq, 0, number)
+            yield state.last_seq, post, _Place(state.last_seq, 0, number)
 
 
 async def _in_order(

@@ -93,6 +93,7 @@ OPERATIONS = (
     Operation("ForkConversation", "fork", Scope.BACK_END),
     Operation("DeleteConversation", "delete", Scope.ADMIN),
     Operation("EraseConversations", "erase_conversations", Scope.ADMIN),
+    Operation("MigrateConversation", "migrate", Scope.ADMIN),
     Operation("PostMessage", "post", Scope.PERSON, seat="speaker", seats="seats", signed=True),
     Operation("DecideApproval", "decide_approval", Scope.PERSON, seats="seats", signed=True),
     Operation("HandOff", "hand_off", Scope.BACK_END),

@@ -6,14 +6,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nextspeaker.api import arguments, listings, memory_window, message_pages, past_prompts
+from nextspeaker.api import arguments, listings, memory_window, message_pages, past_prompts, viewing
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
 from nextspeaker.conversation.events import Event, Message, unwrapped
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.values import Attachment
 from nextspeaker.conversation.views import Conversation, Prompt, Window
-from nextspeaker.conversation.visibility import event_for
 from nextspeaker.plan.names import name_key
 from nextspeaker.runtime.watch import stream
 from nextspeaker.search.hearing import listener
@@ -40,10 +39,11 @@ class ReadingMethods(EngineBase):
         with runtime.hub.queue(address, wants_deltas=not skip_deltas) as queue:
             head = await runtime.journal.load(address)
             arguments.check_cursor(after_seq, head.last_seq)
-            plan = await runtime.catalog.plan_of(head)
-            viewer = arguments.viewer(plan, viewer)
+            viewpoint = await viewing.viewpoint_of(runtime.catalog, head, viewer)
             async for event in stream(runtime.store, queue, head, after_seq, follow=follow):
-                if heard := event_for(plan, viewer, event):
+                if viewpoint.is_behind(event):
+                    await viewing.catch_up(viewpoint, runtime.catalog, self._tenant, event)
+                if heard := viewpoint.event(event):
                     yield heard
 
     async def get(self, conversation_id: str) -> Conversation:
@@ -113,11 +113,10 @@ class ReadingMethods(EngineBase):
         """An attachment with its `data`, if `viewer` hears an event that holds it."""
         state, store = await self._load(conversation_id), self._runtime.store
         attachment_id = arguments.identifier("attachment_id", attachment_id)
-        plan = await self._runtime.catalog.plan_of(state)
-        viewer = arguments.viewer(plan, viewer)
+        viewpoint = await viewing.viewpoint_of(self._runtime.catalog, state, viewer)
         async for event in log_of(store, state):
             for file in getattr(unwrapped(event.body), "attachments", ()):
-                if file.id == attachment_id and event_for(plan, viewer, event):
+                if file.id == attachment_id and viewpoint.event(event):
                     found: Attachment = replace(
                         file, data=await data_of(store, state.address, file.id)
                     )

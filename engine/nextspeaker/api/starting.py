@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 from typing import Any
 
-from nextspeaker.api import arguments
+from nextspeaker.api import arguments, viewing
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.graph import Graph
@@ -13,9 +13,9 @@ from nextspeaker.base.text import quoted
 from nextspeaker.conversation import commands, forks
 from nextspeaker.conversation.attachments import Attachments, accepted
 from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.lineage import since
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Conversation
-from nextspeaker.conversation.visibility import event_for
 from nextspeaker.errors import InvalidInputError, RefusedError
 from nextspeaker.runtime.journal import ClientCall
 from nextspeaker.runtime.watch import stream
@@ -43,15 +43,18 @@ class StartingMethods(EngineBase):
         Leaving the loop early stops the stream, not the conversation.
         """
         compiled = await self._graph(graph)
-        viewer, request = arguments.viewer(compiled.plan, viewer), self._request(request_id)
+        arguments.viewer(compiled.plan, viewer)  # a wrong one is refused before anything starts
+        request = self._request(request_id)
         address, runtime = self._new_address(conversation_id, request), self._runtime
         with runtime.hub.queue(address, wants_deltas=not skip_deltas) as queue:
             state = await self._start(
                 address, compiled, request, task, opening, variables, attachments, labels
             )
-            plan = await runtime.catalog.plan_of(state)  # for a repeat, that of the first request
+            viewpoint = await viewing.viewpoint_of(runtime.catalog, state, viewer)
             async for event in stream(runtime.store, queue, state, 0, follow=False):
-                if heard := event_for(plan, viewer, event):
+                if viewpoint.is_behind(event):
+                    await viewing.catch_up(viewpoint, runtime.catalog, self._tenant, event)
+                if heard := viewpoint.event(event):
                     yield heard
 
     async def create(
@@ -86,9 +89,11 @@ class StartingMethods(EngineBase):
         if earlier := await self._fork_in_format_1(source, fork_id, request_id):
             return await self._view(earlier)
         log = [event async for event in log_of(runtime.store, source)]
-        plan = await runtime.catalog.plan_of(source)
-        decide = partial(forks.fork, log=log, after_seq=after_seq)
-        fork = await runtime.journal.create(address, plan, source.bindings, decide, request)
+        plan = await runtime.catalog.plan_at(self._tenant, source.version_at(after_seq))
+        later = since(after_seq, source.graph_changes)
+        bindings = later[0].bindings if later else source.bindings
+        decide = partial(forks.fork, log=log, after_seq=after_seq, changes=source.graph_changes)
+        fork = await runtime.journal.create(address, plan, bindings, decide, request)
         if source.labels and not await runtime.store.load(source.address):
             await runtime.delete(address)  # an erasure came between, and could not see this copy
             raise not_found(source.address)

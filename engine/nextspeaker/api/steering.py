@@ -141,6 +141,27 @@ class SteeringMethods(EngineBase):
         """Let the models speak for themselves again. One that is awaited speaks at once."""
         return await self._command(conversation_id, "hand_back", takeovers.hand_back, request_id)
 
+    async def migrate(
+        self,
+        conversation_id: str,
+        renames: Mapping[str, str] | None = None,
+        *,
+        dry_run: bool = False,
+        request_id: str = "",
+    ) -> Conversation:
+        """Move it to its graph's current version, while it waits or is paused between turns.
+
+        `renames` maps speakers' old names to their new ones. With `dry_run`, it is refused or
+        answered in the same way, but nothing is stored.
+        """
+        from nextspeaker.api import migrating  # few programs ever need it
+
+        renames, request = arguments.renames(renames), self._request(request_id, "migrate")
+        state = await self._load(conversation_id)
+        if arguments.flag("dry_run", dry_run):
+            return await migrating.preview(self._runtime, state, renames)
+        return await self._view(await migrating.migrate(self._runtime, state, renames, request))
+
     async def _commit_cutting_off(
         self, state: State, method: str, decide: Decide, request_id: str
     ) -> Receipt:

@@ -309,6 +309,20 @@ class HandedBack(_Body, frozen=True, kw_only=True, tag="handed_back"):
     speakers: tuple[str, ...] = ()
 
 
+class GraphChanged(_Body, frozen=True, kw_only=True, tag="graph_changed"):
+    """The conversation moved to another version of its graph, with `speaker` on the floor."""
+
+    graph_version: str
+    previous_version: str
+    speaker: str
+    turn: int  # the first that is taken on the new version
+    renames: dict[str, str] = {}
+    added: tuple[str, ...] = ()  # these are new, even if another speaker had that name
+    removed: tuple[str, ...] = ()
+    variables: dict[str, Any] = {}  # all that it now has
+    expire_time: datetime | None = None
+
+
 class Paused(_Body, frozen=True, kw_only=True, tag="paused"):
     """The conversation stopped, and can be resumed. `usage` is that of failed or dropped calls."""
 
@@ -370,6 +384,7 @@ Stored = (
     | CallDropped
     | TakenOver
     | HandedBack
+    | GraphChanged
     | Paused
     | Resumed
     | Ended
@@ -437,6 +452,7 @@ class Event(Struct, frozen=True):
     call_dropped = _BodyIf(CallDropped)
     taken_over = _BodyIf(TakenOver)
     handed_back = _BodyIf(HandedBack)
+    graph_changed = _BodyIf(GraphChanged)
     paused = _BodyIf(Paused)
     resumed = _BodyIf(Resumed)
     ended = _BodyIf(Ended)

@@ -1,7 +1,7 @@
 """The one function that changes a state: what each event does to it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from nextspeaker.conversation.events import (
     Delta,
     Ended,
     Event,
+    GraphChanged,
     HandedBack,
     Handoff,
     Interrupted,
@@ -28,12 +29,15 @@ from nextspeaker.conversation.events import (
     Summarized,
     TakenOver,
 )
+from nextspeaker.conversation.lineage import GraphChange
 from nextspeaker.conversation.moves import next_phase
 from nextspeaker.conversation.phases import (
     Joining,
 )
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.values import NO_USAGE, PauseReason, Role, Usage
+
+_Value = TypeVar("_Value")
 
 
 def apply(state: State, event: Event) -> State:
@@ -47,7 +51,7 @@ def apply(state: State, event: Event) -> State:
     if (usage := getattr(body, "usage", NO_USAGE)) != NO_USAGE:
         changes["usage"] = usage if isinstance(body, Ended) else state.usage + usage
     if variables := getattr(body, "variables", None):
-        changes["variables"] = state.variables | variables
+        changes.setdefault("variables", state.variables | variables)
     return replace(state, last_seq=event.seq, update_time=event.time, **changes)
 
 
@@ -152,6 +156,37 @@ def _handed_off(state: State, handoff: Handoff) -> dict[str, Any]:
     }
 
 
+def _graph_changed(state: State, changed: GraphChanged) -> dict[str, Any]:
+    """Nothing is left under a removed speaker's name, since a new one may take it."""
+    change = GraphChange.of(state.last_seq + 1, changed)
+
+    def by_new_names(values: Mapping[str, _Value]) -> dict[str, _Value]:
+        renamed = ((change.name_after(name), value) for name, value in values.items())
+        return {name: value for name, value in renamed if name is not None}
+
+    def renamed(post: Message) -> Message:
+        speaker = changed.renames.get(post.speaker, post.speaker)
+        audience = tuple(filter(None, map(change.name_after, post.audience)))
+        return replace(post, speaker=speaker, audience=post.audience and (audience or (speaker,)))
+
+    return {
+        "graph_version": changed.graph_version,
+        "graph_changes": (*state.graph_changes, change),
+        "variables": changed.variables,
+        "expire_time": changed.expire_time,
+        "speaker": changed.speaker,
+        "opener": change.name_after(state.opener) or "",
+        "asked_by": change.name_after(state.asked_by) or "",
+        "visits": by_new_names(state.visits),
+        "taken": {name: by_new_names(it) for name, it in by_new_names(state.taken).items()},
+        "heard_private": frozenset(filter(None, map(change.name_after, state.heard_private))),
+        "summaries": by_new_names(state.summaries),
+        "queued": tuple(map(renamed, state.queued)),
+        "interruptions": by_new_names(state.interruptions),
+        "taken_over": by_new_names(state.taken_over),
+    }
+
+
 def one_more(counts: dict[str, int], name: str) -> dict[str, int]:
     return {**counts, name: counts.get(name, 0) + 1}
 
@@ -174,6 +209,7 @@ _CHANGES: dict[type[Stored], Callable[[State, Any], dict[str, Any]]] = {
         "taken_over": state.taken_over | dict.fromkeys(it.speakers, it.author)
     },
     HandedBack: lambda state, it: {"taken_over": {}},
+    GraphChanged: _graph_changed,
     Paused: _paused,
     Resumed: _resumed,
     Ended: lambda state, it: {"paused": None},

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation import approvals, commands, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Event, Paused, Retrieved, Started
+from nextspeaker.conversation.events import Event, GraphChanged, Paused, Retrieved, Started
 from nextspeaker.conversation.fold import apply
+from nextspeaker.conversation.lineage import GraphChange
 from nextspeaker.conversation.phases import Answered, AwaitingApproval, AwaitingPost, Speaking
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.values import PauseReason
@@ -16,17 +17,23 @@ from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import OutOfRangeError, RefusedError
 
 
-def fork(decision: Decision, log: Sequence[Event], after_seq: int) -> None:
+def fork(
+    decision: Decision, log: Sequence[Event], after_seq: int, changes: Sequence[GraphChange] = ()
+) -> None:
+    """The decision's plan is the source's at that point, and `changes` are the source's."""
     _check_point(decision.state, log, after_seq)
     started = log[0].body
     assert isinstance(started, Started)
     origin = {"forked_from": log[0].conversation_id, "forked_after_seq": after_seq}
-    decision.add(
-        replace(started, parent_id="", expire_time=commands.expire_time(decision), **origin)
-    )
+    expire_time = commands.expire_time(decision)
+    decision.add(replace(started, parent_id="", expire_time=expire_time, **origin))
     for event in log[1:after_seq]:
         body = _recalling_copies(event, decision.state.id) or event.body
+        if isinstance(body, GraphChanged):
+            body = replace(body, expire_time=expire_time)
         decision.add_verbatim(event.time, body)
+    if copied := tuple(it for it in changes if it.seq <= after_seq):
+        decision.state = replace(decision.state, graph_changes=copied)  # with their bindings
     if isinstance(decision.state.phase, Speaking):
         routing.open_floor(decision)
     else:
@@ -42,6 +49,8 @@ def _ask_again(voice: Decision) -> None:
         approvals.ask(voice, waiting.speaker, held.tool, held.call_id, held.arguments)
     elif isinstance(voice.state.phase, Speaking) or (waiting and waiting.deadline):
         routing.wait_if_human(voice)  # a person gets the whole timeout again
+    elif waiting and any(it.turn > voice.state.turns for it in voice.state.graph_changes):
+        routing.wait_if_human(voice)  # the question that was copied may be the old version's
 
 
 def _recalling_copies(event: Event, fork_id: str) -> Retrieved | None:

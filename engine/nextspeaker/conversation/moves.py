@@ -32,6 +32,7 @@ from nextspeaker.conversation.events import (
     ChildEnded,
     ChildStarted,
     Ended,
+    GraphChanged,
     GuardFailed,
     HandedBack,
     Handoff,
@@ -167,6 +168,16 @@ def _joined(phase: Gathering | Joining, _: Joined) -> Phase:
     return Choosing(replies=tuple(replies))
 
 
+def _with_members_renamed(phase: AwaitingHandoff, changed: GraphChanged) -> Phase:
+    """Guards read the replies by their speakers' names."""
+    replies = (
+        it | {"speaker": changed.renames.get(it["speaker"], it["speaker"])}
+        for it in phase.choosing.replies
+        if it["speaker"] not in changed.removed
+    )
+    return replace(phase, choosing=replace(phase.choosing, replies=tuple(replies)))
+
+
 # By phase and then by event: a function from the two to the next phase.
 MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
     Unstarted: {
@@ -185,6 +196,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
             dict.fromkeys(event.members, Member()), event.join
         ),
         Interrupted: _starts_turn,
+        GraphChanged: _starts_turn,
     },
     RunningTools: {
         ToolCalled: lambda phase, event: RunningTools(phase.called + 1, phase.returned),
@@ -203,6 +215,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
         Passed: _passed,
         Waiting: lambda phase, event: AwaitingPost(event),  # a fork starts the timeout again
         HandedBack: _handed_back,
+        GraphChanged: _stays,
     },
     ChildRunning: {
         Waiting: lambda phase, event: ChildWaiting(phase.child_id, event),
@@ -251,6 +264,8 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
     },
     AwaitingHandoff: {
         Handoff: _starts_turn,
+        GraphChanged: _with_members_renamed,
+        Waiting: lambda phase, event: replace(phase, waiting=event),  # the new graph's choices
     },
     Answered: {},
     Over: {},

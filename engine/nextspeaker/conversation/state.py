@@ -13,6 +13,7 @@ from nextspeaker.conversation.events import (
     Paused,
     Waiting,
 )
+from nextspeaker.conversation.lineage import GraphChange
 from nextspeaker.conversation.phases import (
     Awaiting,
     AwaitingApproval,
@@ -68,6 +69,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 
     graph: str = ""
     graph_version: str = ""
+    graph_changes: tuple[GraphChange, ...] = ()  # oldest first
     seed: int = 0
     variables: dict[str, Any] = {}
     opener: str = ""  # the speaker whose first turn was fixed text
@@ -160,6 +162,11 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     def heard_through(self) -> int:
         """The last event that a step which starts now is told of."""
         return self.asked_at or self.last_seq
+
+    def version_at(self, seq: int) -> str:
+        """The version of its graph just after that event."""
+        later = (it.previous_version for it in self.graph_changes if it.seq > seq)
+        return next(later, self.graph_version)
 
     def unheard_from(self, heard_through: int) -> int:
         """For a reply by a speaker who was told of no later event: 0, unless it missed a post."""

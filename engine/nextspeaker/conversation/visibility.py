@@ -7,6 +7,8 @@ A viewer is a speaker whose view is asked for. Two things decide what it is give
 
 Nothing is shown by default. A type with no row is dropped, and so is a field that its row does not
 name. A test fails until each new event and field has been given its place.
+
+The plan and the viewer's name must be those of the event's own time. `viewpoint` sees to that.
 """
 
 import copy
@@ -27,6 +29,7 @@ from nextspeaker.conversation.events import (
     Delta,
     Ended,
     Event,
+    GraphChanged,
     GuardFailed,
     HandedBack,
     Handoff,
@@ -205,6 +208,11 @@ ROWS: dict[type[Struct], Row] = {
     CallDropped: Row(_speakers_audience, viewer="speaker usage"),
     TakenOver: Row(_everyone, person="speakers", staff="author"),
     HandedBack: Row(_everyone, person="speakers"),
+    GraphChanged: Row(
+        _everyone,
+        person="graph_version previous_version speaker turn renames added removed expire_time",
+        viewer="variables",
+    ),
     Paused: Row(_everyone, person="reason retry_time planned", viewer="usage", operator="detail"),
     Resumed: Row(_everyone, person="turns"),
     Ended: Row(_everyone, person="reason turns", viewer="usage"),

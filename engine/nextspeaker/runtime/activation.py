@@ -61,7 +61,7 @@ class Activation:
         self._bindings = bindings
         self._services = services
         self.state = state
-        self.history = History(store, state.address)
+        self.history = History(store, state.address, state.graph_changes)
         self.stopping = False  # finish the current steps, and start no other
         self.lost_calls = 0  # how often an engine has died in the steps that it starts at
         self._first_state = state
@@ -164,6 +164,8 @@ class Activation:
         voice = step.basis
         plan = await self._catalog.plan_of(voice)
         bindings = await self._bindings.find(voice, plan)
+        if len(voice.graph_changes) > len(self.history.graph_changes):
+            self.history = self.history.after_changes(voice.graph_changes)
         await self.history.catch_up(voice.last_seq)
         if self.state.paused or self.state.voice(voice.speaker).step_id != voice.step_id:
             return None

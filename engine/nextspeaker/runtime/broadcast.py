@@ -25,10 +25,18 @@ class Broadcast:
         self.queues: set[WatchQueue] = set()
         self.last_seq = 0  # the last event that its watchers have been told of
         self._turn = 0
+        self._graph_changes = 0
 
     def draft_for(self, plan: Plan, voice: State) -> Draft:
+        self.note_graph_changes(len(voice.graph_changes))
         self._begin(voice.turns + 1)
         return self.stages[voice.speaker].draft_for(plan, voice, self.show)
+
+    def note_graph_changes(self, count: int) -> None:
+        """Before a delta: its audience is the new graph's, so no watcher may be behind on that."""
+        if count > self._graph_changes:
+            self._graph_changes = count
+            self.put(None)
 
     def close_drafts(self) -> None:
         for stage in self.stages.values():
@@ -60,7 +68,7 @@ class Broadcast:
     def relay_so_far(self) -> None:
         for stage in self.stages.values():
             if (so_far := stage.so_far()) and not stage.is_remote:
-                self._relay(Previewed(self._address, so_far, 0))
+                self._relay(Previewed(self._address, so_far, 0, self._graph_changes))
 
     def show(self, delta: Delta, sender: str = "", offset: int | None = None) -> None:
         """Show a delta to this process's watchers."""
@@ -71,7 +79,7 @@ class Broadcast:
             return
         shown, start = new
         if not sender:
-            self._relay(Previewed(self._address, shown, start))
+            self._relay(Previewed(self._address, shown, start, self._graph_changes))
         event = Event(self._address.id, 0, now(), shown)
         for queue in self.queues:
             if queue.wants_deltas:

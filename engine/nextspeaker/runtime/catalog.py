@@ -59,9 +59,16 @@ class Catalog:
 
     async def plan_of(self, state: State) -> Plan:
         """The plan that a conversation runs on as of `state`, whatever its file says now."""
-        if plan := self._served_plans.get(state.graph_version):
-            return plan
-        return (await self.stored.get(state.tenant, state.graph_version)).plan
+        version = state.graph_version
+        return self._served_plans.get(version) or await self.plan_at(state.tenant, version)
+
+    async def plan_at(self, tenant: str, version: str) -> Plan:
+        return self._served_plans.get(version) or (await self.stored.get(tenant, version)).plan
+
+    async def earlier_plans(self, state: State) -> dict[str, Plan]:
+        """Those that a conversation has been moved from, by version."""
+        versions = (change.previous_version for change in state.graph_changes)
+        return {version: await self.plan_at(state.tenant, version) for version in versions}
 
     async def put(self, tenant: str, yaml: str) -> CompiledGraph:
         graph = await self.compile_untrusted(tenant, yaml)

@@ -5,6 +5,7 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     ApprovalDecided,
     Ended,
+    GraphChanged,
     GuardFailed,
     HandedBack,
     HandoffRejected,
@@ -26,6 +27,7 @@ _PLAIN_LINES: dict[type, tuple[str, tuple[str, ...]]] = {
     ApprovalDecided: ("approval decided", ("approval_id", "approved")),
     Interrupted: ("interrupted", ("speaker", "turn")),
     TakenOver: ("taken over", ("speakers",)),
+    GraphChanged: ("graph changed", ("previous_version", "graph_version")),
     HandedBack: ("handed back", ("speakers",)),
 }
 

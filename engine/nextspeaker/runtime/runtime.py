@@ -135,10 +135,11 @@ class Runtime:
             self.hub.announce_deletion(gone)
         return len(removed)
 
-    async def _room_of(self, address: Address) -> Room | None:
+    async def _room_of(self, address: Address, seq: int) -> Room | None:
         try:
             state = await self.journal.load(address)
-            return Room(await self.catalog.plan_of(state), is_child=bool(state.parent_id))
+            plan = await self.catalog.plan_at(state.tenant, state.version_at(seq))
+            return Room(plan, is_child=bool(state.parent_id))
         except (NotFoundError, NewerFormatError):
             return None
 

@@ -33,14 +33,17 @@ class Stage:
         self._preview: _Preview | None = None
         self._draft: Draft | None = None
         self._drafted: Attempt | None = None
+        self._version = ""  # of the plan that the draft reads hints by
         self._heard_through = 0
 
     def draft_for(self, plan: Plan, voice: State, show: Callable[[Delta], None]) -> Draft:
         """One draft serves all the steps of a turn."""
         turn, earlier = voice.turns + 1, self._draft
         self._heard_through = voice.heard_through
-        if earlier and self._drafted == voice.attempt and not earlier.closed:
+        is_same = self._drafted == voice.attempt and self._version == plan.version
+        if earlier and is_same and not earlier.closed:
             return earlier
+        self._version = plan.version
         self.close()
         attempt = earlier.attempt + 1 if earlier and earlier.turn == turn else 1
         self._draft, self._drafted = Draft(plan, voice.speaker, turn, attempt, show), voice.attempt

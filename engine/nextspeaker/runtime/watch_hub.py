@@ -73,6 +73,7 @@ class WatchHub:
             case Wanted(fresh=True):
                 broadcast.relay_so_far()
             case Previewed():
+                broadcast.note_graph_changes(news.graph_changes)
                 broadcast.show(news.delta, sender, news.offset)
             case Changed():
                 if not news.runnable:

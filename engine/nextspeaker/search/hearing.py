@@ -11,12 +11,13 @@ but not what was said about them in an internal one.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from nextspeaker.conversation.events import Message
+from nextspeaker.conversation.events import GraphChanged, Message
 from nextspeaker.plan.names import name_key
 from nextspeaker.plan.plan import Plan
 
 # The key of a name holds neither a tab nor a line break.
 _OF, _BETWEEN = "\t", "\n"
+_PUBLIC = _OF  # marks what everyone heard, which a speaker who is added later hears too
 
 
 class Room(NamedTuple):
@@ -27,10 +28,18 @@ class Room(NamedTuple):
 
     def everyone(self) -> str:
         names = dict.fromkeys([*self.plan.speakers, *self.plan.family_seats])
-        return written([*map(self.listener, names), *self._beside_first_seat()])
+        return written([*map(self.listener, names), *self._beside_first_seat(), _PUBLIC])
 
     def audience_of(self, message: Message) -> str:
         return written(map(self.listener, [message.speaker, *message.audience]))
+
+    def after(self, change: GraphChanged, heard_by: str) -> str:
+        """The listeners of an older message, now that the change has led to this room's plan."""
+        if _PUBLIC in (listeners := heard_by.split(_BETWEEN)[1:-1]):
+            return self.everyone()
+        renames = {listener(old): listener(new) for old, new in change.renames.items()}
+        removed = set(map(listener, change.removed))
+        return written(renames.get(it, it) for it in listeners if it not in removed)
 
     def recalls_as(self, speaker: str) -> tuple[str, ...]:
         return self.listener(speaker), *self._beside_first_seat()

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from nextspeaker.conversation.events import Event, Message, Started
+from nextspeaker.conversation.events import Event, GraphChanged, Message, Started
 from nextspeaker.conversation.passages import Passage
 
 TASK_SEQ = 1  # a task is indexed with the messages, but only a list of conversations looks at it
@@ -59,7 +59,8 @@ class Unindexed(NamedTuple):
     tenant: str
     conversation_id: str
     seq: int
-    body: Message | Started
+    body: Message | Started | GraphChanged
+    changed_at: int  # the seq of the conversation's last change of graph up to here, or 0
 
 
 class Backlog(NamedTuple):
@@ -147,6 +148,15 @@ class Index(Protocol):
     async def add_messages(self, messages: Sequence[NewMessage]) -> int:
         """Gives how many it took from the backlog. The rest are gone, or another's to add."""
 
+    async def listeners_before(self, conversation: int, seq: int) -> list[str] | None:
+        """Each `heard_by` of a conversation's earlier entries. None while one is in the backlog."""
+
+    async def replace_listeners(self, conversation: int, seq: int, new: Mapping[str, str]) -> bool:
+        """Take a change of graph from the backlog, and with it replace those `heard_by`.
+
+        False if it is gone, or another's to take.
+        """
+
     async def statistics(self, scope: Scope, terms: Sequence[str]) -> Statistics: ...
 
     async def holders(
@@ -167,7 +177,7 @@ class Index(Protocol):
     async def passages(self, keys: Sequence[int]) -> dict[int, Passage]: ...
 
     async def message(self, scope: Messages, conversation_id: str, seq: int) -> Event | None:
-        """None unless it is in the scope."""
+        """In its conversation's present names. None unless it is in the scope."""
 
     async def prepare_for_vectors(self) -> None:
         """Raise InvalidInputError if this store cannot search by vectors."""

@@ -10,6 +10,7 @@ from itertools import chain, dropwhile
 from msgspec.structs import replace
 
 from nextspeaker.conversation.events import Event, Message, Started, Summarized
+from nextspeaker.conversation.lineage import GraphChange, in_present_names, since
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.values import Attachment
 from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
@@ -35,11 +36,17 @@ class SharedSummary:
 
 
 class History:
-    """Holds the events from `_first` to `_last`, and drops those that no window uses."""
+    """Holds the events from `_first` to `_last`, and drops those that no window uses.
 
-    def __init__(self, store: Store, address: Address) -> None:
+    Speakers have the names that they have after `graph_changes`. A later one needs a new history.
+    """
+
+    def __init__(
+        self, store: Store, address: Address, graph_changes: Sequence[GraphChange] = ()
+    ) -> None:
         self._store = store
         self._address = address
+        self.graph_changes = graph_changes
         self._first, self._last = 1, 0
         self._held = Stretch()
         self._reading = asyncio.Lock()  # the members of a group share one history
@@ -53,8 +60,12 @@ class History:
 
     @classmethod
     async def of(cls, store: Store, state: State) -> "History":
-        await (history := cls(store, state.address)).catch_up(state.last_seq)
+        await (history := cls(store, state.address, state.graph_changes)).catch_up(state.last_seq)
         return history
+
+    def after_changes(self, graph_changes: Sequence[GraphChange]) -> "History":
+        """One that holds nothing yet."""
+        return History(self._store, self._address, graph_changes)
 
     def unfinished(self, speaker: str) -> Unfinished:
         return self._held.unfinished[speaker]
@@ -179,4 +190,6 @@ class History:
     async def _read(self, query: EventQuery) -> list[Event]:
         if not (events := await self._store.read(self._address, query)):
             raise not_found(self._address)
+        if changes := self.graph_changes:
+            return [in_present_names(it, since(it.seq, changes)) for it in events]
         return events

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from nextspeaker.conversation.events import (
     Event,
+    GraphChanged,
     Handoff,
     Interrupted,
     Message,
@@ -41,6 +42,9 @@ class Stretch:
                 self._add_message(Entry.of(event.seq, body))
             case Handoff():
                 self.unfinished.clear()
+            case GraphChanged():  # the new version has its own collections and its own `output`
+                turn = self.unfinished[body.speaker]
+                turn.rejected = turn.retrieved = None
             case ToolCalled() | ToolReturned():
                 turn = self.unfinished[body.speaker]
                 is_late = isinstance(body, ToolReturned) and not turn.tool_uses

@@ -58,6 +58,7 @@ class Previewed(Struct, tag=True, array_like=True):
     address: Address
     delta: Delta
     offset: int
+    graph_changes: int = 0  # how many its conversation had had
 
 
 News = Changed | Wanted | Previewed

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import msgspec
 
-from nextspeaker.conversation.events import Event, Message, Started
+from nextspeaker.conversation.events import Event, GraphChanged, Message, Started
+from nextspeaker.conversation.lineage import GraphChange, in_present_names
 from nextspeaker.conversation.passages import Passage
 from nextspeaker.errors import NewerFormatError
 from nextspeaker.search.index import (
@@ -35,6 +36,10 @@ _SHORT_BODY_BYTES = 8192
 _WITH_EVENT = "CROSS JOIN events AS event"  # which tells SQLite not to start from the events
 _ITS_EVENT = "event.conversation = entry.conversation AND event.seq = entry.seq"
 _ITS_ID = "(SELECT id FROM conversations WHERE key = entry.conversation)"
+_ITS_CHANGES = (
+    "FROM events AS change"
+    " WHERE change.conversation = entry.conversation AND change.kind = 'graph_changed'"
+)
 _DOCUMENT = ("document_id", "title", "media_type", "size", "passages", "warning")
 
 
@@ -109,21 +114,33 @@ class SqlIndex(ABC):
         where = conditions.of_conversations(self.dialect, scope)
         rows = await self._rows(
             f"SELECT entry.conversation, entry.tenant, {_ITS_ID}, entry.seq,"
+            f" (SELECT max(change.seq) {_ITS_CHANGES} AND change.seq <= entry.seq),"
             f" CASE WHEN {self.dialect.size}(body) <= {_SHORT_BODY_BYTES} THEN body END"
             f" FROM unindexed AS entry {_WITH_EVENT} WHERE {_ITS_EVENT} AND {where}"
             f" LIMIT {_BACKLOG_PAGE}",
             where.values,
         )
         found, room = list[Unindexed](), PAGE_BYTES
-        for key, tenant, conversation_id, seq, body in rows:
+        for key, tenant, conversation_id, seq, changed_at, body in rows:
             if body is None:
                 if room < 0 and found:
                     return Backlog(found, is_all=False)
                 room -= len(body := await self._long_body(key, seq))
             with suppress(NewerFormatError):  # which a newer replica will index
-                if body and isinstance(said := decode_body(body), Message | Started):
-                    found.append(Unindexed(key, tenant, conversation_id, seq, said))
+                if body and isinstance(said := decode_body(body), Message | Started | GraphChanged):
+                    found.append(
+                        Unindexed(key, tenant, conversation_id, seq, said, changed_at or 0)
+                    )
         return Backlog(found, is_all=len(rows) < _BACKLOG_PAGE or not found)
+
+    async def listeners_before(self, conversation: int, seq: int) -> list[str] | None:
+        earlier = "WHERE conversation = :key AND seq < :seq"
+        rows = await self._rows(
+            f"SELECT heard_by FROM indexed_messages {earlier}"
+            f" UNION SELECT NULL FROM unindexed {earlier}",
+            {"key": conversation, "seq": seq},
+        )
+        return None if (None,) in rows else [heard_by for (heard_by,) in rows]
 
     async def _long_body(self, conversation: int, seq: int) -> bytes | str:
         """Empty if it was deleted meanwhile."""
@@ -215,14 +232,25 @@ class SqlIndex(ABC):
         scope = msgspec.structs.replace(scope, conversation_id=conversation_id)
         (where := conditions.entries(self.dialect, scope)).add("entry.seq = {}", seq)
         rows = await self._rows(
-            f"SELECT time, body FROM indexed_messages AS entry {_WITH_EVENT}"
-            f" WHERE {_ITS_EVENT} AND {where}",
+            "SELECT time, body, entry.conversation,"
+            f" EXISTS (SELECT 1 {_ITS_CHANGES} AND change.seq > entry.seq)"
+            f" FROM indexed_messages AS entry {_WITH_EVENT} WHERE {_ITS_EVENT} AND {where}",
             where.values,
         )
-        for time, body in rows:
+        for time, body, key, has_changed in rows:
             with suppress(NewerFormatError):
-                return Event(conversation_id, seq, self.dialect.read_time(time), decode_body(body))
+                event = Event(conversation_id, seq, self.dialect.read_time(time), decode_body(body))
+                later = await self._changes_since(key, seq) if has_changed else []
+                return in_present_names(event, later)
         return None
+
+    async def _changes_since(self, conversation: int, seq: int) -> list[GraphChange]:
+        rows = await self._rows(
+            "SELECT seq, body FROM events"
+            " WHERE conversation = :key AND kind = 'graph_changed' AND seq > :seq ORDER BY seq",
+            {"key": conversation, "seq": seq},
+        )
+        return [GraphChange.of(at, cast(GraphChanged, decode_body(body))) for at, body in rows]
 
     async def unembedded(self, scope: Scope, model: str, after: int, limit: int) -> Unembedded:
         where, table = conditions.entries(self.dialect, scope), entries_table(scope)

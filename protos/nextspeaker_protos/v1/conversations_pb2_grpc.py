@@ -138,6 +138,11 @@ class ConversationServiceStub(object):
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.HandBackRequest.SerializeToString,
                 response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
                 _registered_method=True)
+        self.MigrateConversation = channel.unary_unary(
+                '/nextspeaker.v1.ConversationService/MigrateConversation',
+                request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.MigrateConversationRequest.SerializeToString,
+                response_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+                _registered_method=True)
         self.ForkConversation = channel.unary_unary(
                 '/nextspeaker.v1.ConversationService/ForkConversation',
                 request_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.ForkConversationRequest.SerializeToString,
@@ -317,9 +322,18 @@ class ConversationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MigrateConversation(self, request, context):
+        """Moves it to its graph's current version, while it waits or is paused between turns. One that is
+        on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
+        gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ForkConversation(self, request, context):
         """Makes a new, paused conversation from this one's events up to a point between turns, on the
-        same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+        version that it had there. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
         one past the last event, each with the `nearest` valid one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -441,6 +455,11 @@ def add_ConversationServiceServicer_to_server(servicer, server):
             'HandBack': grpc.unary_unary_rpc_method_handler(
                     servicer.HandBack,
                     request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.HandBackRequest.FromString,
+                    response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
+            ),
+            'MigrateConversation': grpc.unary_unary_rpc_method_handler(
+                    servicer.MigrateConversation,
+                    request_deserializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.MigrateConversationRequest.FromString,
                     response_serializer=nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.SerializeToString,
             ),
             'ForkConversation': grpc.unary_unary_rpc_method_handler(
@@ -961,6 +980,33 @@ class ConversationService(object):
             target,
             '/nextspeaker.v1.ConversationService/HandBack',
             nextspeaker__protos_dot_v1_dot_conversations__pb2.HandBackRequest.SerializeToString,
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MigrateConversation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nextspeaker.v1.ConversationService/MigrateConversation',
+            nextspeaker__protos_dot_v1_dot_conversations__pb2.MigrateConversationRequest.SerializeToString,
             nextspeaker__protos_dot_v1_dot_conversations__pb2.Conversation.FromString,
             options,
             channel_credentials,

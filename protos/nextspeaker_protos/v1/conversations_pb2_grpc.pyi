@@ -112,9 +112,14 @@ class ConversationServiceStub:
     """
     HandBack: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.HandBackRequest, _conversations_pb2.Conversation]
     """Undoes every takeover. A model that is awaited speaks at once."""
+    MigrateConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.MigrateConversationRequest, _conversations_pb2.Conversation]
+    """Moves it to its graph's current version, while it waits or is paused between turns. One that is
+    on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
+    gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+    """
     ForkConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]
     """Makes a new, paused conversation from this one's events up to a point between turns, on the
-    same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+    version that it had there. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
     one past the last event, each with the `nearest` valid one.
     """
     DeleteConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]
@@ -212,9 +217,14 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     """
     HandBack: _aio.UnaryUnaryMultiCallable[_conversations_pb2.HandBackRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Undoes every takeover. A model that is awaited speaks at once."""
+    MigrateConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.MigrateConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
+    """Moves it to its graph's current version, while it waits or is paused between turns. One that is
+    on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
+    gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+    """
     ForkConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Makes a new, paused conversation from this one's events up to a point between turns, on the
-    same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+    version that it had there. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
     one past the last event, each with the `nearest` valid one.
     """
     DeleteConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.DeleteConversationRequest, _empty_pb2.Empty]  # type: ignore[assignment]
@@ -419,13 +429,24 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Undoes every takeover. A model that is awaited speaks at once."""
 
     @_abc_1.abstractmethod
+    def MigrateConversation(
+        self,
+        request: _conversations_pb2.MigrateConversationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
+        """Moves it to its graph's current version, while it waits or is paused between turns. One that is
+        on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
+        gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+        """
+
+    @_abc_1.abstractmethod
     def ForkConversation(
         self,
         request: _conversations_pb2.ForkConversationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
         """Makes a new, paused conversation from this one's events up to a point between turns, on the
-        same version of the graph. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
+        version that it had there. FAILED_PRECONDITION for a point inside a turn, and OUT_OF_RANGE for
         one past the last event, each with the `nearest` valid one.
         """
 

@@ -281,6 +281,7 @@ class Event(_message.Message):
     CALL_DROPPED_FIELD_NUMBER: _builtins.int
     TAKEN_OVER_FIELD_NUMBER: _builtins.int
     HANDED_BACK_FIELD_NUMBER: _builtins.int
+    GRAPH_CHANGED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -413,6 +414,10 @@ class Event(_message.Message):
     def handed_back(self) -> Global___HandedBack:
         """The models speak for themselves again."""
 
+    @_builtins.property
+    def graph_changed(self) -> Global___GraphChanged:
+        """The conversation moved to another version of its graph."""
+
     def __init__(
         self,
         *,
@@ -450,12 +455,13 @@ class Event(_message.Message):
         call_dropped: Global___CallDropped | None = ...,
         taken_over: Global___TakenOver | None = ...,
         handed_back: Global___HandedBack | None = ...,
+        graph_changed: Global___GraphChanged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "graph_changed", b"graph_changed", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "graph_changed", b"graph_changed", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved", "members_asked", "member_waiting", "member_replied", "member_failed", "joined", "post_queued", "interrupted", "call_dropped", "taken_over", "handed_back"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved", "members_asked", "member_waiting", "member_replied", "member_failed", "joined", "post_queued", "interrupted", "call_dropped", "taken_over", "handed_back", "graph_changed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -503,7 +509,7 @@ class Started(_message.Message):
     graph: _builtins.str
     """The graph's name."""
     graph_version: _builtins.str
-    """The hash of the graph's content. The conversation keeps this version for good."""
+    """The hash of the graph's content. The conversation keeps this version unless it is migrated."""
     speaker: _builtins.str
     """Who has the floor first."""
     task: _builtins.str
@@ -1648,6 +1654,92 @@ class HandedBack(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HandedBack: _TypeAlias = HandedBack  # noqa: Y015
+
+@_typing.final
+class GraphChanged(_message.Message):
+    """The conversation moved to another version of its graph. Earlier events keep the audiences that
+    they had. The operator is given them as they were stored, and a viewer in the new names.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class RenamesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    GRAPH_VERSION_FIELD_NUMBER: _builtins.int
+    PREVIOUS_VERSION_FIELD_NUMBER: _builtins.int
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    RENAMES_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    graph_version: _builtins.str
+    """The version that it runs on from now."""
+    previous_version: _builtins.str
+    """The version that it ran on."""
+    speaker: _builtins.str
+    """Who has the floor, by its new name."""
+    turn: _builtins.int
+    """The first turn that is taken on the new version."""
+    @_builtins.property
+    def renames(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each renamed speaker's new name, by its old one."""
+
+    @_builtins.property
+    def added(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The speakers that are new, even if another had that name. They hear only what was public."""
+
+    @_builtins.property
+    def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The speakers that are gone."""
+
+    @_builtins.property
+    def variables(self) -> _struct_pb2.Struct:
+        """Every variable that it now has, with its value."""
+
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When the new version's `limits.max_duration` runs out."""
+
+    def __init__(
+        self,
+        *,
+        graph_version: _builtins.str = ...,
+        previous_version: _builtins.str = ...,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        renames: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        added: _abc.Iterable[_builtins.str] | None = ...,
+        removed: _abc.Iterable[_builtins.str] | None = ...,
+        variables: _struct_pb2.Struct | None = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "variables", b"variables"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "expire_time", b"expire_time", "graph_version", b"graph_version", "previous_version", b"previous_version", "removed", b"removed", "renames", b"renames", "speaker", b"speaker", "turn", b"turn", "variables", b"variables"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GraphChanged: _TypeAlias = GraphChanged  # noqa: Y015
 
 @_typing.final
 class Approval(_message.Message):

@@ -41,6 +41,8 @@ _TO_FIELD: dict[str, Callable[[Any], Any]] = {
     "attachments": as_attachments,
     "data": lambda data: json_value(dict(plain_data(data))),
     "approved": partial(arguments.flag, "approved"),
+    "dry_run": partial(arguments.flag, "dry_run"),
+    "renames": arguments.renames,
     "labels": arguments.labels,
     "seats": partial(arguments.names, "seats"),
     "speakers": partial(arguments.names, "speakers"),

@@ -10,6 +10,7 @@ from nextspeaker.analysis.split_stats import Part, Split, SplitStats
 from nextspeaker.analysis.stats import SpeakerStats, Stats
 from nextspeaker.api import arguments
 from nextspeaker.authoring.config.webhooks import receiver_name
+from nextspeaker.conversation.lineage import in_present_names, since
 from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State
 from nextspeaker.errors import NotFoundError
 from nextspeaker.plan.plan import Plan
@@ -70,7 +71,7 @@ class Archive:
         state = await state_of(self._store, Address(self._tenant, conversation_id))
         path = Stats(count_copies=True)
         async for event in log_of(self._store, state):
-            path.add(event)
+            path.add(in_present_names(event, since(event.seq, state.graph_changes)))
         return await self._plan_of(state), path
 
     async def replay(self, edited: Plan) -> AsyncIterator[Difference | None]:

@@ -99,6 +99,24 @@ class PostgresIndex(SqlIndex):
         )
         return len(rows)
 
+    async def replace_listeners(self, conversation: int, seq: int, new: Mapping[str, str]) -> bool:
+        rows = await self._database.rows(
+            """
+            WITH free AS (
+                SELECT conversation, seq FROM unindexed
+                WHERE seq = %(seq)s AND conversation IN (
+                    SELECT key FROM conversations WHERE key = %(key)s FOR KEY SHARE SKIP LOCKED
+                ) FOR UPDATE OF unindexed SKIP LOCKED
+            ), replaced AS (
+                UPDATE indexed_messages SET heard_by = %(new)s::jsonb ->> heard_by
+                WHERE conversation IN (SELECT conversation FROM free) AND seq < %(seq)s
+            )
+            DELETE FROM unindexed WHERE (conversation, seq) IN (SELECT * FROM free) RETURNING 1
+            """,
+            {"key": conversation, "seq": seq, "new": as_json(new)},
+        )
+        return bool(rows)
+
     async def prepare_for_vectors(self) -> None:
         rows = self._database.rows
         if not await rows(_PGVECTORS_SCHEMA):

@@ -59,6 +59,9 @@ class SqliteIndex(SqlIndex):
     async def add_messages(self, messages: Sequence[NewMessage]) -> int:
         return await self._write(lambda db: sql.add_messages(db, messages))
 
+    async def replace_listeners(self, conversation: int, seq: int, new: Mapping[str, str]) -> bool:
+        return await self._write(lambda db: sql.replace_listeners(db, conversation, seq, new))
+
     async def prepare_for_vectors(self) -> None:
         with needing("embeddings", "Search by meaning"):
             name = "nextspeaker.stores.sqlite.vectors"

@@ -43,6 +43,19 @@ def add_messages(db: Connection, messages: Sequence[NewMessage]) -> int:
     return db.executemany(sql, (message[:2] for message in messages)).rowcount
 
 
+def replace_listeners(db: Connection, conversation: int, seq: int, new: Mapping[str, str]) -> bool:
+    sql = "DELETE FROM unindexed WHERE conversation = ? AND seq = ?"
+    if not db.execute(sql, (conversation, seq)).rowcount:
+        return False
+    db.execute(
+        "UPDATE indexed_messages"
+        " SET heard_by = (SELECT value FROM json_each(?) AS new WHERE new.key = heard_by)"
+        " WHERE conversation = ? AND seq < ?",
+        (as_json(new), conversation, seq),
+    )
+    return True
+
+
 def delete_messages(db: Connection, conversations: Sequence[int]) -> None:
     chosen = f"FROM indexed_messages WHERE conversation IN ({listed(conversations)})"
     _forget_terms(db, "message_terms", "terms", chosen)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from sqlite3 import Connection
 
-from nextspeaker.conversation.events import Event, Message, Started
+from nextspeaker.conversation.events import Event, GraphChanged, Message, Started
 from nextspeaker.conversation.feed import FeedChange, feed_events
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.values import Role
@@ -128,7 +128,7 @@ def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
     elif isinstance(body, Started) and body.labels:
         labels = ((tenant, key, *label) for label in body.labels.items())
         db.executemany("INSERT INTO labels VALUES (?, ?, ?, ?)", labels)
-    if isinstance(body, Message | Started):
+    if isinstance(body, Message | Started | GraphChanged):
         db.execute("INSERT INTO unindexed VALUES (?, ?, ?)", (key, event.seq, tenant))
     time = to_microseconds(event.time)
     db.execute(

@@ -3,6 +3,7 @@
 from nextspeaker import (
     ChildEnded,
     ChildStarted,
+    GraphChanged,
     GuardFailed,
     HandedBack,
     HandoffRejected,
@@ -29,6 +30,7 @@ SET_APART = (
     Joined,
     TakenOver,
     HandedBack,
+    GraphChanged,
 )
 
 
@@ -56,7 +58,7 @@ def remark_on(body: object) -> tuple[str, str] | None:
             return f"✗ {news_of(body)}{cause}", "red"
         case Joined():
             return f"└ {news_of(body)}", "dim"
-        case TakenOver() | HandedBack():
+        case TakenOver() | HandedBack() | GraphChanged():
             return f"⇄ {news_of(body)}", "yellow"
         case Paused():
             return f"paused ({body.reason})", "yellow"

@@ -71,6 +71,9 @@ CREATE TABLE unindexed (
 INSERT INTO unindexed
 SELECT tenant, conversation, seq FROM events WHERE kind IN ('message', 'started');
 
+-- A change of graph is queued in `unindexed` too, since it changes who finds the earlier messages.
+CREATE INDEX graph_changes ON events (conversation, seq) WHERE kind = 'graph_changed';
+
 -- `terms` come from search/terms.py, and `heard_by` from search/hearing.py.
 CREATE TABLE indexed_messages (
     key          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -333,7 +336,8 @@ BEGIN
             FROM new
         ), queued AS (
             INSERT INTO unindexed
-            SELECT change.tenant, found_key, seq FROM new WHERE kind IN ('message', 'started')
+            SELECT change.tenant, found_key, seq FROM new
+            WHERE kind IN ('message', 'started', 'graph_changed')
         )
         INSERT INTO participants
         SELECT change.tenant, found_key, speaker, author, role, seq FROM new

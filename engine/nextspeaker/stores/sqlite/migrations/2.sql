@@ -53,6 +53,9 @@ CREATE TABLE unindexed (
 INSERT INTO unindexed
 SELECT conversation, seq, tenant FROM events WHERE kind IN ('message', 'started');
 
+-- A change of graph is queued in `unindexed` too, since it changes who finds the earlier messages.
+CREATE INDEX graph_changes ON events (conversation, seq) WHERE kind = 'graph_changed';
+
 -- `terms` come from search/terms.py, and `heard_by` from search/hearing.py.
 CREATE TABLE indexed_messages (
     key          INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -73,6 +73,7 @@ export async function showConversation(page, id, viewer, signal) {
   })();
   await follow(id, viewer, signal, {
     onEvent(event) {
+      if (event.graph_changed && Number(event.seq) > Number(first.last_seq)) return showAnew(id, viewer, event.graph_changed);
       stale ||= Boolean(event.seq);
       group.add(event);
       transcript.add(event);
@@ -83,6 +84,12 @@ export async function showConversation(page, id, viewer, signal) {
       if (connected) transcript.dropPreview();
     },
   });
+}
+
+/** The drawing and the lists of speakers are those of the version that the page was built on. */
+function showAnew(id, viewer, { renames = {} }) {
+  if (Object.hasOwn(renames, viewer)) location.hash = linkTo(id, renames[viewer]);
+  else dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
 /** No button is disabled or swapped while it may have the focus. */

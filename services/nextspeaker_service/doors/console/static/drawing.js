@@ -51,8 +51,8 @@ export class Drawing {
     fill(this.element, picture, h("div.row.legend", {}, legend));
   }
 
-  #add({ started, handoff, handoff_rejected, ended }) {
-    if (started) this.#floor = started.speaker;
+  #add({ started, graph_changed, handoff, handoff_rejected, ended }) {
+    if (started ?? graph_changed) this.#floor = (started ?? graph_changed).speaker;
     if (handoff_rejected) this.#refuse(handoff_rejected.speaker, handoff_rejected.wanted);
     if (handoff) this.#take(handoff.next);
     if (reachesEnd(ended?.reason)) this.#take("END");

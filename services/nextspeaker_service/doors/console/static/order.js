@@ -46,6 +46,11 @@ export class ReadingOrder {
     this.#queue.push({ speaker, element: this.#log.appendChild(element) });
   }
 
+  /** A queued post becomes a message under its seat's new name. */
+  rename(names) {
+    for (const post of this.#queue) post.speaker = names.get(post.speaker) ?? post.speaker;
+  }
+
   addMessage({ speaker, turn, queued_posts = 0, unheard_from }, seq, element) {
     const taken = this.#queue.filter((it) => it.speaker === speaker).slice(0, queued_posts);
     for (const post of taken) post.element.remove();

@@ -102,6 +102,12 @@ export class Transcript {
     },
     taken_over: ({ author = "A person", speakers }) => this.#note("", `${author} took over from ${speakers.join(", ")}.`),
     handed_back: ({ speakers }) => this.#note("", `Handed back to ${speakers.join(", ")}.`),
+    graph_changed: ({ previous_version, graph_version, renames = {} }) => {
+      const versions = `from version ${previous_version.slice(0, 8)} to ${graph_version.slice(0, 8)}`;
+      const renamed = Object.entries(renames).map(([old, name]) => `; ${old} is now ${name}`);
+      this.#order.rename(new Map(Object.entries(renames)));
+      this.#note("", `The graph changed ${versions}${renamed.sort().join("")}.`);
+    },
     retrieved: ({ speaker, passages = [], recalled = [] }) => {
       if (this.#asPerson) return;
       const found = [passages.length && counted(passages.length, "passage"), recalled.length && counted(recalled.length, "earlier message")];
