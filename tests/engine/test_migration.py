@@ -249,6 +249,31 @@ async def test_it_runs_the_new_versions_code_and_an_earlier_fork_the_old(store):
             assert f"bot: {reply}" in outline(await settle(engine, name))
 
 
+async def test_code_that_a_pause_let_run_is_called_again_with_the_new_names(store):
+    began, heard = asyncio.Event(), []
+
+    async def speak(turn):
+        heard.append([it.speaker for it in turn.messages])
+        if not began.is_set():
+            began.set()
+            await asyncio.Event().wait()
+        return "Done."
+
+    new = graph_of({"you": human(), "bot": speak}, transitions={"you": "bot", "bot": "you"})
+    async with (
+        Engine(store, graphs=[new], recover=True) as engine,
+        Engine(store, graphs=[new], drive=False) as other,
+    ):
+        await play(engine, graph_of({"me": human(), "bot": speak}, transitions=CHAT))
+        await engine.post("c", "Hi.")
+        await began.wait()
+        await other.pause("c")
+        await other.migrate("c", {"me": "you"})
+        await other.resume("c")
+        assert "bot: Done." in outline(await settle(engine))
+    assert heard == [["me"], ["you"]]
+
+
 async def test_a_prompt_from_before_the_move_is_rebuilt_exactly(engine, model):
     model.will("One.", "Two.")
     await start(engine, {"me": human(), "bot": {"instructions": "Old."}}, transitions=CHAT)
@@ -300,6 +325,18 @@ async def test_only_the_gates_own_word_is_an_approval(engine, boss):
         if event.waiting and event.waiting.speaker == "desk":
             break
     assert "desk -> press" in await refusal(engine, PEOPLE, transitions=GATED, rules=RULE)
+
+
+async def test_a_groups_approval_stands_only_for_the_same_members(engine):
+    def board(*members):
+        return PEOPLE | {"boss": group(*members)} | {name: ["Yes."] for name in members}
+
+    approving = {"to": "desk", "when": "replies.all(it, it.text == 'Yes.')"}
+    keys = {"transitions": GATED | {"boss": [approving]}, "rules": RULE}
+    await start(engine, board("ann", "bob"), **keys)
+    assert (await say(engine, "So."))[-1].waiting.speaker == "desk"
+    assert (await refusal(engine, board("ann", "bob", "cy"), **keys)).startswith("RULE_BROKEN")
+    await move(engine, board("ann", "rob"), {"bob": "rob"}, **keys)
 
 
 async def test_a_rule_about_a_tool_is_proved_from_a_floor_that_the_start_does_not_reach(engine):

@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from nextspeaker import Attachment, Engine, NotFoundError
+from nextspeaker import Attachment, Delta, Engine, NotFoundError
+from nextspeaker.conversation.state import Address
+from nextspeaker.stores.coordination import Previewed
 from support.conversations import QUICK_RETRIES, bodies, collect, human, settle, yaml_of
 from support.migrations import move, say, start
 from support.model_server import Gate, calls, says
@@ -17,6 +19,7 @@ BEFORE = {
     "doctor": {"tools": "name", "audience": "me"},
     "clerk": human(),
 }
+ADDRESS = Address("default", "c")
 EDGES = {"me": "doctor", "doctor": "me"}
 OPEN = {"me": human(), "doctor": {"tools": "name"}, "clerk": human()}
 MEDIC = {"me": human(), "medic": {}, "clerk": human()}
@@ -124,7 +127,7 @@ async def test_summaries_and_recall_follow_a_rename(engine, model):
         await say(engine, text)
     recalling = {"memory": {"kind": "message_buffer", "max_messages": 1, "recall": {"top_k": 2}}}
     for keys in (summing, recalling):
-        speakers = MEDIC | {"medic": keys, "doctor": keys}
+        speakers = {"me": human(audience=["medic", "doctor"]), "medic": keys, "doctor": keys}
         edges = {"me": "doctor", "doctor": "medic", "medic": "me"}
         renames = {"doctor": "medic"} if keys is summing else {}
         await move(engine, speakers, renames, transitions=edges)
@@ -159,6 +162,7 @@ async def test_a_reply_that_was_under_way_is_previewed_by_its_old_audience(engin
     await engine.create("test", conversation_id="c")
     slow = engine.watch("c", viewer="clerk", follow=True)
     await anext(slow)
+    engine._runtime.hub.invalidate(ADDRESS, 1)  # so it next reads the log, ahead of the deltas
     await engine.post("c", "Hi.", speaker="me")
     await gate.reached.wait()
     await engine.pause("c")
@@ -166,3 +170,15 @@ async def test_a_reply_that_was_under_way_is_previewed_by_its_old_audience(engin
     await engine.resume("c")
     heard = str(await collect(slow))
     assert ("canary" in heard, "weather" in heard) == (False, True)
+
+
+async def test_a_preview_that_overtakes_the_news_of_a_change_has_the_new_audience(engine, store):
+    await start(engine, OPEN, transitions=EDGES)
+    async with Engine(store, drive=False) as other:
+        watch = other.watch("c", viewer="clerk", follow=True)
+        await anext(watch), await anext(watch)
+        preview = Delta(speaker="doctor", turn=2, attempt=1, text="A canary.")
+        other._runtime.hub.hear(Previewed(ADDRESS, preview, 0, graph_changes=1), "a replica")
+        await move(engine, BEFORE, transitions=EDGES)
+        await engine.cancel("c")
+        assert "canary" not in str(await collect(watch))

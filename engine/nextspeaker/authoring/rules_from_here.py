@@ -7,8 +7,8 @@ last spoke. For each of them, no path from the floor may go round the gate. Once
 speaks again, the graph's own proof takes over.
 
 A past turn of the gate counts only if it meant then what the rule means now. The gate was the same
-kind of speaker, it chose who came next by its own word, and that choice led to the rule's target.
-Otherwise an old "send it back" could become an approval.
+kind of speaker, or the same group, it chose who came next by its own word, and that choice led to
+the rule's target. Otherwise an old "send it back" could become an approval.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,7 +84,9 @@ def _rules_due(
 def _approves(
     then: Plan, handoff: Handoff, plan: Plan, rule: Rule, later: Sequence[GraphChange]
 ) -> bool:
-    if then.speakers[handoff.speaker].kind != plan.speakers[rule.gate].kind:
+    was, gate = then.speakers[handoff.speaker], plan.speakers[rule.gate]
+    members = {surviving_name(it, later) for it in was.members}
+    if (was.kind, members, was.join) != (gate.kind, set(gate.members), gate.join):
         return False
     names = (it for it in [*then.speakers, END] if surviving_name(it, later) == rule.target)
     target = next(names, None)
