@@ -30,11 +30,16 @@ class Catalog:
         self._config = config
         self._store = store
         self.stored = StoredGraphs(store)
-        self.served: dict[str, CompiledGraph] = {}
-        for graph in served:
-            if self.served.setdefault(name := graph.plan.name, graph) is not graph:
+        self.serve(served)
+
+    def serve(self, graphs: Iterable[CompiledGraph]) -> None:
+        """In place of those served so far, whose conversations find their plans in the store."""
+        served: dict[str, CompiledGraph] = {}
+        for graph in graphs:
+            if served.setdefault(name := graph.plan.name, graph) is not graph:
                 message = f"two graphs are named {quoted(name)}; set `name` in one of them"
                 raise InvalidInputError(message, "DUPLICATE_GRAPH", graph=name)
+        self.served = served
         self._served_plans = {
             plan.version: plan for graph in self.served.values() for plan in graph.plan.family
         }
@@ -53,10 +58,17 @@ class Catalog:
         return sorted({*self._served_to(tenant), *await self._store.graph_names(tenant)})
 
     async def plan_of(self, state: State) -> Plan:
-        """The plan that a conversation started with, whatever its file says now."""
-        if plan := self._served_plans.get(state.graph_version):
-            return plan
-        return (await self.stored.get(state.tenant, state.graph_version)).plan
+        """The plan that a conversation runs on as of `state`, whatever its file says now."""
+        version = state.graph_version
+        return self._served_plans.get(version) or await self.plan_at(state.tenant, version)
+
+    async def plan_at(self, tenant: str, version: str) -> Plan:
+        return self._served_plans.get(version) or (await self.stored.get(tenant, version)).plan
+
+    async def earlier_plans(self, state: State) -> dict[str, Plan]:
+        """Those that a conversation has been moved from, by version."""
+        versions = (change.previous_version for change in state.graph_changes)
+        return {version: await self.plan_at(state.tenant, version) for version in versions}
 
     async def put(self, tenant: str, yaml: str) -> CompiledGraph:
         graph = await self.compile_untrusted(tenant, yaml)
