@@ -9,7 +9,7 @@ from nextspeaker.analysis import notations
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker_service.doors.console.svg import svg
-from support.conversations import EXAMPLES, graph_of, human, models
+from support.conversations import EXAMPLE_GRAPHS, graph_of, human, models
 from support.group_graphs import group
 
 AWKWARD = [
@@ -22,7 +22,7 @@ AWKWARD = [
 ]
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLE_GRAPHS, ids=lambda path: path.stem)
 def test_the_arrows_are_the_machines_edges(path):
     graph = Graph.load(path)
     drawn = pygraphviz.AGraph(string=notations.dot(diagram_of(plan_of(graph))))

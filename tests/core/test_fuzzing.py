@@ -15,9 +15,9 @@ from nextspeaker.plan.names import Roster
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.stream import StreamReader
 from nextspeaker.replies.reader import ReplyReader
-from support.conversations import EXAMPLES
+from support.conversations import EXAMPLE_GRAPHS
 
-TEXTS = [path.read_text() for path in sorted(EXAMPLES.glob("*.yaml"))]
+TEXTS = [path.read_text() for path in EXAMPLE_GRAPHS]
 KEYS = sorted({key for it in graph_schema()["$defs"].values() for key in it["properties"]})
 WORDS = [
     "a",

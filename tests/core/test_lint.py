@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from nextspeaker.authoring.schema import graph_schema
-from support.conversations import EXAMPLES, graph_of, models
+from support.conversations import EXAMPLE_GRAPHS, graph_of, models
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_instructions_that_cannot_be_obeyed(instructions, wanted):
     assert [warning.message for warning in graph.warnings] == expected
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLE_GRAPHS, ids=lambda path: path.stem)
 def test_the_schema_takes_the_examples(path):
     jsonschema.validate(yaml.safe_load(path.read_text()), graph_schema())
 

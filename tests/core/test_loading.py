@@ -5,7 +5,7 @@ import pytest
 
 from nextspeaker import Graph, GraphError
 from nextspeaker.api.hosting.graphs import plan_of
-from support.conversations import EXAMPLES, graph_of, models, yaml_of
+from support.conversations import EXAMPLE_GRAPHS, graph_of, models, yaml_of
 
 
 def problems(yaml):
@@ -202,6 +202,6 @@ def test_loading_imports_nothing(tmp_path):
     assert "never_imported" not in sys.modules
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLE_GRAPHS, ids=lambda path: path.stem)
 def test_the_examples_load_without_warnings(path):
     assert Graph.load(path).warnings == ()

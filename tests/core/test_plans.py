@@ -17,7 +17,7 @@ from nextspeaker.authoring import resolve
 from nextspeaker.authoring.graph import compiled_of
 from nextspeaker.plan import format_1
 from nextspeaker.plan.codec import decode_plan, encode_plan
-from support.conversations import EXAMPLES, graph_of, models
+from support.conversations import EXAMPLE_GRAPHS, graph_of, models
 from support.random_graphs import graph_keys
 from support.releases import GRAPHS, recorded_json
 
@@ -56,7 +56,7 @@ def test_any_graph_survives_the_store_in_both_formats(keys):
     assert_survives_the_store(Graph(**keys))
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLE_GRAPHS, ids=lambda path: path.stem)
 def test_the_examples_survive_the_store_in_both_formats(path):
     has_new_keys = path.stem in ("help_desk", "panel", "review", "signers", "support_desk")
     assert_survives_the_store(Graph.load(path), in_format_1=not has_new_keys)

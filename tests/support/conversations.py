@@ -8,6 +8,7 @@ from pathlib import Path
 from nextspeaker import Graph
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLE_GRAPHS = sorted(set(EXAMPLES.glob("*.yaml")) - set(EXAMPLES.glob("*.test.yaml")))
 QUICK_RETRIES = {"providers": {"default": {"retries": 2, "retry_delay": "1ms"}}}
 
 

@@ -1,6 +1,7 @@
 """Compiling graph files, with the files that they include."""
 
 from nextspeaker.authoring import files
+from nextspeaker.authoring.case_files import holds_cases
 from nextspeaker.authoring.children import FindChild, includes_itself, too_deep
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import compile_graph, read_document, read_spec
@@ -53,6 +54,10 @@ class GraphFiles:
 
     def _read(self, path: files.AnyPath) -> CompiledGraph:
         report = Report(str(path))
+        if holds_cases(path):
+            advice = "run it with `nextspeaker test`"
+            report.error(0, "not_a_graph", "this file holds test cases, and no graph", advice)
+            raise GraphError(report.problems)
         if (file := files.read_file(path, self._limits.graph_bytes, report)) is None:
             raise GraphError(report.problems)
         return self.parse(file.text, report, file.stem, file.folder)

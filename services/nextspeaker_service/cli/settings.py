@@ -6,12 +6,16 @@ from pathlib import Path
 
 from nextspeaker import Graph, GraphError, InvalidInputError, Problem
 from nextspeaker.api.hosting import ConfigFile, engine_config
-from nextspeaker.api.hosting.graphs import load_graph
+from nextspeaker.api.hosting.graphs import holds_cases, load_graph
 from nextspeaker_service.config.schema import server_config
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds them inside the package; a checkout keeps them at its top.
 EXAMPLES = (_PACKAGE if (_PACKAGE / "examples").is_dir() else _PACKAGE.parents[1]) / "examples"
+
+
+def example_graphs() -> list[Path]:
+    return [file for file in sorted(EXAMPLES.glob("*.yaml")) if not holds_cases(file)]
 
 
 def is_graph_file(name: str) -> bool:
@@ -53,7 +57,10 @@ class Settings:
         return graphs
 
     def graph_files(self, paths: Iterable[str]) -> list[str]:
-        """A folder stands for the YAML files in it, other than hidden ones and the config."""
+        """A folder stands for the YAML files in it, other than hidden ones and the config.
+
+        Test files are left out even if they are named, as they are when a shell expands `*.yaml`.
+        """
         files = []
         for path in paths:
             if not Path(path).is_dir():
@@ -72,4 +79,4 @@ class Settings:
                 and not file.name.startswith(".")
                 and not (self._path and file.resolve() == Path(self._path).resolve())
             ]
-        return files
+        return [file for file in files if not holds_cases(file)]

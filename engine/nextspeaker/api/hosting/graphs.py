@@ -2,6 +2,7 @@
 
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.analysis.notations import dot, mermaid
+from nextspeaker.authoring.case_files import holds_cases
 from nextspeaker.authoring.cautions import CAUTIONS
 from nextspeaker.authoring.graph import Graph, compiled_of, graph_of
 from nextspeaker.authoring.loading import GraphFiles
@@ -19,6 +20,7 @@ __all__ = [
     "diagram_of",
     "dot",
     "graph_schema",
+    "holds_cases",
     "load_graph",
     "mermaid",
     "plan_of",

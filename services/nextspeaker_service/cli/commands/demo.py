@@ -16,7 +16,7 @@ from nextspeaker.api.hosting.graphs import plan_of
 from nextspeaker_service.cli.commands.serve import stop_signal
 from nextspeaker_service.cli.flags import JsonFlag, Logs
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.settings import EXAMPLES
+from nextspeaker_service.cli.settings import EXAMPLES, example_graphs
 from nextspeaker_service.cli.terminal.standing import failure_of
 from nextspeaker_service.cli.terminal.transcript import display_for
 from nextspeaker_service.client.client import Client
@@ -77,7 +77,7 @@ async def _play(*, as_json: bool) -> int:
 
 async def _play_in_console() -> int:
     (game, secrets, who_plays), stop = _new_game(), stop_signal()
-    graphs = [Graph.load(path) for path in sorted(EXAMPLES.glob("*.yaml"))]
+    graphs = [Graph.load(path) for path in example_graphs()]
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(Path(folder, "demo.db"), graphs=graphs, recover=True)
         async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as addresses:

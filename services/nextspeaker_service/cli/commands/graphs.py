@@ -15,12 +15,13 @@ from nextspeaker.api.hosting.graphs import (
     CAUTIONS,
     Plan,
     graph_schema,
+    holds_cases,
     plan_of,
     warnings_with_children,
 )
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.settings import EXAMPLES, Settings
+from nextspeaker_service.cli.settings import EXAMPLES, Settings, example_graphs
 
 _SCHEMA_FILE = "graph.schema.json"
 
@@ -34,7 +35,7 @@ def init(
     example: Annotated[str, Option(metavar="NAME", help="The example to start from.")] = "starter",
 ) -> int:
     """Write a graph file to start from."""
-    known = {file.stem: file for file in sorted(EXAMPLES.glob("*.yaml"))}
+    known = {file.stem: file for file in example_graphs()}
     if example not in known:
         message = f"unknown example {quoted(example)}; {suggest(example, known)}"
         raise InvalidInputError(message, "UNKNOWN_EXAMPLE")
@@ -66,7 +67,10 @@ def check(
     """Report every problem in graph files, and prove their rules. Exits with 1 on an error."""
     settings, failed = Settings(config), False
     if not (files := settings.graph_files(graphs)):
-        raise InvalidInputError("there is no .yaml or .yml file to check", "NO_GRAPHS")
+        message = "there is no .yaml or .yml file to check"
+        if any(map(holds_cases, graphs)):
+            message = "there is no graph to check; test files are for `nextspeaker test`"
+        raise InvalidInputError(message, "NO_GRAPHS")
     for path in files:
         try:
             graph = settings.load_graph(path)
