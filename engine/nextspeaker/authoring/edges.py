@@ -20,6 +20,7 @@ class _Pair(NamedTuple):
     edge: Edge
     # How many of its two ends are spelt out. The most exact entry for a pair is the one that holds.
     exactness: int
+    where: Where = ()
 
 
 def expand_edges(
@@ -52,6 +53,17 @@ def expand_edges(
     }
 
 
+def places_of_edges(
+    spec: GraphSpec, roster: Roster, groups: Groups
+) -> dict[tuple[str, str], Where]:
+    """By source and target: the entry that holds for that pair, even if it is `forbidden`."""
+    best: dict[tuple[str, str], _Pair] = {}
+    for pair in _Expansion(roster, groups, Report("")).allowed(spec):
+        if pair.exactness > best.setdefault(key := (pair.source, pair.target), pair).exactness:
+            best[key] = pair
+    return {key: pair.where for key, pair in best.items()}
+
+
 def _most_exact(pairs: list[_Pair]) -> tuple[Edge, ...]:
     if len(pairs) == 1:
         return (pairs[0].edge,)
@@ -68,20 +80,23 @@ class _Expansion:
 
     def allowed(self, spec: GraphSpec) -> Iterator[_Pair]:
         if spec.transitions is None and spec.teams is None:
-            yield from _all_pairs(self._everyone)
+            yield from _all_pairs(self._everyone, ("speakers",))
         for team, members in (spec.teams or {}).items():
             found = (self._names(name, ("teams", team, i)) for i, name in enumerate(members))
-            yield from _all_pairs(list({name: None for names in found for name in names}))
+            yield from _all_pairs(
+                list({name: None for names in found for name in names}), ("teams", team)
+            )
         for written, entries in (spec.transitions or {}).items():
             sources = self._names(written, ("transitions", written))
             for index, entry in enumerate(entries):
                 edge = Edge(when=entry.when, max=entry.max)
-                targets = self._names(entry.to, ("transitions", written, index), may_end=True)
+                where = ("transitions", written, index)
+                targets = self._names(entry.to, where, may_end=True)
                 exactness = (written != EVERYONE) + (entry.to != EVERYONE)
                 for source in sources:
                     for target in targets:
                         if source != target or exactness == 2:
-                            yield _Pair(source, target, edge, exactness)
+                            yield _Pair(source, target, edge, exactness, where)
 
     def forbidden(self, spec: GraphSpec) -> Iterator[tuple[str, set[str]]]:
         for written, names in spec.forbidden.items():
@@ -105,5 +120,5 @@ class _Expansion:
         return []
 
 
-def _all_pairs(names: list[str]) -> Iterator[_Pair]:
-    return (_Pair(a, b, _UNCONDITIONAL, 0) for a in names for b in names if a != b)
+def _all_pairs(names: list[str], where: Where) -> Iterator[_Pair]:
+    return (_Pair(a, b, _UNCONDITIONAL, 0, where) for a in names for b in names if a != b)

@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
+from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply
 from nextspeaker.speakers.code_reply import record_reply
@@ -14,6 +15,10 @@ from nextspeaker.tools import functions
 
 async def speak(context: TurnContext) -> StepResult:
     function = context.services.functions.find(context.bindings, context.speaker.call)
+    return await speak_through(function, context)
+
+
+async def speak_through(function: Function, context: TurnContext) -> StepResult:
     name, turn = quoted(context.state.speaker), await context.as_turn()
     context.running_code = True
     try:

@@ -1,13 +1,18 @@
 """Which piece of work a conversation needs next, from its phase alone."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
+from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.conversation.phases import ChildOver, Choosing, RunningTools, Speaking
 from nextspeaker.plan.plan import Kind
 from nextspeaker.speakers import child, function, llm, remote, retrieval, script, selector
 from nextspeaker.speakers.context import StepResult, TurnContext
+from nextspeaker.speakers.services import SpeakerServices
 
-_SPEAK: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
+TakeStep = Callable[[TurnContext], Awaitable[StepResult]]
+
+_SPEAK: dict[Kind, TakeStep] = {
     "llm": llm.speak,
     "script": script.speak,
     "function": function.speak,
@@ -16,7 +21,22 @@ _SPEAK: dict[Kind, Callable[[TurnContext], Awaitable[StepResult]]] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class DirectedServices(SpeakerServices):
+    """Those of a test case, which says when each step starts and who takes it."""
+
+    direct: TakeStep
+
+    def load_code(self, graph: CompiledGraph) -> None:
+        """A case may stand in for any of it, so each piece is loaded only once it is needed."""
+
+
 def take_step(context: TurnContext) -> Awaitable[StepResult]:
+    services = context.services
+    return services.direct(context) if isinstance(services, DirectedServices) else own_step(context)
+
+
+def own_step(context: TurnContext) -> Awaitable[StepResult]:
     match phase := context.state.phase:
         case Speaking():
             if context.speaker.searches:

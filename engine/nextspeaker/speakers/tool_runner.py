@@ -24,6 +24,7 @@ from nextspeaker.plan.names import MAX_NAME_LENGTH
 from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.tools.tool import Tool, ToolError
 
+NO_SUCH_TOOL = "you have no tool"
 _MAX_ERROR_LENGTH = 4000
 _WITHDRAWN = "You were interrupted before this call gave a result."
 
@@ -139,9 +140,7 @@ def _failed(call: ToolCalled, cause: object) -> ToolReturned:
 
 def _tool_and_arguments(call: ToolCalled, tools: Mapping[str, Tool]) -> tuple[Tool, dict[str, Any]]:
     if (tool := tools.get(call.tool)) is None:
-        raise ToolError(
-            f"you have no tool {quoted(call.tool)}; yours are: {listed(tools) or 'none'}"
-        )
+        raise ToolError(f"{NO_SUCH_TOOL} {quoted(call.tool)}; yours are: {listed(tools) or 'none'}")
     if (arguments := parsed_arguments(call.arguments)) is None:
         raise ToolError("the arguments are not a JSON object")
     return tool, arguments

@@ -3,9 +3,9 @@
 import asyncio
 import importlib
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from nextspeaker.authoring.approvals import overlap
@@ -26,6 +26,15 @@ if TYPE_CHECKING:
     from nextspeaker.tools.mcp_server import McpServer
 
 _Entries = tuple[tuple[str, ToolSource], ...]
+
+
+class ToolEntry(NamedTuple):
+    """A name in a graph's `tools`, with what the config adds to it."""
+
+    name: str
+    source: ToolSource
+    folder: str
+    approvals: tuple[Approve, ...]
 
 
 class Toolbox:
@@ -65,18 +74,25 @@ class Toolbox:
                 raise RefusedError(message, "MISSING_EXTRA", extra="mcp")
 
     async def tools_of(self, plan: Plan, bindings: Bindings, speaker: str) -> dict[str, Tool]:
-        entries = tuple(dict.fromkeys(plan.speakers[speaker].tools))
-        if not entries:
+        return await self.tools_named(plan, bindings, plan.speakers[speaker].tools)
+
+    async def tools_named(
+        self, plan: Plan, bindings: Bindings, listed: Iterable[str]
+    ) -> dict[str, Tool]:
+        if not (entries := tuple(dict.fromkeys(listed))):
             return {}
         sources = tuple((entry, plan.tools[entry]) for entry in entries)
         names = self._names.setdefault(bindings, {}).setdefault(sources, ToolNames())
         tools: dict[str, Tool] = {}
-        for entry in entries:
-            approvals = _approvals(plan, entry, self._resolved(plan, bindings, entry)[0])
-            for tool in await self._of_entry(plan, bindings, entry):
-                name = names.name_for(entry, tool.name)
-                tools[name] = replace(tool, name=name, approvals=approvals)
+        for entry in (self.entry(plan, bindings, it) for it in entries):
+            for tool in await self.tools_in(entry, bindings):
+                name = names.name_for(entry.name, tool.name)
+                tools[name] = replace(tool, name=name, approvals=entry.approvals)
         return tools
+
+    def entry(self, plan: Plan, bindings: Bindings, name: str) -> ToolEntry:
+        source, folder = self._resolved(plan, bindings, name)
+        return ToolEntry(name, source, folder, _approvals(plan, name, source))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._servers.values()))
@@ -102,8 +118,8 @@ class Toolbox:
             known[name, source] = python_tool(name, source, function, self._limits)
         return known[name, source]
 
-    async def _of_entry(self, plan: Plan, bindings: Bindings, name: str) -> list[Tool]:
-        source, folder = self._resolved(plan, bindings, name)
+    async def tools_in(self, entry: ToolEntry, bindings: Bindings) -> list[Tool]:
+        name, source, folder, _ = entry
         if source.http:
             from nextspeaker.tools.http import HttpTool  # most graphs have none
 

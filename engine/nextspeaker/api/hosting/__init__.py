@@ -9,6 +9,7 @@ for the imports that it needs.
 - `transcripts`: showing and exporting what was said.
 - `archive`: reading a store, with no engine.
 - `knowledge`: finding the files that can be documents, with no engine.
+- `testing`: running test cases, and making one of a conversation.
 - `serving`: serving an open engine.
 - `waits`: each thing that a conversation waits for, for a host that asks people itself.
 """

@@ -34,7 +34,7 @@ def init(
     path: Annotated[str, Argument(help="A file to create, or a folder to create it in.")] = ".",
     example: Annotated[str, Option(metavar="NAME", help="The example to start from.")] = "starter",
 ) -> int:
-    """Write a graph file to start from."""
+    """Write a graph file to start from, and its tests."""
     known = {file.stem: file for file in example_graphs()}
     if example not in known:
         message = f"unknown example {quoted(example)}; {suggest(example, known)}"
@@ -51,6 +51,8 @@ def init(
             files[target.parent / folder / page.name] = page.read_text("utf-8")
     if not (schema_file := target.with_name(_SCHEMA_FILE)).exists():
         files[schema_file] = _schema_text()
+    if not (test_file := target.with_suffix(f".test{target.suffix}")).exists():
+        files[test_file] = _cases_for(known[example], target.name)
     _write_new(files)
     print(printable(f"Wrote {', '.join(map(str, files))}. Try: nextspeaker run {target}"))
     return 0
@@ -100,6 +102,13 @@ def _size(plan: Plan) -> str:
     edges = sum(map(len, plan.edges.values()))
     proved = f", {counted(len(plan.rules), 'rule')} proved" if plan.rules else ""
     return f"{counted(len(plan.speakers), 'speaker')}, {counted(edges, 'edge')}{proved}"
+
+
+def _cases_for(example: Path, graph_file: str) -> str:
+    text = example.with_suffix(".test.yaml").read_text(encoding="utf-8")
+    is_plain = re.fullmatch(r"\w[\w.-]*", graph_file)
+    written = graph_file if is_plain else json.dumps(graph_file, ensure_ascii=False)
+    return text.replace(f"graph: {example.name}\n", f"graph: {written}\n")
 
 
 def _schema_text() -> str:

@@ -1,0 +1,1 @@
+"""What `nextspeaker test` reads and writes."""
