@@ -18,12 +18,14 @@ from nextspeaker.authoring.config.schema import Config, engine_config
 from nextspeaker_service.config.schema import server_config
 from support.conversations import EXAMPLES
 from support.credentials import SECRET
+from support.model_server import calls
 from support.postgres import free_port
 from support.processes import nextspeaker
 
 ROOT = EXAMPLES.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+CASES = re.compile("^cases:", re.MULTILINE)
 
 
 def snippets(language):
@@ -31,7 +33,7 @@ def snippets(language):
         pytest.param(code, id=f"{page.stem}-{number}")
         for page in PAGES
         for number, (_, kind, code) in enumerate(BLOCK.findall(page.read_text()))
-        if kind == language and page.stem != "tutorial"
+        if kind == language and page.stem != "tutorial" and not CASES.search(code)
     ]
 
 
@@ -44,6 +46,27 @@ def test_yaml_loads(code):
     else:
         Path("help").mkdir()
         assert Graph(**{"speakers": {"a": {}}, **keys}).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [it for it in PAGES if CASES.search(it.read_text()) and it.stem != "tutorial"],
+    ids=lambda page: page.stem,
+)
+async def test_cases_pass(page, model):
+    """Each snippet names its file in its first line. Where a page shows the output, it is this."""
+    Path("shop.py").write_text((EXAMPLES / "shop.py").read_text())
+    model.will(calls(("find_order", {"number": "77"})), "NEXT: approver")
+    output = ""
+    for _, language, code in BLOCK.findall(page.read_text()):
+        if language == "yaml" and (name := re.match(r"# ([\w.-]+)\n", code)):
+            Path(name[1]).write_text(code)
+        if language == "yaml" and CASES.search(code):
+            command = ["test", name[1], *["--live"] * ("persona" in code)]
+            status, output, errors = await nextspeaker(*command)
+            assert (status, errors) == (0, ""), output
+        elif language == "text" and re.search(r"^\d+ passed, ", code, re.MULTILINE):
+            assert code == output
 
 
 @pytest.mark.parametrize("code", snippets("python"))
@@ -70,7 +93,7 @@ async def test_the_tutorial(monkeypatch):
         text = text.replace(f":{port}", f":{free_port()}")
     try:
         for note, language, code in BLOCK.findall(text):
-            if name := re.match(r"# (\w+\.\w+)\n", code):
+            if name := re.match(r"# ([\w.]+\.\w+)\n", code):
                 Path(name[1]).write_text(code)
             elif language == "text":
                 assert code.strip() in output

@@ -1,6 +1,7 @@
 """The examples that a team could adopt, played whole."""
 
 import asyncio
+import json
 import shutil
 import socket
 import sqlite3
@@ -12,7 +13,16 @@ import aiohttp
 import pytest
 
 from nextspeaker import AbortedError, Engine, Graph
-from support.conversations import EXAMPLES, first, outline, play, settle, spoke, until
+from support.conversations import (
+    EXAMPLE_GRAPHS,
+    EXAMPLES,
+    first,
+    outline,
+    play,
+    settle,
+    spoke,
+    until,
+)
 from support.model_server import Gate, calls, says
 from support.processes import nextspeaker
 
@@ -159,3 +169,11 @@ async def test_the_help_desk_cites_its_pages_and_remembers_a_customer(model):
         answer = await engine.ask(desk, "How long is my kettle's guarantee?", labels=ada)
     assert [(it.document_id, it.location) for it in answer.sources] == [("kettles.md", "Guarantee")]
     assert "customer: «My kettle is a Heron.»" in model.prompt()
+
+
+async def test_every_example_has_cases_that_take_all_its_edges():
+    code, out, _ = await nextspeaker("test", EXAMPLES, "--min-coverage", "100", "--json")
+    lines = [json.loads(line) for line in out.splitlines()]
+    covered = {Path(it["graph"]) for it in lines if it["kind"] == "coverage"}
+    assert (code, covered) == (0, set(EXAMPLE_GRAPHS))
+    assert not Path("shop.db").exists()

@@ -26,7 +26,7 @@ from nextspeaker.tools.tool import Tool, ToolError
 
 NO_SUCH_TOOL = "you have no tool"
 _MAX_ERROR_LENGTH = 4000
-_WITHDRAWN = "You were interrupted before this call gave a result."
+WITHDRAWN = "You were interrupted before this call gave a result."
 
 
 class _Ready(NamedTuple):
@@ -85,7 +85,7 @@ def _record(
         decision.add(result)
     if isinstance(phase := decision.state.phase, RunningTools) and phase.interrupted:
         for call in calls[phase.returned :]:
-            decision.add(_failed(call, _WITHDRAWN))
+            decision.add(_failed(call, WITHDRAWN))
     if isinstance(decision.state.phase, Speaking):
         routing.wait_if_human(decision)  # it may have been taken over while its tools ran
 

@@ -1,5 +1,6 @@
 """Holding a case to its graph: its names, and what each kind of speaker can do."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -72,13 +73,20 @@ class CaseChecker:
             if parts and (first := spellings.setdefault(tuple(parts), spelling)) != spelling:
                 message = f"{quoted(spelling)} is {quoted(first)} again"
                 self._error(("says", spelling), message, "merge the two")
-            for part in parts:
-                if members := self._cast.speaker(part).members:
-                    advice = f"give the replies of its members: {listed(members)}"
-                    self._error(("says", spelling), f"{quoted(part)} is a group", advice)
-                    continue
-                for index, reply in enumerate(replies):
-                    self._reply(part, reply, ("says", spelling, index))
+            if parts and (members := self._cast.speaker(parts[0]).members):
+                advice = f"give the replies of its members: {listed(members)}"
+                self._error(("says", spelling), f"{quoted(parts[0])} is a group", advice)
+                continue
+            for index, reply in enumerate(replies if parts else ()):
+                # Of several speakers with one name, any may be the one who gives this reply.
+                meant = next((it for it in parts[1:] if self._could_give(it, reply)), parts[0])
+                self._reply(meant, reply, ("says", spelling, index))
+
+    def _could_give(self, part: Part, reply: ReplySpec) -> bool:
+        trial = copy.copy(self)
+        trial._report = Report("")
+        trial._reply(part, reply, ())
+        return not trial._report.failed
 
     def _reply(self, part: Part, reply: ReplySpec, where: Where) -> None:
         speaker, plan = self._cast.speaker(part), self._cast.plans[part.place]

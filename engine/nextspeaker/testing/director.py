@@ -74,6 +74,11 @@ class Director:
         return self._last_turn is not None and root.turns >= self._last_turn and not can_decide
 
     def _move_for(self, voice: Voice) -> _Move | None:
+        move = self._next_move(voice)
+        is_late = self._script.will_be_late(voice.part)
+        return move._replace(rank=_Rank.GIVES_NO_REPLY) if move and is_late else move
+
+    def _next_move(self, voice: Voice) -> _Move | None:
         if step := self._gates.held(voice):
             return self._move_for_step(voice, step)
         if isinstance(voice.state.phase, AwaitingHandoff):

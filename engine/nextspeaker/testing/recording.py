@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from msgspec.structs import replace
+
 from nextspeaker.base.json_values import json_value
 from nextspeaker.conversation.events import (
     ChildEnded,
@@ -28,13 +30,14 @@ from nextspeaker.conversation.values import DecidedBy, EndReason, Role
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.memory.tool_uses import parsed_arguments
 from nextspeaker.replies.reader import BETWEEN_REPLIES
-from nextspeaker.speakers.tool_runner import NO_SUCH_TOOL
+from nextspeaker.speakers.tool_runner import NO_SUCH_TOOL, WITHDRAWN
 from nextspeaker.testing.cast import Part
 from nextspeaker.testing.outcome import decided_by
 from nextspeaker.testing.spec import NOBODY
 from nextspeaker.testing.turns import Call, LoggedTurn, Logs, every_turn, turns_of
 
 _Keys = dict[str, Any]
+_Step = list[Call] | ReplyRejected
 
 # A case uses no tokens and no time, and nobody cancels it.
 _NOT_BY_TURNS = (
@@ -50,8 +53,9 @@ def case_of(conversation: Conversation, logs: Logs) -> _Keys:
     floor = turns_of(logs, conversation.id)
     started = floor[0].all(Started)[0]
     taken = [it for it in floor if it.is_taken]
-    is_cut = not _comes_to_rest(conversation, floor[-1])
-    recording = _Recording(taken if is_cut else floor)
+    closed = {it.part for it in every_turn(floor) if _has_lost_its_child(it)}
+    is_cut = not _comes_to_rest(conversation, floor[-1], closed)
+    recording = _Recording(taken if is_cut else floor, closed)
     opening = floor[0].message if floor[0].is_opening else None
     expect: _Keys = {"path": [it.part.name for it in taken]}
     if not is_cut:
@@ -72,11 +76,12 @@ def case_of(conversation: Conversation, logs: Logs) -> _Keys:
     return case | ({"stop_after": len(taken)} if is_cut else {}) | {"expect": expect}
 
 
-def _comes_to_rest(conversation: Conversation, last: LoggedTurn) -> bool:
+def _comes_to_rest(conversation: Conversation, last: LoggedTurn, closed: set[Part]) -> bool:
     if conversation.status is Status.ENDED:
         return conversation.end_reason not in _NOT_BY_TURNS
-    has_failed = any(it.last(MemberFailed) and not it.is_taken for it in last.with_inner())
-    return conversation.status is Status.WAITING and not (conversation.taken_over or has_failed)
+    under_way = (it for it in last.with_inner() if not it.is_taken)
+    would_run_out = any(it.last(MemberFailed) or it.part in closed for it in under_way)
+    return conversation.status is Status.WAITING and not (conversation.taken_over or would_run_out)
 
 
 def _standing(conversation: Conversation, started: Started) -> _Keys:
@@ -92,24 +97,26 @@ def _standing(conversation: Conversation, started: Started) -> _Keys:
 class _Recording:
     """In the order in which a case is played, since speakers share `results` and `picks`."""
 
-    def __init__(self, floor: list[LoggedTurn]) -> None:
+    def __init__(self, floor: list[LoggedTurn], closed: set[Part]) -> None:
+        """`closed` are graph speakers whose child cannot be played again. They speak as code."""
         self.says: defaultdict[str, list[Any]] = defaultdict(list)
         self.results: defaultdict[str, list[Any]] = defaultdict(list)
         self.picks: list[str] = []
         self.called: list[str] = []
         self.refused = 0
-        # Graph speakers with a child that cannot be played again. They speak as functions do.
-        self._closed = {it.part for it in every_turn(floor) if _has_lost_its_child(it)}
+        self._closed = closed
         for turn in floor:
             self._add(turn)
 
     def _add(self, turn: LoggedTurn) -> None:
-        joined = turn.last(Joined)
-        for name, member in turn.members.items():
-            if joined and name in joined.cancelled:
-                self._say(member.part, {"late": True})
-            else:
-                self._add(member)
+        cancelled = joined.cancelled if (joined := turn.last(Joined)) else ()
+        for late in (turn.members[name] for name in cancelled):
+            for step in _steps(late):  # what its tools did still counts
+                if isinstance(step, list) and (calls := _finished(step)):
+                    self._add_calls(late.part, calls)
+            self._say(late.part, {"late": True})
+        for member in (it for name, it in turn.members.items() if name not in cancelled):
+            self._add(member)
         if turn.in_child and turn.part not in self._closed:
             for inner in turn.in_child:
                 self._add(inner)
@@ -119,16 +126,13 @@ class _Recording:
         self.picks += _picks(turn)
 
     def _add_replies(self, turn: LoggedTurn) -> None:
-        calls = {id(it.called): it for it in turn.calls}
-        earlier: list[Call] = []  # since the turn last started
+        earlier: list[Call] = []
         for step in _steps(turn):
             if isinstance(step, ReplyRejected):
                 self._say(turn.part, {"text": step.raw})
-            elif isinstance(step, Interrupted):
-                earlier = []
             else:
-                earlier += (round_ := [calls[id(it)] for it in step])
-                self._add_calls(turn.part, round_)
+                earlier += step
+                self._add_calls(turn.part, step)
         if passed := turn.last(Passed):
             self._say(turn.part, {"timeout" if passed.timed_out else "pass": True})
         elif (message := turn.message) is None:
@@ -141,6 +145,8 @@ class _Recording:
             self._say(turn.part, {"text": text} | _given(truncated=message.truncated))
 
     def _add_calls(self, part: Part, calls: list[Call]) -> None:
+        # Of calls behind one that is held, it is not even known whether their tools exist.
+        calls = calls[: sum(it.returned is not None for it in calls) + 1]
         written = [_call(it) for it in calls]
         text = _given(text=calls[0].called.raw)
         self._say(part, text | (written[0] if len(calls) == 1 else {"calls": written}))
@@ -170,19 +176,31 @@ def _has_lost_its_child(turn: LoggedTurn) -> bool:
     return bool(is_gone or (ended and ended.reason in _NOT_BY_TURNS))
 
 
-def _steps(turn: LoggedTurn) -> list[list[ToolCalled] | ReplyRejected | Interrupted]:
+def _steps(turn: LoggedTurn) -> list[_Step]:
     """A model's replies before its last. Nobody resumes a case, so those that paused it go."""
-    steps: list[list[ToolCalled] | ReplyRejected | Interrupted] = []
+    steps: list[_Step] = []
+    calls = iter(turn.calls)
     for is_call, bodies in groupby(turn.bodies, lambda it: isinstance(it, ToolCalled)):
         if is_call:
-            steps.append([it for it in bodies if isinstance(it, ToolCalled)])
+            steps.append([next(calls) for _ in bodies])
             continue
         for body in bodies:
             if isinstance(body, Paused | MemberFailed | Interrupted):
                 steps = [it for it in steps if not isinstance(it, ReplyRejected)]
-            if isinstance(body, ReplyRejected | Interrupted):
+            if isinstance(body, Interrupted):
+                steps = [_finished(it) if isinstance(it, list) else it for it in steps]
+            if isinstance(body, ReplyRejected):
                 steps.append(body)
-    return steps
+    return [it for it in steps if it != []]
+
+
+def _finished(calls: list[Call]) -> list[Call]:
+    """What is left of them once their turn was cut short: their words and `next` are void."""
+    return [
+        Call(replace(called, raw=""), decided, replace(returned, next=""))
+        for called, decided, returned in calls
+        if returned and returned.result != WITHDRAWN
+    ]
 
 
 def _is_by_a_model(turn: LoggedTurn, message: Message) -> bool:

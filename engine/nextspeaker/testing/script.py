@@ -65,6 +65,11 @@ class Script:
         cues = self._cues[self._spellings[part]] if self.speaks_for(part) else None
         return cues[0] if cues else None
 
+    def will_be_late(self, part: Part) -> bool:
+        """Whether only tool calls come before its next `late`."""
+        cues = self._cues[self._spellings[part]] if self.speaks_for(part) else ()
+        return next((it.reply.late for it in cues if not it.reply.tool_calls), False)
+
     def take(self, part: Part) -> Cue | None:
         """If there is none, the case fails. A persona stays, and plays every later turn."""
         if (cue := self.peek(part)) is None:

@@ -81,17 +81,21 @@ class LoggedTurn:
 
     @property
     def calls(self) -> list[Call]:
-        """A turn that starts again may use an id twice, so they are paired by their order."""
         calls: list[Call] = []
-        answered = 0
+        places: dict[str, int] = {}  # by id. A turn that starts again may use one twice
+        held = 0
         for body in self.bodies:
+            waiting = body.waiting if isinstance(body, MemberWaiting) else body
             if isinstance(body, ToolCalled):
+                places[body.call_id] = len(calls)
                 calls.append(Call(body, None, None))
+            elif isinstance(waiting, Waiting) and waiting.approval and not waiting.child_id:
+                held = places.get(waiting.approval.call_id, held)  # a group repeats its members'
             elif isinstance(body, ApprovalDecided):
-                calls[answered] = calls[answered]._replace(decided=body)
+                calls[held] = calls[held]._replace(decided=body)
             elif isinstance(body, ToolReturned):
-                calls[answered] = calls[answered]._replace(returned=body)
-                answered += 1
+                place = places[body.call_id]
+                calls[place] = calls[place]._replace(returned=body)
         return calls
 
     @property
