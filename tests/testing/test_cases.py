@@ -249,9 +249,13 @@ async def test_an_mcp_tool_with_no_results_is_really_called():
     }
     await passes(
         graph,
-        """says: {a: [{tool: stock_count, arguments: {item: tea}}, {tool: nothing}, Done]}
+        """says: {a: [{tool: stock_count, arguments: {item: tea}}, Done]}
         expect: {ran: [stock_count]}""",
     )
+    misspelt = "says: {a: [{tool: stock_cont}, Done]}\nexpect: {ran: []}"
+    assert await failures(graph, misspelt) == [
+        (3, "'a' has no tool 'stock_cont'; did you mean 'stock_count'?")
+    ]
 
 
 async def test_documents_a_task_and_a_summary_need_no_model():

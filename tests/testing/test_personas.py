@@ -10,11 +10,12 @@ transitions: {customer: [clerk], clerk: [customer]}
 
 
 async def test_it_goes_on_from_its_replies_and_is_counted_apart(model):
-    model.will("Which order?", "Order 77.", "Refunded.", "Done.")
+    model.will("Which order?", 'customer: "Order 77."', "Refunded.", "Done.")
     case = """says: {customer: [I want a refund]}
         persona: {customer: Your order is 77.}
         expect: {said: {customer: Order 77}, end: terminated}"""
     run = await passes(CHAT.replace("[clerk]", "[clerk, END]"), case, live=True)
+    assert run.turns[2].text == "Order 77."
     assert (run.usage.model_calls, run.persona_usage.model_calls) == (2, 2)
     assert all(it in model.prompt(1) for it in ("Your order is 77.", "Which order?"))
     assert "Your order is 77." not in model.prompt(2)

@@ -14,6 +14,7 @@ from nextspeaker.plan.plan import Plan, Speaker
 from nextspeaker.plan.variables import checked_values
 from nextspeaker.testing.cast import SEPARATOR, Cast, Part
 from nextspeaker.testing.spec import ANYONE, NOBODY, CaseSpec, ExpectedCalls, ReplySpec
+from nextspeaker.tools.names import plain_name
 
 _POST = ("text", "next", "data", "author", "audience")
 _CODE = [("pass",), ("error",), ("late",), ("text", "next", "data", "variables")]
@@ -49,6 +50,8 @@ class CaseChecker:
     def check(self) -> None:
         case = self._case
         self._variables(case.variables, "variables")
+        if case.opening and self._plan.speakers[self._plan.start].members:
+            self._error(("opening",), "a group starts, and has no words of its own", "give a task")
         self._says()
         for spelling in case.persona:
             self._persona(spelling)
@@ -170,7 +173,7 @@ class CaseChecker:
             is_offered = source.call and ":" not in source.call  # so it may be an MCP server
             if (source.mcp and not source.mcp.only) or is_offered:
                 return
-            own = source.mcp.only if source.mcp else ()
+            own = [plain_name(it) for it in source.mcp.only] if source.mcp else []
             known += [entry, *own, *(f"{entry}{SEPARATOR}{it}" for it in own)]
         if name not in known:
             self._report.unknown(self._at(*where), "tool", name, dict.fromkeys(known))

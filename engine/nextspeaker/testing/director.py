@@ -13,7 +13,7 @@ from nextspeaker.errors import NextspeakerError
 from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.speakers.tool_loop import named_next
 from nextspeaker.testing import seats
-from nextspeaker.testing.cast import Cast, Part
+from nextspeaker.testing.cast import Part
 from nextspeaker.testing.gates import Gates, HeldStep, Voice
 from nextspeaker.testing.persona import Personas
 from nextspeaker.testing.script import Cue, Script
@@ -36,7 +36,7 @@ class _Move(NamedTuple):
 
 
 class Director:
-    def __init__(self, runtime: Runtime, gates: Gates, script: Script, cast: Cast) -> None:
+    def __init__(self, runtime: Runtime, gates: Gates, script: Script) -> None:
         self.personas = Personas(runtime.store, runtime.services)
         self.refused_posts: list[str] = []  # whom each named. A refused post leaves no event
         self.was_stopped = False
@@ -44,7 +44,7 @@ class Director:
         self._limits = runtime.services.limits
         self._gates = gates
         self._script = script
-        self._cast = cast
+        self._cast = script.cast
         self._absent: set[tuple[str, str, int]] = set()  # for one turn: late members, and leavers
         self._last_turn = script.case.spec.stop_after
         if self._last_turn is None and script.has_persona:

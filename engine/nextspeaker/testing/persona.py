@@ -1,5 +1,6 @@
 """A model that plays the person in a seat."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from nextspeaker.stores.protocol import Store
 from nextspeaker.testing.spec import ReplySpec
 
 _DONE = "DONE"
+_QUOTED = re.compile('["“«]([^"“”«»]+)["”»]')  # small models write a part as dialogue
 _DEFAULT_MODEL = Model(provider=DEFAULT_PROVIDER, system_role=True)
 
 
@@ -62,7 +64,8 @@ class Personas:
             return _filled_in(form, completion.text)
         text = without_reasoning(completion.text).strip()
         if text.strip(".!*\"' ").upper() != _DONE:
-            return ReplySpec(text=text.removeprefix(f"{waiting.speaker}:").strip())
+            text = text.removeprefix(f"{waiting.speaker}:").strip()
+            return ReplySpec(text=quotation[1] if (quotation := _QUOTED.fullmatch(text)) else text)
         return ReplySpec(next=END) if END in waiting.allowed else None
 
 

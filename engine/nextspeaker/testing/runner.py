@@ -52,7 +52,7 @@ class CaseRunner:
         async with self._runtime(graph, gates, script) as runtime:
             if self._live:
                 _check_models(runtime, script, cast)
-            director = Director(runtime, gates, script, cast)
+            director = Director(runtime, gates, script)
             await self._start(runtime, graph, case)
             await director.play()
             run = _run_of(gates, director, monotonic() - began)

@@ -30,6 +30,7 @@ class Cue(NamedTuple):
 class Script:
     def __init__(self, case: Case, cast: Cast, *, live: bool) -> None:
         self.case = case
+        self.cast = cast
         self.live = live
         self.failures: list[Failure] = []
         self.picks = deque(enumerate(case.spec.picks))

@@ -16,16 +16,19 @@ from nextspeaker.testing.spec import ReplySpec
 class ScriptedModel(Providers):
     """For one step. A summary is written by the `real` models, and with none, is left empty."""
 
-    def __init__(self, answer: Callable[[], Completion], real: Providers | None) -> None:
+    def __init__(
+        self, answer: Callable[[], Completion], real: Providers | None, *, selects: bool
+    ) -> None:
         super().__init__({})
         self._answer = answer
         self._real = real
+        self._selects = selects
 
     def model_name(self, model: Model) -> str:
         return model.name or "scripted"
 
     async def complete(self, request: ModelRequest, listener: Listener, meter: Meter) -> Completion:
-        is_summary = isinstance(listener, Unwatched) and not request.schema
+        is_summary = isinstance(listener, Unwatched) and not self._selects
         if is_summary and self._real:
             return await self._real.complete(request, listener, meter)
         if is_summary:

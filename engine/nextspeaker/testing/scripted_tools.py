@@ -6,13 +6,14 @@ from msgspec import structs
 
 from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.base.json_values import value_as_text
-from nextspeaker.base.suggestions import listed
+from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Plan, ToolSource
 from nextspeaker.testing.cast import SEPARATOR, Part
 from nextspeaker.testing.script import Script
+from nextspeaker.tools.names import plain_name
 from nextspeaker.tools.tool import Tool, ToolError
 from nextspeaker.tools.toolbox import Toolbox, ToolEntry
 
@@ -52,7 +53,13 @@ class ScriptedTools(Toolbox):
             if (it.source.mcp and wants_more)
             or (it.name not in stood_in_for and (self._is_live or it.name in self._called))
         ]
-        return await self.tools_named(plan, bindings, real) | stand_ins
+        tools = await self.tools_named(plan, bindings, real) | stand_ins
+        # An MCP tool's name cannot be checked when the file is read.
+        declared = {name for one in self._script.cast.plans.values() for name in one.tools}
+        for name in sorted(wants_more - tools.keys() - declared):
+            message = f"{quoted(speaker)} has no tool {quoted(name)}; {suggest(name, tools)}"
+            self._script.fail(self._script.case.line("says", speaker), message)
+        return tools
 
     async def _described(self, entry: ToolEntry, bindings: Bindings) -> Tool | None:
         if http := entry.source.http:  # it is never called, so it needs no key
@@ -112,4 +119,4 @@ def _server_of(key: str, entries: list[ToolEntry]) -> ToolEntry | None:
 
 
 def _may_have(source: ToolSource, tool: str) -> bool:
-    return source.mcp is not None and (tool in source.mcp.only or not source.mcp.only)
+    return source.mcp is not None and tool in map(plain_name, source.mcp.only or [tool])

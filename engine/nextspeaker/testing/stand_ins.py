@@ -58,7 +58,8 @@ def take_pick(script: Script, part: Part, step: str, plan: Plan, state: State) -
 
 def _answer_with(answer: Callable[[], Completion], script: Script, context: TurnContext) -> None:
     services = context.services
-    model = ScriptedModel(answer, services.providers if script.live else None)
+    real = services.providers if script.live else None
+    model = ScriptedModel(answer, real, selects=context.state.choosing is not None)
     caller = ModelCaller(model, services.tracing, lambda _: None)
     context.services = replace(services, model_caller=caller)
 

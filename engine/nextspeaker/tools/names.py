@@ -21,12 +21,17 @@ class ToolNames:
 
     def name_for(self, entry: str, own_name: str) -> str:
         if (entry, own_name) not in self._given:
-            plain, taken = re.sub(r"[^a-zA-Z0-9_-]", "_", own_name), set(self._given.values())
+            plain, taken = plain_name(own_name), set(self._given.values())
             name = next(it for it in _candidates(entry, plain) if it not in taken)
             if name != plain[:_LONGEST]:
                 logger().warning("two tools have one name", entry=entry, tool=plain, renamed=name)
             self._given[entry, own_name] = name
         return self._given[entry, own_name]
+
+
+def plain_name(own_name: str) -> str:
+    """With only the characters that model servers accept."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", own_name)
 
 
 def _candidates(entry: str, name: str) -> Iterator[str]:
