@@ -151,6 +151,12 @@ async def test_live_runs_are_counted_on_both_graphs(model):
     )
 
 
+async def test_a_case_that_fits_only_its_own_graph_says_so():
+    write("other.yaml", DESK.replace("billing", "accounts"))
+    code, _, err = await nextspeaker("test", "--against", "other.yaml")
+    assert (code, "desk.test.yaml:7: with other.yaml: unknown speaker" in err) == (2, True)
+
+
 async def test_live_says_what_is_not_set_up():
     write("desk.test.yaml", {"cases": [{"says": {"customer": "Hi"}, "expect": {"refused": 0}}]})
     code, _, err = await nextspeaker("test", "--live")

@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 from typer import Argument, Option
 
 from nextspeaker import GraphError, InvalidInputError, Problem
@@ -96,9 +97,13 @@ def _load(
     suites: list[list[Suite]] = []
     problems: list[Problem] = []
     for file in files:
+        sides: list[Suite] = []
         try:
-            own = load_suite(file, settings.limits)
-            suites.append([own, load_suite(file, settings.limits, against)] if against else [own])
+            sides.append(load_suite(file, settings.limits))
+            if against:
+                sides.append(load_suite(file, settings.limits, against))
+            suites.append(sides)
         except GraphError as error:
-            problems += error.problems
+            lead = f"with {against}: " if sides else ""
+            problems += (replace(it, message=lead + it.message) for it in error.problems)
     return suites, list(dict.fromkeys(problems))
