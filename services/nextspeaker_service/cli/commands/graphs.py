@@ -34,7 +34,7 @@ def init(
     path: Annotated[str, Argument(help="A file to create, or a folder to create it in.")] = ".",
     example: Annotated[str, Option(metavar="NAME", help="The example to start from.")] = "starter",
 ) -> int:
-    """Write a graph file to start from, and its tests."""
+    """Write a graph file to start from. Its tests go beside it."""
     known = {file.stem: file for file in example_graphs()}
     if example not in known:
         message = f"unknown example {quoted(example)}; {suggest(example, known)}"
