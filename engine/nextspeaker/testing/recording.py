@@ -90,7 +90,7 @@ def _standing(conversation: Conversation, started: Started) -> _Keys:
     return _given(
         waiting=seats[0] if len(seats) == 1 else seats,
         end=str(conversation.end_reason or ""),
-        variables={name: it for name, it in variables.items() if it != started.variables[name]},
+        variables={name: it for name, it in variables.items() if it != started.variables.get(name)},
     )
 
 
