@@ -15,12 +15,13 @@ from nextspeaker.api.hosting.graphs import (
     CAUTIONS,
     Plan,
     graph_schema,
+    holds_cases,
     plan_of,
     warnings_with_children,
 )
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.settings import EXAMPLES, Settings
+from nextspeaker_service.cli.settings import EXAMPLES, Settings, example_graphs
 
 _SCHEMA_FILE = "graph.schema.json"
 
@@ -33,8 +34,8 @@ def init(
     path: Annotated[str, Argument(help="A file to create, or a folder to create it in.")] = ".",
     example: Annotated[str, Option(metavar="NAME", help="The example to start from.")] = "starter",
 ) -> int:
-    """Write a graph file to start from."""
-    known = {file.stem: file for file in sorted(EXAMPLES.glob("*.yaml"))}
+    """Write a graph file to start from. Its tests go beside it."""
+    known = {file.stem: file for file in example_graphs()}
     if example not in known:
         message = f"unknown example {quoted(example)}; {suggest(example, known)}"
         raise InvalidInputError(message, "UNKNOWN_EXAMPLE")
@@ -50,6 +51,8 @@ def init(
             files[target.parent / folder / page.name] = page.read_text("utf-8")
     if not (schema_file := target.with_name(_SCHEMA_FILE)).exists():
         files[schema_file] = _schema_text()
+    if not (test_file := target.with_suffix(f".test{target.suffix}")).exists():
+        files[test_file] = _cases_for(known[example], target.name)
     _write_new(files)
     print(printable(f"Wrote {', '.join(map(str, files))}. Try: nextspeaker run {target}"))
     return 0
@@ -66,7 +69,10 @@ def check(
     """Report every problem in graph files, and prove their rules. Exits with 1 on an error."""
     settings, failed = Settings(config), False
     if not (files := settings.graph_files(graphs)):
-        raise InvalidInputError("there is no .yaml or .yml file to check", "NO_GRAPHS")
+        message = "there is no .yaml or .yml file to check"
+        if any(map(holds_cases, graphs)):
+            message = "there is no graph to check; test files are for `nextspeaker test`"
+        raise InvalidInputError(message, "NO_GRAPHS")
     for path in files:
         try:
             graph = settings.load_graph(path)
@@ -96,6 +102,13 @@ def _size(plan: Plan) -> str:
     edges = sum(map(len, plan.edges.values()))
     proved = f", {counted(len(plan.rules), 'rule')} proved" if plan.rules else ""
     return f"{counted(len(plan.speakers), 'speaker')}, {counted(edges, 'edge')}{proved}"
+
+
+def _cases_for(example: Path, graph_file: str) -> str:
+    text = example.with_suffix(".test.yaml").read_text(encoding="utf-8")
+    is_plain = re.fullmatch(r"\w[\w.-]*", graph_file)
+    written = graph_file if is_plain else json.dumps(graph_file, ensure_ascii=False)
+    return text.replace(f"graph: {example.name}\n", f"graph: {written}\n")
 
 
 def _schema_text() -> str:
