@@ -10,6 +10,8 @@ import typer
 from nextspeaker import GraphError, NextspeakerError, UnavailableError
 from nextspeaker.api.hosting import printable
 
+INTERRUPTED = 130  # the exit code after Ctrl-C
+
 _Body = Callable[..., int | Coroutine[Any, Any, int]]
 
 

@@ -29,12 +29,10 @@ from nextspeaker_service.cli.flags import (
     labels_from,
 )
 from nextspeaker_service.cli.logs import configure_logs
-from nextspeaker_service.cli.process import command
+from nextspeaker_service.cli.process import INTERRUPTED, command
 from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import existing, tenant
 from nextspeaker_service.cli.terminal.runner import Runner
-
-_INTERRUPTED = 130
 
 app = typer.Typer()
 
@@ -101,5 +99,5 @@ async def run(
                 if (await engine.get(runner.id)).status is Status.RUNNING:
                     await engine.pause(runner.id)
                 await runner.report(store)
-            return _INTERRUPTED
+            return INTERRUPTED
         return await runner.report(store)

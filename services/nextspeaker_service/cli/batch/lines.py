@@ -1,0 +1,29 @@
+"""The lines of a text, one at a time."""
+
+import re
+from typing import Self
+
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+
+
+class Lines:
+    """Each ends in "\\n", however it was saved. A copy goes on from the same place.
+
+    `splitlines` would also break at characters that a cell or a JSON string may hold, and
+    `StringIO` would copy the text at four bytes a character.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._offset = 0
+        self.number = 0  # of the line that was given last
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        found = _LINE.match(self._text, self._offset)
+        if not (found and found[0]):
+            raise StopIteration
+        self._offset, self.number = found.end(), self.number + 1
+        return found[1] + "\n"
