@@ -8,6 +8,8 @@ for the imports that it needs.
 - `graphs`: loading and drawing graphs, with no engine.
 - `transcripts`: showing and exporting what was said.
 - `archive`: reading a store, with no engine.
+- `batches`: reading a file of rows for a graph, with no engine.
+- `probing`: finding out what a model server can do.
 - `knowledge`: finding the files that can be documents, with no engine.
 - `serving`: serving an open engine.
 - `waits`: each thing that a conversation waits for, for a host that asks people itself.

@@ -148,9 +148,11 @@ def _row_of(
     record: list[str], columns: list[Column | None], variables: dict[str, Any], decimal_mark: str
 ) -> Row | BadRow:
     """An empty cell sets nothing."""
-    pairs = [(column, cell) for column, cell in zip_longest(columns, record) if cell]
+    pairs = [
+        (column, cell) for column, cell in zip(columns, record, strict=False) if column and cell
+    ]
     own_id = next((cell for column, cell in pairs if column == Column("id")), None)
-    if strays := [cell for column, cell in pairs if column is None]:
+    if strays := [cell for column, cell in zip_longest(columns, record) if cell and not column]:
         advice = "name its column, or put quotes round a cell that holds the delimiter"
         return BadRow(f"{quoted(strays[0])} is under no heading; {advice}", own_id)
     fields: dict[str, Any] = {"variables": {}, "labels": {}}

@@ -79,7 +79,7 @@ async def batch(
     file = OutputFile(output, {"input": rows, "graph": graph, "config": config, "store": store})
     async with AsyncExitStack() as stack:
         if server:
-            source = await stack.enter_async_context(connect(store, server))
+            await stack.enter_async_context(source := connect(store, server))
             target = await graph_on_server(source, graph, settings)
         else:
             target = graph_in_file(graph, settings)

@@ -1,0 +1,1 @@
+"""Finding out what a model's server does with each part of a request."""
