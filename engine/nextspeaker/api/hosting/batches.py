@@ -6,8 +6,9 @@ from nextspeaker.authoring.compiler import read_document, read_spec
 from nextspeaker.authoring.documents.encoding import decode
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.suggestions import closest
 
-__all__ = ["decode", "variables_declared_in"]
+__all__ = ["closest", "decode", "variables_declared_in"]
 
 
 def variables_declared_in(yaml: str, limits: InputLimits) -> dict[str, Any]:

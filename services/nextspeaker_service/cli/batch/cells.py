@@ -29,6 +29,8 @@ def is_number(default: Any) -> bool:
 
 def readings_of(cell: str) -> dict[str, int | float]:
     """The number that it is, by each decimal mark with which it is one. 1,234 has two."""
+    if cell.startswith("(") and cell.endswith(")"):  # as accountants write a negative
+        cell = f"-{cell[1:-1]}"
     readings = {}
     for mark, pattern in _NUMBERS.items():
         if found := pattern.fullmatch(cell):

@@ -1,17 +1,17 @@
 """The rows of an input file, in whichever format it is."""
 
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from nextspeaker import InvalidInputError
-from nextspeaker.api.hosting import Report, printable
+from nextspeaker.api.hosting import Report
 from nextspeaker.api.hosting.batches import decode
 from nextspeaker_service.cli.batch.columns import Headings
 from nextspeaker_service.cli.batch.json_rows import json_rows
 from nextspeaker_service.cli.batch.rows import RowAtLine
+from nextspeaker_service.cli.batch.summary import tell
 from nextspeaker_service.cli.batch.table_rows import table_rows
 
 _TABLE_ENDINGS = (".csv", ".tsv")
@@ -41,10 +41,10 @@ def rows_in(
         if not report.failed:
             report.error(0, "no_rows", "there are no rows")
         raise InvalidInputError("\n".join(map(str, report.problems)), "BAD_INPUT")
-    for warning in report.problems:
-        print(printable(str(warning)), file=sys.stderr)
     yield first
     yield from rows
+    for warning in report.problems:
+        tell(str(warning))
 
 
 def _text_of(path: str, report: Report) -> str:

@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 
 from nextspeaker.api.hosting import json_value, quoted, suggest
-from nextspeaker_service.cli.batch.lines import Lines
+from nextspeaker_service.cli.batch.lines import Lines, is_fence
 from nextspeaker_service.cli.batch.rows import FIELDS, BadRow, Row, RowAtLine
 
 
 def json_rows(text: str, ignored: frozenset[str]) -> Iterator[RowAtLine]:
     for line in (lines := Lines(text)):
         # Files that were joined keep their byte order marks.
-        if line := line.lstrip("\ufeff").rstrip():
+        if (line := line.lstrip("\ufeff").rstrip()) and not is_fence(line):
             yield lines.number, _row_in(line, ignored)
 
 
@@ -54,7 +54,8 @@ def _row_in(line: str, ignored: frozenset[str]) -> Row | BadRow:
     fields = {name: it for name, it in fields.items() if name.casefold() not in ignored}
     own_id = fields.get("id") if type(fields.get("id")) in (str, int) else None
     if unknown := [name for name in fields if name not in FIELDS]:
-        return BadRow(f"unknown field {quoted(unknown[0])}; {suggest(unknown[0], FIELDS)}", own_id)
+        cause = f"unknown field {quoted(unknown[0])} (--ignore leaves one out)"
+        return BadRow(f"{cause}; {suggest(unknown[0], FIELDS)}", own_id)
     try:
         return row_from(fields)
     except ValueError as error:

@@ -4,6 +4,12 @@ import re
 from typing import Self
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_FENCE = re.compile(r"```\w*\s*")
+
+
+def is_fence(line: str) -> bool:
+    """Of a Markdown code block, as round a file that was copied from a chat."""
+    return bool(_FENCE.fullmatch(line))
 
 
 class Lines:

@@ -40,12 +40,12 @@ class OutputFile:
             stored = db.execute("SELECT id, has_written FROM batch").fetchone()
             # To delete or empty the output is to ask for new conversations.
             is_new = not (stored and self._path.exists()) or (stored[1] and not self._size())
-            if is_new:
-                with db:
-                    db.execute("DELETE FROM batch")
-                    db.execute("INSERT INTO batch VALUES (?, 0)", [secrets.token_hex(8)])
+            batch_id = secrets.token_hex(8) if is_new else stored[0]
+            with db:
+                db.execute("DELETE FROM batch")
+                db.execute("INSERT INTO batch VALUES (?, 0)", [batch_id])
             try:
-                yield db.execute("SELECT id FROM batch").fetchone()[0]
+                yield batch_id
             finally:
                 with db:
                     db.execute("UPDATE batch SET has_written = ?", [self._size() > 0])
@@ -87,7 +87,7 @@ class OutputFile:
     def _locked_database(self) -> sqlite3.Connection:
         db = None
         try:
-            db = sqlite3.connect(f"{self._path}-batch", timeout=0)
+            db = sqlite3.connect(f"{self._path}-batch", timeout=1)
             db.execute("PRAGMA journal_mode = MEMORY")
             db.execute("BEGIN EXCLUSIVE")
             db.execute("PRAGMA locking_mode = EXCLUSIVE")  # so the lock outlasts each commit

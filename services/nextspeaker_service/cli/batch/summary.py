@@ -42,14 +42,14 @@ def summary(output_name: str, statuses: Counter[str | None], lines: Iterable[byt
             lasting += bool(result.conversation_id) and not result.error.will_retry
     kinds = ("ended", "waiting", "failed", None)
     counts = [f"{statuses[it]:,} {it or 'left to do'}" for it in kinds if statuses[it]]
-    parts = [counted(statuses.total(), "row"), ", ".join(counts), counted(tokens, "token")]
-    sentences = [f"{output_name}: {' · '.join(parts)}" + (f" · cost {cost:.4f}" if cost else "")]
+    spent = counted(tokens, "token") + (f", cost {cost:.4f}" if cost else "")
+    sentences = [f"{output_name}: {counted(statuses.total(), 'row')}, {', '.join(counts)}; {spent}"]
     if unfinished := passing + statuses[None]:
         sentences.append(f"Run the same command again to go on with {counted(unfinished, 'row')}.")
     if lasting:
         sentences.append(
-            f"Add --retry-failed to try {counted(lasting, 'row')} again whose speaker failed."
+            f"A speaker failed in {counted(lasting, 'row')}; to try again, add --retry-failed."
         )
     if statuses["waiting"]:
-        sentences.append("Answer a row that waits with `nextspeaker post`, and run this again.")
+        sentences.append("A row that waits goes on in the first run after it is answered.")
     return "\n".join(sentences)

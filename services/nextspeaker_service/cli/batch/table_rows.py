@@ -2,17 +2,16 @@
 
 import csv
 import re
-import shlex
 from collections.abc import Iterator
 from copy import copy
-from itertools import islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import Any, NamedTuple
 
-from nextspeaker.api.hosting import Report, excerpt, quoted, suggest
+from nextspeaker.api.hosting import Report, quoted, suggest
 from nextspeaker_service.cli.batch import cells
 from nextspeaker_service.cli.batch.columns import IGNORED, Column, Headings
 from nextspeaker_service.cli.batch.json_rows import parsed_json, row_from
-from nextspeaker_service.cli.batch.lines import Lines
+from nextspeaker_service.cli.batch.lines import Lines, is_fence
 from nextspeaker_service.cli.batch.rows import BadRow, Row, RowAtLine
 
 _DELIMITERS = ",;\t|"
@@ -20,6 +19,7 @@ _DELIMITERS = ",;\t|"
 # delimiter, and the header does not show which that is.
 _NO_DELIMITER = "\x1f"
 _NAMES_DELIMITER = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 _MOST_TITLE_LINES = 20
 _LARGEST_CELL = 2**31 - 1  # the engine has its own limits, and says which one a row is over
 
@@ -39,13 +39,15 @@ def table_rows(
     header = _header_of(text, known, report)
     if header is None:
         return
-    columns = _columns_of(header, known, report)
+    columns = known.columns(header.headings, header.line, report)
     if report.failed:
         return
     decimal_mark = decimal_mark or _decimal_mark_of(header, columns, known.variables)
-    for line, record in _records(header):
+    for (line, record), (next_line, _) in pairwise(chain(_records(header), [(0, None)])):
         if record is None:
             yield line, BadRow('a quoted cell is not closed where it ends; write "" for a " in one')
+        elif not next_line and any(record[1:]) and _TOTAL.fullmatch(record[0]):
+            report.warn(line, "totals", "this is a row of totals, so it is skipped")
         else:
             yield line, _row_of(record, columns, known.variables, decimal_mark)
 
@@ -54,6 +56,8 @@ def _header_of(text: str, known: Headings, report: Report) -> _Header | None:
     """The line and the delimiter that give the most known headings. A title may be above it."""
     lines, delimiters, candidates = Lines(text), _DELIMITERS, list[_Header]()
     for line in islice(filter(str.strip, lines), _MOST_TITLE_LINES):
+        if is_fence(line):
+            continue
         if not candidates and (named := _NAMES_DELIMITER.fullmatch(line)):
             delimiters = named[1].replace('"', ",")
             continue
@@ -78,25 +82,6 @@ def _header_of(text: str, known: Headings, report: Report) -> _Header | None:
     return header
 
 
-def _columns_of(header: _Header, known: Headings, report: Report) -> list[Column | None]:
-    """None for a column with no heading."""
-    columns: list[Column | None] = []
-    for heading in header.headings:
-        column = known.column(heading) if heading else None
-        if heading and column is None:
-            # A misspelt variable would otherwise keep its default in every row.
-            flag = f"--ignore {shlex.quote(excerpt(heading))}"
-            message = f"unknown column {quoted(heading)} (to leave it out, pass {flag})"
-            report.error(header.line, "unknown_column", message, suggest(heading, known.choices))
-        elif column and column != IGNORED and column in columns:
-            message = f"two columns set {quoted(column.name or column.field)}"
-            report.error(header.line, "duplicate_column", message, "remove one")
-        columns.append(column)
-    if columns[0] is None:  # as pandas and R write their rows' numbers
-        columns[0] = IGNORED
-    return columns
-
-
 def _records(header: _Header) -> Iterator[tuple[int, list[str] | None]]:
     """Each with its first line, and None for one whose quotes are wrong."""
     lines, own_headings = copy(header.body), header.headings
@@ -111,7 +96,8 @@ def _records(header: _Header) -> Iterator[tuple[int, list[str] | None]]:
             next(lines := start)
             yield lines.number, None
             continue
-        if any(record) and record != own_headings:  # files that were joined repeat their header
+        # Files that were joined repeat their header.
+        if any(record) and record != own_headings and not is_fence(",".join(record)):
             yield start.number + 1, record
 
 

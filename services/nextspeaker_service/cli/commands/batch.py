@@ -100,8 +100,9 @@ async def batch(
         except asyncio.CancelledError:
             return INTERRUPTED
         finally:
-            tell(summary(output, statuses := ledger.count_by_status(), ledger.lines()))
-        return int(bool(statuses["failed"] or ledger.count_due()))
+            if any(ledger.lines()):  # or it would only be in the way of the error that stopped it
+                tell(summary(output, ledger.count_by_status(), ledger.lines()))
+        return int(bool(ledger.count_by_status()["failed"] or ledger.count_due()))
 
 
 async def _run(
