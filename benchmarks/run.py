@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 
 import against_peers
 import against_release
+import batch
 import feed_cost
 import groups
 import on_postgres
@@ -26,6 +27,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "watchers": under_load.watchers,
     "groups": groups.measure,
     "remotes": remotes.measure,
+    "batch": batch.measure,
     "feed": feed_cost.measure,
     "stores": on_postgres.measure,
     "scaling": lambda _: scaling.measure(),

@@ -283,7 +283,7 @@ async def test_a_row_that_waits_is_looked_at_again(model):
 
 
 async def test_a_wait_that_ran_out_between_runs_times_out():
-    write_graph({"boss": human(timeout="1s"), "clerk": {}}, transitions={"boss": "clerk"})
+    write_graph({"boss": human(timeout="3s"), "clerk": {}}, transitions={"boss": "clerk"})
     write_rows("job-a")
     await batch()
     assert fields("status") == [("waiting",)]
