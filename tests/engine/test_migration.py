@@ -18,7 +18,7 @@ from support.conversations import (
 )
 from support.group_graphs import group
 from support.migrations import move, refusal, say, start
-from support.model_server import Gate, Refusal, calls, says
+from support.model_server import Gate, Refusal, says
 from support.stores import with_each_store
 
 CHAT = {"me": "bot", "bot": "me"}
@@ -163,24 +163,6 @@ async def test_a_failed_speaker_can_be_mended_and_even_become_a_seat(engine, mod
     assert (await start(engine, {"bot": {}, "me": human()}))[-1].paused
     await move(engine, {"bot": human(), "me": human()})
     assert (await engine.resume("c")).waiting.speaker == "bot"
-
-
-async def test_an_approval_a_group_and_a_child_are_within_a_turn(engine, model):
-    model.will(calls(("name", {"s": "a"})))
-    tools = {"name": {"call": "name", "approve": "me"}}
-    await start(engine, {"bot": {"tools": "name"}, "me": human()}, tools=tools)
-    assert "INSIDE_TURN: a tool call by 'bot' awaits approval" in await refusal(engine, NEW)
-
-    await engine.delete("c")
-    await start(engine, {"all": group("me", "you"), "me": human(), "you": human()})
-    assert "INSIDE_TURN: the group 'all'" in await refusal(engine, NEW)
-
-    await engine.delete("c")
-    await engine.put_graph(yaml_of(OLD, name="inner"))
-    await start(engine, {"bot": {"kind": "graph", "graph": "inner"}})
-    assert "INSIDE_TURN: the graph 'bot'" in await refusal(engine, NEW)
-    with pytest.raises(RefusedError, match="is part of 'c'"):
-        await engine.migrate("c/1")
 
 
 async def test_a_client_chooses_among_the_new_versions_speakers(engine):
@@ -337,6 +319,32 @@ async def test_a_groups_approval_stands_only_for_the_same_members(engine):
     assert (await say(engine, "So."))[-1].waiting.speaker == "desk"
     assert (await refusal(engine, board("ann", "bob", "cy"), **keys)).startswith("RULE_BROKEN")
     await move(engine, board("ann", "rob"), {"bob": "rob"}, **keys)
+
+
+@pytest.mark.parametrize("kind", ["parallel", "graph"])
+async def test_a_machines_approval_is_not_a_persons_in_a_group_or_a_child(engine, model, kind):
+    async def reviewed_by(ann):
+        if kind == "parallel":
+            return PEOPLE | {"boss": group("ann", "bob"), "ann": ann, "bob": ["Yes."]}
+        form = {"output": {"ok": "boolean"}}
+        ann = human(**form) if ann == human() else form
+        await engine.put_graph(yaml_of({"ann": ann}, transitions={"ann": "END"}, name="inner"))
+        return PEOPLE | {"boss": {"kind": "graph", "graph": "inner", **form}}
+
+    when = "data.ok" if kind == "graph" else "replies.all(it, it.text == 'Yes.')"
+    keys = {"transitions": GATED | {"boss": [{"to": "desk", "when": when}]}, "rules": RULE}
+    model.will('{"ok": true}')
+    await start(engine, await reviewed_by(["Yes."]), **keys)
+    assert (await say(engine, "So."))[-1].waiting.speaker == "desk"
+    assert (await refusal(engine, await reviewed_by(human()), **keys)).startswith("RULE_BROKEN")
+
+
+async def test_removing_a_rules_source_and_adding_it_again_does_not_go_round_the_rule(engine):
+    await start(engine, PEOPLE, transitions={"writer": "desk", "desk": "press"})
+    await say(engine, "So.")
+    await move(engine, {"desk": human(), "press": human()}, transitions={"desk": "press"})
+    rules = [{"from": "writer", **RULE[0]}]
+    assert "desk -> press" in await refusal(engine, PEOPLE, transitions=GATED, rules=rules)
 
 
 async def test_a_rule_about_a_tool_is_proved_from_a_floor_that_the_start_does_not_reach(engine):

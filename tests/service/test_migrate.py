@@ -11,8 +11,9 @@ from nextspeaker import Engine, Graph, PermissionDeniedError, RefusedError
 from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
 from support.browser import new_page, said
-from support.conversations import bodies, collect, human, outline, play, settle, yaml_of
+from support.conversations import bodies, collect, graph_of, human, outline, play, settle, yaml_of
 from support.credentials import SECRET, api_key, token
+from support.group_graphs import group
 from support.http_client import HttpClient
 from support.migrations import move, say, start
 from support.processes import finish, nextspeaker
@@ -22,6 +23,7 @@ from support.stores import on_postgres, with_each_store
 OLD = {"me": human(), "bot": ["Old."]}, {"transitions": {"me": "bot", "bot": "me"}}
 NEW = {"me": human(), "aide": ["New."]}, {"transitions": {"me": "aide", "aide": ["me"]}}
 RENAMES = {"bot": "aide"}
+INNER = {"guest": "host", "host": "END"}
 
 
 def written(name, graph):
@@ -214,6 +216,47 @@ async def test_stats_count_each_turn_under_the_version_that_took_it(versions, en
     ]
     wrong = await nextspeaker("stats", "--store", store, "--by", "arm")
     assert wrong == (2, "", "nextspeaker: --by takes version or label:NAME, not 'arm'\n")
+
+
+@pytest.fixture
+def panel():
+    """A group with a person, a script and a child, before and after all three are renamed."""
+
+    def version(vote, aide, team):
+        inner = graph_of({"guest": human(), "host": ["Inside."]}, name="inner", transitions=INNER)
+        members = {vote: human(), aide: ["Early."], team: {"kind": "graph", "graph": inner}}
+        return graph_of({"all": group(*members), **members}, transitions={"all": "END"})
+
+    renames = {"me": "you", "bot": "aide", "team": "crew"}
+    return version(*renames), version(*renames.values()), renames
+
+
+async def test_a_move_within_a_groups_turn_shows_each_reply_once_and_replays(store, panel):
+    old, new, renames = panel
+    async with Engine(store, graphs=[new]) as engine:
+        await play(engine, old)
+        await engine.migrate("c", renames)
+        await engine.post("c", "Late.", speaker="you")
+        await engine.post("c", "Knock.", speaker="guest")
+        await settle(engine)
+    for command, inside in {"show": 2, "export": 1}.items():  # `show` has the child's own too
+        out = (await nextspeaker(command, "c", "--store", store)).out
+        assert [out.count(it) for it in ("Late.", "Early.", "Inside.")] == [1, 1, inside], out
+    written("edited.yaml", ({"all": human()}, {"transitions": {"all": "END"}}))
+    result = await nextspeaker("replay", "edited.yaml", "--store", store)
+    assert (result.code, result.err) == (0, "")
+
+
+async def test_the_console_keeps_renamed_members_in_their_order(store, panel):
+    old, new, renames = panel
+    engine = Engine(store, graphs=[new])
+    async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as at, new_page() as page:
+        await play(engine, old)
+        await engine.migrate("c", renames)
+        await page.goto(f"{at.http}/#/c/c")
+        await expect(said(page)).to_have_text(["Early."])
+        await engine.post("c", "Late.", speaker="you")
+        await expect(said(page)).to_have_text(["Late.", "Early."])
 
 
 async def test_an_open_console_takes_up_the_new_version(store):

@@ -9,6 +9,7 @@ from nextspeaker.conversation.events import (
     CallDropped,
     Delta,
     Event,
+    GraphChanged,
     Interrupted,
     MemberFailed,
     MemberReplied,
@@ -59,6 +60,9 @@ class MemberOrder:
                 self._posts.append(event)
             case Waiting():
                 self._waiting = event
+            case GraphChanged():
+                self._rename(body.renames)
+                self._between.append(event)
             case CallDropped():
                 pass
             case Paused():
@@ -97,6 +101,11 @@ class MemberOrder:
         posts, self._posts, self._waiting = self._posts, [], None
         replies = self.release()
         return [*replies, last, *posts] if last.joined else [*replies, *posts, last]
+
+    def _rename(self, renames: dict[str, str]) -> None:
+        self._members = {renames.get(name, name): it for name, it in self._members.items()}
+        for approval_id, (name, question) in self._questions.items():
+            self._questions[approval_id] = renames.get(name, name), question
 
     def _hold(self, name: str, event: Event, is_live: bool) -> None:
         member, body = self._members[name], event.body

@@ -4,7 +4,7 @@ Up to the first difference the two histories are the same, so each turn is simpl
 the recorded state, by the code that decides live ones.
 
 A conversation that has been migrated is replayed from its last change of graph, since its earlier
-turns were taken on a version that it has left.
+turns were taken on a version that it has left. So was part of a turn that had begun by then.
 """
 
 from dataclasses import dataclass, field
@@ -33,6 +33,7 @@ from nextspeaker.conversation.events import (
 )
 from nextspeaker.conversation.fold import apply
 from nextspeaker.conversation.limits import budget_spent
+from nextspeaker.conversation.open_turns import has_begun
 from nextspeaker.conversation.phases import RunningTools
 from nextspeaker.conversation.state import State, blank_state
 from nextspeaker.conversation.values import DecidedBy, EndReason, Role
@@ -98,6 +99,7 @@ class Replay:
         self._state = blank_state(head.address, head.create_time)
         self._last_seq = head.last_seq
         self._changed_at = head.graph_changes[-1].seq if head.graph_changes else 0
+        self._is_in_old_turn = False  # one that began before that change
         self._recorded = recorded
         self._plan = edited
         self._turn: _Turn | None = None
@@ -108,7 +110,7 @@ class Replay:
 
     def feed(self, event: Event) -> Difference | None:
         before, body, found = self._state, event.body, None
-        if event.seq <= self._changed_at:
+        if event.seq <= self._changed_at or self._is_in_old_turn:
             return self._skip(event)
         if isinstance(body, Started):
             event = replace(event, body=self._as_started_now(body, event.time))
@@ -143,15 +145,16 @@ class Replay:
         return found
 
     def _skip(self, event: Event) -> Difference | None:
-        if not (event.seq == self._changed_at and (changed := event.graph_changed)):
-            self._state = apply(self._state, event)
+        starts_here = self._is_in_old_turn and bool(event.handoff)
+        if event.seq == self._changed_at and (changed := event.graph_changed):
+            starts_here = not has_begun(self._state)
+            event = replace(event, body=self._as_started_now(changed, self._state.create_time))
+        self._state = apply(self._state, event)
+        self._is_in_old_turn = event.seq >= self._changed_at and not starts_here
+        self._floor_time, name = event.time, self._state.speaker
+        if not starts_here or (name in self._plan.speakers and name not in self._plan.members):
             return None
-        self._floor_time, name = event.time, changed.speaker
-        changed = self._as_started_now(changed, self._state.create_time)
-        self._state = apply(self._state, replace(event, body=changed))
-        if name in self._plan.speakers and name not in self._plan.members:
-            return None
-        return _difference(event, changed.turn, name, "has the floor", "cannot have it")
+        return _difference(event, self._state.turns + 1, name, "has the floor", "cannot have it")
 
     def _check_choice(self, before: State, event: Event, handoff: Handoff) -> Difference | None:
         """A client's, after a turn from before the change of graph."""

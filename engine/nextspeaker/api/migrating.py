@@ -1,7 +1,9 @@
 """Moving a conversation to its graph's current version."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.rules_from_here import check_rules
@@ -16,6 +18,8 @@ from nextspeaker.runtime.journal import ClientCall, Decide
 from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.stores.reading import log_of
 
+_Result = TypeVar("_Result")
+
 
 class _LogGrewError(Exception):
     """The rules were proved for a shorter history."""
@@ -28,19 +32,29 @@ async def migrate(
         return state
     graph = await _current_graph(runtime, state)
     await runtime.catalog.stored.save(state.tenant, graph)
-    while True:
-        with suppress(_LogGrewError):
-            decide = await _decider(runtime, state, graph, renames)
-            return (await runtime.journal.commit(state, decide, request)).state
-        state = await runtime.journal.load(state.address)
+    commit = partial(runtime.journal.commit, request=request)
+    return (await _decided(runtime, state, graph, renames, commit)).state
 
 
 async def preview(runtime: Runtime, state: State, renames: Mapping[str, str]) -> Conversation:
     """The conversation as `migrate` would leave it. Nothing is stored."""
-    decide = await _decider(runtime, state, await _current_graph(runtime, state), renames)
-    decide(decision := Decision(await runtime.catalog.plan_of(state), state, now()))
+    graph = await _current_graph(runtime, state)
+    decision = await _decided(runtime, state, graph, renames, runtime.journal.rehearse)
     participants = await runtime.store.participants(state.address)
     return conversation_view(decision.plan, decision.state, participants)
+
+
+async def _decided(
+    runtime: Runtime,
+    state: State,
+    graph: CompiledGraph,
+    renames: Mapping[str, str],
+    run: Callable[[State, Decide], Awaitable[_Result]],
+) -> _Result:
+    while True:
+        with suppress(_LogGrewError):
+            return await run(state, await _decider(runtime, state, graph, renames))
+        state = await runtime.journal.load(state.address)
 
 
 async def _current_graph(runtime: Runtime, state: State) -> CompiledGraph:

@@ -149,7 +149,7 @@ class SteeringMethods(EngineBase):
         dry_run: bool = False,
         request_id: str = "",
     ) -> Conversation:
-        """Move it to its graph's current version, while it waits or is paused between turns.
+        """Move it to its graph's current version, while it waits or is paused.
 
         `renames` maps speakers' old names to their new ones. With `dry_run`, it is refused or
         answered in the same way, but nothing is stored.

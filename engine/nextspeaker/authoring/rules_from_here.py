@@ -25,7 +25,9 @@ from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.events import Event, Handoff, Joined, Message, Passed
 from nextspeaker.conversation.lineage import GraphChange, since, surviving_name
+from nextspeaker.conversation.open_turns import has_begun
 from nextspeaker.conversation.state import State
+from nextspeaker.conversation.succession import speaks_alike
 from nextspeaker.conversation.values import DecidedBy
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.names import END
@@ -40,6 +42,9 @@ def check_rules(
     # While a client is to choose, the floor's turn is past, and its choices are what may come.
     starts = state.waiting.allowed if state.choosing and state.waiting else (state.speaker,)
     for rule in _rules_due(plan, state, log, earlier):
+        if rule.gate == state.speaker and any(map(has_begun, state.voices)):
+            began = next((it.seq for it in reversed(log) if it.handoff), 0)
+            _check_open_turn(plan, rule, since(began, state.graph_changes), earlier)
         if path := _way_round(plan, rule.gate, starts, rule.target):
             way = " -> ".join([state.speaker, *path] if state.choosing else path)
             cause = (
@@ -72,25 +77,46 @@ def _rules_due(
             has_chosen = is_named or body.next in then.gates.get(body.speaker, ())
             for rule in due:
                 if rule.gate == speaker and may_choose:
-                    due[rule] = not (has_chosen and _approves(then, body, plan, rule, later))
+                    approves = _approves(then, body.speaker, [body.next], plan, rule, later)
+                    due[rule] = not (has_chosen and approves)
         elif body.turn:
             timed_out = isinstance(body, Passed) and body.timed_out
             is_opening = body.turn == 1 and bool(log[0].started and log[0].started.has_opening)
             may_choose, is_own_choice = not timed_out, not is_opening
-            due |= {rule: True for rule in plan.rules if speaker == (rule.source or rule.target)}
+            # A source that was removed and added again has spoken all the same.
+            name = speaker or plan.roster.find(body.speaker)
+            due |= {rule: True for rule in plan.rules if name == (rule.source or rule.target)}
     return [rule for rule, is_due in due.items() if is_due]
 
 
 def _approves(
-    then: Plan, handoff: Handoff, plan: Plan, rule: Rule, later: Sequence[GraphChange]
+    then: Plan,
+    gate: str,
+    choices: Sequence[str],
+    plan: Plan,
+    rule: Rule,
+    later: Sequence[GraphChange],
 ) -> bool:
-    was, gate = then.speakers[handoff.speaker], plan.speakers[rule.gate]
-    members = {surviving_name(it, later) for it in was.members}
-    if (was.kind, members, was.join) != (gate.kind, set(gate.members), gate.join):
-        return False
+    """`gate` and its `choices` are named as in `then`, and `later` leads from that to `plan`."""
     names = (it for it in [*then.speakers, END] if surviving_name(it, later) == rule.target)
     target = next(names, None)
-    return bool(target and _way_round(then, handoff.speaker, [handoff.next], target))
+    is_same_gate = speaks_alike(then, gate, plan, later)
+    return bool(is_same_gate and target and _way_round(then, gate, choices, target))
+
+
+def _check_open_turn(
+    plan: Plan, rule: Rule, changes: Sequence[GraphChange], earlier: Mapping[str, Plan]
+) -> None:
+    """What the gate has said so far, such as a vote, must have been said about the target."""
+    for place, change in enumerate(changes):
+        then, later = earlier[change.previous_version], changes[place:]
+        gate = next(it for it in then.speakers if surviving_name(it, later) == rule.gate)
+        if not _approves(then, gate, list(then.edges[gate]), plan, rule, later):
+            cause = (
+                f"{quoted(rule.gate)} began its turn when that could not lead to "
+                f"{quoted(rule.target)}, for which a rule now demands its word"
+            )
+            raise RefusedError(cause, "RULE_BROKEN", target=rule.target, through=rule.gate)
 
 
 def _way_round(plan: Plan, gate: str, starts: Sequence[str], target: str) -> list[str] | None:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from nextspeaker.conversation import carrying
 from nextspeaker.conversation.child_ids import is_within_group
 from nextspeaker.conversation.events import (
     ApprovalDecided,
@@ -164,15 +165,12 @@ def _graph_changed(state: State, changed: GraphChanged) -> dict[str, Any]:
         renamed = ((change.name_after(name), value) for name, value in values.items())
         return {name: value for name, value in renamed if name is not None}
 
-    def renamed(post: Message) -> Message:
-        speaker = changed.renames.get(post.speaker, post.speaker)
-        audience = tuple(filter(None, map(change.name_after, post.audience)))
-        return replace(post, speaker=speaker, audience=post.audience and (audience or (speaker,)))
-
+    when_asked = changed.variables | carrying.variables(state.variables_when_asked, changed)
     return {
         "graph_version": changed.graph_version,
         "graph_changes": (*state.graph_changes, change),
         "variables": changed.variables,
+        "variables_when_asked": when_asked if state.gathering else {},
         "expire_time": changed.expire_time,
         "speaker": changed.speaker,
         "opener": change.name_after(state.opener) or "",
@@ -181,7 +179,7 @@ def _graph_changed(state: State, changed: GraphChanged) -> dict[str, Any]:
         "taken": {name: by_new_names(it) for name, it in by_new_names(state.taken).items()},
         "heard_private": frozenset(filter(None, map(change.name_after, state.heard_private))),
         "summaries": by_new_names(state.summaries),
-        "queued": tuple(map(renamed, state.queued)),
+        "queued": tuple(carrying.message(it, changed) for it in state.queued),
         "interruptions": by_new_names(state.interruptions),
         "taken_over": by_new_names(state.taken_over),
     }

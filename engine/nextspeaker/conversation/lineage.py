@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nextspeaker.conversation.bindings_record import BindingsRecord
-from nextspeaker.conversation.events import GraphChanged
+from nextspeaker.conversation.events import GraphChanged, Waiting
 from nextspeaker.plan.names import Roster
 
 _Value = TypeVar("_Value", bound=Struct)
@@ -88,8 +88,8 @@ def as_former(name: str) -> str:
 
 def in_present_names(value: _Value, changes: Sequence[GraphChange]) -> _Value:
     """An event, or a part of one, from before these changes."""
-    if not changes:
-        return value
+    if not changes or (isinstance(value, Waiting) and value.child_id):
+        return value  # a child's question has the child's names
     renamed: dict[str, Any] = {}
     for field in value.__struct_fields__:
         if field in NAME_FIELDS:

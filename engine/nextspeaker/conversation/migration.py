@@ -1,6 +1,7 @@
 """Moving a conversation to another version of its graph, or saying why it cannot be moved.
 
-Whether the new version's rules hold from here is for `authoring.rules_from_here` to say.
+Whether the new version's rules hold from here is for `authoring.rules_from_here` to say, and
+whether a turn that has begun can be finished, for `open_turns`.
 """
 
 from collections.abc import Mapping
@@ -16,10 +17,17 @@ from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import GraphChanged, TakenOver, Waiting
 from nextspeaker.conversation.limits import budget_spent
 from nextspeaker.conversation.lineage import GraphChange
-from nextspeaker.conversation.phases import AwaitingHandoff, AwaitingPost, Speaking
+from nextspeaker.conversation.open_turns import Versions, check_at_rest, check_can_finish
+from nextspeaker.conversation.phases import (
+    AwaitingApproval,
+    AwaitingHandoff,
+    AwaitingPost,
+    Speaking,
+)
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.succession import succession
 from nextspeaker.conversation.values import EndReason
+from nextspeaker.conversation.voices import voices
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.variables import checked_values, same_type
@@ -32,7 +40,7 @@ def migrate(
     old, before = decision.plan, commands.require_not_ended(decision)
     if old.version == plan.version:
         return
-    _check_between_turns(before)
+    check_at_rest(before)
     speakers = succession(old, plan, renames, before.graph_changes)
     seconds = plan.limits.max_duration
     changed = GraphChanged(
@@ -47,33 +55,14 @@ def migrate(
     change = GraphChange.of(before.last_seq + 1, changed)
     _check_floor(before, plan, change)
     _check_people(before, plan, change)
+    check_can_finish(before, versions := Versions(old, plan, change))
     decision.plan = plan
     decision.add(changed)
     changes = (*before.graph_changes, replace(change, bindings=before.bindings))
     decision.state = replace(decision.state, bindings=bindings, graph_changes=changes)
     _check_limits(decision)
     _extend_takeover(decision, old)
-    _open_floor_again(decision, old)
-
-
-def _check_between_turns(state: State) -> None:
-    """Half of a turn was made for the old version's tools, members and audiences."""
-    phase, name = state.phase, quoted(state.speaker)
-    if isinstance(phase, AwaitingPost | AwaitingHandoff):
-        return
-    if isinstance(phase, Speaking) and not phase.tool_calls:
-        if state.paused:
-            return
-        cause = f"{name} is speaking; pause the conversation, or try again when it waits"
-    elif state.gathering:
-        cause = f"the group {name} has asked its members; try again when it has joined"
-    elif state.live_child_id:
-        cause = f"the graph {name} has the floor; try again when its conversation has ended"
-    elif state.waiting and state.waiting.approval:
-        cause = f"a tool call by {name} awaits approval; try again when that turn is over"
-    else:
-        cause = f"{name} is in the middle of its turn; try again when that is over"
-    raise RefusedError(cause, "INSIDE_TURN", speaker=state.speaker)
+    _open_floor_again(decision, versions)
 
 
 def _carried_variables(state: State, plan: Plan) -> dict[str, Any]:
@@ -134,24 +123,31 @@ def _extend_takeover(decision: Decision, old: Plan) -> None:
         decision.add(TakenOver(author=authors.pop(), speakers=others))
 
 
-def _open_floor_again(decision: Decision, old: Plan) -> None:
+def _open_floor_again(decision: Decision, versions: Versions) -> None:
     """A question that is the same is not asked twice, since webhooks pass each one on to people."""
-    if (asked := decision.state.waiting) is None:
+    if isinstance(decision.state.phase, Speaking):
         routing.open_floor(decision)
-    elif (question := _question_now(decision, asked, old)) != asked:
-        decision.add(question)
+        return
+    for before, voice in zip(decision.before.voices, voices(decision), strict=True):
+        asked = None if before.live_child_id else before.waiting
+        if asked and (question := _question_now(voice, asked, versions)) != asked:
+            voice.add(question)
 
 
-def _question_now(decision: Decision, asked: Waiting, old: Plan) -> Waiting:
+def _question_now(decision: Decision, asked: Waiting, versions: Versions) -> Waiting:
     plan, state = decision.plan, decision.state
     if isinstance(state.phase, AwaitingHandoff):
         if not (legal := open_edges.allowed(plan, state)):
             cause = f"{quoted(state.speaker)} has spoken, and nobody could be chosen to follow it"
             raise RefusedError(cause, "SPEAKER_CHANGED", speaker=state.speaker)
         return replace(asked, speaker=state.speaker, allowed=legal)
+    was, seat = versions.keys_of(asked.speaker)
+    deadline = decision.now + timedelta(seconds=seat.timeout) if seat.timeout else None
+    deadline = asked.deadline if seat.timeout == was.timeout else deadline
+    if isinstance(state.phase, AwaitingApproval):
+        return replace(state.phase.waiting, deadline=deadline)
     routing.wait_if_human(trial := Decision(plan, state, decision.now))
     if (question := trial.events[0].waiting if trial.events else None) is None:
         cause = f"{quoted(asked.speaker)} is taken over, and is now a graph; hand it back first"
         raise RefusedError(cause, "SPEAKER_CHANGED", speaker=asked.speaker)
-    has_same_timeout = plan.speakers[state.speaker].timeout == old.speakers[asked.speaker].timeout
-    return replace(question, deadline=asked.deadline) if has_same_timeout else question
+    return replace(question, deadline=deadline)

@@ -25,6 +25,7 @@ from typing import Any, cast, get_args
 
 from msgspec.structs import replace
 
+from nextspeaker.conversation import carrying
 from nextspeaker.conversation.events import (
     ApprovalDecided,
     CallDropped,
@@ -168,16 +169,6 @@ def _joined(phase: Gathering | Joining, _: Joined) -> Phase:
     return Choosing(replies=tuple(replies))
 
 
-def _with_members_renamed(phase: AwaitingHandoff, changed: GraphChanged) -> Phase:
-    """Guards read the replies by their speakers' names."""
-    replies = (
-        it | {"speaker": changed.renames.get(it["speaker"], it["speaker"])}
-        for it in phase.choosing.replies
-        if it["speaker"] not in changed.removed
-    )
-    return replace(phase, choosing=replace(phase.choosing, replies=tuple(replies)))
-
-
 # By phase and then by event: a function from the two to the next phase.
 MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
     Unstarted: {
@@ -196,7 +187,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
             dict.fromkeys(event.members, Member()), event.join
         ),
         Interrupted: _starts_turn,
-        GraphChanged: _starts_turn,
+        GraphChanged: lambda phase, event: Speaking(phase.tool_calls),
     },
     RunningTools: {
         ToolCalled: lambda phase, event: RunningTools(phase.called + 1, phase.returned),
@@ -209,6 +200,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
         ApprovalDecided: _decided,
         Waiting: lambda phase, event: replace(phase, waiting=event),  # a fork asks again
         Interrupted: _starts_turn,  # a takeover withdraws the call
+        GraphChanged: carrying.approval,
     },
     AwaitingPost: {
         Message: _spoken,
@@ -220,15 +212,18 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
     ChildRunning: {
         Waiting: lambda phase, event: ChildWaiting(phase.child_id, event),
         ChildEnded: lambda phase, event: ChildOver(phase.child_id),
+        GraphChanged: _stays,
     },
     ChildWaiting: {
         Waiting: lambda phase, event: ChildWaiting(phase.child_id, event),
         ChildContinued: lambda phase, event: ChildRunning(phase.child_id),
         ChildEnded: lambda phase, event: ChildOver(phase.child_id),
+        GraphChanged: _stays,
     },
     ChildOver: {
         Message: _spoken,
         Passed: _passed,
+        GraphChanged: _stays,
     },
     Gathering: {
         Retrieved: _its_speaker_moves,
@@ -250,6 +245,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
         Waiting: lambda phase, event: replace(phase, announced=event),
         Message: lambda phase, event: Joining(phase.replies),
         Joined: _joined,  # every member passed
+        GraphChanged: carrying.gathering,
     },
     Joining: {
         Message: _stays,
@@ -264,7 +260,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
     },
     AwaitingHandoff: {
         Handoff: _starts_turn,
-        GraphChanged: _with_members_renamed,
+        GraphChanged: carrying.handoff,
         Waiting: lambda phase, event: replace(phase, waiting=event),  # the new graph's choices
     },
     Answered: {},

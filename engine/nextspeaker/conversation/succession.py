@@ -40,6 +40,22 @@ def succession(
     )
 
 
+def speaks_alike(old: Plan, name: str, new: Plan, changes: Sequence[GraphChange]) -> bool:
+    """Whether what a speaker said on `old` can stand as its word on `new`.
+
+    A model's word is not a person's, whether it spoke alone, in a group or in a child.
+    """
+    if (successor := surviving_name(name, changes)) is None:
+        return False
+    was, now = old.speakers[name], new.speakers[successor]
+    members = {surviving_name(it, changes) for it in was.members}
+    if (was.kind, members, was.join) != (now.kind, set(now.members), now.join):
+        return False
+    if was.kind == "graph":
+        return len(old.children[name].family_seats) == len(new.children[successor].family_seats)
+    return all(speaks_alike(old, it, new, changes) for it in was.members)
+
+
 def _resolved(old: Plan, new: Plan, written: Mapping[str, str]) -> dict[str, str]:
     renames: dict[str, str] = {}
     for spelling, wanted in written.items():

@@ -109,6 +109,14 @@ class Journal:
             if (state := await self.load(address)).create_time != created:
                 raise not_found(address)  # it was deleted, and its id used again
 
+    async def rehearse(self, state: State, decide: Decide) -> Decision:
+        """What `commit` would store. Nothing is stored."""
+        while not (decision := await self._with_family(state, Claims(self._open_steps))):
+            state = await self.load(state.address)
+        decide(decision)
+        family.reconcile(decision)
+        return decision
+
     async def act_if_overdue(self, state: State) -> State:
         """Act on a deadline that has passed unnoticed, so that a late post is not taken."""
         time = now()

@@ -323,9 +323,10 @@ class ConversationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def MigrateConversation(self, request, context):
-        """Moves it to its graph's current version, while it waits or is paused between turns. One that is
-        on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
-        gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+        """Moves it to its graph's current version, while it waits or is paused. One that is on that
+        version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is gone, a
+        variable changed type, a rule could be gone round from here, a rename is not safe, or the edit
+        changes what a turn that has begun relies on.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -113,9 +113,10 @@ class ConversationServiceStub:
     HandBack: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.HandBackRequest, _conversations_pb2.Conversation]
     """Undoes every takeover. A model that is awaited speaks at once."""
     MigrateConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.MigrateConversationRequest, _conversations_pb2.Conversation]
-    """Moves it to its graph's current version, while it waits or is paused between turns. One that is
-    on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
-    gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+    """Moves it to its graph's current version, while it waits or is paused. One that is on that
+    version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is gone, a
+    variable changed type, a rule could be gone round from here, a rename is not safe, or the edit
+    changes what a turn that has begun relies on.
     """
     ForkConversation: _grpc.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]
     """Makes a new, paused conversation from this one's events up to a point between turns, on the
@@ -218,9 +219,10 @@ class ConversationServiceAsyncStub(ConversationServiceStub):
     HandBack: _aio.UnaryUnaryMultiCallable[_conversations_pb2.HandBackRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Undoes every takeover. A model that is awaited speaks at once."""
     MigrateConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.MigrateConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
-    """Moves it to its graph's current version, while it waits or is paused between turns. One that is
-    on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
-    gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+    """Moves it to its graph's current version, while it waits or is paused. One that is on that
+    version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is gone, a
+    variable changed type, a rule could be gone round from here, a rename is not safe, or the edit
+    changes what a turn that has begun relies on.
     """
     ForkConversation: _aio.UnaryUnaryMultiCallable[_conversations_pb2.ForkConversationRequest, _conversations_pb2.Conversation]  # type: ignore[assignment]
     """Makes a new, paused conversation from this one's events up to a point between turns, on the
@@ -434,9 +436,10 @@ class ConversationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _conversations_pb2.MigrateConversationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_conversations_pb2.Conversation, _abc.Awaitable[_conversations_pb2.Conversation]]:
-        """Moves it to its graph's current version, while it waits or is paused between turns. One that is
-        on that version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is
-        gone, a variable changed type, a rule could be gone round from here, or a rename is not safe.
+        """Moves it to its graph's current version, while it waits or is paused. One that is on that
+        version is left alone. FAILED_PRECONDITION, with the cause, if the floor's speaker is gone, a
+        variable changed type, a rule could be gone round from here, a rename is not safe, or the edit
+        changes what a turn that has begun relies on.
         """
 
     @_abc_1.abstractmethod

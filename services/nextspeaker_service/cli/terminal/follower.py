@@ -125,6 +125,9 @@ class Follower:
     async def _present(self, progress: _Progress, events: list[Event]) -> None:
         children = progress.children
         for event in events:
+            if changed := event.graph_changed:
+                renamed = {changed.renames.get(name, name): it for name, it in children.items()}
+                children = progress.children = renamed
             if event.child_ended and (child_id := children.pop(event.child_ended.speaker, "")):
                 await self._show_child(child_id)
             if not ((event.paused or event.resumed) and self._is_said_elsewhere(progress)):

@@ -15,6 +15,7 @@ export class Group {
       this.#waits = new Map(asked.members.map((it) => [it, null]));
     }
     for (const member of asked?.members ?? []) this.#unanswered.add(member);
+    if (event.graph_changed) this.#rename(new Map(Object.entries(event.graph_changed.renames ?? {})));
     if (waits) this.#waits.set(waits.member, waits.waiting);
 
     const answered = (event.member_replied ?? event.passed)?.speaker;
@@ -42,6 +43,12 @@ export class Group {
     return (this.#isOn(conversation) ? ofMembers : [waiting])
       .filter((it) => word(it.reason) === "post")
       .flatMap(forEachSeat);
+  }
+
+  #rename(names) {
+    const renamed = (member) => names.get(member) ?? member;
+    this.#unanswered = new Set([...this.#unanswered].map(renamed));
+    this.#waits = new Map([...this.#waits].map(([member, waiting]) => [renamed(member), waiting]));
   }
 
   #isOn = ({ turns = 0, end_reason }) => !end_reason && this.#turn === turns + 1;

@@ -46,9 +46,13 @@ export class ReadingOrder {
     this.#queue.push({ speaker, element: this.#log.appendChild(element) });
   }
 
-  /** A queued post becomes a message under its seat's new name. */
+  /** A queued post, or a member's reply, becomes a message under its speaker's new name. */
   rename(names) {
-    for (const post of this.#queue) post.speaker = names.get(post.speaker) ?? post.speaker;
+    const renamed = (speaker) => names.get(speaker) ?? speaker;
+    const replies = [...this.#replies.values()];
+    for (const it of [...this.#queue, ...replies]) it.speaker = renamed(it.speaker);
+    this.#replies = new Map(replies.map((it) => [it.speaker, it]));
+    this.members = this.members.map(renamed);
   }
 
   addMessage({ speaker, turn, queued_posts = 0, unheard_from }, seq, element) {

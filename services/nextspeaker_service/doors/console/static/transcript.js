@@ -105,7 +105,9 @@ export class Transcript {
     graph_changed: ({ previous_version, graph_version, renames = {} }) => {
       const versions = `from version ${previous_version.slice(0, 8)} to ${graph_version.slice(0, 8)}`;
       const renamed = Object.entries(renames).map(([old, name]) => `; ${old} is now ${name}`);
-      this.#order.rename(new Map(Object.entries(renames)));
+      const names = new Map(Object.entries(renames));
+      this.#order.rename(names);
+      for (const [key, call] of [...this.#calls]) this.#calls.set(key.replace(/.*/, (it) => names.get(it) ?? it), call);
       this.#note("", `The graph changed ${versions}${renamed.sort().join("")}.`);
     },
     retrieved: ({ speaker, passages = [], recalled = [] }) => {
