@@ -7,6 +7,7 @@ import pytest
 from nextspeaker import AbortedError, Attachment, Graph, RefusedError, Reply
 from nextspeaker.runtime.step import Step
 from nextspeaker.speakers.history import History
+from nextspeaker.stores.sqlite.store import SqliteStore
 from support.conversations import (
     EXAMPLES,
     bodies,
@@ -273,6 +274,23 @@ async def test_children_share_their_parents_budget(engine, model):
     ended = (await play(engine, alone(members, limits={"max_total_tokens": 90})))[-1].ended
     assert ended.reason == "max_total_tokens"
     assert len(model.requests) <= 90 // 15 + len(members)
+
+
+async def test_children_see_each_others_spending_though_the_store_is_slow(
+    engine, model, monkeypatch
+):
+    append = SqliteStore.append
+
+    async def slow_append(*arguments):
+        await asyncio.sleep(0.05)  # the others decide meanwhile
+        await append(*arguments)
+
+    monkeypatch.setattr(SqliteStore, "append", slow_append)
+    model.otherwise = lambda _: "Again."
+    loop = graph_of({"inner": {}}, transitions={"inner": "inner"})
+    members = {name: {"kind": "graph", "graph": loop} for name in "uvwxyz"}
+    await play(engine, alone(members, limits={"max_total_tokens": 30}))
+    assert len(model.requests) <= 30 // 15 + len(members)
 
 
 async def test_an_approval_is_judged_by_what_a_fellow_member_has_set_too(engine, model):

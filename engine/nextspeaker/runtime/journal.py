@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from nextspeaker.base.text import quoted
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation import family, timers
 from nextspeaker.conversation.bindings_record import BindingsRecord
-from nextspeaker.conversation.child_ids import root_id
+from nextspeaker.conversation.child_ids import is_within_group, root_id
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import unwrapped
 from nextspeaker.conversation.state import Address, State, blank_state
@@ -66,6 +67,7 @@ class Journal:
         self._ownership = ownership
         self._tracing = tracing
         self._open_steps = open_steps
+        self._sharing_budget: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -97,6 +99,23 @@ class Journal:
         self, state: State, decide: Decide, request: ClientCall = _BY_ENGINE
     ) -> Receipt:
         """A writer that loses the race catches up and decides again."""
+        is_side_by_side = is_within_group(state.id) or (state.gathering and state.live_children)
+        if not (is_side_by_side and await self._has_budget(state)):
+            return await self._commit(state, decide, request)
+        # Each has a log of its own, so none would lose a race for having missed what another spent.
+        root = Address(state.tenant, root_id(state.id))
+        async with self._sharing_budget.setdefault(root, asyncio.Lock()):
+            return await self._commit(state, decide, request)
+
+    async def _has_budget(self, state: State) -> bool:
+        """Whether it or a parent limits tokens or money."""
+        limits = (await self._catalog.plan_of(state)).limits
+        if limits.max_total_tokens is not None or limits.max_cost is not None:
+            return True
+        parent = Address(state.tenant, state.parent_id)
+        return bool(parent.id) and await self._has_budget(await self.load(parent))
+
+    async def _commit(self, state: State, decide: Decide, request: ClientCall) -> Receipt:
         address, created = state.address, state.create_time
         while True:
             if request.key and (seq := await self._store.request_seq(address, request.key)):
