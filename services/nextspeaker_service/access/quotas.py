@@ -1,5 +1,6 @@
 """One tenant's caps. Running conversations are counted in the store; the rest, in this replica."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from time import monotonic
@@ -17,6 +18,7 @@ class Quota:
         self._watchers = 0
         self._starting = 0
         self._started = 0
+        self._one_started = asyncio.Event()
         self._paid_until = 0.0
 
     def take_request(self) -> None:
@@ -44,19 +46,28 @@ class Quota:
 
     @asynccontextmanager
     async def starting(self) -> AsyncIterator[None]:
-        """Around a write that sets a conversation running. Writes under way count already."""
+        """Around a write that sets a conversation running."""
         if most := self._caps.max_running:
-            started = self._started
-            running = await self._count_running()
-            # The count may have missed those that started while it was being taken.
-            if running + self._starting + self._started - started >= most:
-                raise self._exhausted("max_running")
+            await self._wait_for_room(most)
         self._starting += 1
         try:
             yield
         finally:
             self._starting -= 1
             self._started += 1
+            self._one_started.set()
+
+    async def _wait_for_room(self, most: int) -> None:
+        while True:
+            started = self._started
+            if (running := await self._count_running()) >= most:
+                raise self._exhausted("max_running")
+            # The count may or may not hold the writes that were under way while it was taken.
+            if running + self._starting + self._started - started < most:
+                return
+            if self._started == started:
+                self._one_started.clear()
+                await self._one_started.wait()
 
     def _exhausted(self, cap: str, retry_after: float = _RETRY_SECONDS) -> ExhaustedError:
         message = f"the tenant is at its {cap} ({getattr(self._caps, cap):g}); try again shortly"
