@@ -267,6 +267,22 @@ async def test_a_prompt_from_before_the_move_is_rebuilt_exactly(engine, model):
     assert {"role": "assistant", "content": "One."} in model.requests[1]["messages"]
 
 
+async def test_a_prompt_from_before_the_move_has_the_old_versions_tools(model, store):
+    def version(text):
+        def look_up():
+            return text
+
+        look_up.__doc__ = text
+        speakers = {"bot": {"tools": "look_up"}, "me": human()}
+        return graph_of(speakers, tools={"look_up": look_up}, transitions=CHAT, task=text)
+
+    model.will("Hello.")
+    async with Engine(store, graphs=[version("New.")]) as engine:
+        await play(engine, old := version("Old."))
+        assert (await engine.migrate("c")).graph_version != old.version
+        assert (await engine.get_prompt("c", 1)).exact
+
+
 PEOPLE = {name: human() for name in ("writer", "boss", "desk", "press")}
 GATED = {"writer": "boss", "boss": ["desk", "writer"], "desk": "press", "press": "END"}
 RULE = [{"to": "press", "through": "boss"}]

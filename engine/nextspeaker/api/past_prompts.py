@@ -60,14 +60,14 @@ async def rebuilt(runtime: Runtime, head: State, turn: int) -> Prompt:
 
 
 async def _answered_calls(runtime: Runtime, head: State, turn: int) -> list[_Call]:
-    state = blank_state(head.address, head.create_time, head.bindings)
+    state = blank_state(head.address, head.create_time)
     states: dict[int, State] = {}
     calls: list[_Call] = []
     async for event in log_of(runtime.store, head):
         if state.turns > turn:
             break
         if state.turns >= turn - 1:
-            states[state.last_seq] = state
+            states[state.last_seq] = replace(state, bindings=head.bindings_at(state.last_seq))
             # A selection comes after the turn that it routes has been counted.
             if state.turns + (_purpose_of(event) != "select") == turn:
                 calls += _calls_behind(event, states)

@@ -13,7 +13,6 @@ from nextspeaker.base.text import quoted
 from nextspeaker.conversation import commands, forks
 from nextspeaker.conversation.attachments import Attachments, accepted
 from nextspeaker.conversation.events import Event
-from nextspeaker.conversation.lineage import since
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.errors import InvalidInputError, RefusedError
@@ -90,8 +89,7 @@ class StartingMethods(EngineBase):
             return await self._view(earlier)
         log = [event async for event in log_of(runtime.store, source)]
         plan = await runtime.catalog.plan_at(self._tenant, source.version_at(after_seq))
-        later = since(after_seq, source.graph_changes)
-        bindings = later[0].bindings if later else source.bindings
+        bindings = source.bindings_at(after_seq)
         decide = partial(forks.fork, log=log, after_seq=after_seq, changes=source.graph_changes)
         fork = await runtime.journal.create(address, plan, bindings, decide, request)
         if source.labels and not await runtime.store.load(source.address):

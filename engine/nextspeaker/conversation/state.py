@@ -168,6 +168,10 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
         later = (it.previous_version for it in self.graph_changes if it.seq > seq)
         return next(later, self.graph_version)
 
+    def bindings_at(self, seq: int) -> BindingsRecord | None:
+        """Those of the version that it had just after that event."""
+        return next((it.bindings for it in self.graph_changes if it.seq > seq), self.bindings)
+
     def unheard_from(self, heard_through: int) -> int:
         """For a reply by a speaker who was told of no later event: 0, unless it missed a post."""
         return heard_through + 1 if self.last_note > heard_through else 0

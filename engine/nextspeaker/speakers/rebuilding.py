@@ -23,7 +23,7 @@ Purpose = Literal["reply", "summary", "select"]
 _NO_DIGEST = "no digest of it was stored, so this is what would be sent today"
 _DIFFERS = (
     "it differs from what was sent: a tool, the config or nextspeaker itself has changed since, "
-    "or a message that it recalled has been erased"
+    "or a message that it recalled has been erased, or its speaker renamed"
 )
 
 
