@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from nextspeaker import Engine, Usage
+from nextspeaker import Engine, Graph, Usage
 from support import crash_scenes
 from support.conversations import bodies, human, models, outline, yaml_of
 from support.group_graphs import group
@@ -187,3 +187,30 @@ async def test_an_interruption_and_a_queued_post_give_the_same_log(store, server
             "me: And this.",
             "ended (completed)",
         ], name
+
+
+async def test_a_migration_happens_once_and_whole(store):
+    for file, seat, text in [("old.yaml", "bob", "Old."), ("new.yaml", "rob", "New.")]:
+        speakers = {"board": group("ann", seat), "ann": human(), seat: human(), "chair": [text]}
+        Path(file).write_text(yaml_of(speakers, transitions={"board": "chair"}))
+    killed = await kill_at_every_commit(store, "new.yaml", crash_scenes.moving)
+    assert len(killed) == 5 + 4
+    graphs = [Graph.load("new.yaml")]
+    async with Engine(store, graphs=graphs, config="config.yaml", recover=True) as engine:
+        inbox = await engine.list_conversations(awaiting="rob")
+        assert {it.id for it in inbox} == {"after-3", "before-4"}
+        for name in ["whole", *killed]:
+            assert outline(await crash_scenes.moving(engine, name))[4:] == [
+                "ann replied",
+                "waiting for bob (post)",
+                "graph_changed",
+                "rob waits",
+                "waiting for rob (post)",
+                "rob replied",
+                "ann: Yes.",
+                "rob: Agreed.",
+                "joined",
+                "board -> chair (only)",
+                "chair: New.",
+                "ended (completed)",
+            ], name

@@ -40,6 +40,15 @@ async def cutting_in(engine, name):
     return await settle(engine, name)
 
 
+async def moving(engine, name):
+    """It is moved while its group waits, with one vote cast."""
+    await engine.create(Graph.load("old.yaml"), conversation_id=name, request_id="create")
+    await engine.post(name, "Yes.", speaker="ann", request_id="first")
+    await engine.migrate(name, {"bob": "rob"}, request_id="move")
+    await engine.post(name, "Agreed.", speaker="rob", request_id="second")
+    return await settle(engine, name)
+
+
 async def _until_event(engine, name, is_wanted):
     async with aclosing(engine.watch(name)) as events:
         while not is_wanted(await anext(events)):
