@@ -172,6 +172,25 @@ async def test_transcripts_and_drawings_show_it(versions, store):
     assert (drawing.count("×3"), "bot" in drawing) == (2, False)
 
 
+async def test_a_test_case_is_made_only_of_what_came_before_the_move(versions, engine, store):
+    flags = ("--format", "test", "--store", store)
+    refused = await nextspeaker("export", "c", *flags)
+    assert (refused.out, "was migrated at event 8" in refused.err) == ("", True)
+    await engine.fork("c", 7, fork_id="f")
+    written("test.yaml", OLD)
+    Path("f.test.yaml").write_text((await nextspeaker("export", "f", *flags)).out)
+    assert (await nextspeaker("test", "f.test.yaml")).code == 0
+
+
+async def test_the_command_names_a_lost_speaker_as_an_earlier_move_renamed_it(
+    versions, engine, store
+):
+    await engine.put_graph(yaml_of(OLD[0], **OLD[1]))
+    await engine.fork("c", 8, fork_id="f")  # in which only "bot" has spoken, who is now "aide"
+    result = await nextspeaker("migrate", "f", "--dry-run", "--json", "--store", store)
+    assert json.loads(result.out)["unmatched"] == ["aide"]
+
+
 async def test_replay_starts_at_the_move(versions, store):
     written("same.yaml", NEW)
     assert (await nextspeaker("replay", "same.yaml", "--store", store)).code == 0

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from nextspeaker.base.json_values import json_value
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation.events import (
     ChildEnded,
     ChildStarted,
@@ -28,6 +29,7 @@ from nextspeaker.conversation.events import (
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.values import DecidedBy, EndReason, Role
 from nextspeaker.conversation.views import Conversation
+from nextspeaker.errors import RefusedError
 from nextspeaker.memory.tool_uses import parsed_arguments
 from nextspeaker.replies.reader import BETWEEN_REPLIES
 from nextspeaker.speakers.tool_runner import NO_SUCH_TOOL, WITHDRAWN
@@ -50,6 +52,12 @@ _NOT_BY_TURNS = (
 
 def case_of(conversation: Conversation, logs: Logs) -> _Keys:
     """Where no case could end as it did, the case stops after its last whole turn."""
+    if moved := next((it for it in logs[conversation.id] if it.graph_changed), None):
+        message = (
+            f"conversation {quoted(conversation.id)} was migrated at event {moved.seq}, and a case "
+            "runs on one version of a graph; fork it from before that, and export the fork"
+        )
+        raise RefusedError(message, "CONVERSATION_MIGRATED", seq=str(moved.seq))
     floor = turns_of(logs, conversation.id)
     started = floor[0].all(Started)[0]
     taken = [it for it in floor if it.is_taken]

@@ -1,11 +1,12 @@
 """Finding what a command reads from: a store, or a server."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from nextspeaker import Engine, Graph, InvalidInputError
+from nextspeaker import Conversation, Engine, Event, Graph, InvalidInputError
 from nextspeaker.api.hosting import DEFAULT_STORE, DEFAULT_TENANT
 from nextspeaker.api.hosting.archive import Archive, is_url
 from nextspeaker_service.cli.settings import Settings
@@ -46,6 +47,15 @@ def _client(server: str, **options: Any) -> "Client":
 
     token, ca_file = (os.environ.get(f"NEXTSPEAKER_{it}", "") for it in ("TOKEN", "CA_FILE"))
     return Client(server, token=token, ca_file=ca_file, **options)
+
+
+async def log_of(source: Source, head: Conversation, viewer: str = "") -> AsyncIterator[Event]:
+    """As far as `head`, though the conversation may be running."""
+    async with aclosing(source.watch(head.id, viewer=viewer, skip_deltas=True)) as events:
+        async for event in events:
+            yield event
+            if event.seq >= head.last_seq:
+                return
 
 
 def archive(store: str) -> Archive:

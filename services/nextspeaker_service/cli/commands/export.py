@@ -1,8 +1,7 @@
 """Writing a conversation out, to keep or to test with."""
 
 import sys
-from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
@@ -13,7 +12,7 @@ from nextspeaker.api.hosting import DEFAULT_STORE
 from nextspeaker.api.hosting.transcripts import Export
 from nextspeaker_service.cli.flags import ConversationId, ServerFlag, StoreFlag, Viewer
 from nextspeaker_service.cli.process import command
-from nextspeaker_service.cli.sources import Source, connect
+from nextspeaker_service.cli.sources import Source, connect, log_of
 
 app = typer.Typer()
 
@@ -41,18 +40,10 @@ async def export(
             sys.stdout.buffer.write((await _test_file(source, conversation, graph)).encode())
             return 0
         transcript = Export(format_)
-        async for event in _log_of(source, conversation, viewer):
+        async for event in log_of(source, conversation, viewer):
             sys.stdout.buffer.write(transcript.add(event).encode())
     sys.stdout.buffer.write(transcript.finish().encode())
     return 0
-
-
-async def _log_of(source: Source, head: Conversation, viewer: str = "") -> AsyncIterator[Event]:
-    async with aclosing(source.watch(head.id, viewer=viewer, skip_deltas=True)) as events:
-        async for event in events:
-            yield event
-            if event.seq >= head.last_seq:
-                return
 
 
 async def _test_file(source: Source, conversation: Conversation, graph: str) -> str:
@@ -61,7 +52,7 @@ async def _test_file(source: Source, conversation: Conversation, graph: str) -> 
     logs: dict[str, list[Event]] = {}
     family = [conversation]
     for one in family:
-        logs[one.id] = [event async for event in _log_of(source, one)]
+        logs[one.id] = [event async for event in log_of(source, one)]
         for child in filter(None, (event.child_started for event in logs[one.id])):
             with suppress(NotFoundError):  # a fork outlives its source's children
                 family.append(await source.get(child.conversation_id))

@@ -31,7 +31,14 @@ from nextspeaker_service.cli.flags import (
 from nextspeaker_service.cli.paging import items_of
 from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings, is_graph_file
-from nextspeaker_service.cli.sources import Source, configured_store, connect, existing, tenant
+from nextspeaker_service.cli.sources import (
+    Source,
+    configured_store,
+    connect,
+    existing,
+    log_of,
+    tenant,
+)
 
 app = typer.Typer()
 
@@ -152,14 +159,19 @@ async def _migrate(
     result["graph_version"] = after.graph_version
     if after.graph_version == before.graph_version:
         return result | {"outcome": "current"}
-    return result | {"outcome": "migrated", "unmatched": await _unmatched(source, after, renames)}
+    return result | {"outcome": "migrated", "unmatched": await _unmatched(source, before, renames)}
 
 
-async def _unmatched(source: Source, moved: Conversation, renames: dict[str, str]) -> list[str]:
+async def _unmatched(source: Source, before: Conversation, renames: dict[str, str]) -> list[str]:
     """Names that have spoken and are now nobody's. A rename that is forgotten loses a memory."""
-    speakers = (await source.get_graph(moved.graph)).speakers
+    speakers = (await source.get_graph(before.graph)).speakers
     known = {name_key(name.strip()) for name in (*renames, *(it.name for it in speakers))}
-    spoke = dict.fromkeys(it.speaker for it in moved.participants)
+    spoke: dict[str, None] = {}
+    async for event in log_of(source, before):  # `participants` has the names of their own time
+        if message := event.message:
+            spoke[message.speaker] = None
+        elif changed := event.graph_changed:
+            spoke = {changed.renames.get(it, it): None for it in spoke if it not in changed.removed}
     return [name for name in spoke if name_key(name.strip()) not in known]
 
 
