@@ -11,6 +11,7 @@ from support.conversations import (
     graph_of,
     human,
     outline,
+    play,
     settle,
     yaml_of,
 )
@@ -152,7 +153,24 @@ async def test_a_vote_on_something_else_is_no_approval(engine, was_about_press):
     if was_about_press:
         await move(engine, board("ann", "bob"), **keys)
     else:
-        assert "RULE_BROKEN: 'board' began" in await refusal(engine, board("ann", "bob"), **keys)
+        assert "RULE_BROKEN: what 'board' has" in await refusal(engine, board("ann", "bob"), **keys)
+
+
+async def test_a_tools_no_does_not_become_a_yes_while_a_later_call_is_held(model, store):
+    def version(edges, **keys):
+        speakers = {"boss": {"tools": ["choose", "log"]}, "desk": human(), "press": human()}
+        tools = {
+            "choose": lambda: Reply("No.", next="desk"),
+            "log": {"call": lambda: "Logged.", "approve": "desk"},
+        }
+        return graph_of(speakers, tools=tools, transitions=edges, **keys)
+
+    model.will(calls(("choose", {}), ("log", {})))
+    new = version({"boss": "desk", "desk": "press"}, rules=[{"to": "press", "through": "boss"}])
+    async with Engine(store, graphs=[new]) as engine:
+        await play(engine, version({"boss": ["desk", "press"], "desk": "END"}))
+        with pytest.raises(RefusedError, match="could not lead to 'press'"):
+            await engine.migrate("c")
 
 
 async def test_a_members_code_that_a_pause_let_run_is_called_again_on_the_new_version(store):

@@ -43,8 +43,7 @@ def check_rules(
     starts = state.waiting.allowed if state.choosing and state.waiting else (state.speaker,)
     for rule in _rules_due(plan, state, log, earlier):
         if rule.gate == state.speaker and any(map(has_begun, state.voices)):
-            began = next((it.seq for it in reversed(log) if it.handoff), 0)
-            _check_open_turn(plan, rule, since(began, state.graph_changes), earlier)
+            _check_open_turn(plan, rule, state, log, earlier)
         if path := _way_round(plan, rule.gate, starts, rule.target):
             way = " -> ".join([state.speaker, *path] if state.choosing else path)
             cause = (
@@ -105,15 +104,21 @@ def _approves(
 
 
 def _check_open_turn(
-    plan: Plan, rule: Rule, changes: Sequence[GraphChange], earlier: Mapping[str, Plan]
+    plan: Plan, rule: Rule, state: State, log: Sequence[Event], earlier: Mapping[str, Plan]
 ) -> None:
     """What the gate has said so far, such as a vote, must have been said about the target."""
+    began = next((it.seq for it in reversed(log) if it.handoff), 0)
+    changes = since(began, state.graph_changes)
     for place, change in enumerate(changes):
         then, later = earlier[change.previous_version], changes[place:]
         gate = next(it for it in then.speakers if surviving_name(it, later) == rule.gate)
-        if not _approves(then, gate, list(then.edges[gate]), plan, rule, later):
+        choices = list(then.edges[gate])
+        for returned in (it.tool_returned for it in log[began : change.seq]):
+            if returned and returned.next and returned.speaker == gate:  # it has chosen already
+                choices = [then.roster.find_target(returned.next) or END]
+        if not _approves(then, gate, choices, plan, rule, later):
             cause = (
-                f"{quoted(rule.gate)} began its turn when that could not lead to "
+                f"what {quoted(rule.gate)} has done in this turn could not lead to "
                 f"{quoted(rule.target)}, for which a rule now demands its word"
             )
             raise RefusedError(cause, "RULE_BROKEN", target=rule.target, through=rule.gate)
