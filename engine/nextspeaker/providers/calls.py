@@ -51,6 +51,7 @@ class Completion:
     first_text_time: float = 0  # by the monotonic clock
     digest: str = ""  # of the request that it answers
     dialect: Mapping[str, Any] = field(default_factory=dict)  # how that differed from a plain one
+    was_streamed: bool = False  # some servers ignore `stream`, and send one document
 
 
 class Listener(Protocol):

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -39,9 +39,17 @@ _NETWORK_ERRORS = (httpx2.HTTPError, aiohttp.ClientError, OSError)
 
 class Provider:
     def __init__(
-        self, config: ProviderConfig, base_url: str, api_key: str, *, is_default: bool
+        self,
+        config: ProviderConfig,
+        base_url: str,
+        api_key: str,
+        *,
+        is_default: bool,
+        on_refusal: Callable[[ModelCallError, Lesson], None] | None = None,
     ) -> None:
+        """`on_refusal` hears of each refusal that a call goes round, unseen by its caller."""
         self._config = config
+        self._on_refusal = on_refusal
         self._api_key = api_key
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._dialects: dict[str, tuple[Dialect, float]] = {}  # by model, and until when
@@ -84,6 +92,8 @@ class Provider:
                 if lesson and _is_worth_trying(lesson, error, failures):
                     dialect = dialect.after(lesson)
                     self._remember(model, lesson)
+                    if self._on_refusal:
+                        self._on_refusal(error, lesson)
                     continue
                 failures += 1
                 await self._before_retry(error, failures)
@@ -215,6 +225,13 @@ def _is_worth_trying(lesson: Lesson, error: ModelCallError, failures: int) -> bo
 def _completion(reader: StreamReader, request: ModelRequest, usage: Usage) -> Completion:
     verdict, text = reader.verdict, reader.text
     why = f" (finish reason: {excerpt(reader.finish_reason)})" if reader.finish_reason else ""
+    completion = partial(
+        Completion,
+        text=text,
+        usage=usage,
+        first_text_time=reader.first_text_time,
+        was_streamed=bool(reader.is_event_stream),
+    )
     if verdict.outcome is Outcome.BROKEN:
         raise ModelCallError(f"its reply stopped before the end{why}", verdict)
     if verdict.outcome is Outcome.CUT:
@@ -222,8 +239,8 @@ def _completion(reader: StreamReader, request: ModelRequest, usage: Usage) -> Co
         reasoning.is_cut_short = True
         if not (reasoning.feed(text, last=True)[0].strip() or request.has_earlier_words):
             raise ModelCallError(f"its reply was cut before it said anything{why}", verdict)
-        return Completion(text, True, usage, first_text_time=reader.first_text_time)  # no half call
+        return completion(truncated=True)  # with no half call
     calls = reader.tools.calls
     if not (text.strip() or calls or request.may_be_empty):
         raise ModelCallError("its reply was empty", outcomes.BAD_SAMPLE)
-    return Completion(text, False, usage, calls, reader.tools.extras, reader.first_text_time)
+    return completion(truncated=False, tool_calls=calls, extras=reader.tools.extras)

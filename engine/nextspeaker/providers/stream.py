@@ -74,7 +74,7 @@ class StreamReader:
         self._size = ReplySize(max_bytes, starts_in_reasoning=starts_in_reasoning)
         self.tools = ToolCallReader()
         self._max_line = self._size.max_total * _ESCAPED_BYTES + _CHUNK_OVERHEAD
-        self._is_event_stream: bool | None = None
+        self.is_event_stream: bool | None = None  # None until the first bytes show it
         self._line = bytearray()
         self._high_surrogate = ""
         self._pieces: list[str] = []
@@ -120,10 +120,10 @@ class StreamReader:
 
     def feed(self, data: bytes) -> str:
         """The text that these bytes add to the reply."""
-        if self._is_event_stream is None and data.strip():
+        if self.is_event_stream is None and data.strip():
             # A server that ignores `stream`, or fails under HTTP 200, sends one JSON document.
-            self._is_event_stream = not data.lstrip().startswith(b"{")
-        if self._is_event_stream and not self._line and data.endswith(b"\n"):
+            self.is_event_stream = not data.lstrip().startswith(b"{")
+        if self.is_event_stream and not self._line and data.endswith(b"\n"):
             lines = data.splitlines()
         else:
             lines = self._completed_lines(data)
@@ -143,8 +143,8 @@ class StreamReader:
 
     def _completed_lines(self, data: bytes) -> list[bytes]:
         """What follows the last line break is kept for the next call."""
-        lines = data.splitlines() if self._is_event_stream else [data]
-        ends_line = self._is_event_stream and data.endswith((b"\n", b"\r"))
+        lines = data.splitlines() if self.is_event_stream else [data]
+        ends_line = self.is_event_stream and data.endswith((b"\n", b"\r"))
         rest = lines.pop() if lines and not ends_line else b""
         if lines and self._line:
             lines[0], self._line = bytes(self._line) + lines[0], bytearray()

@@ -63,7 +63,7 @@ async def plain_call(subject: Subject) -> Call:
 
 def streaming(plain: Call) -> Finding:
     assert plain.completion
-    if not plain.is_event_stream:
+    if not plain.completion.was_streamed:
         return Finding(Verdict.IGNORED, "the reply came as one document, so no text is shown live")
     seconds = plain.completion.first_text_time - plain.start_time
     pieces = f"{plain.pieces} pieces" if plain.pieces > 1 else "all at once"

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
@@ -20,7 +20,6 @@ from nextspeaker.providers.directory import Endpoint
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.outcomes import Outcome
 from nextspeaker.providers.provider import Provider
-from nextspeaker.providers.stream import StreamReader
 from nextspeaker.replies.reader import without_reasoning
 
 _SHORT_REPLY_TOKENS, _REASONING_TOKENS = 200, 4096
@@ -45,7 +44,6 @@ class Call:
     error: ModelCallError | None = None  # that it ended with
     # The server's refusals that the engine went round, by the field of `Dialect` that it changed.
     refusals: dict[str, ModelCallError] = field(default_factory=dict)
-    is_event_stream: bool = False
     pieces: int = 0
     start_time: float = field(default_factory=monotonic)
 
@@ -60,24 +58,6 @@ class Call:
         self.pieces = 0
 
 
-class _NotingProvider(Provider):
-    """A provider goes round what a server refuses, and tells only the log. A probe must know."""
-
-    call: Call
-    last_failure: ModelCallError
-
-    async def _failure_of(self, call: Awaitable[None], reader: StreamReader) -> Exception | None:
-        failure = await super()._failure_of(call, reader)
-        self.call.is_event_stream = bool(reader._is_event_stream)
-        if isinstance(failure, ModelCallError):
-            self.last_failure = failure
-        return failure
-
-    def _remember(self, model: str, lesson: Lesson) -> None:
-        self.call.refusals |= dict.fromkeys(lesson.changes, self.last_failure)
-        super()._remember(model, lesson)
-
-
 class Subject:
     def __init__(self, provider: str, model: str, endpoint: Endpoint, timeout: float) -> None:
         self.name = model
@@ -87,11 +67,13 @@ class Subject:
         self._endpoint = endpoint
         # One retry, since only a second HTTP 500 is taken for a refusal.
         self.config = endpoint.config.model_copy(update={"retries": 1})
-        self._provider = _NotingProvider(
+        self._call = Call()  # the latest: they are made one at a time
+        self._provider = Provider(
             self.config,
             endpoint.base_url,
             endpoint.api_key,
             is_default=provider == DEFAULT_PROVIDER,
+            on_refusal=self._note_refusal,
         )
 
     async def close(self) -> None:
@@ -103,7 +85,7 @@ class Subject:
         """`keys` are a ModelRequest's. The system role is off, so a call tests only one thing."""
         model = replace(self._model, system_role=system_role, max_output_tokens=self.reply_tokens)
         request = ModelRequest(model, messages, DEFAULT_LIMITS.message_bytes, lambda: 0, **keys)
-        self._provider.call = call = Call()
+        self._call = call = Call()
         try:
             async with asyncio.timeout(self.timeout):
                 call.completion = await self._provider.complete(self.name, request, call, Meter())
@@ -114,6 +96,9 @@ class Subject:
             if error.outcome is Outcome.CUT and self.make_room_to_reason():
                 return await self.ask(messages, system_role=system_role, **keys)
         return call
+
+    def _note_refusal(self, refusal: ModelCallError, lesson: Lesson) -> None:
+        self._call.refusals |= dict.fromkeys(lesson.changes, refusal)
 
     def make_room_to_reason(self) -> bool:
         """For a model that spent all its tokens before its first word. False if it had room."""
