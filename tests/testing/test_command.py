@@ -5,8 +5,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from typer import BadParameter
 
 from nextspeaker.testing.results import wilson_interval
+from nextspeaker_service.cli.testing.thresholds import percent
 from support.cases import write
 from support.processes import nextspeaker
 
@@ -86,6 +88,21 @@ async def test_coverage_adds_up_over_files_and_can_fail_the_run():
     *cases, coverage, summary = objects(out)
     assert (code, [it["passed"] for it in cases], summary["ok"]) == (0, [True, True], True)
     assert coverage["uncovered"] == [{"source": "approver", "target": "refund", "line": 12}]
+
+
+async def test_a_threshold_may_be_a_fraction():
+    code, out, _ = await nextspeaker("test", "--min-coverage", "0.9")
+    assert (code, "coverage is below --min-coverage 90%" in out) == (1, True)
+    code, _, err = await nextspeaker("test", "--min-pass-rate", "most")
+    assert (code, "such as 90" in err) == (2, True)
+
+
+def test_how_a_threshold_is_read():
+    read = {"90": 90, "90%": 90, "0.07": 7, "1.0": 100, "1%": 1, "0": 0}
+    assert {it: percent(it) for it in read} == read
+    for wrong in ("101", "-1", "nan", ""):
+        with pytest.raises(BadParameter):
+            percent(wrong)
 
 
 async def test_what_runs_nothing_does_not_pass():

@@ -24,6 +24,7 @@ from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.testing.finding import find_test_files
 from nextspeaker_service.cli.testing.junit import write_junit
 from nextspeaker_service.cli.testing.reports import JsonReport, Summary, TextReport
+from nextspeaker_service.cli.testing.thresholds import percent
 
 app = typer.Typer()
 
@@ -39,12 +40,12 @@ async def run_cases(
         str, Option("--case", "-k", metavar="TEXT", help="Only cases with this in their name.")
     ] = "",
     min_coverage: Annotated[
-        float, Option(min=0, max=100, metavar="PERCENT", help="Of each graph's edges.")
+        float, Option(parser=percent, metavar="PERCENT", help="Of each graph's edges: 90, or 0.9.")
     ] = 0,
     live: Annotated[bool, Option("--live", help="Models speak for those without `says`.")] = False,
     repeat: Annotated[int, Option(min=1, metavar="N", help="Run each case so often.")] = 1,
     min_pass_rate: Annotated[
-        float, Option(min=0, max=100, metavar="PERCENT", help="Of each case's runs.")
+        float, Option(parser=percent, metavar="PERCENT", help="Of each case's runs: 90, or 0.9.")
     ] = 100,
     against: Annotated[
         str, Option(metavar="OTHER.yaml", help="Run the cases on this graph too.")

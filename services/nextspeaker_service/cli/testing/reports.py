@@ -92,7 +92,7 @@ class TextReport:
         if summary.coverage:
             _print("", *(line for it in summary.coverage for line in coverage_lines(it)))
         for it in summary.undercovered:
-            _print(f"{it.graph}: coverage is below --min-coverage {summary.min_coverage:g}")
+            _print(f"{it.graph}: coverage is below --min-coverage {summary.min_coverage:g}%")
         errors = sum(it.severity == "error" for it in summary.problems)
         mistakes = f", {counted(errors, 'mistake')} in files that were not run" * bool(errors)
         _print(f"{len(summary.results) - summary.failed} passed, {summary.failed} failed{mistakes}")
