@@ -87,6 +87,7 @@ async def test_each_expectation_can_hold_and_fail(key, right, wrong):
         (f"{REFUND}\npicks: [customer]", 4, "`picks` has 1 left"),
         ("says: {customer: [Hi], billing: [Ho]}", 2, "the `select` step picks from customer, app"),
         ("says: {customer: [Hi], billing: [Ho]}\npicks: [refund]", 4, "and not 'refund'"),
+        ("says: {customer: [Hi], billing: [{next: aprove}]}", 2, "to 'aprove' is refused, so af"),
         ("says: {customer: [{next: refund}]}", 3, "'customer' cannot hand off to 'refund'"),
         ("says: {customer: [{approve: true}]}", 3, "no call awaits its approval"),
         ("says: {customer: [Hi], billing: ['']}", 2, "paused: the model's reply was empty"),
@@ -274,3 +275,13 @@ speakers:
         expect: {{cited: terms.md, waiting: b}}""",
     )
     assert not Path("nextspeaker.db").exists()
+
+
+async def test_an_unexpected_pause_comes_before_what_follows_from_it():
+    case = "says: {customer: [Hi], billing: [{error: Down}]}\nexpect: {waiting: customer}"
+    assert await failures(DESK, case) == [(2, "the conversation paused: Down"), (4, "waiting")]
+
+
+async def test_json_with_a_key_that_looks_like_a_results_own():
+    case = f"{REFUND}\nresults: {{find_order: {{price: 3, date: May}}}}\nexpect: {{refused: 1}}"
+    assert (await passes(DESK, case)).turns[1].calls[0].result == '{"price":3,"date":"May"}'

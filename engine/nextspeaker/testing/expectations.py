@@ -27,6 +27,8 @@ def unmet(case: Case, cast: Cast, run: Run) -> Iterator[Failure]:
         *_words(expect, cast, run),
         *_tools(expect, run),
     )
+    if run.paused is not None and expect.paused is None:  # first, since the rest may follow from it
+        yield Failure(line=case.line(), message=f"the conversation paused: {run.paused}")
     for where, expected, got, holds in comparisons:
         if not holds:
             yield Failure(
@@ -36,8 +38,6 @@ def unmet(case: Case, cast: Cast, run: Run) -> Iterator[Failure]:
                 expected=expected,
                 got=got,
             )
-    if run.paused is not None and expect.paused is None:
-        yield Failure(line=case.line(), message=f"the conversation paused: {run.paused}")
 
 
 def _equal(key: str, expected: Any, got: Any) -> _Comparison:

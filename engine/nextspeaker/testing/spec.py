@@ -8,6 +8,7 @@ from nextspeaker.authoring.documents.fields import Json, OneOrMany, keyword, one
 from nextspeaker.authoring.documents.tree import typed
 from nextspeaker.base.section import Section
 from nextspeaker.base.suggestions import closest, suggest
+from nextspeaker.base.text import quoted
 from nextspeaker.conversation.values import EndReason
 
 NOBODY = "nobody"  # among `picks`: the `select` step's model names no candidate
@@ -84,11 +85,15 @@ def _reply(value: Any) -> Any:
 
 
 def _result(value: Any) -> Any:
-    """A list, or a mapping with no key like our own, is the JSON that the tool gives."""
+    """A list, or a mapping with other keys than our own, is the JSON that the tool gives."""
     if isinstance(value, str):
         return {"text": value}
-    is_ours = isinstance(value, dict) and any(closest(it, ResultSpec.model_fields) for it in value)
-    return value if is_ours else {"data": value}
+    keys, ours = list(value) if isinstance(value, dict) else [], ResultSpec.model_fields
+    if keys and all(closest(it, ours) for it in keys):  # a misspelt one is reported later
+        return value
+    if shared := [it for it in keys if it in ours]:
+        raise ValueError(f"{quoted(shared[0])} is a key of a result, so put JSON under `data`")
+    return {"data": value}
 
 
 def _by_speaker(value: Any) -> Any:
@@ -125,8 +130,8 @@ class ExpectedCalls(Section):
 def _calls_of_one_tool(value: Any) -> Any:
     if isinstance(count := typed(value), int) and 0 <= count <= 1000:
         return [{}] * count
-    if not isinstance(value, dict | list):
-        raise ValueError("write how often it is called, or the arguments of each call")
+    if value is None or not all(isinstance(it, dict) for it in one_or_many(value)):
+        raise ValueError("under each tool, write how often it is called, or each call's arguments")
     return one_or_many(value)
 
 

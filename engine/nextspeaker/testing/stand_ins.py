@@ -46,6 +46,8 @@ def take_pick(script: Script, part: Part, step: str, plan: Plan, state: State) -
     names = open_edges.allowed(plan, state) if may_end else open_edges.candidates(plan, state)
     choice = f"after {quoted(part)}, the `{step}` step picks from {listed(names)}"
     if not script.picks:
+        if state.choosing and (rejection := state.choosing.rejection):
+            choice = f"the handoff to {quoted(rejection.wanted)} is refused, so {choice}"
         script.fail(script.case.line("picks"), f"{choice}; name one in its reply, or in `picks`")
         return None
     index, pick = script.picks.popleft()
