@@ -285,3 +285,13 @@ async def test_an_unexpected_pause_comes_before_what_follows_from_it():
 async def test_json_with_a_key_that_looks_like_a_results_own():
     case = f"{REFUND}\nresults: {{find_order: {{price: 3, date: May}}}}\nexpect: {{refused: 1}}"
     assert (await passes(DESK, case)).turns[1].calls[0].result == '{"price":3,"date":"May"}'
+
+
+async def test_true_is_not_1():
+    case = """variables: {flags: [{a: 1}]}
+    says: {customer: [Hi], billing: [{tool: pay, arguments: {euros: 1}}, {next: customer}]}
+    expect: {variables: {flags: [{a: ONE}]}, called: {pay: {euros: ONE}}}"""
+    graph = DESK.replace("amount: 0", "amount: 0, flags: []")
+    await passes(graph, case.replace("ONE", "1.0"))
+    got = await failures(graph, case.replace("ONE", "true"))
+    assert got == [(5, "variables.flags"), (5, "called.pay")]

@@ -80,7 +80,7 @@ def _standing(expect: ExpectSpec, cast: Cast, run: Run) -> Iterator[_Comparison]
         yield _Comparison(("paused",), cause, run.paused, holds)
     for name, value in checked_values(cast.plans[()].variables, expect.variables or {}).items():
         got = run.variables[name]
-        yield _Comparison(("variables", name), value, got, value == got)
+        yield _Comparison(("variables", name), value, got, _is_same(value, got))
 
 
 def _words(expect: ExpectSpec, cast: Cast, run: Run) -> Iterator[_Comparison]:
@@ -135,4 +135,13 @@ def _same_calls(
 
 def _includes(arguments: Mapping[str, Any] | str, some: Mapping[str, Any]) -> bool:
     given = {} if isinstance(arguments, str) else arguments
-    return all(name in given and given[name] == value for name, value in some.items())
+    return all(name in given and _is_same(given[name], value) for name, value in some.items())
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """As JSON has it. To Python, true equals 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(one[it], other[it]) for it in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return one == other and isinstance(one, bool) == isinstance(other, bool)
