@@ -198,3 +198,23 @@ async def test_init_keeps_tests_that_are_there():
     write("graph.test.yaml", "mine")
     assert (await nextspeaker("init")).code == 0
     assert Path("graph.test.yaml").read_text() == "mine"
+
+
+async def test_what_is_really_called_is_warned_of(model):
+    graph = f"""speakers:
+      clerk: {{tools: [pay, refund, find_order]}}
+      bank: {{kind: remote, url: "{model.url}/chat/completions"}}
+    """.replace("\n    ", "\n")
+    tools = {"find_order": {"call": "till:find_order"}}
+    tools |= {it: {"http": f"{model.url}/{it}"} for it in ("pay", "refund")}
+    write("desk.yaml", f"{graph}tools: {json.dumps(tools)}")
+    model.will([b'{"text": "Paid"}'])
+    clerk = [{"calls": [{"tool": it} for it in tools]}, {"next": "bank"}]
+    case = {"says": {"clerk": clerk}, "results": {"refund": "Done"}, "stop_after": 2}
+    write("desk.test.yaml", {"cases": [case | {"expect": {"said": {"bank": "Paid"}}}]})
+    code, out, err = await nextspeaker("test", "--json")
+    assert (code, [it["kind"] for it in objects(out)]) == (0, ["case", "coverage", "summary"])
+    assert [it.partition(";")[0] for it in err.splitlines() if "real_call" in it] == [
+        "desk.test.yaml:2: warning: this case really calls the tool 'pay'",
+        "desk.test.yaml:2: warning: this case really calls the remote speaker 'bank'",
+    ]

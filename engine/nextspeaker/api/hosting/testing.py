@@ -3,6 +3,7 @@
 from nextspeaker.authoring.case_files import holds_cases, is_named_as_tests
 from nextspeaker.testing.coverage import Coverage, GraphCoverage
 from nextspeaker.testing.outcome import Run, Spend, TurnRecord
+from nextspeaker.testing.real_calls import real_calls
 from nextspeaker.testing.recording import case_of
 from nextspeaker.testing.results import CaseResult, result_of
 from nextspeaker.testing.runner import CaseRunner
@@ -26,5 +27,6 @@ __all__ = [
     "holds_cases",
     "is_named_as_tests",
     "load_suite",
+    "real_calls",
     "result_of",
 ]

@@ -16,6 +16,7 @@ from nextspeaker.api.hosting.testing import (
     Coverage,
     Suite,
     load_suite,
+    real_calls,
     result_of,
 )
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag, Logs
@@ -23,7 +24,7 @@ from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.testing.finding import find_test_files
 from nextspeaker_service.cli.testing.junit import write_junit
-from nextspeaker_service.cli.testing.reports import JsonReport, Summary, TextReport
+from nextspeaker_service.cli.testing.reports import JsonReport, Summary, TextReport, print_problems
 from nextspeaker_service.cli.testing.thresholds import percent
 
 app = typer.Typer()
@@ -80,6 +81,7 @@ async def run_cases(
         for suite in sides:
             with redirect_stdout(sys.stderr):  # what a function prints is no part of the report
                 runs = [await runner.run(suite.graph, suite.cases[index]) for _ in range(repeat)]
+            print_problems(real_calls(suite, suite.cases[index], runs))
             row.append(result_of(suite, suite.cases[index], runs, min_pass_rate))
         coverage.add(sides[0], row[0].runs)
         rows.append(row)

@@ -41,6 +41,11 @@ class Summary:
         return 2 if self.problems else int(bool(self.failed or self.undercovered))
 
 
+def print_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        print(printable(str(problem)), file=sys.stderr)
+
+
 class JsonReport:
     def problems(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
@@ -73,8 +78,7 @@ class TextReport:
         self._file = ""
 
     def problems(self, problems: Iterable[Problem]) -> None:
-        for problem in problems:
-            print(printable(str(problem)), file=sys.stderr)
+        print_problems(problems)
 
     def case(self, row: Sequence[CaseResult]) -> None:
         if self._file != row[0].file:
