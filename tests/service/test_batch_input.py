@@ -27,9 +27,9 @@ GERMAN = (
 TABS = CLEAN.replace(",", "\t").replace("Café\t", "Café,")
 
 
-def read(content, name="in.csv", ignored=(), decimal_mark=""):
+def read(content, name="in.csv", ignored=(), decimal_mark="", encoding=""):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return list(rows_in(name, VARIABLES, list(ignored), decimal_mark))
+    return list(rows_in(name, VARIABLES, list(ignored), decimal_mark, encoding))
 
 
 SAVED = {
@@ -170,3 +170,30 @@ def test_json_lines(encoding):
 )
 def test_a_bad_line_fails_alone(line, cause):
     assert read(f"{line}\n{{}}", "in.jsonl") == [(1, BadRow(cause)), (2, Row())]
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "form"),
+    [("in.csv", b'\xef\xbb\xbf"task"', b"%b"), ("in.jsonl", b"", b'{"task": "%b"}')],
+)
+@pytest.mark.parametrize("byte", [b"\xe9", b"\x81"])  # Windows-1252 has only the first
+def test_a_stray_byte_garbles_no_other_row(name, head, form, byte):
+    content = b"\n".join([head, form % "Zoë".encode(), form % byte, form % b"x"])
+    with pytest.raises(InvalidInputError, match=f"{name}:3: this line is not UTF-8, but line"):
+        read(content, name)
+    first, (line, bad), last = read(content, name, encoding="utf-8")
+    assert (first, line, last) == ((2, Row(task="Zoë")), 3, (4, Row(task="x")))
+    assert f"the byte 0x{byte.hex().upper()} is not text" in bad.cause
+
+
+def test_windows_text_may_hold_bytes_that_are_also_utf_8():
+    assert read("task\n„Gruß“".encode("cp1252")) == [(2, Row(task="„Gruß“"))]
+
+
+def test_an_encoding_can_be_named():
+    assert read(b"task\n" + "Привет".encode("cp1251"), encoding="cp1251") == [
+        (2, Row(task="Привет"))
+    ]
+    for encoding, message in {"klingon": "unknown encoding", "utf-16": "is not utf-16"}.items():
+        with pytest.raises(InvalidInputError, match=message):
+            read("task\nxy", encoding=encoding)

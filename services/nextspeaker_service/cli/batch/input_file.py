@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from nextspeaker import InvalidInputError
-from nextspeaker.api.hosting import Report
+from nextspeaker.api.hosting import Report, quoted
 from nextspeaker.api.hosting.batches import decode
 from nextspeaker_service.cli.batch.columns import Headings
 from nextspeaker_service.cli.batch.json_rows import json_rows
+from nextspeaker_service.cli.batch.lines import Lines, bad_byte_in
 from nextspeaker_service.cli.batch.rows import RowAtLine
 from nextspeaker_service.cli.batch.summary import tell
 from nextspeaker_service.cli.batch.table_rows import table_rows
@@ -22,11 +23,11 @@ _STARTS_AS_DOCUMENT = re.compile(r"\s*(?:\[\s*\{|\{[ \t]*[\r\n]+[ \t]+\")")
 
 
 def rows_in(
-    path: str, variables: dict[str, Any], ignored: list[str], decimal_mark: str
+    path: str, variables: dict[str, Any], ignored: list[str], decimal_mark: str, encoding: str = ""
 ) -> Iterator[RowAtLine]:
     """A mistake in one row is a BadRow. One that spoils them all is an InvalidInputError."""
     report, ending = Report(path), Path(path).suffix.lower()
-    text = _text_of(path, report)
+    text = _text_of(path, encoding, report)
     folded = frozenset(name.casefold() for name in ignored)
     rows: Iterator[RowAtLine] = iter(())
     if ending in _TABLE_ENDINGS or not (ending in _JSON_ENDINGS or _STARTS_AS_JSON.match(text)):
@@ -47,11 +48,37 @@ def rows_in(
         tell(str(warning))
 
 
-def _text_of(path: str, report: Report) -> str:
+def _text_of(path: str, encoding: str, report: Report) -> str:
     try:
         data = Path(path).read_bytes()
     except OSError as error:
         raise InvalidInputError(f"cannot read {path}: {error.strerror}", "UNREADABLE") from None
     if data.startswith(_WORKBOOK_SIGNATURES):
         raise InvalidInputError(f"{path} is a workbook or an archive; save it as CSV", "BAD_INPUT")
-    return decode(data, report) if data.strip() else ""
+    if encoding:
+        return _decoded_as(encoding, data, path)
+    text = decode(data, report) if data.strip() else ""
+    if report.problems:
+        _refuse_to_garble(data, path, report.problems[0].line)
+    return text
+
+
+def _decoded_as(encoding: str, data: bytes, path: str) -> str:
+    """A byte that does not fit is kept, so that only its own row fails."""
+    try:
+        return data.decode(encoding, "surrogateescape").removeprefix("\ufeff")
+    except LookupError:
+        raise InvalidInputError(f"unknown encoding {quoted(encoding)}", "BAD_FLAGS") from None
+    except UnicodeError as error:
+        raise InvalidInputError(f"{path} is not {encoding}: {error}", "BAD_INPUT") from None
+
+
+def _refuse_to_garble(data: bytes, path: str, bad_line: int) -> None:
+    """A file that is not all UTF-8 is read as Windows-1252, which would spoil the rows that are."""
+    for line in (lines := Lines(data.decode(errors="surrogateescape"))):
+        if not (line.isascii() or bad_byte_in(line)):
+            raise InvalidInputError(
+                f"{path}:{bad_line}: this line is not UTF-8, but line {lines.number} is; mend it, "
+                "or pass --encoding utf-8 to fail only such rows, or --encoding windows-1252",
+                "BAD_INPUT",
+            )

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from nextspeaker.api.hosting import json_value, quoted, suggest
-from nextspeaker_service.cli.batch.lines import Lines, is_fence
+from nextspeaker_service.cli.batch.lines import Lines, bad_byte_in, is_fence
 from nextspeaker_service.cli.batch.rows import FIELDS, BadRow, Row, RowAtLine
 
 
@@ -45,6 +45,8 @@ def row_from(fields: dict[str, Any]) -> Row:
 
 
 def _row_in(line: str, ignored: frozenset[str]) -> Row | BadRow:
+    if cause := bad_byte_in(line):
+        return BadRow(cause)
     try:
         fields = parsed_json(line)
     except ValueError as error:

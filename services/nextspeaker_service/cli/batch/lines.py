@@ -5,6 +5,14 @@ from typing import Self
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _FENCE = re.compile(r"```\w*\s*")
+_UNDECODED = re.compile("[\udc80-\udcff]")  # how `surrogateescape` keeps a byte
+
+
+def bad_byte_in(text: str) -> str:
+    """Why a row fails, if a byte of it did not fit `--encoding`. Otherwise empty."""
+    if found := _UNDECODED.search(text):
+        return f"the byte 0x{ord(found[0]) & 0xFF:02X} is not text in this encoding; type it again"
+    return ""
 
 
 def is_fence(line: str) -> bool:

@@ -11,7 +11,7 @@ from nextspeaker.api.hosting import Report, quoted, suggest
 from nextspeaker_service.cli.batch import cells
 from nextspeaker_service.cli.batch.columns import IGNORED, Column, Headings
 from nextspeaker_service.cli.batch.json_rows import parsed_json, row_from
-from nextspeaker_service.cli.batch.lines import Lines, is_fence
+from nextspeaker_service.cli.batch.lines import Lines, bad_byte_in, is_fence
 from nextspeaker_service.cli.batch.rows import BadRow, Row, RowAtLine
 
 _DELIMITERS = ",;\t|"
@@ -46,6 +46,8 @@ def table_rows(
     for (line, record), (next_line, _) in pairwise(chain(_records(header), [(0, None)])):
         if record is None:
             yield line, BadRow('a quoted cell is not closed where it ends; write "" for a " in one')
+        elif cause := bad_byte_in("".join(record)):
+            yield line, BadRow(cause)
         elif not next_line and any(record[1:]) and _TOTAL.fullmatch(record[0]):
             report.warn(line, "totals", "this is a row of totals, so it is skipped")
         else:

@@ -65,6 +65,9 @@ async def batch(
     decimal: Annotated[
         DecimalMark | None, Option(help="The decimal mark, for a cell such as 1,234.")
     ] = None,
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="The input's, such as utf-8 or shift-jis.")
+    ] = "",
     store: StoreFlag = DEFAULT_STORE,
     server: ServerFlag = "",
     config: ConfigFlag = None,
@@ -84,7 +87,7 @@ async def batch(
         else:
             target = graph_in_file(graph, settings)
         ledger = stack.enter_context(closing(Ledger()))
-        ledger.add_rows(rows_in(rows, target.variables, ignore or [], _MARKS[decimal]))
+        ledger.add_rows(rows_in(rows, target.variables, ignore or [], _MARKS[decimal], encoding))
         batch_id = stack.enter_context(file.claimed())
         if stale := take_earlier_results(
             file, ledger, target.version, on_graph_change, retry_failed=retry_failed
