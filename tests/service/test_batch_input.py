@@ -112,6 +112,12 @@ def test_what_is_skipped_is_said(capsys):
     ]
 
 
+def test_a_last_row_with_words_is_no_row_of_totals():
+    assert read("id,task\nTotal,Write to the oil company") == [
+        (2, Row(id="Total", task="Write to the oil company"))
+    ]
+
+
 def test_a_single_column_keeps_its_commas():
     assert read('task\nOne, two; three\n"Four, five"') == [
         (2, Row(task="One, two; three")),
@@ -164,9 +170,10 @@ def test_json_lines(encoding):
         ('["x"]', 'a row is a JSON object, such as {"task": "..."}'),
         ('{"task": "x", "task": "y"}', "'task' is given twice"),
         ('{"task": 3}', "expected `str`, got `int` - at `task`"),
+        ('{"labels": {"shop": 3}}', "the label 'shop' must be text; put quotes round it"),
         ("[" * 100_000, "this JSON is nested too deeply"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_line_fails_alone(line, cause):
     assert read(f"{line}\n{{}}", "in.jsonl") == [(1, BadRow(cause)), (2, Row())]

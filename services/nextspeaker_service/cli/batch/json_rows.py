@@ -36,6 +36,10 @@ def row_from(fields: dict[str, Any]) -> Row:
     for name, values in given.items():
         if isinstance(values, dict):
             given[name] = _without_nulls(values)
+    labels = given.get("labels")
+    for name, value in labels.items() if isinstance(labels, dict) else ():
+        if not isinstance(value, str):  # msgspec's own message would not say which
+            raise ValueError(f"the label {quoted(name)} must be text; put quotes round it")
     try:
         return msgspec.convert(json_value(given), Row)
     except msgspec.ValidationError as error:

@@ -48,7 +48,7 @@ def table_rows(
             yield line, BadRow('a quoted cell is not closed where it ends; write "" for a " in one')
         elif cause := bad_byte_in("".join(record)):
             yield line, BadRow(cause)
-        elif not next_line and any(record[1:]) and _TOTAL.fullmatch(record[0]):
+        elif not next_line and _is_totals(record):
             report.warn(line, "totals", "this is a row of totals, so it is skipped")
         else:
             yield line, _row_of(record, columns, known.variables, decimal_mark)
@@ -101,6 +101,12 @@ def _records(header: _Header) -> Iterator[tuple[int, list[str] | None]]:
         # Files that were joined repeat their header.
         if any(record) and record != own_headings and not is_fence(",".join(record)):
             yield start.number + 1, record
+
+
+def _is_totals(record: list[str]) -> bool:
+    """With other words in it, it is a row whose first cell happens to be "Total"."""
+    sums = [cell for cell in record[1:] if cell]
+    return bool(sums and _TOTAL.fullmatch(record[0])) and all(re.search(r"\d", it) for it in sums)
 
 
 def _reader(lines: Lines | list[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
