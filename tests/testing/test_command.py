@@ -11,6 +11,7 @@ from nextspeaker.testing.results import wilson_interval
 from nextspeaker_service.cli.testing.thresholds import percent
 from support.cases import write
 from support.processes import nextspeaker
+from support.remotes import HttpService
 
 DESK = """variables: {amount: 0}
 speakers:
@@ -200,19 +201,18 @@ async def test_init_keeps_tests_that_are_there():
     assert Path("graph.test.yaml").read_text() == "mine"
 
 
-async def test_what_is_really_called_is_warned_of(model):
-    graph = f"""speakers:
-      clerk: {{tools: [pay, refund, find_order]}}
-      bank: {{kind: remote, url: "{model.url}/chat/completions"}}
-    """.replace("\n    ", "\n")
-    tools = {"find_order": {"call": "till:find_order"}}
-    tools |= {it: {"http": f"{model.url}/{it}"} for it in ("pay", "refund")}
-    write("desk.yaml", f"{graph}tools: {json.dumps(tools)}")
-    model.will([b'{"text": "Paid"}'])
-    clerk = [{"calls": [{"tool": it} for it in tools]}, {"next": "bank"}]
-    case = {"says": {"clerk": clerk}, "results": {"refund": "Done"}, "stop_after": 2}
-    write("desk.test.yaml", {"cases": [case | {"expect": {"said": {"bank": "Paid"}}}]})
-    code, out, err = await nextspeaker("test", "--json")
+async def test_what_is_really_called_is_warned_of():
+    async with HttpService() as service:
+        service.will(service.says("Paid"))
+        tools = {it: {"http": f"{service.url}/{it}"} for it in ("pay", "refund")}
+        tools["find_order"] = {"call": "till:find_order"}
+        speakers = {"clerk": {"tools": list(tools)}, "bank": service.speaker()}
+        write("desk.yaml", {"speakers": speakers, "tools": tools})
+        clerk = [{"calls": [{"tool": it} for it in tools]}, {"next": "bank"}]
+        case = {"says": {"clerk": clerk}, "results": {"refund": "Done"}, "stop_after": 2}
+        write("desk.test.yaml", {"cases": [case | {"expect": {"said": {"bank": "Paid"}}}]})
+        code, out, err = await nextspeaker("test", "--json")
+    assert [it.target for it in service.received] == ["/pay", "/turn"]
     assert (code, [it["kind"] for it in objects(out)]) == (0, ["case", "coverage", "summary"])
     assert [it.partition(";")[0] for it in err.splitlines() if "real_call" in it] == [
         "desk.test.yaml:2: warning: this case really calls the tool 'pay'",
