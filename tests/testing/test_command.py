@@ -5,10 +5,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from typer import BadParameter
 
 from nextspeaker.testing.results import wilson_interval
+from nextspeaker_service.cli.testing.thresholds import percent
 from support.cases import write
 from support.processes import nextspeaker
+from support.remotes import HttpService
 
 DESK = """variables: {amount: 0}
 speakers:
@@ -86,6 +89,21 @@ async def test_coverage_adds_up_over_files_and_can_fail_the_run():
     *cases, coverage, summary = objects(out)
     assert (code, [it["passed"] for it in cases], summary["ok"]) == (0, [True, True], True)
     assert coverage["uncovered"] == [{"source": "approver", "target": "refund", "line": 12}]
+
+
+async def test_a_threshold_may_be_a_fraction():
+    code, out, _ = await nextspeaker("test", "--min-coverage", "0.9")
+    assert (code, "coverage is below --min-coverage 90%" in out) == (1, True)
+    code, _, err = await nextspeaker("test", "--min-pass-rate", "most")
+    assert (code, "such as 90" in err) == (2, True)
+
+
+def test_how_a_threshold_is_read():
+    read = {"90": 90, "90%": 90, "0.07": 7, "1.0": 100, "1%": 1, "0": 0}
+    assert {it: percent(it) for it in read} == read
+    for wrong in ("101", "-1", "nan", ""):
+        with pytest.raises(BadParameter):
+            percent(wrong)
 
 
 async def test_what_runs_nothing_does_not_pass():
@@ -181,3 +199,22 @@ async def test_init_keeps_tests_that_are_there():
     write("graph.test.yaml", "mine")
     assert (await nextspeaker("init")).code == 0
     assert Path("graph.test.yaml").read_text() == "mine"
+
+
+async def test_what_is_really_called_is_warned_of():
+    async with HttpService() as service:
+        service.will(service.says("Paid"))
+        tools = {it: {"http": f"{service.url}/{it}"} for it in ("pay", "refund")}
+        tools["find_order"] = {"call": "till:find_order"}
+        speakers = {"clerk": {"tools": list(tools)}, "bank": service.speaker()}
+        write("desk.yaml", {"speakers": speakers, "tools": tools})
+        clerk = [{"calls": [{"tool": it} for it in tools]}, {"next": "bank"}]
+        case = {"says": {"clerk": clerk}, "results": {"refund": "Done"}, "stop_after": 2}
+        write("desk.test.yaml", {"cases": [case | {"expect": {"said": {"bank": "Paid"}}}]})
+        code, out, err = await nextspeaker("test", "--json")
+    assert [it.target for it in service.received] == ["/pay", "/turn"]
+    assert (code, [it["kind"] for it in objects(out)]) == (0, ["case", "coverage", "summary"])
+    assert [it.partition(";")[0] for it in err.splitlines() if "real_call" in it] == [
+        "desk.test.yaml:2: warning: this case really calls the tool 'pay'",
+        "desk.test.yaml:2: warning: this case really calls the remote speaker 'bank'",
+    ]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from nextspeaker.api.hosting import json_value, quoted, suggest
-from nextspeaker_service.cli.batch.lines import Lines, is_fence
+from nextspeaker_service.cli.batch.lines import Lines, bad_byte_in, is_fence
 from nextspeaker_service.cli.batch.rows import FIELDS, BadRow, Row, RowAtLine
 
 
@@ -36,6 +36,10 @@ def row_from(fields: dict[str, Any]) -> Row:
     for name, values in given.items():
         if isinstance(values, dict):
             given[name] = _without_nulls(values)
+    labels = given.get("labels")
+    for name, value in labels.items() if isinstance(labels, dict) else ():
+        if not isinstance(value, str):  # msgspec's own message would not say which
+            raise ValueError(f"the label {quoted(name)} must be text; put quotes round it")
     try:
         return msgspec.convert(json_value(given), Row)
     except msgspec.ValidationError as error:
@@ -45,6 +49,8 @@ def row_from(fields: dict[str, Any]) -> Row:
 
 
 def _row_in(line: str, ignored: frozenset[str]) -> Row | BadRow:
+    if cause := bad_byte_in(line):
+        return BadRow(cause)
     try:
         fields = parsed_json(line)
     except ValueError as error:

@@ -41,6 +41,11 @@ class Summary:
         return 2 if self.problems else int(bool(self.failed or self.undercovered))
 
 
+def print_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        print(printable(str(problem)), file=sys.stderr)
+
+
 class JsonReport:
     def problems(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
@@ -73,8 +78,7 @@ class TextReport:
         self._file = ""
 
     def problems(self, problems: Iterable[Problem]) -> None:
-        for problem in problems:
-            print(printable(str(problem)), file=sys.stderr)
+        print_problems(problems)
 
     def case(self, row: Sequence[CaseResult]) -> None:
         if self._file != row[0].file:
@@ -92,7 +96,7 @@ class TextReport:
         if summary.coverage:
             _print("", *(line for it in summary.coverage for line in coverage_lines(it)))
         for it in summary.undercovered:
-            _print(f"{it.graph}: coverage is below --min-coverage {summary.min_coverage:g}")
+            _print(f"{it.graph}: coverage is below --min-coverage {summary.min_coverage:g}%")
         errors = sum(it.severity == "error" for it in summary.problems)
         mistakes = f", {counted(errors, 'mistake')} in files that were not run" * bool(errors)
         _print(f"{len(summary.results) - summary.failed} passed, {summary.failed} failed{mistakes}")
