@@ -9,7 +9,7 @@ BUF := npx --yes @bufbuild/buf@1.76.0
 PIP_FLAGS := --quiet --disable-pip-version-check
 
 .DEFAULT_GOAL := help
-.PHONY: help run serve web test test-live chaos bench lint format protos check-protos check-breaking released-protos pins clean
+.PHONY: help run serve web test test-live chaos bench bench-live lint format protos check-protos check-breaking released-protos pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,6 +34,9 @@ chaos: $(VENV)/.dev ## Kill, freeze and restart real servers and databases: FAUL
 
 bench: $(VENV)/.dev ## Measure everything in docs/performance.md, or just PARTS="peers long"; "recall" needs DATA
 	DATA="$(DATA)" PYTHONPATH=tests $(BIN)/python -u benchmarks/run.py $(PARTS)
+
+bench-live: $(VENV)/.dev ## Count the hints of the model at OPENAI_BASE_URL, on all suites or just SUITES="clinic"
+	PYTHONPATH=tests $(BIN)/python -u benchmarks/live.py $(SUITES)
 
 lint: $(VENV)/.dev ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check

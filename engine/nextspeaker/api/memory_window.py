@@ -13,7 +13,6 @@ from nextspeaker.conversation.visibility import PUBLIC, message_for
 from nextspeaker.errors import InvalidInputError
 from nextspeaker.memory.chat import Chat
 from nextspeaker.memory.parts import chat_json
-from nextspeaker.memory.prompts import cue_for
 from nextspeaker.memory.window import Entry
 from nextspeaker.plan.plan import Plan
 from nextspeaker.speakers.history import History
@@ -31,9 +30,9 @@ async def window(
         kept = kept._replace(entries=entries)
     summary = (await history.summary(state, viewer)).text if memory.kind == "summary" else ""
     if memory.format == "messages":
-        chat = Chat(cue_for(viewer))
+        chat = Chat(viewer)
         spoken = (Entry(it.seq, it.message) for it in kept.entries)  # without its tool calls
-        chat.recount(viewer, spoken, origin="")
+        chat.recount(spoken, origin="")
         text = json.dumps([chat_json(message) for message in chat.messages], ensure_ascii=False)
     else:
         text = kept.text(memory.format)

@@ -14,6 +14,7 @@ from nextspeaker.authoring.documents.tree import Where
 from nextspeaker.authoring.groups import Groups
 from nextspeaker.authoring.memory import ignored_size
 from nextspeaker.authoring.model_keys import check_model_keys
+from nextspeaker.authoring.prompt_keys import check_prompt_keys
 from nextspeaker.authoring.remotes import CONNECTION_KEYS, check_http_tool, check_remote_speaker
 from nextspeaker.authoring.spec import (
     FallbackSpec,
@@ -36,6 +37,7 @@ from nextspeaker.plan.plan import CODE_KINDS, Kind, Plan
 _ALL_BUT_GROUPS = tuple(kind for kind in get_args(Kind) if kind != "parallel")
 _KINDS_WITH_KEY: dict[str, tuple[Kind, ...]] = {
     "instructions": ("llm",),
+    "prompt": ("llm",),
     "model": ("llm",),
     "output_retries": ("llm",),
     "replies": ("script",),
@@ -92,6 +94,7 @@ def check_graph(
     check_tools(spec.tools, report)
     check_approvers(spec, roster, report)
     check_model_keys(spec, report)
+    check_prompt_keys(spec, report)
 
 
 def check_timeouts(spec: GraphSpec, roster: Roster, edges: Edges, report: Report) -> None:

@@ -25,6 +25,7 @@ from nextspeaker.authoring.spec import (
     LimitsSpec,
     ModelSpec,
     PricesSpec,
+    PromptSpec,
     RemoteSpec,
     RoutingSpec,
     SpeakerSpec,
@@ -71,6 +72,7 @@ _DEFAULT_MEMORY_OF_CODE = {
 _DEFAULT_TIMEOUT_OF_REMOTES = 60.0
 _DEFAULT_UNATTENDED_TURNS = 50
 _NO_MODEL_KEYS = ModelSpec.model_construct()
+_NO_PROMPT_KEYS = PromptSpec.model_construct()
 # What a fallback model takes over from the first, since it suits any model.
 _INHERITED_KEYS = (
     *("name", "provider", "temperature", "top_p", "seed", "max_output_tokens"),
@@ -116,6 +118,7 @@ def resolve(
         limits=_limits(spec.limits),
         memory=resolver.memory,
         selection_models=_models(spec.model) if spec.model else first_models,
+        wording=spec.prompt.replaced if spec.prompt else {},
         children=dict(children),
     )
 
@@ -184,6 +187,8 @@ class _Resolver:
             audience=audience,
             sets=tuple(self._variables.get(it.casefold(), it) for it in own.sets),
             instructions=own.instructions,
+            wording=own.prompt.replaced if own.prompt else {},
+            examples=layered(_NO_PROMPT_KEYS, self._spec.prompt, own.prompt).examples,
             models=_models(models) if models else (),
             tools=own.tools,
             knowledge=_knowledge(own.knowledge),

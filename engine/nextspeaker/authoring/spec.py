@@ -125,6 +125,28 @@ class RoutingSpec(Section):
     seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
 
 
+class PromptSpec(Section):
+    """Each replaces a part of the text that the engine adds to prompts. Empty text removes it."""
+
+    name: str | None = None
+    quoting: str | None = None
+    own_words: str | None = None
+    citing: str | None = None
+    hand_off: str | None = None
+    finish: str | None = None
+    approve: str | None = None
+    choose: str | None = None
+    cue: str | None = None
+    output: str | None = None
+    select: str | None = None
+    summary: str | None = None
+    examples: bool | None = None
+
+    @property
+    def replaced(self) -> dict[str, str]:
+        return {part: text for part, text in self if isinstance(text, str)}
+
+
 ModelKeys = Annotated[ModelSpec, shorthand_for("name")]
 
 
@@ -200,6 +222,7 @@ class SpeakerSpec(Section):
     description: str = ""
     routing: RoutingSpec | None = None
     instructions: Instructions = ""
+    prompt: PromptSpec | None = None
     output: dict[str, Json] | None = None
     output_schema: dict[str, Json] | None = None
     output_retries: RetryCount | None = None
@@ -301,6 +324,7 @@ class GraphSpec(Section):
     opening: str = ""
     model: ModelKeys | None = None
     memory: MemoryKeys | None = None
+    prompt: PromptSpec | None = None
     variables: dict[str, Json] = {}
     speakers: dict[str, SpeakerSpec]
     teams: dict[str, OneOrMany[str]] | None = None

@@ -7,28 +7,34 @@ a tool's result, and nothing empty.
 from collections.abc import Iterable
 
 from nextspeaker.conversation.values import Attachment
-from nextspeaker.memory.envelope import enveloped
+from nextspeaker.memory.envelope import enveloped, inert
 from nextspeaker.memory.files import images_in
+from nextspeaker.memory.hand_off import with_hint
 from nextspeaker.memory.parts import PromptMessage, PromptRole, Text
 from nextspeaker.memory.tool_uses import tool_use_messages
 from nextspeaker.memory.window import Entry
 
 
 class Chat:
-    def __init__(self, cue: str) -> None:
-        """`cue` fills in wherever the shape needs a message from the user, and there is none."""
-        self._cue = cue
+    def __init__(self, viewer: str, *, shows_hints: bool = False) -> None:
+        self._viewer = viewer
+        self._shows_hints = shows_hints
+        # For wherever the shape needs a message from the user, and there is none.
+        self._filler = f"It is your turn, {inert(viewer)}."
         self.messages: list[PromptMessage] = []
 
     def say(self, role: PromptRole, text: str) -> None:
         if not text:
             return
         if role == "assistant" and not self.messages:
-            self.say("user", self._cue)
+            self.say("user", self._filler)
         if self._last_role == role:
             self.messages[-1].parts.append(Text(text))
         else:
             self.messages.append(PromptMessage(role, [Text(text)]))
+
+    def ask(self, cue: str) -> None:
+        self.say("user", cue or ("" if self._last_role == "user" else self._filler))
 
     def quote(self, label: str, text: str) -> None:
         self.say("user", text and enveloped(label, text))
@@ -37,24 +43,27 @@ class Chat:
         """After the words of the user's that name them."""
         self.messages[-1].parts.extend(images_in(files))
 
-    def recount(self, viewer: str, entries: Iterable[Entry], origin: str) -> None:
+    def recount(self, entries: Iterable[Entry], origin: str) -> None:
         """Only the viewer's own turns are the assistant's."""
         for entry in entries:
-            if entry.message.speaker != viewer:
+            if entry.message.speaker != self._viewer:
                 self.say("user", entry.rendered("messages"))
                 if entry.message.attachments:
                     self.show(entry.message.attachments)
             elif entry.tool_uses:
                 self.use_tools(tool_use_messages(entry.tool_uses, origin, with_text=False))
                 silence = "(interrupted)" if entry.message.interrupted else "(done)"
-                self.say("assistant", entry.rendered() or silence)
+                self.say("assistant", self._own(entry) or silence)
             else:
-                self.say("assistant", entry.rendered())
+                self.say("assistant", self._own(entry))
 
     def use_tools(self, messages: Iterable[PromptMessage]) -> None:
-        if self._last_role != "user":
-            self.say("user", self._cue)
+        self.ask("")
         self.messages += messages
+
+    def _own(self, entry: Entry) -> str:
+        text = entry.rendered()
+        return with_hint(text, entry.next) if self._shows_hints and text and entry.next else text
 
     @property
     def _last_role(self) -> PromptRole | None:

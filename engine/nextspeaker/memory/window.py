@@ -1,5 +1,6 @@
 """The part of a history that one viewer is shown."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -37,6 +38,7 @@ class Entry:
     _stored: Message | None = None
     has_unopened_documents: bool = False
     was_moved: bool = False  # from its place in the log, so `seq` is a neighbour's
+    next: str = ""  # who got the floor after it
 
     @classmethod
     def of(cls, seq: int, message: Message) -> "Entry":
@@ -137,17 +139,7 @@ def fill_window(
         if entry.tool_uses and (not tools or (budget is not None and used + size + tools > budget)):
             if not message.text:
                 continue
-            entry, tools = (
-                Entry(
-                    entry.seq,
-                    message,
-                    (),
-                    entry._rendered,
-                    entry._stored,
-                    entry.has_unopened_documents,
-                ),
-                0,
-            )
+            entry, tools = dataclasses.replace(entry, tool_uses=()), 0
         kept.append(entry)
         used += size + tools
     return MemoryWindow(kept[::-1], used, cut=False)
@@ -162,7 +154,7 @@ def _long_and_new(left_out: Iterable[Entry], viewer: str, budget: int) -> Messag
 def _shortened(entry: Entry, most: int) -> Entry:
     text = tokens.shortened(entry.message.text, most)
     message = replace(entry.message, text=text, raw="", data={}, tokens=tokens.count(text))
-    return Entry(entry.seq, message, (), {}, entry._stored, entry.has_unopened_documents)
+    return dataclasses.replace(entry, message=message, tool_uses=(), _rendered={})
 
 
 def _own(message: Message) -> str:

@@ -182,6 +182,8 @@ class Speaker(_Part, frozen=True, kw_only=True):
     knowledge: Knowledge | None = None
     remote: Remote | None = None  # a remote speaker without one has the config's, named by `call`
     parallel_tools: bool = False
+    wording: dict[str, str] = {}  # the parts that it replaces, over the plan's
+    examples: bool | None = None  # whether it is shown examples of hints, if the graph says
 
     members: tuple[str, ...] = ()  # of a parallel speaker, which is also called a group
     join: int = 0  # how many of them must reply
@@ -231,6 +233,7 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
     limits: Limits
     memory: Memory  # for a reader who is not a speaker, such as the `select` step's model
     selection_models: tuple[Model, ...] = ()
+    wording: dict[str, str] = {}  # the parts of the engine's own text that it replaces
 
     # These two are not encoded: a plan is stored under its version, and each child under its own.
     version: str = ""

@@ -155,7 +155,10 @@ class Dialect:
             for message in messages:
                 if calls := message.get("tool_calls"):  # Gemini signs only a reply's first call
                     calls[0].setdefault("extra_content", _NO_SIGNATURE)
-        if not (request.model.system_role and self.takes_system):
+        if (
+            not (request.model.system_role and self.takes_system)
+            and messages[0]["role"] == "system"
+        ):
             system, first, *rest = messages
             if isinstance(content := first["content"], list):
                 return [

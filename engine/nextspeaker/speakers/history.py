@@ -172,7 +172,12 @@ class History:
     async def _reach_back(self, seq: int) -> None:
         async with self._reading:
             while self._first > max(seq, 1):
-                self._first, earlier = await self._read_before(self._first, self._first - seq)
+                border = self._first
+                self._first, earlier = await self._read_before(border, border - seq)
+                if handoff := (await self._read(EventQuery(after_seq=border - 1, limit=1)))[
+                    0
+                ].handoff:
+                    earlier.add_handoff(handoff)
                 self._held.entries[:0] = earlier.entries
 
     async def _read_before(self, seq: int, wanted: int = 0) -> tuple[int, Stretch]:

@@ -42,9 +42,10 @@ class Stretch:
                 self._add_message(Entry.of(event.seq, body))
             case Handoff():
                 self.unfinished.clear()
+                self.add_handoff(body)
             case GraphChanged():  # the new version has its own collections and its own `output`
-                turn = self.unfinished[body.speaker]
-                turn.rejected = turn.retrieved = None
+                for turn in self.unfinished.values():
+                    turn.rejected = turn.retrieved = None
             case ToolCalled() | ToolReturned():
                 turn = self.unfinished[body.speaker]
                 is_late = isinstance(body, ToolReturned) and not turn.tool_uses
@@ -61,6 +62,12 @@ class Stretch:
                     turn.unspoken.append(Entry(event.seq, silence, uses))
                 restart = Unfinished(interrupted_uses=uses, unspoken=turn.unspoken)
                 self.unfinished[body.speaker] = restart
+
+    def add_handoff(self, handoff: Handoff) -> None:
+        """Posts out of turn may lie after the message that it follows."""
+        turns = (entry for entry in reversed(self.entries) if entry.stored.turn)
+        if (last := next(turns, None)) and last.stored.speaker == handoff.speaker and not last.next:
+            last.next = handoff.next
 
     def _add_message(self, entry: Entry) -> None:
         message, entries = entry.stored, self.entries

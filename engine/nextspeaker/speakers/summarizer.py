@@ -11,7 +11,7 @@ from nextspeaker.conversation.events import Summarized
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.values import NO_USAGE
 from nextspeaker.conversation.visibility import OPERATOR, PUBLIC, hears
-from nextspeaker.memory.prompts import summary_prompt
+from nextspeaker.memory.prompts import summary_prompt, wording_of
 from nextspeaker.memory.window import Entry, MemoryWindow, fill_window
 from nextspeaker.plan.plan import FULL_MEMORY
 from nextspeaker.providers.calls import ModelRequest, Unwatched
@@ -47,6 +47,7 @@ class Backlog:
     def __init__(self, context: TurnContext, earlier: Summarized, entries: list[Entry]) -> None:
         self._earlier = earlier
         self._entries = entries
+        self._wording = wording_of(context.plan, context.state.speaker)
         self._max_reply_bytes = context.services.limits.message_bytes
         self.max_tokens = max(context.memory.max_tokens // 4, _SHORTEST_SUMMARY)
         self.through_seq = 0  # the last message in the latest request
@@ -74,7 +75,9 @@ class Backlog:
         return cls(context, earlier, entries)
 
     async def request(self, target: Target) -> ModelRequest:
-        prompt = partial(summary_prompt, self._earlier.text, max_tokens=self.max_tokens)
+        prompt = partial(
+            summary_prompt, self._wording, self._earlier.text, max_tokens=self.max_tokens
+        )
         return await fitted_request(
             target, self._oldest, prompt, max_reply_bytes=self._max_reply_bytes
         )

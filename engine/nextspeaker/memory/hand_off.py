@@ -1,0 +1,101 @@
+"""How a model is told to hand off with a hint.
+
+A small model hardly follows a description of the form, but copies turns that look like its own. So
+a speaker is shown examples, and its own past turns with their hints.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from nextspeaker.memory.envelope import enveloped, inert
+from nextspeaker.memory.parts import PromptMessage, says
+from nextspeaker.plan.names import END
+from nextspeaker.plan.plan import Plan
+from nextspeaker.plan.wording import Wording
+
+_ABOUT_EXAMPLES = "The first exchanges are only examples of that line."
+# With fewer described speakers than this, choosing is seldom the job, and their examples would only
+# make replies duller. With more, they would crowd a small context.
+_SPEAKERS_WITH_EXAMPLES = range(3, 9)
+
+
+class HandOff:
+    """What holds in every turn goes before the history, and what holds only now goes after it."""
+
+    def __init__(self, plan: Plan, speaker: str, allowed: Sequence[str], wording: Wording) -> None:
+        self._plan, self._wording, keys = plan, wording, plan.speakers[speaker]
+        edges = plan.edges[speaker] if keys.routing.hints and not keys.output else {}
+        self._allowed = [name for name in allowed if name in edges]
+        self._always = [
+            name
+            for name in self._allowed
+            if any(not edge.when and edge.max is None for edge in edges[name])
+        ]
+        self._is_gate = speaker in plan.gates
+        self._may_name = any(name != END for name in edges)
+        # A chat between two needs no hint to go on, so its history is left as it was said.
+        self.is_rehearsed = self._may_name and bool(keys.examples or len(plan.speakers) > 2)
+        # Examples with no call and no citation would teach it to do without them.
+        suits_examples = not (keys.tools or keys.knowledge)
+        self.has_examples = self.is_rehearsed and (
+            suits_examples if keys.examples is None else keys.examples
+        )
+
+    def rules(self) -> list[str]:
+        if not self._may_name:
+            return []
+        how = self._wording("hand_off", choices=self._choices(self._always))
+        return [how, self._how_to_end(self._always), _ABOUT_EXAMPLES * self.has_examples]
+
+    def examples(self) -> Iterator[PromptMessage]:
+        if not self.has_examples:
+            return
+        names = _speakers_in(self._always)
+        described = {name: text for name in names if (text := self._description(name))}
+        if len(described) in _SPEAKERS_WITH_EXAMPLES:
+            for name, text in described.items():
+                reply = f"I see that this is about {text[0].lower()}{text[1:].rstrip('.')}."
+                yield from self._example(text, names, with_hint(inert(reply), name))
+        # Last, since it is the one that answers, and does not just sort.
+        reply = with_hint("Then it is time for a meal.", "cook")
+        yield from self._example("I am getting hungry.", ["driver", "cook"], reply)
+
+    def cue(self) -> str:
+        """What ends the prompt. Without it, a small model carries on quoting."""
+        names = _speakers_in(self._allowed)
+        if not names:
+            must_say_so = self._is_gate and END in self._allowed
+            lines = [self._wording("cue"), self._wording("approve") * must_say_so]
+        else:
+            for_now = [name for name in self._allowed if name not in self._always]
+            choices = self._choices(for_now)
+            ask = self._question(names) if self.is_rehearsed or choices else self._wording("cue")
+            lines = [choices, self._how_to_end(for_now), ask]
+        return "\n".join(filter(None, lines))
+
+    def _how_to_end(self, names: Sequence[str]) -> str:
+        """A small model that finds END among the names ends half of its conversations at once."""
+        return self._wording("finish") if END in names else ""
+
+    def _example(self, message: str, names: Sequence[str], reply: str) -> list[PromptMessage]:
+        asked = says("user", enveloped("Example", message), self._question(names))
+        return [asked, says("assistant", reply)]
+
+    def _question(self, names: Sequence[str]) -> str:
+        *others, last = names
+        listed = f"{', '.join(others)} or {last}" if others else last
+        return self._wording("choose", names=inert(listed))
+
+    def _choices(self, names: Sequence[str]) -> str:
+        lines = ((self._description(name), f"NEXT: {name}") for name in _speakers_in(names))
+        return inert("\n".join(f"- {' -> '.join(filter(None, parts))}" for parts in lines))
+
+    def _description(self, name: str) -> str:
+        return " ".join(self._plan.speakers[name].description.split())
+
+
+def with_hint(reply: str, name: str) -> str:
+    return f"{reply}\nNEXT: {inert(name)}"
+
+
+def _speakers_in(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name != END]
