@@ -72,9 +72,9 @@ def test_a_window_is_a_suffix_of_what_is_heard_within_its_budget(history, viewer
 
 @given(histories, names, memories)
 def test_any_window_makes_a_chat_that_strict_templates_accept(history, viewer, memory):
-    chat = Chat("Go.")
+    chat = Chat(viewer)
     window = fill_window(reversed(history), viewer, replace(memory, format="messages"))
-    chat.recount(viewer, window.entries, "here")
+    chat.recount(window.entries, "here")
     chat.use_tools([])
     messages = [chat_json(message) for message in chat.messages]
     roles = {"user": "U", "tool": "T", "assistant": "A"}

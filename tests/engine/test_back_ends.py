@@ -119,7 +119,9 @@ async def test_a_stated_context_is_kept_to(engine, model):
     model.will("Ok.")
     await long_history(engine, model={"context_tokens": 512})
     assert quirks.prompt_tokens(model.requests[0]) <= 512
-    assert all(words in model.prompt(0) for words in ("Be kind.", "Count.", "- me", "Number 49."))
+    assert all(
+        words in model.prompt(0) for words in ("Be kind.", "Count.", "- NEXT: me", "Number 49.")
+    )
 
 
 @pytest.mark.parametrize("server", quirks.OVERFLOWS)

@@ -52,7 +52,7 @@ async def test_a_model_is_not_offered_a_closed_edge(engine, model):
     model.will("TERMINATE")
     edges = {"a": [{"to": "shut", "when": "turns > 1"}, {"to": "maybe", "when": "text == 'x'"}]}
     await play(engine, graph_of(models("a", "shut", "maybe"), transitions=edges))
-    assert ("- maybe" in model.prompt(), "shut" in model.prompt()) == (True, False)
+    assert ("- NEXT: maybe" in model.prompt(), "shut" in model.prompt()) == (True, False)
 
 
 async def test_a_post_can_open_an_edge_with_its_variables(engine):

@@ -26,10 +26,10 @@ async def test_a_legal_hint_costs_one_call_a_turn(engine, model):
     events = await play(engine, graph, task="Greet.")
     assert spoke(events) == ["Night Nurse", "审稿人", "Night Nurse"]
     assert events[-1].ended.usage == Usage(input_tokens=30, output_tokens=15, model_calls=3)
-    assert model.requests[-1]["messages"][1:] == [
+    assert model.requests[-1]["messages"][3:] == [  # after one example
         {"role": "user", "content": "The task: «Greet.»"},
-        {"role": "assistant", "content": "Hello."},
-        {"role": "user", "content": "审稿人: «你好。»\n\nIt is your turn, Night Nurse."},
+        {"role": "assistant", "content": "Hello.\nNEXT: 审稿人"},
+        {"role": "user", "content": "审稿人: «你好。»\n\nNEXT can be 审稿人 or other."},
     ]
 
 
@@ -39,7 +39,7 @@ async def test_a_model_is_told_whom_it_may_name(engine, model):
     graph = graph_of(speakers, transitions={"a": "b"}, variables={"what": "sheep"})
     await play(engine, graph, variables={"what": "{{what}} goats"})
     assert "Count {{what}} goats." in model.prompt()
-    assert "- b: Adds" in model.prompt()
+    assert "- Adds -> NEXT: b" in model.prompt()
     assert "far" not in model.prompt()
 
 

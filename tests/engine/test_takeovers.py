@@ -50,7 +50,8 @@ async def test_the_model_stops_a_person_answers_and_the_model_goes_on_from_there
     ]
     assert bodies(events, "message")[0].interrupted
     assert [it["content"] for it in model.requests[1]["messages"] if it["role"] == "assistant"] == [
-        "We refund\n\nWe do not."
+        "Then it is time for a meal.\nNEXT: cook",
+        "We refund\n\nWe do not.\nNEXT: me",
     ]
 
 

@@ -6,8 +6,9 @@ a speaker is shown examples, and its own past turns with their hints.
 
 from collections.abc import Iterator, Sequence
 
+from nextspeaker.base import tokens
 from nextspeaker.memory.envelope import enveloped, inert
-from nextspeaker.memory.parts import PromptMessage, says
+from nextspeaker.memory.parts import PromptMessage, chat_json, says
 from nextspeaker.plan.names import END
 from nextspeaker.plan.plan import Plan
 from nextspeaker.plan.wording import Wording
@@ -16,12 +17,16 @@ _ABOUT_EXAMPLES = "The first exchanges are only examples of that line."
 # With fewer described speakers than this, choosing is seldom the job, and their examples would only
 # make replies duller. With more, they would crowd a small context.
 _SPEAKERS_WITH_EXAMPLES = range(3, 9)
+_ROOM_FOR_EXAMPLES = 4  # they may take one token in so many
 
 
 class HandOff:
     """What holds in every turn goes before the history, and what holds only now goes after it."""
 
-    def __init__(self, plan: Plan, speaker: str, allowed: Sequence[str], wording: Wording) -> None:
+    def __init__(
+        self, plan: Plan, speaker: str, allowed: Sequence[str], wording: Wording, room: int | None
+    ) -> None:
+        """`room` is how many tokens the whole prompt may take, if that is known."""
         self._plan, self._wording, keys = plan, wording, plan.speakers[speaker]
         edges = plan.edges[speaker] if keys.routing.hints and not keys.output else {}
         self._allowed = [name for name in allowed if name in edges]
@@ -35,29 +40,16 @@ class HandOff:
         # A chat between two needs no hint to go on, so its history is left as it was said.
         self.is_rehearsed = self._may_name and bool(keys.examples or len(plan.speakers) > 2)
         # Examples with no call and no citation would teach it to do without them.
-        suits_examples = not (keys.tools or keys.knowledge)
-        self.has_examples = self.is_rehearsed and (
-            suits_examples if keys.examples is None else keys.examples
-        )
+        wanted = not (keys.tools or keys.knowledge) if keys.examples is None else keys.examples
+        self.examples = list(self._examples()) if self.is_rehearsed and wanted else []
+        if room and _tokens_in(self.examples) > room // _ROOM_FOR_EXAMPLES:
+            self.examples = []
 
     def rules(self) -> list[str]:
         if not self._may_name:
             return []
         how = self._wording("hand_off", choices=self._choices(self._always))
-        return [how, self._how_to_end(self._always), _ABOUT_EXAMPLES * self.has_examples]
-
-    def examples(self) -> Iterator[PromptMessage]:
-        if not self.has_examples:
-            return
-        names = _speakers_in(self._always)
-        described = {name: text for name in names if (text := self._description(name))}
-        if len(described) in _SPEAKERS_WITH_EXAMPLES:
-            for name, text in described.items():
-                reply = f"I see that this is about {text[0].lower()}{text[1:].rstrip('.')}."
-                yield from self._example(text, names, with_hint(inert(reply), name))
-        # Last, since it is the one that answers, and does not just sort.
-        reply = with_hint("Then it is time for a meal.", "cook")
-        yield from self._example("I am getting hungry.", ["driver", "cook"], reply)
+        return [how, self._how_to_end(self._always), _ABOUT_EXAMPLES if self.examples else ""]
 
     def cue(self) -> str:
         """What ends the prompt. Without it, a small model carries on quoting."""
@@ -75,6 +67,17 @@ class HandOff:
     def _how_to_end(self, names: Sequence[str]) -> str:
         """A small model that finds END among the names ends half of its conversations at once."""
         return self._wording("finish") if END in names else ""
+
+    def _examples(self) -> Iterator[PromptMessage]:
+        names = _speakers_in(self._always)
+        described = {name: text for name in names if (text := self._description(name))}
+        if len(described) in _SPEAKERS_WITH_EXAMPLES:
+            for name, text in described.items():
+                reply = f"I see that this is about {text[0].lower()}{text[1:].rstrip('.')}."
+                yield from self._example(text, names, with_hint(inert(reply), name))
+        # Last, since it is the one that answers, and does not just sort.
+        reply = with_hint("Then it is time for a meal.", "cook")
+        yield from self._example("I am getting hungry.", ["driver", "cook"], reply)
 
     def _example(self, message: str, names: Sequence[str], reply: str) -> list[PromptMessage]:
         asked = says("user", enveloped("Example", message), self._question(names))
@@ -99,3 +102,7 @@ def with_hint(reply: str, name: str) -> str:
 
 def _speakers_in(names: Sequence[str]) -> list[str]:
     return [name for name in names if name != END]
+
+
+def _tokens_in(messages: Sequence[PromptMessage]) -> int:
+    return sum(tokens.count(chat_json(message)["content"]) for message in messages)

@@ -39,6 +39,7 @@ def speaker_prompt(
     summary: str,
     tool_uses: ToolUses,
     origin: str,
+    room: int | None = None,
     task_attachments: Sequence[Attachment] = (),
     sees_images: bool = True,
     schema: Schema | None = None,
@@ -54,7 +55,7 @@ def speaker_prompt(
     }
     found = findings.text(state.id, window)
     wording, allowed = wording_of(plan, speaker), open_edges.allowed(plan, state)
-    hand_off = HandOff(plan, speaker, allowed, wording)
+    hand_off = HandOff(plan, speaker, allowed, wording, room)
     chat, cue = Chat(speaker, shows_hints=hand_off.is_rehearsed), hand_off.cue()
     chat.quote(TASK, task)
     if task_attachments:
@@ -89,7 +90,7 @@ def speaker_prompt(
         chat.say("user", f"That cannot be used: {inert(rejected.detail)}. {_ONLY_JSON}")
     own = fill(instructions, values).strip()
     quoting = wording("quoting") if format == "messages" else ""
-    own_words = wording("own_words") if format == "messages" and not hand_off.has_examples else ""
+    own_words = wording("own_words") if format == "messages" and not hand_off.examples else ""
     citing = wording("citing") if findings.passages else ""
     if schema:  # a small model follows what it read last, which should be the author's words
         rest = [quoting, citing, _how_to_reply(plan, wording, schema, allowed), own]
@@ -97,7 +98,7 @@ def speaker_prompt(
         rest = [quoting, own_words, *hand_off.rules(), citing, own]
     else:
         rest = [own, quoting, own_words, *hand_off.rules(), citing]
-    return _with_system([wording("name"), *rest], [*hand_off.examples(), *chat.messages])
+    return _with_system([wording("name"), *rest], [*hand_off.examples, *chat.messages])
 
 
 def wording_of(plan: Plan, speaker: str) -> Wording:

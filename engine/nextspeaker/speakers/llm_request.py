@@ -52,6 +52,7 @@ async def request_for(
         summary=summary,
         tool_uses=tool_loop.told_to_stop(tool_uses) if is_stuck else tool_uses,
         origin=target.origin,
+        room=target.prompt_tokens,
         sees_images=not model.text_only,
         schema=schema,
         rejected=context.unfinished.rejected,
