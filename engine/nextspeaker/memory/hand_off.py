@@ -69,15 +69,15 @@ class HandOff:
         return self._wording("finish") if END in names else ""
 
     def _examples(self) -> Iterator[PromptMessage]:
+        """The first answers what was said. The others only sort it."""
+        reply = with_hint("Then it is time for a meal.", "cook")
+        yield from self._example("I am getting hungry.", ["driver", "cook"], reply)
         names = _speakers_in(self._always)
         described = {name: text for name in names if (text := self._description(name))}
         if len(described) in _SPEAKERS_WITH_EXAMPLES:
             for name, text in described.items():
                 reply = f"I see that this is about {text[0].lower()}{text[1:].rstrip('.')}."
                 yield from self._example(text, names, with_hint(inert(reply), name))
-        # Last, since it is the one that answers, and does not just sort.
-        reply = with_hint("Then it is time for a meal.", "cook")
-        yield from self._example("I am getting hungry.", ["driver", "cook"], reply)
 
     def _example(self, message: str, names: Sequence[str], reply: str) -> list[PromptMessage]:
         asked = says("user", enveloped("Example", message), self._question(names))
