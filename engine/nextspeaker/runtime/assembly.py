@@ -43,12 +43,14 @@ def speaker_services(
     offered_tools = {name: resolve_tool(tool) for name, tool in config.tools.items()}
     offered_remotes = {name: resolve_remote(keys) for name, keys in config.remotes.items()}
     remotes = Remotes(offered_remotes, config.input_limits, tracing)
+    toolbox = Toolbox(offered_tools, functions, remotes, config.input_limits)
     return SpeakerServices(
         providers=providers,
         model_caller=ModelCaller(providers, tracing, on_first_token),
         functions=functions,
         remotes=remotes,
-        toolbox=Toolbox(offered_tools, functions, remotes, config.input_limits),
+        toolbox=toolbox,
+        tools_of=toolbox.tools_of,
         knowledge=knowledge,
         limits=config.input_limits,
         tracing=tracing,

@@ -68,9 +68,8 @@ async def speak(context: TurnContext) -> StepResult:
 
 async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[ToolCalled]]:
     """The speaker's tools, and the calls that this turn has made so far."""
-    toolbox, speaker = context.services.toolbox, context.state.speaker
     calls = calls_so_far(context)
-    tools = await toolbox.tools_of(context.plan, context.bindings, speaker)
+    tools = await context.services.tools_of(context.plan, context.bindings, context.state.speaker)
     # What the model writes along with its calls is the start of its message.
     context.draft.continue_from([call.raw for call in calls if call.raw])
     return tools, calls

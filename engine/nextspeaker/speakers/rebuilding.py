@@ -70,7 +70,7 @@ async def _reply_request(context: TurnContext, target: Target, notes: list[str])
         summary = (await context.history.summary(context.state, speaker)).text
     tools: dict[str, Tool] = {}
     try:
-        tools = await context.services.toolbox.tools_of(context.plan, context.bindings, speaker)
+        tools = await context.services.tools_of(context.plan, context.bindings, speaker)
     except (ToolsUnavailableError, NextspeakerError) as error:
         notes.append(f"its tools are missing here: {error}")
     request = await request_for(context, summary, tools, target)

@@ -1,15 +1,18 @@
 """What all of an engine's speakers share."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from nextspeaker.authoring.compiled import CompiledGraph
+from nextspeaker.authoring.compiled import Bindings, CompiledGraph
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.knowledge.knowledge_base import KnowledgeBase
+from nextspeaker.plan.plan import Plan
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.model_caller import ModelCaller
 from nextspeaker.remotes.directory import Remotes
 from nextspeaker.tools.functions import Functions
+from nextspeaker.tools.tool import Tool
 from nextspeaker.tools.toolbox import Toolbox
 
 
@@ -20,6 +23,8 @@ class SpeakerServices:
     functions: Functions
     remotes: Remotes
     toolbox: Toolbox
+    # The toolbox's own, unless a test case stands in for some tools.
+    tools_of: Callable[[Plan, Bindings, str], Awaitable[dict[str, Tool]]]
     knowledge: KnowledgeBase
     limits: InputLimits
     tracing: Tracing

@@ -20,18 +20,18 @@ from nextspeaker.tools.toolbox import Toolbox, ToolEntry
 _ANY_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": True}
 
 
-class ScriptedTools(Toolbox):
+class ScriptedTools:
     """A stand-in keeps its tool's approval, and where that is known, its signature."""
 
     def __init__(self, real: Toolbox, script: Script, part: Part) -> None:
-        vars(self).update(vars(real))  # one cache of imports, and one session with each server
+        self._real = real
         self._script = script
         self._is_live = script.live and not script.speaks_for(part)
         self._called = script.tools_called_by(part)
 
     async def tools_of(self, plan: Plan, bindings: Bindings, speaker: str) -> dict[str, Tool]:
         names = dict.fromkeys(plan.speakers[speaker].tools)
-        entries = [self.entry(plan, bindings, name) for name in names]
+        entries = [self._real.entry(plan, bindings, name) for name in names]
         stand_ins = {
             entry.name: self._stand_in(entry.name, entry, await self._described(entry, bindings))
             for entry in entries
@@ -53,7 +53,7 @@ class ScriptedTools(Toolbox):
             if (it.source.mcp and wants_more)
             or (it.name not in stood_in_for and (self._is_live or it.name in self._called))
         ]
-        tools = await self.tools_named(plan, bindings, real) | stand_ins
+        tools = await self._real.tools_named(plan, bindings, real) | stand_ins
         # An MCP tool's name cannot be checked when the file is read.
         declared = {name for one in self._script.cast.plans.values() for name in one.tools}
         for name in sorted(wants_more - tools.keys() - declared):
@@ -66,7 +66,7 @@ class ScriptedTools(Toolbox):
             keyless = structs.replace(entry.source, http=structs.replace(http, api_key_env=""))
             entry = entry._replace(source=keyless)
         try:
-            [tool] = await self.tools_in(entry, bindings)
+            [tool] = await self._real.tools_in(entry, bindings)
         except RefusedError:
             if self._is_live:
                 raise

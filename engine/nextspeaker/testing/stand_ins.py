@@ -32,7 +32,7 @@ async def take_scripted_step(script: Script, part: Part, context: TurnContext) -
             _answer_with(partial(_selection, script, part, context), script, context)
     elif speaker.kind == "llm":
         tools = ScriptedTools(context.services.toolbox, script, part)
-        context.services = replace(context.services, toolbox=tools)
+        context.services = replace(context.services, tools_of=tools.tools_of)
         if script.speaks_for(part) or not script.live:
             _answer_with(lambda: completion_of(_reply(script, part), speaker), script, context)
     elif script.speaks_for(part) and isinstance(state.phase, Speaking):
