@@ -103,7 +103,8 @@ async def kill_at_every_commit(store, graph, scene):
 
 def transcript(events):
     """Without what a crash may change: its usage, and `seq`, which depends on who was quickest."""
-    return [replace(it, usage=Usage(), unheard_from=0) for it in bodies(events, "message")]
+    messages = bodies(events, "message")  # `sent` holds a `seq` too
+    return [replace(it, usage=Usage(), unheard_from=0, sent="") for it in messages]
 
 
 def code_calls():
@@ -162,6 +163,8 @@ async def test_a_parallel_turn_gives_the_same_transcript_and_asks_nobody_twice(
         events = await crash_scenes.parallel_turn(server.client, name)
         assert transcript(events) == transcript(whole), name
         assert sorted(outline(events)) == sorted(outline(whole)), name
+        prompt = await server.client.get_prompt(name, 1)
+        assert (len(prompt.requests), prompt.exact) == (3, True), name
         asked = {asker(it) for it in model.requests[requests_before:] if f"<{name}>" in str(it)}
         asked |= {what for it, what, _ in code_calls()[calls_before:] if it == name}
         assert asked == finished["after-11"] - finished[name] - {"team"}, name

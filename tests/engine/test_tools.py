@@ -55,7 +55,8 @@ async def test_results_are_stored_before_the_floor_moves_and_stay_private(engine
         "Oh. NEXT: a",
         "TERMINATE",
     )
-    events = await play(engine, graph_of({"a": {"tools": add}, "b": {}, "c": {}}))
+    graph = graph_of({"a": {"tools": add}, "b": {}, "c": {}}, prompt={"examples": False})
+    events = await play(engine, graph)
     assert outline(events)[:8] == [
         "a calls add",
         "a calls add",

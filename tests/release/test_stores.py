@@ -14,11 +14,38 @@ from support.stores import is_postgres, on_both_stores, query
 
 pytestmark = on_both_stores
 
+ADDED_PARAGRAPHS = (
+    "What others say",
+    "End your reply",
+    "Quoted words",
+    "Write only",
+    "End each reply",
+)
+ADDED_ENDINGS = re.compile(
+    r"\n\nIt is your turn, \w+\.$|\n\n(- NEXT: \w+\n)*NEXT can be .*$|\nNEXT: \w+$"
+)
+
 
 @pytest.fixture
 def known(request, store):
     restore(request, store, recorded_bytes(store))
     return json.loads(recorded_bytes(store, ".json"))
+
+
+def apart_from_wording(request):
+    """A speaker's request, with the names that it offers in place of the engine's own words."""
+    body = json.loads(request)
+    system, *messages = body["messages"]
+    if not system["content"].startswith("Your name is"):
+        return request
+    offered = re.findall(
+        r"(?m)^- (?:NEXT: )?(\w+)$", "\n".join(it["content"] or "" for it in body["messages"])
+    )
+    own = [it for it in system["content"].split("\n\n") if not it.startswith(ADDED_PARAGRAPHS)]
+    system["content"] = [own, sorted(offered)]
+    for message in messages:
+        message["content"] = ADDED_ENDINGS.sub("", message["content"] or "")
+    return json.dumps(body)
 
 
 async def test_it_opens_whole(store, known):
@@ -39,7 +66,8 @@ async def test_every_conversation_goes_on_to_the_same_end_with_the_same_prompts(
             assert now["usage"]["model_calls"] == was["usage"]["model_calls"] + lost_calls
             was["usage"] |= {key: now["usage"][key] for key in ("model_calls", "input_tokens")}
     assert as_far_as(found["logs"], known["logs"]) == known["logs"]
-    assert found["requests"] == known["requests"]
+    now, was = (sorted(map(apart_from_wording, it["requests"])) for it in (found, known))
+    assert now == was
 
 
 async def test_code_is_found_in_the_folder_that_the_release_stored(store, known, model):
