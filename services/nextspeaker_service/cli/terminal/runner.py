@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 import sys
+from functools import partial
 from typing import Any
 
 from nextspeaker import (
@@ -168,7 +169,8 @@ class Runner:
         if waiting.reason is WaitReason.HANDOFF and answer.next:
             await self._engine.hand_off(asked.id, answer.next)
             return
-        await self._engine.post(
+        post = partial(
+            self._engine.post,
             self.id,
             answer.text,
             speaker=seating.seat,
@@ -179,6 +181,12 @@ class Runner:
             attachments=person.attachments,
             expected_turn=waiting.turn,
         )
+        try:
+            await post()
+        except AbortedError as error:
+            if error.reason != "WRONG_TURN" or seating.has_floor(waiting):
+                raise
+            await post(keep_floor=True)  # a member that has answered can only add a note
         person.attachments.clear()
         if not seating.has_floor(waiting):
             is_queued = await has_queued(self._engine, asked.id, seating.seat)
