@@ -34,7 +34,8 @@ class Chat:
             self.messages.append(PromptMessage(role, [Text(text)]))
 
     def ask(self, cue: str) -> None:
-        self.say("user", cue or ("" if self._last_role == "user" else self._filler))
+        self.say("user", cue)
+        self._end_with_user()
 
     def quote(self, label: str, text: str) -> None:
         self.say("user", text and enveloped(label, text))
@@ -58,8 +59,12 @@ class Chat:
                 self.say("assistant", self._own(entry))
 
     def use_tools(self, messages: Iterable[PromptMessage]) -> None:
-        self.ask("")
+        self._end_with_user()
         self.messages += messages
+
+    def _end_with_user(self) -> None:
+        if self._last_role != "user":
+            self.say("user", self._filler)
 
     def _own(self, entry: Entry) -> str:
         text = entry.rendered()
