@@ -1,5 +1,6 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
 import structlog
@@ -10,6 +11,7 @@ from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
 from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
+from support.node import installed_copy
 from support.postgres import Cluster, find_binaries, find_binaries_with_pgvector
 from support.processes import Servers, missing
 from support.receiver import SECRET, Receiver
@@ -122,3 +124,9 @@ async def receiver(monkeypatch):
 def release(tmp_path_factory):
     """The PYTHONPATH of the last release's code."""
     return unpack_release(tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="session")
+def node_clients(tmp_path_factory):
+    """A copy of tests/node, with its packages installed."""
+    return installed_copy(Path(__file__).parent / "node", tmp_path_factory.mktemp("js") / "clients")

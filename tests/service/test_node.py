@@ -3,9 +3,6 @@
 import asyncio
 import base64
 import json
-import shutil
-import subprocess
-from asyncio.subprocess import PIPE
 from pathlib import Path
 
 import aiohttp
@@ -26,7 +23,8 @@ from support.conversations import (
 )
 from support.group_graphs import group
 from support.model_server import Gate, Refusal, calls, says
-from support.processes import finish, missing
+from support.node import installed_copy, node
+from support.processes import finish
 
 PROTOS = EXAMPLES.parent / "protos"
 KEY = "the-desks-key"
@@ -34,16 +32,8 @@ KEY = "the-desks-key"
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    npm, folder = shutil.which("npm") or missing("Node.js"), tmp_path_factory.mktemp("js") / "node"
     source = EXAMPLES.parent / "clients" / "node"
-    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("node_modules"))
-    subprocess.run([npm, "install", "--no-audit", "--no-fund"], cwd=folder, check=True)
-    return folder
-
-
-def node(*arguments):
-    command = map(str, arguments)
-    return asyncio.create_subprocess_exec("node", *command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+    return installed_copy(source, tmp_path_factory.mktemp("js") / "node")
 
 
 class Desk:
