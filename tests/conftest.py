@@ -1,6 +1,8 @@
 import os
 import socket
+from contextlib import AsyncExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import structlog
@@ -9,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from nextspeaker import Engine
 from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
+from support import credentials
 from support.conversations import QUICK_RETRIES
 from support.model_server import ModelServer
 from support.node import installed_copy
@@ -130,3 +133,17 @@ def release(tmp_path_factory):
 def node_clients(tmp_path_factory):
     """A copy of tests/node, with its packages installed."""
     return installed_copy(Path(__file__).parent / "node", tmp_path_factory.mktemp("js") / "clients")
+
+
+@pytest.fixture
+async def front(model, store, monkeypatch):
+    """Starts a server with an HTTP side in this process. Gives its `url` and its `engine`."""
+    monkeypatch.setenv("JWT_SECRET", credentials.SECRET)
+    async with AsyncExitStack() as stack:
+
+        async def start(*graphs, **config):
+            engine = Engine(store, graphs=graphs, config=QUICK_RETRIES | config, recover=True)
+            serve = serving(engine, "127.0.0.1:0", http="127.0.0.1:0", grace=0)
+            return SimpleNamespace(url=(await stack.enter_async_context(serve)).http, engine=engine)
+
+        yield start

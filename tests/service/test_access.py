@@ -263,7 +263,7 @@ class TestOnEachStore:
 
     async def test_keys_are_made_stored_hashed_and_revoked(self, connect, store, monkeypatch):
         monkeypatch.setattr("nextspeaker_service.access.callers._KEY_CACHE_SECONDS", 0)
-        monkeypatch.setattr("nextspeaker_service.access.gatekeeper._RECHECK_SECONDS", 0)
+        monkeypatch.setattr("nextspeaker_service.access.admission._RECHECK_SECONDS", 0)
         key = (await nextspeaker("keys", "create", "--admin", "--store", store)).out.strip()
         assert key[-43:] not in str(query(store, "SELECT * FROM api_keys"))
         await (client := connect(key)).put_graph(DESK)

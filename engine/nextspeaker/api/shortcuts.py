@@ -96,7 +96,8 @@ class Shortcuts(_Operations):
                     events = await self._until_still(conversation.id, 0, seat)
                     return await self._answer(conversation.id, seat, events)
                 variables = None
-        _check_graph(conversation, graph if isinstance(graph, str) else graph.name)
+        name = graph if isinstance(graph, str) else graph.name
+        check_graph(conversation.id, conversation.graph, name)
         _check_labels(conversation, labels or {})
         if isinstance(graph, Graph):
             await self._offer_code(graph, conversation.id)
@@ -187,13 +188,11 @@ class Shortcuts(_Operations):
         return [event async for event in events]
 
 
-def _check_graph(conversation: Conversation, name: str) -> None:
-    if name != conversation.graph:
-        message = (
-            f"conversation {quoted(conversation.id)} is on graph {quoted(conversation.graph)}, "
-            f"not {quoted(name)}"
-        )
-        raise InvalidInputError(message, "WRONG_GRAPH", graph=conversation.graph)
+def check_graph(conversation_id: str, graph: str, wanted: str) -> None:
+    if wanted != graph:
+        where = f"is on graph {quoted(graph)}, not {quoted(wanted)}"
+        message = f"conversation {quoted(conversation_id)} {where}"
+        raise InvalidInputError(message, "WRONG_GRAPH", graph=graph)
 
 
 def _check_labels(conversation: Conversation, labels: Mapping[str, str]) -> None:

@@ -16,7 +16,7 @@ from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.views import Conversation
 from nextspeaker.errors import InvalidInputError, RefusedError
-from nextspeaker.runtime.journal import ClientCall
+from nextspeaker.runtime.journal import ClientCall, Decide
 from nextspeaker.runtime.watch import stream
 from nextspeaker.stores.reading import log_of, state_of
 from nextspeaker.stores.records import EventQuery, not_found
@@ -130,7 +130,7 @@ class StartingMethods(EngineBase):
         labels: Mapping[str, str] | None,
         paused: bool = False,
     ) -> State:
-        runtime, limits = self._runtime, self._config.input_limits
+        limits = self._config.input_limits
         decide = partial(
             commands.start,
             task=limits.checked_text("task", task),
@@ -141,6 +141,12 @@ class StartingMethods(EngineBase):
             paused=paused,
             seed=secrets.randbits(31),
         )
+        return await self._store_start(address, graph, request, decide)
+
+    async def _store_start(
+        self, address: Address, graph: CompiledGraph, request: ClientCall, decide: Decide
+    ) -> State:
+        runtime = self._runtime
         if runtime.ownership.drives:  # what is missing is refused before anything is stored
             runtime.services.load_code(graph)
             runtime.services.providers.check_plan(graph.plan)

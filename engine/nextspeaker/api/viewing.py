@@ -9,10 +9,13 @@ from nextspeaker.runtime.catalog import Catalog
 
 
 async def viewpoint_of(catalog: Catalog, state: State, spelling: str) -> Viewpoint:
-    plan = await catalog.plan_of(state)
-    viewer = arguments.viewer(plan, spelling)
+    viewer = arguments.viewer(await catalog.plan_of(state), spelling)
+    return await viewpoint_as(catalog, state, viewer)
+
+
+async def viewpoint_as(catalog: Catalog, state: State, viewer: str) -> Viewpoint:
     earlier = await catalog.earlier_plans(state) if viewer and state.graph_changes else {}
-    return Viewpoint(viewer, plan, state.graph_changes, earlier)
+    return Viewpoint(viewer, await catalog.plan_of(state), state.graph_changes, earlier)
 
 
 async def catch_up(viewpoint: Viewpoint, catalog: Catalog, tenant: str, event: Event) -> None:

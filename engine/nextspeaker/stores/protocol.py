@@ -17,6 +17,7 @@ from nextspeaker.stores.records import (
     EventQuery,
     Listed,
     StoredGraph,
+    StoredRequest,
 )
 from nextspeaker.stores.sql_feed import SqlFeed
 
@@ -76,6 +77,9 @@ class Store(Protocol):
 
     async def request_seq(self, address: Address, request_key: str) -> int | None:
         """The first event that this request stored, if it has been seen before."""
+
+    async def last_requests(self, address: Address, prefix: str, count: int) -> list[StoredRequest]:
+        """Of those whose keys start with `prefix`, the ones whose keys sort last, last first."""
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]: ...
 

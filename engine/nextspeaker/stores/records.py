@@ -135,6 +135,11 @@ class EventQuery:
     author: str | None = None
 
 
+class StoredRequest(NamedTuple):
+    key: str
+    seq: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ConversationQuery:
     """Conversations, with the latest `order_by` first, from the one before that time and id."""

@@ -32,9 +32,9 @@ def permitted(caller: Caller, operation: Operation, arguments: dict[str, Any]) -
     return arguments
 
 
-def check_scope(caller: Caller, operation: Operation) -> None:
+def check_scope(caller: Caller, operation: Operation, what: str = "this call") -> None:
     if caller.scope < operation.scope:
-        raise _needs(operation.scope)
+        raise _needs(operation.scope, what)
 
 
 def shown_to(caller: Caller, operation: Operation, result: Any) -> Any:
@@ -46,7 +46,7 @@ def shown_to(caller: Caller, operation: Operation, result: Any) -> Any:
     return result
 
 
-def _needs(scope: Scope, what: str = "this call") -> PermissionDeniedError:
+def _needs(scope: Scope, what: str) -> PermissionDeniedError:
     return PermissionDeniedError(f"{what} needs {_CREDENTIALS[scope]}", "SCOPE_MISSING")
 
 
@@ -60,7 +60,7 @@ def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) 
         seat = ""  # staff look through all conversations, and not only those that await them
     elif not seat:
         # Neither a conversation nor a seat would keep the call to what is this person's.
-        raise _needs(Scope.BACK_END)
+        raise _needs(Scope.BACK_END, "this call")
     # Staff may name a model that they have taken over. The engine refuses all else but `seats`.
     if seat and not (caller.scope is Scope.STAFF and operation.seats and arguments.get(seat)):
         arguments[seat] = _own_seat(caller, arguments.get(seat, ""))

@@ -87,7 +87,7 @@ async def serving(
         url = ""
         if http:
             with needing("console", "--http"):
-                from nextspeaker_service.doors.http.server import serving_http
+                from nextspeaker_service.doors.serving import serving_http
             url = await stack.enter_async_context(serving_http(gatekeeper, host, http))
         await _report_health(engine, checks, names)
         monitor = Background()

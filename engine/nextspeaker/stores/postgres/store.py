@@ -30,6 +30,7 @@ from nextspeaker.stores.records import (
     Listed,
     Schedule,
     StoredGraph,
+    StoredRequest,
     message_of_participant,
 )
 from nextspeaker.stores.snapshots import encode_snapshot, restore, restore_if_readable
@@ -138,6 +139,12 @@ class PostgresStore:
     async def request_seq(self, address: Address, request_key: str) -> int | None:
         sql = f"SELECT seq FROM requests WHERE conversation = {_KEY} AND request_id = %s"
         return rows[0][0] if (rows := await self._rows(sql, (*address, request_key))) else None
+
+    async def last_requests(self, address: Address, prefix: str, count: int) -> list[StoredRequest]:
+        sql = f"""SELECT request_id, seq FROM requests
+            WHERE conversation = {_KEY} AND starts_with(request_id, %s)
+            ORDER BY request_id COLLATE "C" DESC LIMIT %s"""
+        return [StoredRequest(*row) for row in await self._rows(sql, (*address, prefix, count))]
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
         where, time = _matching(tenant, query), query.order_by

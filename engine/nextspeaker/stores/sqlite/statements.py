@@ -27,6 +27,7 @@ from nextspeaker.stores.records import (
     EventQuery,
     StoredFile,
     StoredGraph,
+    StoredRequest,
     message_of_participant,
 )
 from nextspeaker.stores.snapshots import encode_snapshot
@@ -197,6 +198,13 @@ def participants(db: Connection, address: Address) -> list[Participant]:
 def request_seq(db: Connection, address: Address, request_key: str) -> int | None:
     sql = f"SELECT seq FROM requests WHERE conversation = {_KEY} AND request_id = ?"
     return row[0] if (row := db.execute(sql, (*address, request_key)).fetchone()) else None
+
+
+def last_requests(db: Connection, address: Address, prefix: str, count: int) -> list[StoredRequest]:
+    sql = f"""SELECT request_id, seq FROM requests
+        WHERE conversation = {_KEY} AND substr(request_id, 1, ?) = ?
+        ORDER BY request_id DESC LIMIT ?"""
+    return [StoredRequest(*row) for row in db.execute(sql, (*address, len(prefix), prefix, count))]
 
 
 def list_conversations(

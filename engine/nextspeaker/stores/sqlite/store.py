@@ -18,6 +18,7 @@ from nextspeaker.stores.records import (
     EventQuery,
     Listed,
     StoredGraph,
+    StoredRequest,
 )
 from nextspeaker.stores.snapshots import restore, restore_if_readable
 from nextspeaker.stores.sqlite import database
@@ -97,6 +98,9 @@ class SqliteStore:
 
     async def request_seq(self, address: Address, request_key: str) -> int | None:
         return await self._reader.submit(lambda db: sql.request_seq(db, address, request_key))
+
+    async def last_requests(self, address: Address, prefix: str, count: int) -> list[StoredRequest]:
+        return await self._reader.submit(lambda db: sql.last_requests(db, address, prefix, count))
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
         reader = self._searcher if query.terms else self._reader

@@ -14,8 +14,10 @@ from nextspeaker import (
     InvalidInputError,
     NextspeakerError,
     NotFoundError,
+    UnauthenticatedError,
 )
 from nextspeaker.api.hosting import quoted, well_formed
+from nextspeaker.api.hosting.serving import logger
 from nextspeaker_service.wire.rpcs import RPCS
 from nextspeaker_service.wire.statuses import code_of, internal_error
 
@@ -43,29 +45,41 @@ def error_body(error: NextspeakerError) -> dict[str, Any]:
     return {**body, "details": error.details, **problems}
 
 
-def error_response(error: NextspeakerError) -> JSONResponse:
-    body, headers = error_body(error), {}
-    status = _STATUSES_BY_REASON.get(error.reason) or _STATUSES.get(body["code"], 500)
+def status_of(error: NextspeakerError) -> int:
+    return _STATUSES_BY_REASON.get(error.reason) or _STATUSES.get(code_of(error).name, 500)
+
+
+def headers_of(error: NextspeakerError) -> dict[str, str]:
     if isinstance(error, ExhaustedError):
-        headers["retry-after"] = str(math.ceil(error.retry_after))
-    elif body["code"] == "UNAUTHENTICATED":
-        headers["www-authenticate"] = "Bearer"
-    return JSONResponse(body, status, headers)
+        return {"retry-after": str(math.ceil(error.retry_after))}
+    return {"www-authenticate": "Bearer"} if isinstance(error, UnauthenticatedError) else {}
+
+
+def error_response(error: NextspeakerError) -> JSONResponse:
+    return JSONResponse(error_body(error), status_of(error), headers_of(error))
+
+
+def as_known(error: Exception) -> NextspeakerError:
+    """For a door that has begun to answer, or has errors of its own form. A bug is logged."""
+    if isinstance(error, NextspeakerError):
+        return error
+    if isinstance(error, ClientDisconnect):
+        return InvalidInputError("the body was cut off", "BAD_REQUEST")
+    logger().error("call failed", exc_info=error)
+    return internal_error()
 
 
 def handle_error(request: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, NextspeakerError):
-        return error_response(error)
+    if isinstance(error, NextspeakerError | ClientDisconnect):
+        return error_response(as_known(error))
     if isinstance(error, HTTPException):
-        response = error_response(_no_route(request, error.status_code))
+        response = error_response(no_route(request, error.status_code))
         response.headers.update(error.headers or {})
         return response
-    if isinstance(error, ClientDisconnect):
-        return error_response(InvalidInputError("the body was cut off", "BAD_REQUEST"))
-    return error_response(internal_error())
+    return error_response(internal_error())  # which Starlette then raises, for the log
 
 
-def _no_route(request: Request, status: int) -> NextspeakerError:
+def no_route(request: Request, status: int) -> NextspeakerError:
     path = request.url.path
     if status == _STATUSES_BY_REASON["WRONG_METHOD"]:
         return InvalidInputError(f"{quoted(path)} does not take {request.method}", "WRONG_METHOD")

@@ -36,27 +36,33 @@ def flag(request: Request, name: str) -> bool:
 
 
 def event_stream(stream: AsyncGenerator[_Item, None], describe: _Describe[_Item]) -> Response:
-    return StreamingResponse(
-        _frames(stream, describe),
-        media_type="text/event-stream",
-        headers={"x-accel-buffering": "no"},
-    )
-
-
-async def _frames(
-    stream: AsyncGenerator[_Item, None], describe: _Describe[_Item]
-) -> AsyncIterator[str]:
-    frames: asyncio.Queue[str | None] = asyncio.Queue(1)
-
-    async def read() -> None:
+    async def frames() -> AsyncGenerator[str, None]:
         try:
             async with aclosing(stream):
                 async for item in stream:
                     cursor, message = describe(item)
                     id_line = cursor and f"id: {cursor}\n"
-                    await frames.put(f"{id_line}data: {values.to_json(message)}\n\n")
+                    yield f"{id_line}data: {values.to_json(message)}\n\n"
         except NextspeakerError as error:
-            await frames.put(f"event: error\ndata: {json.dumps(error_body(error))}\n\n")
+            yield f"event: error\ndata: {json.dumps(error_body(error))}\n\n"
+
+    return frame_stream(frames())
+
+
+def frame_stream(frames: AsyncGenerator[str, None]) -> Response:
+    """Whole server-sent events, with a comment between them whenever they are long in coming."""
+    return StreamingResponse(
+        _kept_alive(frames), media_type="text/event-stream", headers={"x-accel-buffering": "no"}
+    )
+
+
+async def _kept_alive(stream: AsyncGenerator[str, None]) -> AsyncIterator[str]:
+    frames: asyncio.Queue[str | None] = asyncio.Queue(1)
+
+    async def read() -> None:
+        async with aclosing(stream):
+            async for frame in stream:
+                await frames.put(frame)
         await frames.put(None)
 
     reader = asyncio.create_task(read())

@@ -1,4 +1,4 @@
-"""The routes: each unary RPC, the events, the feed, and the console."""
+"""The HTTP routes: each unary RPC, the events, the feed, the front doors and the console."""
 
 import re
 from functools import partial
@@ -15,18 +15,18 @@ from starlette.types import ASGIApp
 
 from nextspeaker import InvalidInputError, NextspeakerError
 from nextspeaker.api.hosting import InputLimits, excerpt, quoted, suggest
+from nextspeaker_service.access import policy
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.console.routes import Console
+from nextspeaker_service.doors.front.routes import front_doors
 from nextspeaker_service.doors.http.attachments import download
+from nextspeaker_service.doors.http.bodies import body_of, largest_body
 from nextspeaker_service.doors.http.errors import handle_error
 from nextspeaker_service.doors.http.events import events
 from nextspeaker_service.doors.http.feed import feed
 from nextspeaker_service.doors.http.same_site import SameSite
 from nextspeaker_service.wire import values
-from nextspeaker_service.wire.files import largest_with_attachments
 from nextspeaker_service.wire.rpcs import RPCS, Rpc
-
-_ESCAPED_BYTES = 6  # what JSON may take for one byte of text
 
 
 def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> ASGIApp:
@@ -44,6 +44,7 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
             ),
             Route("/v1/conversations/{conversation_id:path}/events", partial(events, gatekeeper)),
             Route("/v1/feed", partial(feed, gatekeeper)),
+            *front_doors(gatekeeper, limits),
             *Console(gatekeeper).routes,
         ],
         exception_handlers=dict.fromkeys(
@@ -55,7 +56,7 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
         allow_origins=server.origins,
         allow_methods=["GET", "POST"],
         allow_headers=["*"],  # the origin is what is trusted, and each tracer adds its own
-        expose_headers=["retry-after"],
+        expose_headers=["retry-after", "x-conversation-id", "x-should-retry"],
     )
     return SameSite(with_cors, [own_host, *server.hosts], server.origins)
 
@@ -63,43 +64,15 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
 async def _call(
     gatekeeper: Gatekeeper, rpc: Rpc, limits: InputLimits, request: Request
 ) -> Response:
-    if rpc.takes_a_document:  # the largest body by far, so it is read only for a key
-        await gatekeeper.check_scope(rpc.operation, request.headers)
-    body = await _body_of(request, rpc, limits)
-    result = await gatekeeper.call(
-        rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers
-    )
+    admitted = await gatekeeper.admit(request.headers)
+    policy.check_scope(admitted.caller, rpc.operation)  # before a large body is read
+    body = await body_of(request, largest_body(rpc, limits))
+    result = await admitted.call(rpc.operation, rpc.arguments(_parsed(rpc, body)))
     return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
 
 
-def _largest_body(rpc: Rpc, limits: InputLimits) -> tuple[int, str]:
-    """In bytes, with the name of the limit that it follows from."""
-    text_bytes = max(limits.message_bytes, limits.graph_bytes) + limits.variables_bytes
-    with_text = _ESCAPED_BYTES * text_bytes
-    with_files = largest_with_attachments(limits, in_json=True)
-    if rpc.takes_a_document:
-        return with_text + _ESCAPED_BYTES * limits.attachment_bytes, "attachment_bytes"
-    if "attachments" in rpc.operation.parameters and with_files > with_text:
-        return with_files, "attachment_bytes"
-    return with_text, "message_bytes"
-
-
-async def _body_of(request: Request, rpc: Rpc, limits: InputLimits) -> bytearray:
-    largest, limit = _largest_body(rpc, limits)
-    body, stated = bytearray(), int(request.headers.get("content-length", 0))
-    if stated <= largest:
-        async for part in request.stream():
-            body += part
-            if len(body) > largest:
-                break
-    if max(stated, len(body)) > largest:
-        message = f"the body is over {largest:,} bytes, far past input_limits.{limit}"
-        raise InvalidInputError(message, "TOO_LARGE", limit=limit)
-    return body
-
-
-def _parsed(rpc: Rpc, body: bytearray) -> Message:
-    text, kind = bytes(body).strip() or b"{}", rpc.descriptor.input_type
+def _parsed(rpc: Rpc, body: bytes) -> Message:
+    text, kind = body.strip() or b"{}", rpc.descriptor.input_type
     try:
         if text.startswith(b"{"):
             return json_format.Parse(text, rpc.request_class())

@@ -10,7 +10,7 @@ import uvicorn
 from nextspeaker.api.hosting.serving import Host
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.config.network import free_endpoint
-from nextspeaker_service.doors.http.app import application
+from nextspeaker_service.doors.routes import application
 from nextspeaker_service.wire.header_limits import MAX_HEADER_BYTES
 
 _MOST_CONNECTIONS = 20_000

@@ -1,0 +1,40 @@
+"""A visit: a caller who speaks through one seat, and is told only what that seat hears.
+
+Chat protocols know one user and one agent. This is a conversation in those terms.
+"""
+
+from nextspeaker.api.hosting.visits.hearing import Preview, hear, transcript
+from nextspeaker.api.hosting.visits.missed import missed
+from nextspeaker.api.hosting.visits.saying import decide, say
+from nextspeaker.api.hosting.visits.values import (
+    Earlier,
+    Heard,
+    Receipt,
+    Said,
+    Standing,
+    Utterance,
+    Withdrawn,
+    Words,
+)
+from nextspeaker.api.hosting.visits.visitor import Place, Visitor, existing_place, new_place
+
+__all__ = [
+    "Earlier",
+    "Heard",
+    "Place",
+    "Preview",
+    "Receipt",
+    "Said",
+    "Standing",
+    "Utterance",
+    "Visitor",
+    "Withdrawn",
+    "Words",
+    "decide",
+    "existing_place",
+    "hear",
+    "missed",
+    "new_place",
+    "say",
+    "transcript",
+]

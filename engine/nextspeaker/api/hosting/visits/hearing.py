@@ -1,0 +1,109 @@
+"""The answer to what a visitor said, and all that they have heard."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from enum import Enum, auto
+
+from nextspeaker.api.hosting.visits.drafts import Drafts
+from nextspeaker.api.hosting.visits.listener import Listener, turn_id
+from nextspeaker.api.hosting.visits.values import Heard, Said, Standing
+from nextspeaker.api.hosting.visits.visitor import Visitor
+from nextspeaker.api.hosting.waits import waits_of
+from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.state import State, Status
+from nextspeaker.conversation.values import NO_USAGE, Usage
+from nextspeaker.plan.plan import Plan
+from nextspeaker.runtime.watch import stream
+from nextspeaker.stores.reading import log_of
+
+
+class Preview(Enum):
+    """Whose words are given while they are written."""
+
+    NONE = auto()
+    UNCHECKED = auto()  # not those of a speaker with an `output`, whose reply may be rejected
+    ALL = auto()
+
+    def covers(self, plan: Plan, name: str) -> bool:
+        """Never a member of a group, whose reply may not be needed."""
+        if (speaker := plan.speakers.get(name)) is None or name in plan.members:
+            return False
+        return self is Preview.ALL or not speaker.output
+
+
+async def hear(visitor: Visitor, after_seq: int, preview: Preview) -> AsyncGenerator[Heard, None]:
+    """What follows that event, until the seat is asked to post or nothing moves.
+
+    The last item is a `Standing`. Hearing it again later gives the same, unless the conversation
+    stopped for something else and has gone on since.
+    """
+    runtime, drafts, usage = visitor.engine._runtime, Drafts(), NO_USAGE
+    head = await visitor.load()
+    plan, viewpoint = await runtime.catalog.plan_of(head), await visitor.viewpoint_in(head)
+    async with aclosing(_until_still(visitor, after_seq - 1, preview)) as items:
+        first = await anext(items)
+        assert isinstance(first, Event)
+        listener = Listener(visitor, viewpoint, since=first.time)
+        async for item in items:
+            if isinstance(item, State):
+                standing = await _standing(visitor, item, usage)
+                break
+            usage += NO_USAGE if item.ended else getattr(item.body, "usage", NO_USAGE)
+            if not (event := await listener.heard(item)):
+                continue
+            if (delta := event.delta) and preview.covers(plan, delta.speaker):
+                for words in drafts.extend(turn_id(head.id, delta.turn), delta):
+                    yield words
+            if event.interrupted or event.paused:
+                for withdrawn in drafts.withdraw(has_failed=bool(event.paused)):
+                    yield withdrawn
+            async for said in listener.messages_at(event):
+                for completed in drafts.complete(said):
+                    yield completed
+            if (waiting := event.waiting) and not waiting.speakers:
+                standing = Standing(
+                    status=Status.WAITING, time=event.time, waits=(waiting,), usage=usage
+                )
+                if visitor.is_asked_to_post(waiting):
+                    break
+    for withdrawn in drafts.withdraw(has_failed=False):
+        yield withdrawn
+    yield standing
+
+
+async def transcript(visitor: Visitor) -> tuple[list[Said], Standing, int]:
+    """All that the seat has heard, where that leaves it, and the `seq` to `hear` on from."""
+    head, said = await visitor.load(), list[Said]()
+    standing = await _standing(visitor, head, head.usage)
+    listener = Listener(visitor, await visitor.viewpoint_in(head), since=None)
+    async for stored in log_of(visitor.engine._runtime.store, head):
+        if event := await listener.heard(stored):
+            said += [it async for it in listener.messages_at(event)]
+    return said, standing, head.last_seq
+
+
+async def _until_still(
+    visitor: Visitor, cursor: int, preview: Preview
+) -> AsyncGenerator[Event | State, None]:
+    """Every event, whoever may hear it, and last the state that they lead to."""
+    runtime = visitor.engine._runtime
+    address = visitor.engine._address(visitor.place.conversation_id)
+    with runtime.hub.queue(address, wants_deltas=preview is not Preview.NONE) as queue:
+        while (head := await visitor.load()).last_seq > cursor or head.status is Status.RUNNING:
+            events: AsyncIterator[Event] = stream(runtime.store, queue, head, cursor, follow=False)
+            async for event in events:
+                cursor = event.seq or cursor
+                yield event
+    yield head
+
+
+async def _standing(visitor: Visitor, state: State, usage: Usage) -> Standing:
+    waits = await waits_of(visitor.engine, state.id) if state.waiting else ()
+    return Standing(
+        status=state.status,
+        time=state.update_time,
+        waits=tuple(it.waiting for it in waits),
+        paused=state.paused,
+        end_reason=state.end_reason,
+        usage=usage,
+    )

@@ -1,0 +1,85 @@
+"""The messages that one seat hears in a log, and in the logs of the children that it sits in."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+from nextspeaker.api import viewing
+from nextspeaker.api.hosting.visits.values import Said
+from nextspeaker.api.hosting.visits.visitor import Visitor
+from nextspeaker.conversation.child_ids import SEPARATOR
+from nextspeaker.conversation.events import Event, Message
+from nextspeaker.conversation.viewpoint import Viewpoint
+from nextspeaker.plan.names import Roster
+from nextspeaker.stores.reading import log_of
+
+
+def turn_id(conversation_id: str, turn: int) -> str:
+    """A message that takes a turn is known by that, since its words come before it has a `seq`."""
+    return f"{conversation_id}:turn-{turn}"
+
+
+class Listener:
+    """Give it each event of one conversation, in order.
+
+    A child's messages are read when its parent's log says that it waits or has ended. A parent and
+    its child are stored together, with one time, so that time says how far to read.
+    """
+
+    def __init__(self, visitor: Visitor, viewpoint: Viewpoint, since: datetime | None) -> None:
+        self._visitor = visitor
+        self._viewpoint = viewpoint
+        self._since = since  # what children said until then is not wanted
+        self._children: dict[str, Listener] = {}
+        self._read_through = 0
+        self._last_text = ""
+        self._last_words_of_children: dict[str, str] = {}  # by speaker, once its child has ended
+
+    async def heard(self, event: Event) -> Event | None:
+        if self._viewpoint.is_behind(event):
+            engine = self._visitor.engine
+            await viewing.catch_up(self._viewpoint, engine._runtime.catalog, engine._tenant, event)
+        return self._viewpoint.event(event)
+
+    async def messages_at(self, heard: Event) -> AsyncIterator[Said]:
+        waiting = heard.member_waiting.waiting if heard.member_waiting else heard.waiting
+        ended = heard.child_ended
+        if below := ended.conversation_id if ended else waiting and waiting.child_id:
+            depth = heard.conversation_id.count(SEPARATOR) + 2
+            child_id = SEPARATOR.join(below.split(SEPARATOR)[:depth])
+            async for said in self._catch_up_on(child_id, heard.time):
+                yield said
+            if ended and (child := self._children.pop(child_id, None)):
+                self._last_words_of_children[ended.speaker] = child._last_text
+        if (message := heard.message) and (message.text or message.attachments or message.data):
+            self._last_text = message.text
+            # A graph's turn repeats the last words of its child.
+            if self._last_words_of_children.pop(message.speaker, None) != message.text:
+                yield self._said(heard, message)
+
+    def _said(self, event: Event, message: Message) -> Said:
+        takes_turn = message.turn and not (message.group or message.interrupted)
+        by_turn = turn_id(event.conversation_id, message.turn)
+        return Said(
+            id=by_turn if takes_turn else f"{event.conversation_id}:event-{event.seq}",
+            time=event.time,
+            message=message,
+            rest=message.text,
+            is_own=self._visitor.wrote(message),
+        )
+
+    async def _catch_up_on(self, child_id: str, until: datetime) -> AsyncIterator[Said]:
+        visitor, runtime = self._visitor, self._visitor.engine._runtime
+        state = await visitor.engine._load(child_id)
+        if not Roster((await runtime.catalog.plan_of(state)).family_seats).find(visitor.seat):
+            return
+        if (child := self._children.get(child_id)) is None:
+            child = Listener(visitor, await visitor.viewpoint_in(state), self._since)
+            self._children[child_id] = child
+        async for event in log_of(runtime.store, state, child._read_through):
+            if event.time > until:
+                return
+            child._read_through = event.seq
+            if heard := await child.heard(event):
+                async for said in child.messages_at(heard):
+                    if self._since is None or said.time > self._since:
+                        yield said

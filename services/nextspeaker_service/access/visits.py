@@ -1,0 +1,127 @@
+"""What a caller may do and see through a front door, where they sit in one seat.
+
+Each act is allowed as the RPC that it stands for is. Whatever the token, even an admin key, they
+are shown no more than a token for staff in that seat would be, but for what the answer cost.
+"""
+
+from collections.abc import AsyncGenerator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
+
+from nextspeaker import NotFoundError, Usage
+from nextspeaker.api.hosting import name_key, seat_among, visits
+from nextspeaker.api.hosting.serving import Scope, arguments, for_person
+from nextspeaker.api.hosting.visits import Heard, Preview, Receipt, Said, Standing, Utterance
+from nextspeaker_service.access import policy
+from nextspeaker_service.access.admission import Admission
+from nextspeaker_service.access.callers import Caller
+from nextspeaker_service.wire.rpcs import RPCS
+
+_Heard = TypeVar("_Heard", bound=Heard)
+_Value = TypeVar("_Value")
+
+
+class Transcript(NamedTuple):
+    said: list[Said]
+    standing: Standing
+    last_seq: int  # to `hear` on from
+
+
+class Visit:
+    def __init__(self, admitted: Admission, visitor: visits.Visitor) -> None:
+        self._admitted = admitted
+        self._visitor = visitor
+        self.conversation_id = visitor.place.conversation_id
+        self.exists = visitor.place.exists
+        self.seat = visitor.seat
+
+    @classmethod
+    async def open(
+        cls,
+        admitted: Admission,
+        graph: str,
+        conversation_id: str = "",
+        *,
+        seat: str = "",
+        author: str = "",
+        default_author: str = "",
+        message_id: str = "",
+        must_exist: bool = False,
+    ) -> Self:
+        """With no `conversation_id`, a new one, which a repeat of `message_id` finds again.
+
+        A person's token has its own author, and refuses another `author` but not a default.
+        """
+        caller = admitted.caller
+        author = author or caller.author or default_author
+        author = arguments.identifier("author", author, optional=True)
+        if not (conversation_id or must_exist):
+            _check_may_start(caller)
+            request = message_id and repr((graph, name_key(seat), author, message_id))
+            conversation_id = arguments.new_conversation_id("", request)
+        asked = {"conversation_id": conversation_id, "speaker": seat, "author": author}
+        policy.permitted(caller, RPCS["PostMessage"].operation, asked)
+        try:
+            place = await visits.existing_place(admitted.engine, graph, conversation_id)
+        except NotFoundError:
+            if must_exist:
+                raise
+            _check_may_start(caller)
+            place = await visits.new_place(admitted.engine, graph, conversation_id)
+        if caller.is_person and not seat:
+            present = {name_key(it) for it in place.seats}
+            seat = next((it for it in caller.seats if name_key(it) in present), caller.seats[0])
+        visitor = visits.Visitor(admitted.engine, place, seat_among(place.seats, seat), author)
+        return cls(admitted, visitor)
+
+    def label(self, name: str) -> str:
+        """One that the door itself gave the conversation. No other is for the caller to see."""
+        return self._visitor.place.labels.get(name, "")
+
+    async def say(self, utterance: Utterance) -> Receipt:
+        may_resume = self._admitted.caller.scope >= RPCS["ResumeConversation"].operation.scope
+        with self._room_to_hear(), self._admitted.within_trace():
+            return await visits.say(self._visitor, utterance, may_resume=may_resume)
+
+    async def decide(self, approval_id: str, approved: bool, text: str = "") -> Receipt:
+        with self._room_to_hear(), self._admitted.within_trace():
+            return await visits.decide(self._visitor, approval_id, approved, text)
+
+    async def cancel(self) -> None:
+        about = {"conversation_id": self.conversation_id}
+        await self._admitted.call(RPCS["CancelConversation"].operation, about)
+
+    def hear(self, after_seq: int, preview: Preview = Preview.ALL) -> AsyncGenerator[Heard, None]:
+        """The answer that follows a receipt's `seq`. The last item is a `Standing`."""
+        answer = partial(visits.hear, self._visitor, after_seq, preview)
+        return self._admitted.watched(answer, self._shown)
+
+    async def missed(self, receipt: Receipt) -> list[Said]:
+        return [self._shown(it) for it in await visits.missed(self._visitor, receipt)]
+
+    async def transcript(self) -> Transcript:
+        said, standing, last_seq = await visits.transcript(self._visitor)
+        return Transcript([self._shown(it) for it in said], self._shown(standing), last_seq)
+
+    def _room_to_hear(self) -> AbstractContextManager[None]:
+        """So that nothing is stored for a caller who would then be refused the answer."""
+        return self._admitted.quota.watching()
+
+    def _shown(self, heard: _Heard) -> _Heard:
+        changes: dict[str, Any] = {}
+        if isinstance(heard, Said):
+            changes["message"] = self._for_seat(heard.message)
+        elif isinstance(heard, Standing):
+            changes["waits"] = tuple(map(self._for_seat, heard.waits))
+            changes["paused"] = self._for_seat(heard.paused)
+            changes["usage"] = Usage() if self._admitted.caller.is_person else heard.usage
+        return replace(heard, **changes) if changes else heard
+
+    def _for_seat(self, value: _Value) -> _Value | None:
+        return for_person(value, [self.seat], self._admitted.caller.scope >= Scope.STAFF)
+
+
+def _check_may_start(caller: Caller) -> None:
+    policy.check_scope(caller, RPCS["CreateConversation"].operation, "starting a conversation")

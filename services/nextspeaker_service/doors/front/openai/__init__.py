@@ -1,0 +1,1 @@
+"""A graph as a model, for clients of OpenAI's chat completions."""

@@ -1,0 +1,71 @@
+"""What the requests of every front door have in common."""
+
+import base64
+import binascii
+from typing import Any, TypedDict, TypeVar
+from urllib.parse import unquote
+
+import msgspec
+from starlette.requests import Request
+
+from nextspeaker import Attachment, InvalidInputError
+from nextspeaker.api.hosting import InputLimits, excerpt, quoted
+from nextspeaker_service.doors.http.bodies import body_of, largest_body
+from nextspeaker_service.wire.rpcs import RPCS
+
+_Body = TypeVar("_Body")
+
+
+class Steering(msgspec.Struct, forbid_unknown_fields=True):
+    """What a turn may hold beyond its words. Each protocol carries it under `nextspeaker`."""
+
+    next: str = ""
+    data: dict[str, Any] = {}
+    variables: dict[str, Any] = {}
+
+
+class _Sitter(TypedDict):
+    seat: str
+    author: str
+
+
+def header(request: Request, name: str) -> str:
+    """A header holds only ASCII, so anything else is percent-encoded."""
+    if not (value := request.headers.get(name, "")).isascii():
+        message = f"the header {name} must be ASCII; percent-encode other characters, as UTF-8"
+        raise InvalidInputError(message, "BAD_IDENTIFIER", field=name)
+    return unquote(value)
+
+
+def seat_and_author(request: Request) -> _Sitter:
+    """For `Visit.open`. They are headers, since a back end may pass its user's body on as it is."""
+    return {"seat": header(request, "X-Seat"), "author": header(request, "X-Author")}
+
+
+async def body_within(request: Request, limits: InputLimits) -> bytes:
+    return await body_of(request, largest_body(RPCS["PostMessage"], limits))
+
+
+def decoded(body: bytes, kind: type[_Body], what: str) -> _Body:
+    try:
+        return msgspec.json.decode(body.decode("utf-8-sig"), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        message = f"the body is not {what}: {excerpt(str(error), 400)}"
+        raise InvalidInputError(message, "BAD_JSON") from None
+
+
+def file_in_url(url: str, name: str = "") -> Attachment:
+    """Only a `data:` URL. To fetch any other would let a caller aim the server at any address."""
+    head, _, encoded = url.partition(",")
+    if not (head.lower().startswith("data:") and head.lower().endswith(";base64")):
+        message = f"{quoted(url)} is not fetched; send the file itself, as data:TYPE;base64,..."
+        raise InvalidInputError(message, "BAD_ATTACHMENT")
+    return file_in_base64(encoded, name, media_type=head[len("data:") :].partition(";")[0])
+
+
+def file_in_base64(encoded: str, name: str = "", media_type: str = "") -> Attachment:
+    try:
+        data = base64.b64decode("".join(encoded.split()), validate=True)
+    except (binascii.Error, ValueError):
+        raise InvalidInputError("a file's data is not base64", "BAD_ATTACHMENT") from None
+    return Attachment(name=name, media_type=media_type, data=data)
