@@ -16,7 +16,7 @@ from support.group_graphs import group
 from support.model_server import CUT, Gate, Refusal, calls, says
 from support.node import node
 from support.processes import finish
-from support.stores import BOTH_STORES
+from support.stores import with_each_store
 
 CHAT = graph_of({"me": human(), **models("bot")})
 DESK = Graph.load(EXAMPLES / "support_desk.yaml")
@@ -157,7 +157,7 @@ async def test_the_id_in_a_response_goes_on_with_it_and_history_is_not_stored_tw
     assert [it[2] for it in await stored(server, conversation_id)] == ["a", "One.", "b", "Two."]
 
 
-@BOTH_STORES
+@with_each_store
 @BOTH_WAYS
 async def test_only_a_repeat_of_the_last_request_is_a_retry(front, model, stream):
     chat = Chat(server := await front(CHAT))
@@ -169,7 +169,20 @@ async def test_only_a_repeat_of_the_last_request_is_a_retry(front, model, stream
     assert (again.id, again.usage.total_tokens) == (once_more.id, 15)
 
 
-@BOTH_STORES
+async def test_a_message_that_got_no_answer_is_neither_lost_nor_doubled(front, model):
+    chat = Chat(server := await front(CHAT))
+    model.will("1", "2", "3")
+    await chat("a")
+    await chat("a", "b")  # the answer to "a" was lost on its way
+    history = ("a", "b", assistant("2"), "c", "d")  # the request for "c" never arrived
+    clocks = ({"role": "system", "content": f"It is {hour}."} for hour in (1, 2))
+    assert [await chat(*history, it) for it in clocks] == ["3", "3"]
+    assert [it[2] for it in await stored(server)] == ["a", "1", "b", "2", "c\n\nd", "3"]
+    with pytest.raises(openai.BadRequestError, match="at most 20 new"):
+        await chat(*"x" * 21)
+
+
+@with_each_store
 async def test_copies_of_one_request_that_arrive_together_post_once(front, model):
     chat = Chat(server := await front(CHAT))
     model.will("One.", "Two.")
@@ -246,7 +259,7 @@ async def test_a_typed_reply_that_is_rejected_was_never_streamed(front, model):
 
 async def test_an_outage_is_a_503_that_is_retried_only_where_that_is_safe(front, model):
     server = await front(CHAT)
-    model.otherwise = Refusal(500, "the secret cause")
+    model.otherwise = lambda body: Refusal(500, "the secret cause")
     with pytest.raises(openai.InternalServerError, match="goes on by itself") as raised:
         await Chat(server, "", retries=2)("Hi")
     assert (raised.value.status_code, "secret" in str(raised.value)) == (503, False)
@@ -303,7 +316,7 @@ async def test_where_no_seat_opens_the_graph_the_message_is_its_task(front, mode
 
 
 async def test_a_graph_with_no_seat_gives_what_is_public_and_its_limit_is_length(front):
-    speakers = {"a": ["One."], "b": {"replies": ["Secret."], "audience": ["a"]}}
+    speakers = {"a": ["One."], "b": {"kind": "script", "replies": ["Secret."], "audience": ["a"]}}
     chat = Chat(await front(graph_of(speakers, limits={"max_turns": 3})))
     (choice,) = (await chat.create("Go.")).choices
     assert (choice.message.content, choice.finish_reason) == ("One.\n\nOne.", "length")
@@ -381,7 +394,7 @@ BAD_REQUESTS = {
     "a role": (asking({"role": "boss", "content": "a"}), 400, "$.messages[0].role"),
     "no text": (asking(user(" ")), 400, "no text"),
     "two choices": (asking(user("a"), n=2), 400, "`n` must be 1"),
-    "a part": (asking(user([{"type": "video"}])), 400, '"video"'),
+    "a part": (asking(user([{"type": "video"}])), 400, "'video'"),
     "a link": (
         asking(user([{"type": "image_url", "image_url": {"url": "http://127.0.0.1:1/a.png"}}])),
         400,
@@ -390,7 +403,7 @@ BAD_REQUESTS = {
     "base64": (asking(user([{"type": "file", "file": {"file_data": "é"}}])), 400, "not base64"),
     "a typo": (asking(user("a"), nextspeaker={"nxet": "bot"}), 400, "nxet"),
     "a variable": (asking(user("a"), nextspeaker={"variables": {"vip": True}}), 400, "vip"),
-    "a graph": (asking(user("a"), model="tset"), 404, 'did you mean "test"'),
+    "a graph": (asking(user("a"), model="tset"), 404, "did you mean 'test'"),
     "long text": (asking(user("a" * 2**20 + "a")), 413, "message_bytes"),
     "long history": (asking(*[user("a" * 2**19)] * 4), 413, "the history is too large"),
     "many messages": (asking(*[user("a")] * 1002), 413, "may have 1,000"),
@@ -413,7 +426,7 @@ async def test_a_bad_request_gets_openais_error_and_stores_nothing(front):
 
 async def test_tokens_tenants_and_caps_are_those_of_every_door(front, model, store):
     server = await front(CHAT, DESK, auth=AUTH, tenants={"slow": {"requests_per_second": 0.01}})
-    model.otherwise = "Hello."
+    model.otherwise = lambda body: "Hello."
     key, slow = await api_key(store), await api_key(store, "slow")
     with pytest.raises(openai.AuthenticationError) as raised:
         await Chat(server, key="sk-wrong")("Hi")
@@ -438,7 +451,7 @@ async def test_tokens_tenants_and_caps_are_those_of_every_door(front, model, sto
             await refused("Hi")
     with pytest.raises(openai.BadRequestError, match="not a human seat"):
         await Chat(server, key=key, Seat="bot")("Hi")
-    with pytest.raises(openai.BadRequestError, match='is on graph "test"'):
+    with pytest.raises(openai.BadRequestError, match="is on graph 'test'"):
         await Chat(server, graph="support_desk", key=key)("Hi")
 
     assert await Chat(server, key=slow)("Mine", stream=True) == "Hello."

@@ -85,6 +85,9 @@ class Visit:
         with self._room_to_hear(), self._admitted.within_trace():
             return await visits.say(self._visitor, utterance, may_resume=may_resume)
 
+    async def said_last(self, fingerprint: str) -> bool:
+        return await visits.said_last(self._visitor, fingerprint)
+
     async def decide(self, approval_id: str, approved: bool, text: str = "") -> Receipt:
         with self._room_to_hear(), self._admitted.within_trace():
             return await visits.decide(self._visitor, approval_id, approved, text)

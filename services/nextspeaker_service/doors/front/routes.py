@@ -38,4 +38,4 @@ class _OpenedOnUse:
                 # On the loop, the import would hold up every conversation for a second or so.
                 door = await asyncio.to_thread(importlib.import_module, self._module)
             self._app = self._app or door.application(*self._arguments)
-        await self._app(scope, receive, send)
+        await self._app({**scope, "path_params": {}}, receive, send)  # it routes for itself

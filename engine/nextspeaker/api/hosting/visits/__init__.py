@@ -5,7 +5,7 @@ Chat protocols know one user and one agent. This is a conversation in those term
 
 from nextspeaker.api.hosting.visits.hearing import Preview, hear, transcript
 from nextspeaker.api.hosting.visits.missed import missed
-from nextspeaker.api.hosting.visits.saying import decide, say
+from nextspeaker.api.hosting.visits.saying import decide, said_last, say
 from nextspeaker.api.hosting.visits.values import (
     Earlier,
     Heard,
@@ -35,6 +35,7 @@ __all__ = [
     "hear",
     "missed",
     "new_place",
+    "said_last",
     "say",
     "transcript",
 ]

@@ -72,6 +72,10 @@ async def decide(visitor: Visitor, approval_id: str, approved: bool, text: str) 
     return Receipt(await store.request_seq(address, key) or after.last_seq)
 
 
+async def said_last(visitor: Visitor, fingerprint: str) -> bool:
+    return bool((await _request(visitor, Utterance(text="", fingerprint=fingerprint))).stored_at)
+
+
 async def _request(visitor: Visitor, utterance: Utterance) -> _Request:
     """The id to store the utterance under, and where it is if it has been stored."""
     engine, store = visitor.engine, visitor.engine._runtime.store

@@ -23,6 +23,7 @@ from nextspeaker_service.access.visits import Visit
 from nextspeaker_service.doors.front.openai.answers import Answer
 from nextspeaker_service.doors.front.openai.errors import error_body, error_response
 from nextspeaker_service.doors.front.openai.requests import ChatRequest
+from nextspeaker_service.doors.front.openai.utterances import utterance_of
 from nextspeaker_service.doors.front.requests import body_within, decoded, header, seat_and_author
 from nextspeaker_service.doors.http.errors import as_known, no_route
 from nextspeaker_service.doors.http.streams import frame_stream
@@ -39,7 +40,9 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits) -> ASGIApp:
             Route("/v1/models", door.list_models),
             Route("/v1/models/{name:path}", door.get_model),
         ],
-        exception_handlers=dict.fromkeys([NextspeakerError, HTTPException], _handle_error),
+        exception_handlers=dict.fromkeys(
+            [NextspeakerError, HTTPException, Exception], _handle_error
+        ),
     )
 
 
@@ -74,7 +77,7 @@ class _Door:
         )
         if not named:
             headers[_CONVERSATION_ID] = quote(visit.conversation_id)
-        receipt = await visit.say(chat.utterance(key, is_first=not visit.exists))
+        receipt = await visit.say(await utterance_of(chat, visit, key))
         if not (named or key):
             headers["X-Should-Retry"] = "false"  # an SDK's retry would start another conversation
         missed = [it for it in await visit.missed(receipt) if not chat.has_seen(it.message.text)]

@@ -1,18 +1,14 @@
-"""A request for a chat completion, as an utterance. Fields that we have no use for are ignored."""
+"""A request for a chat completion. Fields that we have no use for are ignored."""
 
-import hashlib
 from typing import Any, Literal
 
 import msgspec
 
 from nextspeaker import Attachment, InvalidInputError
 from nextspeaker.api.hosting import quoted
-from nextspeaker.api.hosting.visits import Earlier, Utterance
 from nextspeaker_service.doors.front.requests import Steering, file_in_base64, file_in_url
 
 _LONGEST_AUTHOR = 128
-_Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
-_ROLES: dict[_Role, Any] = {"developer": "system", "function": "tool"}
 
 
 class _Image(msgspec.Struct):
@@ -38,8 +34,8 @@ class _Part(msgspec.Struct):
     file: _File | None = None
 
 
-class _Message(msgspec.Struct):
-    role: _Role
+class ChatMessage(msgspec.Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[_Part] | None = None
 
     @property
@@ -60,7 +56,7 @@ class _StreamOptions(msgspec.Struct):
 
 class ChatRequest(msgspec.Struct):
     model: str
-    messages: list[_Message]
+    messages: list[ChatMessage]
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     n: int | None = None
@@ -82,30 +78,6 @@ class ChatRequest(msgspec.Struct):
     def has_seen(self, text: str) -> bool:
         return any(text in it.text for it in self.messages if it.role == "assistant")
 
-    def utterance(self, idempotency_key: str, *, is_first: bool) -> Utterance:
-        """The user's last message. Once there is a log, it is the history."""
-        if self.n not in (None, 1):
-            raise _bad("n", "a conversation takes one course, so `n` must be 1")
-        # Some front ends put their instructions last.
-        turns = [it for it in self.messages if it.role not in ("system", "developer")]
-        if not turns or turns[-1].role != "user":
-            raise _bad("messages", 'the messages must end with one whose role is "user"')
-        last, steering = turns[-1], self.nextspeaker or Steering()
-        earlier = [it for it in self.messages if it is not last] if is_first else []
-        content = msgspec.json.encode((self.messages, steering), order="sorted")
-        return Utterance(
-            text=last.text,
-            attachments=last.attachments,
-            next=steering.next,
-            data=steering.data,
-            variables=steering.variables,
-            message_id=idempotency_key,
-            fingerprint=hashlib.sha256(content).hexdigest(),
-            history=[
-                Earlier(_ROLES.get(it.role, it.role), it.text, it.attachments) for it in earlier
-            ],
-        )
-
 
 def _file_in(part: _Part) -> Attachment:
     match part:
@@ -117,10 +89,10 @@ def _file_in(part: _Part) -> Attachment:
             read = file_in_url if data.startswith("data:") else file_in_base64
             return read(data, name or "")
         case _Part(type="file"):
-            raise _bad("messages", "a file needs `file_data`; a `file_id` names nothing here")
+            raise bad_field("messages", "a file needs `file_data`; a `file_id` names nothing here")
     known = "text, image_url, input_audio or file, with the field of that name"
-    raise _bad("messages", f"cannot read a part of type {quoted(part.type)}; send {known}")
+    raise bad_field("messages", f"cannot read a part of type {quoted(part.type)}; send {known}")
 
 
-def _bad(field: str, message: str) -> InvalidInputError:
+def bad_field(field: str, message: str) -> InvalidInputError:
     return InvalidInputError(message, "BAD_REQUEST", field=field)
