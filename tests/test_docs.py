@@ -25,6 +25,7 @@ from support.processes import nextspeaker
 ROOT = EXAMPLES.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+SERVED_EXAMPLES = "http://127.0.0.1:8080"
 CASES = re.compile("^cases:", re.MULTILINE)
 
 
@@ -70,8 +71,11 @@ async def test_cases_pass(page, model):
 
 
 @pytest.mark.parametrize("code", snippets("python"))
-async def test_python_runs(model, monkeypatch, code):
+async def test_python_runs(model, monkeypatch, servers, code):
     model.otherwise = lambda body: "Hello."
+    if SERVED_EXAMPLES in code:
+        server = await servers.start("--graphs", EXAMPLES, "--http", "127.0.0.1:0")
+        code = code.replace(SERVED_EXAMPLES, server.url)
     monkeypatch.setenv("JWT_SECRET", SECRET)
     await nextspeaker("init")
     entry = re.search(r"^async def (\w+)", code, re.MULTILINE)
