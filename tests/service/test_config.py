@@ -83,6 +83,8 @@ async def test_one_file_can_hold_it_all(servers, tmp_path):
         ("auth: {jwt: }", "auth.jwt needs one key"),
         ("auth: {jwt: {secret_env: UNSET}}", "auth.jwt.secret_env: UNSET is unset"),
         ("auth: {jwt: {public_key_file: c.yaml}}", "it is not a PEM public key"),
+        ("auth: {jwt: {secret_env: A, jwks_url: 'https://[::1]'}}", "give just one of"),
+        ("auth: {jwt: {jwks_url: 'file:///CANARY'}}", "jwks_url is not an https:// URL"),
         ("providers: {a: {api_key_env: sk-CANARY}}", "providers.a.api_key_env is not the name"),
         ("server: {tls: {cert_file: c.yaml, key_file: c.yaml}}", "not a PEM certificate"),
         ("server: {listen: '0.0.0.0:0'}", "set `auth` in the config, or pass --allow-unauth"),

@@ -11,11 +11,12 @@ from nextspeaker_service.access.keys import new_key
 SECRET = "a secret of more than thirty-two characters"
 
 
-def token(secret=SECRET, algorithm="HS256", **claims):
+def token(secret=SECRET, algorithm="HS256", headers=None, **claims):
     """A claim of None is left out."""
     usual = {"tenant": "acme", "sub": "Ada", "seats": ["me"], "conversations": ["c"]}
     claims = {**usual, "exp": time.time() + 600, **claims}
-    return jwt.encode({k: v for k, v in claims.items() if v is not None}, secret, algorithm)
+    given = {name: value for name, value in claims.items() if value is not None}
+    return jwt.encode(given, secret, algorithm, headers)
 
 
 async def api_key(store, tenant="acme", *, admin=False):

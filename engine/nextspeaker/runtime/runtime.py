@@ -67,7 +67,7 @@ class Runtime:
         self.feed = FeedHub(store)
         self.webhooks = self._webhook_senders(config) if ownership.drives else None
         self._config = config
-        self._chores = Background()
+        self.chores = Background()
         self.journal.listeners += [
             self.bindings.on_commit,
             self.hub.announce,
@@ -93,14 +93,14 @@ class Runtime:
         if self.webhooks:
             self.webhooks.start()
         if self.ownership.recovers and (retention := self._config.retention):
-            self._chores.repeat(lambda: self._expire(retention))
+            self.chores.repeat(lambda: self._expire(retention))
         # A script that opens a server's store must not cut the feed down to the default.
         is_told = self.ownership.drives and "feed_retention" in self._config.model_fields_set
         if self.ownership.recovers or is_told:
-            self._chores.repeat(self._trim_feed)
+            self.chores.repeat(self._trim_feed)
 
     async def drain(self, grace: float) -> None:
-        await self._chores.stop()
+        await self.chores.stop()
         deadline = monotonic() + grace
         await self.dispatcher.stop(grace)
         if self.webhooks:

@@ -38,6 +38,10 @@ class Gatekeeper:
         self._authenticator = Authenticator(self.config.auth, host)
         self._tenants: dict[str, _Tenant] = {}
 
+    def start(self) -> None:
+        """Once the engine is open. Without this, the first token waits for its provider's keys."""
+        self._authenticator.start()
+
     async def call(self, operation: Operation, arguments: dict[str, Any], headers: Headers) -> Any:
         caller, tenant = await self._let_in(headers)
         arguments = policy.permitted(caller, operation, arguments)

@@ -1,16 +1,20 @@
 """The server's keys of the config: where it listens, who may call, and each tenant's caps."""
 
+import ipaddress
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, model_validator
 
 from nextspeaker.api.hosting import (
     ConfigFile,
     Count,
+    Duration,
     OneOrMany,
     Report,
     Section,
     check_variable_name,
+    is_web_address,
     layered,
 )
 
@@ -18,6 +22,9 @@ from nextspeaker.api.hosting import (
 class JwtConfig(Section):
     secret_env: str = ""
     public_key_file: str = ""
+    jwks_url: str = ""
+    jwks_refresh: Duration = 300
+    jwks_grace: Duration = 300
     issuer: str | None = None
     audience: str | None = None
 
@@ -93,6 +100,20 @@ def server_config(file: ConfigFile) -> ServerConfig:
 def _check(config: ServerConfig, report: Report) -> None:
     if jwt := config.auth.jwt:
         check_variable_name(jwt.secret_env, ("auth", "jwt", "secret_env"), report)
-        if bool(jwt.secret_env) == bool(jwt.public_key_file):
-            advice = "give either `secret_env` or `public_key_file`"
+        if sum(map(bool, (jwt.secret_env, jwt.public_key_file, jwt.jwks_url))) != 1:
+            advice = "give just one of `secret_env`, `public_key_file` and `jwks_url`"
             report.error(("auth", "jwt"), "bad_value", "auth.jwt needs one key", advice)
+        if jwt.jwks_url and not _is_safe_from_tampering(jwt.jwks_url):
+            message = "auth.jwt.jwks_url is not an https:// URL"
+            advice = "http:// is only for localhost, since whoever can change the keys can sign in"
+            report.error(("auth", "jwt", "jwks_url"), "bad_value", message, advice)
+
+
+def _is_safe_from_tampering(url: str) -> bool:
+    if not is_web_address(url):
+        return False
+    scheme, host = urlsplit(url).scheme, urlsplit(url).hostname or ""
+    try:
+        return scheme == "https" or host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -84,6 +84,7 @@ async def serving(
     except RuntimeError:
         raise cannot_listen(listen, "the address cannot be bound") from None
     async with engine, exporting(host), AsyncExitStack() as stack:
+        gatekeeper.start()
         url = ""
         if http:
             with needing("console", "--http"):

@@ -13,12 +13,13 @@ for the imports that it needs.
 - `knowledge`: finding the files that can be documents, with no engine.
 - `testing`: running test cases, and making one of a conversation.
 - `serving`: serving an open engine.
+- `fetching`: making an HTTP request of its own.
 - `waits`: each thing that a conversation waits for, for a host that asks people itself.
 """
 
 from nextspeaker.authoring.config.file import ConfigFile, ConfigSource, check_variable_name
 from nextspeaker.authoring.config.schema import DEFAULT_STORE, engine_config
-from nextspeaker.authoring.documents.fields import Count, OneOrMany
+from nextspeaker.authoring.documents.fields import Count, Duration, OneOrMany
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.base.extras import needing
 from nextspeaker.base.input_limits import InputLimits
@@ -26,6 +27,7 @@ from nextspeaker.base.json_values import json_value, plain_data, value_as_text
 from nextspeaker.base.section import Section, layered
 from nextspeaker.base.suggestions import listed, suggest
 from nextspeaker.base.text import counted, excerpt, printable, quoted, well_formed
+from nextspeaker.base.urls import is_web_address
 from nextspeaker.conversation.state import DEFAULT_TENANT
 from nextspeaker.plan.names import name_key, seat_among
 
@@ -35,6 +37,7 @@ __all__ = [
     "ConfigFile",
     "ConfigSource",
     "Count",
+    "Duration",
     "InputLimits",
     "OneOrMany",
     "Report",
@@ -43,6 +46,7 @@ __all__ = [
     "counted",
     "engine_config",
     "excerpt",
+    "is_web_address",
     "json_value",
     "layered",
     "listed",

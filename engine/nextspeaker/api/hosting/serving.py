@@ -89,6 +89,11 @@ class Host:
         runtime.bindings.note_served()
 
     @property
+    def chores(self) -> Background:
+        """What is repeated here stops when the engine closes."""
+        return self.engine._runtime.chores
+
+    @property
     def metrics(self) -> "CollectorRegistry":
         metrics = self.engine._runtime.metrics
         assert metrics, "the config has no telemetry.metrics"
