@@ -303,6 +303,20 @@ async def test_leaving_out_the_audience_is_pointed_out(serve, caplog):
     assert "needs that as auth.jwt.audience" in await present(OLD.token(aud="app"))
 
 
+@pytest.mark.parametrize("is_fetching", [True, False])
+async def test_a_token_that_waits_is_answered_when_the_server_stops(
+    provider, monkeypatch, is_fetching
+):
+    limit(monkeypatch, gap_seconds=1000, fetch_seconds=1000, most_waiting=1)
+    if is_fetching:
+        provider.answer = asyncio.Event().wait
+    engine = Engine(":memory:", config={"auth": {"jwt": {"jwks_url": provider.url}}})
+    async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as (_, url):
+        calls = [asyncio.create_task(outcome(HttpClient(url, NEW.token()))) for _ in range(2)]
+        _, (waiting,) = await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+    assert await waiting == "UnavailableError ENGINE_STOPPED: the server is stopping"
+
+
 async def test_a_mounted_service_fetches_until_its_engine_closes(provider, monkeypatch):
     limit(monkeypatch, fetch_seconds=1000)
     before = asyncio.all_tasks()

@@ -31,7 +31,7 @@ class IdentityProvider:
         self._key_set = KeySet(config.jwks_grace)
         self._chores: Background | None = None
         self._fetch_is_wanted = asyncio.Event()
-        # The last fetch to begin, and the one after it. Each is set when it is over.
+        # The last fetch to begin, and the one after it. Each is set when it is over or called off.
         self._last_fetch = self._next_fetch = asyncio.Event()
         self._room_to_wait = asyncio.Semaphore(_MOST_WAITING)
         self._no_waiting_until = 0.0
@@ -41,7 +41,8 @@ class IdentityProvider:
         """Fetch the keys from now until the engine closes. A repeat changes nothing."""
         if self._chores is not self._host.chores:
             self._chores = self._host.chores
-            self._chores.repeat(self._fetch_and_rest)
+            self._last_fetch = self._next_fetch = asyncio.Event()
+            self._chores.repeat(self._keep_fetching)
 
     async def keys_for(self, key_id: str, algorithm: str) -> AsyncGenerator[SigningKey, None]:
         """The known keys that may have signed a token. To read past them is to ask for new ones."""
@@ -74,6 +75,15 @@ class IdentityProvider:
             self._fetch_is_wanted.set()
         async with self._room_to_wait:
             await _wait(fetch, deadline - monotonic())
+        if self._next_fetch.is_set():
+            raise UnavailableError("the server is stopping", "ENGINE_STOPPED")
+
+    async def _keep_fetching(self) -> None:
+        try:
+            await self._fetch_and_rest()
+        except asyncio.CancelledError:
+            self._next_fetch.set()  # it will never come, so nobody must wait for it
+            raise
 
     async def _fetch_and_rest(self) -> None:
         self._fetch_is_wanted.clear()
