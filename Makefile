@@ -49,11 +49,13 @@ format: $(VENV)/.dev ## Format the code
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format
 
-protos: $(PROTO_VENV)/.installed ## Generate the stubs from the .proto files
+protos: $(PROTO_VENV)/.installed ## Generate the stubs from the .proto files, and descriptors that keep the comments
+	@mkdir -p $(PROTO_OUT)/nextspeaker_protos/v1
 	PATH="$(CURDIR)/$(PROTO_VENV)/bin:$$PATH" python -m grpc_tools.protoc -I protos \
 		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) \
 		--mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT) \
-		protos/nextspeaker_protos/v1/*.proto
+		--include_source_info --descriptor_set_out=$(PROTO_OUT)/nextspeaker_protos/v1/descriptors.binpb \
+		$(sort $(wildcard protos/nextspeaker_protos/v1/*.proto))
 
 check-protos: ## Fail if the committed stubs differ from the .proto files
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(MAKE) -s protos PROTO_OUT="$$fresh" && \

@@ -8,7 +8,7 @@ from nextspeaker.api.hosting import listed, name_key, quoted
 from nextspeaker.api.hosting.serving import Operation, Scope, for_person, root_id
 from nextspeaker_service.access.callers import Caller
 
-_CREDENTIALS = {
+CREDENTIALS = {
     Scope.STAFF: "an API key, or a token for staff",
     Scope.BACK_END: "an API key",
     Scope.ADMIN: "an admin key",
@@ -47,7 +47,7 @@ def shown_to(caller: Caller, operation: Operation, result: Any) -> Any:
 
 
 def _needs(scope: Scope, what: str = "this call") -> PermissionDeniedError:
-    return PermissionDeniedError(f"{what} needs {_CREDENTIALS[scope]}", "SCOPE_MISSING")
+    return PermissionDeniedError(f"{what} needs {CREDENTIALS[scope]}", "SCOPE_MISSING")
 
 
 def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -44,6 +44,7 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
             ),
             Route("/v1/conversations/{conversation_id:path}/events", partial(events, gatekeeper)),
             Route("/v1/feed", partial(feed, gatekeeper)),
+            Route("/openapi.json", partial(_openapi, gatekeeper)),
             *Console(gatekeeper).routes,
         ],
         exception_handlers=dict.fromkeys(
@@ -70,6 +71,14 @@ async def _call(
         rpc.operation, rpc.arguments(_parsed(rpc, body)), request.headers
     )
     return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
+
+
+def _openapi(gatekeeper: Gatekeeper, _: Request) -> Response:
+    """It holds nothing of any tenant, so it needs no token."""
+    from nextspeaker_service.doors.http.openapi.document import document
+
+    body = document(needs_token=gatekeeper.config.auth.is_on)
+    return Response(body, media_type="application/json")
 
 
 def _largest_body(rpc: Rpc, limits: InputLimits) -> tuple[int, str]:

@@ -20,7 +20,7 @@ from nextspeaker_service.wire.rpcs import RPCS
 from nextspeaker_service.wire.statuses import code_of, internal_error
 
 # Google's mapping from the canonical codes.
-_STATUSES = {
+STATUSES = {
     "INVALID_ARGUMENT": 400,
     "FAILED_PRECONDITION": 400,
     "OUT_OF_RANGE": 400,
@@ -45,7 +45,7 @@ def error_body(error: NextspeakerError) -> dict[str, Any]:
 
 def error_response(error: NextspeakerError) -> JSONResponse:
     body, headers = error_body(error), {}
-    status = _STATUSES_BY_REASON.get(error.reason) or _STATUSES.get(body["code"], 500)
+    status = _STATUSES_BY_REASON.get(error.reason) or STATUSES.get(body["code"], 500)
     if isinstance(error, ExhaustedError):
         headers["retry-after"] = str(math.ceil(error.retry_after))
     elif body["code"] == "UNAUTHENTICATED":
