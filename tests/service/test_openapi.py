@@ -15,7 +15,7 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from nextspeaker import Engine
 from nextspeaker_protos.v1 import events_pb2
-from nextspeaker_service.doors.http import app
+from nextspeaker_service.doors import routes
 from nextspeaker_service.server.lifetime import serving
 from nextspeaker_service.wire import values
 from nextspeaker_service.wire.rpcs import RPCS
@@ -136,7 +136,7 @@ async def test_every_failure_is_as_described(serve, monkeypatch):
     await call("CreateConversation", 409, **C, graph="test")
     assert (await call("PostMessage", 413, **C, text="a" * 100))["details"]
     with monkeypatch.context() as patch:
-        patch.setattr(app, "_parsed", None)
+        patch.setattr(routes, "_parsed", None)
         await call("ListGraphs", 500)
 
     _, capped, _ = await serve(tenants={"*": {"requests_per_second": 0.001}})
