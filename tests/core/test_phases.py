@@ -12,6 +12,7 @@ from nextspeaker import (
     Message,
     Paused,
     PostQueued,
+    RemoteTaskChanged,
     Resumed,
     Started,
     TakenOver,
@@ -91,7 +92,7 @@ def test_an_event_that_cannot_happen_now_is_refused(bodies):
 def test_the_table_has_every_phase_and_every_event():
     assert set(moves.MOVES) == set(typing.get_args(phases.Phase))
     moving = {kind for row in moves.MOVES.values() for kind in row}
-    asides = {Paused, Resumed, PostQueued, CallDropped, TakenOver}
+    asides = {Paused, Resumed, PostQueued, CallDropped, TakenOver, RemoteTaskChanged}
     assert moving | asides == set(typing.get_args(Stored))
 
 

@@ -19,6 +19,7 @@ from nextspeaker import (
     Passage,
     Paused,
     Recalled,
+    RemoteTaskChanged,
     Source,
     Usage,
     Waiting,
@@ -33,6 +34,7 @@ from support.conversations import graph_of
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 PLAN = plan_of(graph_of({"a": {}, "b": {}, "quiet": {"audience": "b"}}))
 KINDS = typing.get_args(Stored | Delta)
+VIEWERS_KINDS = [it for it in KINDS if it is not RemoteTaskChanged]
 SECRET_FIELDS = {"raw", "provider_fields", "detail", "variables", "usage", "seed", "warning"}
 SECRET_FIELDS |= {"data", "labels", "authors", "sent"}
 
@@ -74,7 +76,7 @@ def test_every_field_has_been_decided_on_once(kind):
     assert sorted(named) == sorted(kind.__struct_fields__)
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda it: it.__name__)
+@pytest.mark.parametrize("kind", VIEWERS_KINDS, ids=lambda it: it.__name__)
 def test_what_each_reader_is_shown_of_each_event(kind):
     body = filled(kind, **{"viewer": ""} if kind.__name__ == "Summarized" else {})
     fields = set(kind.__struct_fields__)
@@ -112,6 +114,13 @@ def test_what_staff_are_shown_beyond_a_customer(kind):
     assert shown(is_staff=True) == shown(is_staff=False) | more.get(kind.__name__, set())
 
 
+def test_only_the_operator_is_shown_an_agents_task():
+    changed = event(filled(RemoteTaskChanged))
+    assert event_for(PLAN, "", changed) == changed
+    assert [event_for(PLAN, viewer, changed) for viewer in "ab"] == [None, None]
+    assert for_person(changed, ["a"], is_staff=True) is None
+
+
 def test_only_staff_are_shown_a_hit_and_never_its_raw_text():
     said = Message(speaker="a", text="Hi", raw="thoughts")
     hit = MessageHit(conversation_id="c", seq=2, message=said, score=1, time=NOW)
@@ -123,7 +132,7 @@ def test_only_staff_are_shown_a_hit_and_never_its_raw_text():
 
 def test_what_a_private_speaker_does_is_heard_by_its_audience_alone():
     speakers_events = [
-        it for it in KINDS if "speaker" in it.__struct_fields__ and it is not Message
+        it for it in VIEWERS_KINDS if "speaker" in it.__struct_fields__ and it is not Message
     ]
     events = [event(filled(kind, speaker="quiet")) for kind in speakers_events]
     assert all(event_for(PLAN, viewer, it) for it in events for viewer in ("b", "quiet"))

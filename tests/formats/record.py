@@ -12,8 +12,18 @@ from pathlib import Path
 
 from nextspeaker import Attachment, Engine
 from nextspeaker.stores.sqlite.database import FORMAT_VERSION
+from support.a2a_agents import SdkAgent, artifact, asks
 from support.contents import contents
-from support.conversations import QUICK_RETRIES, first, human, models, play, settle, yaml_of
+from support.conversations import (
+    QUICK_RETRIES,
+    first,
+    graph_of,
+    human,
+    models,
+    play,
+    settle,
+    yaml_of,
+)
 from support.group_graphs import group
 from support.model_server import CUT, Gate, ModelServer, Refusal, calls, says
 from support.postgres import Cluster, find_binaries
@@ -135,6 +145,14 @@ async def add_migration(engine):
     await engine.migrate("moved", {"aide": "clerk"})
 
 
+async def add_agent(engine):
+    """An A2A agent has asked it a question."""
+    async with SdkAgent() as agent:
+        agent.will([artifact("Three flights."), asks("Which?")])
+        graph = graph_of({"me": human(), "agent": agent.speaker()}, name="asked")
+        await engine.ask(graph, "To Oslo.", conversation_id="asked")
+
+
 async def fill(store, model):
     """Every kind of event, and a conversation in each status."""
     async with Engine(store, config=CONFIG) as engine:
@@ -174,6 +192,7 @@ async def fill(store, model):
         await add_groups(engine, model)
         await add_posts_that_cut_in(engine, model, store)
         await add_migration(engine)
+        await add_agent(engine)
         await engine.search_messages("so that the index is stored too")
     async with Engine(store, drive=False) as engine:
         await engine.create("solo", conversation_id="running")

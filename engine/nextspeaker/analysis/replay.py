@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from nextspeaker.analysis.member_order import member_of
 from nextspeaker.analysis.replay_calls import CallReplay
-from nextspeaker.conversation import commands, open_edges, routing, timers
+from nextspeaker.conversation import commands, open_edges, remote_tasks, routing, timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     Ended,
@@ -267,6 +267,8 @@ class Replay:
         by_name = kind in ("human", *CODE_KINDS) or self._recorded.speakers[body.speaker].output
         if wanted and by_name:
             return routing.as_hint(self._plan, wanted)
+        if remote_tasks.in_turn(turn.before, body.turn):
+            return None  # an agent's text is not read
         if isinstance(body, Message) and body.data and kind not in CODE_KINDS:
             return None
         if kind in CODE_KINDS and isinstance(turn.outcome, Ended):

@@ -136,17 +136,20 @@ def _ordered_names(instructions: str, roster: Roster) -> Iterator[str]:
 
 def _mute_gates(plan: Plan, report: Report) -> None:
     for name, targets in plan.gates.items():
-        kind = plan.speakers[name].kind
+        kind, remote = plan.speakers[name].kind, plan.speakers[name].remote
         edges = plan.edges[name]
         unguarded = [it for it in edges if it in targets and not reads_data(edges[it])]
         if unguarded and (
             kind in ("graph", "parallel")
+            or (remote and remote.a2a)
             or (kind in ("llm", "script") and not plan.speakers[name].routing.hints)
         ):
             message = f"a rule needs {quoted(name)} to name who is next, but it gives no hints"
             advice = "make it a person, a function, or a model with hints on"
             if kind == "parallel":
                 advice = f"give its edges to {listed(unguarded)} a guard that reads `replies`"
+            elif remote:
+                advice = f"give its edges to {listed(unguarded)} a guard that reads `data`"
             report.warn(("speakers", name), "mute_gate", message, advice)
 
 

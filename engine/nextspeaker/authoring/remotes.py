@@ -14,9 +14,9 @@ from nextspeaker.base.urls import is_web_address
 from nextspeaker.plan.output import Output
 
 # What a speaker says of a remote of its own. For one that the config offers, the config says it.
-CONNECTION_KEYS = ("url", "grpc", "tls", "api_key_env", "retries", "retry_delay")
+CONNECTION_KEYS = ("url", "grpc", "a2a", "tls", "api_key_env", "retries", "retry_delay")
 
-_TRANSPORTS = ("url", "grpc")
+_TRANSPORTS = ("url", "grpc", "a2a")
 _NAME = re.compile(r"[\w-]+")
 _HOST_AND_PORT = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", re.ASCII)
 _NOT_IN_A_URL = re.compile(r"[\x00-\x20\x7f#\\]")
@@ -25,11 +25,15 @@ _NOT_IN_A_URL = re.compile(r"[\x00-\x20\x7f#\\]")
 def check_remote_speaker(speaker: SpeakerSpec, where: Where, report: Report) -> None:
     if not _has_one_of((*_TRANSPORTS, "call"), speaker, where, report):
         return
+    if speaker.a2a and speaker.routing and speaker.routing.hints:
+        message = "an A2A agent's text is never read for hints"
+        advice = "remove it, and route with guards on `text` or `data`"
+        report.error((*where, "routing", "hints"), "bad_value", message, advice)
     if not speaker.call:
         _check_connection(speaker, where, report)
         return
     if not _NAME.fullmatch(speaker.call):
-        advice = "name one of the config's `remotes`, or give `url` or `grpc`"
+        advice = "name one of the config's `remotes`, or give `url`, `grpc` or `a2a`"
         report.error((*where, "call"), "bad_value", "`call` does not name a remote", advice)
     for key in CONNECTION_KEYS:
         if key in speaker.model_fields_set and not report.has_error_at((*where, key)):
@@ -81,11 +85,12 @@ def _has_one_of(
 
 def _check_connection(remote: RemoteSpec | SpeakerSpec, where: Where, report: Report) -> None:
     _check_key_variable(remote.api_key_env, where, report)
-    if remote.url:
-        _check_url(remote.url, (*where, "url"), report)
-        if "{" in remote.url:
+    if url := remote.url or remote.a2a:
+        at_url = (*where, "url" if remote.url else "a2a")
+        _check_url(url, at_url, report)
+        if "{" in url:
             message = "nothing fills a placeholder in a speaker's URL"
-            report.error((*where, "url"), "bad_value", message, "read it from the turn instead")
+            report.error(at_url, "bad_value", message, "read it from the turn instead")
         if remote.tls:
             advice = "remove it, and write the URL with https://"
             report.error((*where, "tls"), "bad_value", "`tls` is for `grpc`", advice)
@@ -95,13 +100,14 @@ def _check_connection(remote: RemoteSpec | SpeakerSpec, where: Where, report: Re
 
 
 def _check_url(url: str, where: Where, report: Report) -> bool:
+    key = f"`{where[-1]}`"
     if not is_web_address(url):
-        message, advice = "`url` is not a web address", "write it as in http://127.0.0.1:9000/path"
+        message, advice = f"{key} is not a web address", "write it as in http://127.0.0.1:9000/path"
     elif "@" in urlsplit(url).netloc:
-        message = "`url` holds a user or a password, which would be stored with the graph"
+        message = f"{key} holds a user or a password, which would be stored with the graph"
         advice = "put a key in an environment variable, and name that in `api_key_env`"
     elif _NOT_IN_A_URL.search(url):
-        message, advice = "`url` holds a space, a # or a \\", "remove it, or escape it with %"
+        message, advice = f"{key} holds a space, a # or a \\", "remove it, or escape it with %"
     else:
         return True
     report.error(where, "bad_value", message, advice)

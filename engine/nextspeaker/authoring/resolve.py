@@ -148,6 +148,7 @@ def resolve_remote(keys: RemoteSpec | SpeakerSpec) -> Remote:
     return Remote(
         url=keys.url,
         grpc=keys.grpc,
+        a2a=keys.a2a,
         tls=keys.tls,
         api_key_env=keys.api_key_env,
         timeout=keys.timeout or _DEFAULT_TIMEOUT_OF_REMOTES,
@@ -210,7 +211,7 @@ class _Resolver:
         keys = layered(defaults, self._spec.routing, speaker.routing)
         may_name_next = speaker.kind != "parallel" and name not in self._groups.of_member
         return Routing(
-            hints=bool(keys.hints) and may_name_next,
+            hints=bool(keys.hints) and may_name_next and not speaker.a2a,
             on_illegal=tuple(map(self._step, keys.on_illegal or ())),
             on_missing=tuple(map(self._step, keys.on_missing or ())),
             seed=keys.seed,

@@ -199,6 +199,7 @@ class RemoteSpec(Section):
 
     url: str = ""
     grpc: str = ""
+    a2a: str = ""
     tls: bool = False
     api_key_env: str = ""
     timeout: Duration | None = None
@@ -244,6 +245,7 @@ class SpeakerSpec(Section):
     audience: OneOrMany[str] | None = None
     url: str = ""
     grpc: str = ""
+    a2a: str = ""
     tls: bool = False
     api_key_env: str = ""
     retries: RetryCount = _RETRIES

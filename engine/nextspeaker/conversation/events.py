@@ -146,6 +146,24 @@ class ApprovalDecided(_Body, frozen=True, kw_only=True, tag="approval_decided"):
     timed_out: bool = False
 
 
+class RemoteTaskChanged(_Body, frozen=True, kw_only=True, tag="remote_task_changed"):
+    """All that the speaker, an A2A agent, needs to go on with its task. See `remote_tasks`."""
+
+    speaker: str
+    turn: int
+    stage: str
+    agent: str = ""  # a digest of whom the speaker called
+    context_id: str = ""
+    task_id: str = ""
+    sent_after: int = 0  # this turn's message holds what was heard after this seq,
+    sent_through: int = 0  # and up to this one
+    began_after: int = 0  # `sent_after` of the task's first message
+    began_in_turn: int = 0
+    tasks_lost: int = 0  # in this turn
+    question: str = ""  # a digest of the last one that it asked
+    artifacts: tuple[str, ...] = ()  # digests of the latest that have been said
+
+
 class ChildStarted(_Body, frozen=True, kw_only=True, tag="child_started"):
     """A graph speaker began its turn, as a conversation of its own."""
 
@@ -365,6 +383,7 @@ Stored = (
     | ToolCalled
     | ToolReturned
     | ApprovalDecided
+    | RemoteTaskChanged
     | ChildStarted
     | ChildContinued
     | ChildEnded
@@ -433,6 +452,7 @@ class Event(Struct, frozen=True):
     passed = _BodyIf(Passed)
     tool_called = _BodyIf(ToolCalled)
     tool_returned = _BodyIf(ToolReturned)
+    remote_task_changed = _BodyIf(RemoteTaskChanged)
     child_started = _BodyIf(ChildStarted)
     child_continued = _BodyIf(ChildContinued)
     child_ended = _BodyIf(ChildEnded)

@@ -24,6 +24,7 @@ from nextspeaker.conversation.events import (
     Passed,
     Paused,
     PostQueued,
+    RemoteTaskChanged,
     Resumed,
     Started,
     Stored,
@@ -179,6 +180,9 @@ def _graph_changed(state: State, changed: GraphChanged) -> dict[str, Any]:
         "taken": {name: by_new_names(it) for name, it in by_new_names(state.taken).items()},
         "heard_private": frozenset(filter(None, map(change.name_after, state.heard_private))),
         "summaries": by_new_names(state.summaries),
+        "remote_tasks": {
+            name: replace(it, speaker=name) for name, it in by_new_names(state.remote_tasks).items()
+        },
         "queued": tuple(carrying.message(it, changed) for it in state.queued),
         "interruptions": by_new_names(state.interruptions),
         "taken_over": by_new_names(state.taken_over),
@@ -197,6 +201,7 @@ _CHANGES: dict[type[Stored], Callable[[State, Any], dict[str, Any]]] = {
     Handoff: _handed_off,
     ApprovalDecided: lambda state, it: _attended(not it.timed_out),
     Summarized: lambda state, it: {"summaries": state.summaries | {it.viewer: state.last_seq + 1}},
+    RemoteTaskChanged: lambda state, it: {"remote_tasks": state.remote_tasks | {it.speaker: it}},
     ChildStarted: _asked,
     ChildEnded: lambda state, it: _with_authors(state, it.authors) | _attended(it.attended),
     MembersAsked: _asked,

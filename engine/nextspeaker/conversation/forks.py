@@ -5,7 +5,7 @@ from itertools import accumulate, islice
 
 from msgspec.structs import replace
 
-from nextspeaker.conversation import approvals, commands, routing
+from nextspeaker.conversation import approvals, commands, remote_tasks, routing
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event, GraphChanged, Paused, Retrieved, Started
 from nextspeaker.conversation.fold import apply
@@ -31,6 +31,8 @@ def fork(
         body = _recalling_copies(event, decision.state.id) or event.body
         if isinstance(body, GraphChanged):
             body = replace(body, expire_time=expire_time)
+        elif event.remote_task_changed:
+            body = remote_tasks.for_fork(event.remote_task_changed)
         decision.add_verbatim(event.time, body)
     if copied := tuple(it for it in changes if it.seq <= after_seq):
         decision.state = replace(decision.state, graph_changes=copied)  # with their bindings

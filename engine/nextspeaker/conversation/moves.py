@@ -48,6 +48,7 @@ from nextspeaker.conversation.events import (
     Passed,
     Paused,
     PostQueued,
+    RemoteTaskChanged,
     ReplyRejected,
     Resumed,
     Retrieved,
@@ -269,7 +270,7 @@ MOVES: dict[type[Phase], dict[type[Stored], Callable[[Any, Any], Phase]]] = {
 for _ongoing in get_args(Ongoing):
     MOVES[_ongoing][Ended] = lambda phase, event: Over(event.reason)
 
-_ASIDES = (Paused, Resumed, PostQueued, CallDropped, TakenOver, HandedBack)
+_ASIDES = (Paused, Resumed, PostQueued, CallDropped, TakenOver, HandedBack, RemoteTaskChanged)
 
 
 def can_happen(kind: type[Stored], phase: Phase) -> bool:

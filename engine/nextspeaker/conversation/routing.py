@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation import queued_posts, repair
+from nextspeaker.conversation import queued_posts, remote_tasks, repair
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import (
     GuardFailed,
@@ -194,6 +194,8 @@ def _try_repair_steps(decision: Decision) -> None:
     assert state.choosing is not None
     routing, names = plan.speakers[state.speaker].routing, candidates(plan, state)
     steps = routing.on_illegal if state.choosing.rejection else routing.on_missing
+    if steps[:1] == ("select",) and remote_tasks.has_just_asked(state):
+        steps = ("back", *steps)  # no model need guess whom an agent's question is for
     for step in (steps or ()) if names else ():
         choice: str | None
         if step == "stop":

@@ -11,6 +11,7 @@ from nextspeaker.conversation.bindings_record import BindingsRecord
 from nextspeaker.conversation.events import (
     Message,
     Paused,
+    RemoteTaskChanged,
     Waiting,
 )
 from nextspeaker.conversation.lineage import GraphChange
@@ -90,6 +91,7 @@ class State(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
 
     heard_private: frozenset[str] = frozenset()  # the speakers who have heard a private message
     summaries: dict[str, int] = {}  # by viewer: the seq of the latest
+    remote_tasks: dict[str, RemoteTaskChanged] = {}  # by speaker: the latest
 
     asked_at: int = 0  # the seq at which a group or a child began this turn, and stopped hearing
     variables_when_asked: dict[str, Any] = {}  # which a group's members start from

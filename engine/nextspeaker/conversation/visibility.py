@@ -44,6 +44,7 @@ from nextspeaker.conversation.events import (
     Passed,
     Paused,
     PostQueued,
+    RemoteTaskChanged,
     ReplyRejected,
     Resumed,
     Retrieved,
@@ -178,6 +179,11 @@ ROWS: dict[type[Struct], Row] = {
     ToolReturned: Row(
         _speakers_audience,
         viewer="speaker tool call_id result turn is_error tokens variables next attachments",
+    ),
+    RemoteTaskChanged: Row(
+        _speakers_audience,
+        operator="speaker turn stage agent context_id task_id sent_after sent_through began_after"
+        " began_in_turn tasks_lost question artifacts",
     ),
     ChildStarted: Row(_speakers_audience, person="speaker conversation_id"),
     ChildContinued: Row(_speakers_audience, person="speaker conversation_id"),

@@ -126,10 +126,11 @@ class Retries(_Part, frozen=True, kw_only=True):
 
 
 class Remote(_Part, frozen=True, kw_only=True):
-    """Where a speaker in another process is: at a `url`, or at a `grpc` address."""
+    """Where a speaker in another process is: at a `url`, a `grpc` address or an `a2a` URL."""
 
     url: str = ""
     grpc: str = ""
+    a2a: str = ""
     tls: bool = False
     api_key_env: str = ""
     timeout: float

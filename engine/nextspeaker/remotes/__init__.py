@@ -1,1 +1,1 @@
-"""Calling code in other processes, over HTTP and gRPC: remote speakers, and HTTP tools."""
+"""Calling code in other processes, over HTTP, gRPC and A2A: remote speakers, and HTTP tools."""

@@ -1,12 +1,13 @@
 """An engine's remotes, and its connections to them. Each transport is imported when first used."""
 
 import asyncio
-import importlib
+import importlib.util
 import secrets
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from nextspeaker.base.extras import needing
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
@@ -14,6 +15,7 @@ from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Remote, Speaker
+from nextspeaker.remotes.errand import Errand
 from nextspeaker.remotes.failures import RemoteError, retrying
 from nextspeaker.remotes.keys import Key, key_in
 from nextspeaker.remotes.streamed_text import Preview, StreamedText
@@ -22,6 +24,8 @@ from nextspeaker.remotes.turn_call import Transport, TurnCall
 if TYPE_CHECKING:
     from nextspeaker.remotes.grpc_speaker import GrpcTransport
     from nextspeaker.remotes.http_client import HttpClient
+
+_A2A = "a remote speaker with `a2a`"
 
 
 class Remotes:
@@ -33,21 +37,29 @@ class Remotes:
         self._tracing = tracing
         self._http: HttpClient | None = None
         self._grpc: GrpcTransport | None = None
+        self._has_imported_a2a = False
 
     def check(self, speaker: Speaker) -> None:
         """Refuse a speaker that no call could reach, before a conversation depends on it."""
-        key_in(self._remote_of(speaker).api_key_env)
+        remote = self.remote_of(speaker)
+        key_in(remote.api_key_env)
+        with needing("a2a", _A2A):
+            if remote.a2a and not importlib.util.find_spec("a2a"):  # importing it would block
+                raise ImportError
 
-    async def take_turn(self, speaker: Speaker, turn: Turn, preview: Preview) -> Reply | None:
-        """None is a pass. Raises RemoteError."""
-        remote = self._remote_of(speaker)
-        key, transport = key_in(remote.api_key_env), await self._transport_to(remote)
+    async def take_turn(
+        self, speaker: Speaker, turn: Turn, preview: Preview, errand: Errand | None = None
+    ) -> Reply | None:
+        """An A2A agent needs an `errand`. None is a pass. Raises RemoteError."""
+        remote = self.remote_of(speaker)
+        key = key_in(remote.api_key_env)
+        transport = await (self._transport_for(errand) if errand else self._transport_to(remote))
         headers, timeout = self.headers_for(turn, key), speaker.timeout or remote.timeout
 
         async def try_once() -> Reply | None:
             streamed = StreamedText(preview, key, self._limits)
             try:
-                call = TurnCall(remote, turn, key, headers, timeout, streamed.add)
+                call = TurnCall(remote, turn, key, headers, timeout, streamed.add, streamed.restart)
                 return streamed.completed_by(await transport.take_turn(call))
             except RemoteError:
                 preview.restart()
@@ -77,7 +89,7 @@ class Remotes:
         if self._grpc:
             await self._grpc.close()
 
-    def _remote_of(self, speaker: Speaker) -> Remote:
+    def remote_of(self, speaker: Speaker) -> Remote:
         if remote := speaker.remote or self._offered.get(speaker.call):
             return remote
         advice = suggest(speaker.call, self._offered) if self._offered else "add it to `remotes`"
@@ -96,6 +108,15 @@ class Remotes:
             self._grpc = self._grpc or GrpcTransport(self._limits)
         return self._grpc
 
+    async def _transport_for(self, errand: Errand) -> Transport:
+        if not self._has_imported_a2a:
+            with needing("a2a", _A2A):
+                await _import_off_the_loop("nextspeaker.remotes.a2a.transport")
+            self._has_imported_a2a = True
+        from nextspeaker.remotes.a2a.transport import A2aTransport
+
+        return A2aTransport(await self.http(), self._limits, errand)
+
 
 def _new_trace() -> str:
     """It is marked as sampled, or the other side would by default record none of it."""
@@ -103,5 +124,5 @@ def _new_trace() -> str:
 
 
 async def _import_off_the_loop(module: str) -> None:
-    """aiohttp and grpc each take long enough to hold up every other conversation."""
+    """aiohttp, grpc and a2a each take long enough to hold up every other conversation."""
     await asyncio.to_thread(importlib.import_module, module)

@@ -37,6 +37,10 @@ class UnreachableError(RemoteError):
         super().__init__(f"cannot connect: {why}", outage=True)
 
 
+def too_large(most_bytes: int) -> str:
+    return f"its answer is too large: input_limits leave room for {most_bytes:,} bytes"
+
+
 def too_slow(seconds: float) -> RemoteError:
     return RemoteError(
         f"no whole answer within its timeout of {seconds:g} s; it may yet take effect"

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from google.protobuf import json_format, struct_pb2
 from google.protobuf.message import DecodeError
 
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.conversation.values import NO_USAGE, Role
 from nextspeaker.remotes.failures import RemoteError
+from nextspeaker.remotes.struct_values import values_in
 from nextspeaker.remotes.turn_call import Answer, plain_message, plain_turn
 from nextspeaker_protos.v1 import events_pb2, speakers_pb2
 
@@ -48,29 +48,10 @@ def _answer(reply: speakers_pb2.Reply) -> Answer:
     return {
         "text": reply.text,
         "next": reply.next,
-        "variables": _values_in(reply.variables),
-        "data": _values_in(reply.data),
+        "variables": values_in(reply.variables),
+        "data": values_in(reply.data),
         "attachments": [
             {"name": it.name, "media_type": it.media_type, "data": it.data}
             for it in reply.attachments
         ],
     }
-
-
-def _values_in(struct: struct_pb2.Struct) -> Any:
-    try:
-        return _with_integers(json_format.MessageToDict(struct)) if struct.fields else {}
-    except (ValueError, json_format.Error):
-        raise RemoteError("a number in its variables or data is not finite") from None
-
-
-def _with_integers(value: Any) -> Any:
-    """A Struct has one kind of number, so 3.0 is the 3 that the remote wrote."""
-    match value:
-        case dict():
-            return {key: _with_integers(item) for key, item in value.items()}
-        case list():
-            return [_with_integers(item) for item in value]
-        case float() if value.is_integer() and abs(value) <= 2**53:
-            return int(value)
-    return value

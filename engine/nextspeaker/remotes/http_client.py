@@ -1,7 +1,8 @@
-"""One HTTP request, with an answer of bounded size."""
+"""One HTTP request, with an answer of bounded size or a stream."""
 
 import ssl
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -68,7 +69,24 @@ class HttpClient:
         most_bytes: int,
         patience: float,
     ) -> Response:
-        """Raises RemoteError if no response came.
+        """Raises RemoteError if no response came."""
+        async with self.open(
+            method, origin, escaped_path, headers=headers, json=json, patience=patience
+        ) as response:
+            return await read(response, most_bytes)
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        origin: str,
+        escaped_path: str,
+        *,
+        headers: Mapping[str, str],
+        json: bytes | None,
+        patience: float,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A response whose body is still to be read. A fault of the connection is a RemoteError.
 
         The caller keeps the time. Connecting gets only part of its `patience`, so that a host
         which never answers is known for an outage, and is not taken for a slow remote.
@@ -82,12 +100,12 @@ class HttpClient:
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, patience / 2)),
             ) as response:
-                return await _read(response, most_bytes)
+                yield response
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _failure(error) from None
 
 
-async def _read(response: aiohttp.ClientResponse, most_bytes: int) -> Response:
+async def read(response: aiohttp.ClientResponse, most_bytes: int) -> Response:
     """aiohttp inflates a compressed body only as fast as it is read, so this bounds that too."""
     is_success = response.status < HTTPStatus.MULTIPLE_CHOICES
     body, room = bytearray(), most_bytes if is_success else _ERROR_BYTES

@@ -10,7 +10,7 @@ from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import closest
 from nextspeaker.base.text import quoted
 from nextspeaker.base.url_templates import UrlTemplate
-from nextspeaker.remotes.failures import RemoteError, too_slow
+from nextspeaker.remotes.failures import RemoteError, too_large, too_slow
 from nextspeaker.remotes.keys import Key
 from nextspeaker.remotes.turn_call import Answer, TurnCall, plain_message, plain_turn
 
@@ -40,25 +40,14 @@ class _Answer(msgspec.Struct):
 class HttpTransport:
     def __init__(self, client: "HttpClient", limits: InputLimits) -> None:
         self._client = client
-        # Room for any answer within the limits. Each part is held to its own limit afterwards.
-        in_base64 = limits.attachment_bytes * 4 // 3
-        self._most_bytes = (
-            _LONGEST_ESCAPE * (limits.message_bytes + limits.variables_bytes) + in_base64
-        )
+        self._most_bytes = room_for_json(limits)
 
     async def take_turn(self, call: TurnCall) -> Answer:
         response = await self._post(call)
         if not response.is_success:
-            status = response.status
-            raise RemoteError(
-                response.verdict,
-                call.key.hidden_in(response.text),
-                outage=status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING_REFUSALS,
-                retry_after=response.retry_after,
-            )
+            raise refusal(response, call.key)
         if not response.is_whole:
-            limit = f"input_limits leave room for {self._most_bytes:,} bytes"
-            raise RemoteError(f"its answer is too large: {limit}")
+            raise RemoteError(too_large(self._most_bytes))
         return None if response.status == HTTPStatus.NO_CONTENT else _answer_in(response, call.key)
 
     async def _post(self, call: TurnCall) -> "Response":
@@ -76,6 +65,22 @@ class HttpTransport:
                 )
         except TimeoutError:
             raise too_slow(call.timeout) from None
+
+
+def room_for_json(limits: InputLimits) -> int:
+    """Room for any answer within the limits. Each part is held to its own limit afterwards."""
+    in_base64 = limits.attachment_bytes * 4 // 3
+    return _LONGEST_ESCAPE * (limits.message_bytes + limits.variables_bytes) + in_base64
+
+
+def refusal(response: "Response", key: Key, circumstance: str = "") -> RemoteError:
+    status = response.status
+    return RemoteError(
+        response.verdict + circumstance,
+        key.hidden_in(response.text),
+        outage=status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING_REFUSALS,
+        retry_after=response.retry_after,
+    )
 
 
 def _answer_in(response: "Response", key: Key) -> Answer:

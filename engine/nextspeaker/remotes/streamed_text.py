@@ -38,6 +38,10 @@ class StreamedText:
             self._shown.append(piece)
             self._preview.preview(piece)
 
+    def restart(self) -> None:
+        self._bytes, self._shown, self._held = 0, [], ""
+        self._preview.restart()
+
     def completed_by(self, answer: Answer) -> Reply | None:
         """The deltas are the text, unless the answer has one of its own."""
         if answer is None and not self._bytes:

@@ -24,6 +24,7 @@ class TurnCall:
     headers: Mapping[str, str]
     timeout: float
     on_delta: Callable[[str], None]
+    void_deltas: Callable[[], None]
 
 
 class Transport(Protocol):

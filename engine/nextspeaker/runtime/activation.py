@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 
 import structlog
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from nextspeaker.base.background import wait_for_store
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import CallDropped
+from nextspeaker.conversation.events import CallDropped, Stored
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.voices import voice_of
 from nextspeaker.errors import NewerFormatError, NotFoundError, UnavailableError
@@ -180,8 +181,12 @@ class Activation:
                 draft,
                 step.meter,
                 self.state.variables,
+                record_aside=partial(self._record_aside, step),
             )
         )
+
+    async def _record_aside(self, step: Step, aside: Stored) -> None:
+        await self._store(step, StepResult(lambda it: it.add(aside), during_pause=True))
 
     async def _record_dropped(self, step: Step) -> None:
         """Another process cannot know what the call that it stopped had used."""

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from nextspeaker.authoring.compiled import Bindings
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import open_edges, routing
 from nextspeaker.conversation.decision import Decision
-from nextspeaker.conversation.events import Message, Passed
+from nextspeaker.conversation.events import Message, Passed, Stored
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.turn import Turn
 from nextspeaker.conversation.visibility import as_heard_by, message_for
@@ -41,6 +41,10 @@ class StepResult:
     during_pause: bool = False
 
 
+async def _record_nothing(_: Stored) -> None:
+    """For a step that is only being rebuilt."""
+
+
 @dataclass(slots=True)
 class TurnContext:
     services: SpeakerServices
@@ -54,6 +58,8 @@ class TurnContext:
     # A pause stops a model call, but lets code finish: it may be halfway through a side effect.
     running_code: bool = False
     warning: str = ""  # for the turn's message, about the last window that was taken
+    # Stores an aside at once, for work that must find it again after a crash.
+    record_aside: Callable[[Stored], Awaitable[None]] = _record_nothing
 
     @property
     def speaker(self) -> Speaker:

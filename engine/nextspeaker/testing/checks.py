@@ -28,6 +28,7 @@ _FORMS: dict[str, list[tuple[str, ...]]] = {
         ("author", "text", "next", "data", "audience"),
         ("text", "next", "data", "truncated"),
     ],
+    "remote": [("question",), *_CODE],
     "human": [
         ("timeout",),
         ("late",),
@@ -207,6 +208,11 @@ def _beyond(speaker: Speaker, reply: ReplySpec, *, is_member: bool) -> str:
         return "is in no group, so nothing goes on without it"
     if reply.data is not None and not speaker.output:
         return "has no `output`, so it gives no `data`"
+    if speaker.remote and speaker.remote.a2a:
+        if reply.next or reply.variables:
+            return "is an A2A agent, which gives no `next` or `variables`"
+    elif speaker.remote and reply.question:
+        return "is not an A2A agent, so it has no `question`"
     if reply.next and speaker.kind == "llm" and not (reply.author or speaker.routing.hints):
         return "gives no hints, so it has no `next`"
     return ""

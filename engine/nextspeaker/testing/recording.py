@@ -21,11 +21,13 @@ from nextspeaker.conversation.events import (
     Message,
     Passed,
     Paused,
+    RemoteTaskChanged,
     ReplyRejected,
     SelectionFailed,
     Started,
     ToolCalled,
 )
+from nextspeaker.conversation.remote_tasks import INPUT_REQUIRED
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.values import DecidedBy, EndReason, Role
 from nextspeaker.conversation.views import Conversation
@@ -145,6 +147,8 @@ class _Recording:
             self._say(turn.part, {"timeout" if passed.timed_out else "pass": True})
         elif (message := turn.message) is None:
             return
+        elif (task := turn.last(RemoteTaskChanged)) and task.stage == INPUT_REQUIRED:
+            self._say(turn.part, {"question": message.text or "…"})
         elif message.role is Role.HUMAN or not _is_by_a_model(turn, message):
             self._say(turn.part, _as_given(turn, message))
         elif not any(it.returned and it.returned.next for it in earlier):

@@ -50,6 +50,7 @@ class ReplySpec(Section):
     timeout: bool = False
     persona: _Words | None = None
 
+    question: _Words | None = None
     passes: bool = Field(default=False, alias="pass")
     error: _Words | None = None
     late: bool = False

@@ -7,7 +7,8 @@ from functools import partial
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted
-from nextspeaker.conversation import open_edges
+from nextspeaker.conversation import open_edges, remote_tasks
+from nextspeaker.conversation.events import RemoteTaskChanged
 from nextspeaker.conversation.phases import Speaking
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.turn import Reply, Turn
@@ -15,6 +16,7 @@ from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.providers.calls import Completion
 from nextspeaker.providers.model_caller import ModelCaller
+from nextspeaker.speakers.a2a_agent import record_answer
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.function import speak_through
 from nextspeaker.speakers.steps import own_step
@@ -81,6 +83,10 @@ def _reply(script: Script, part: Part) -> ReplySpec:
 async def _speak_as_code(reply: ReplySpec, context: TurnContext) -> StepResult:
     if reply.error:
         raise CannotSpeakError(reply.error)
+    if reply.question:
+        stage = remote_tasks.INPUT_REQUIRED
+        task = RemoteTaskChanged(speaker=context.state.speaker, turn=context.turn, stage=stage)
+        return record_answer(context, task, Reply(reply.question))
 
     async def function(turn: Turn) -> Reply | str | None:
         if reply.passes:

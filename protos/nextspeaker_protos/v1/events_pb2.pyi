@@ -282,6 +282,7 @@ class Event(_message.Message):
     TAKEN_OVER_FIELD_NUMBER: _builtins.int
     HANDED_BACK_FIELD_NUMBER: _builtins.int
     GRAPH_CHANGED_FIELD_NUMBER: _builtins.int
+    REMOTE_TASK_CHANGED_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """The conversation that it belongs to."""
     seq: _builtins.int
@@ -418,6 +419,10 @@ class Event(_message.Message):
     def graph_changed(self) -> Global___GraphChanged:
         """The conversation moved to another version of its graph."""
 
+    @_builtins.property
+    def remote_task_changed(self) -> Global___RemoteTaskChanged:
+        """An A2A speaker's task moved on."""
+
     def __init__(
         self,
         *,
@@ -456,12 +461,13 @@ class Event(_message.Message):
         taken_over: Global___TakenOver | None = ...,
         handed_back: Global___HandedBack | None = ...,
         graph_changed: Global___GraphChanged | None = ...,
+        remote_task_changed: Global___RemoteTaskChanged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "graph_changed", b"graph_changed", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "delta", b"delta", "ended", b"ended", "graph_changed", b"graph_changed", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "remote_task_changed", b"remote_task_changed", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "graph_changed", b"graph_changed", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_decided", b"approval_decided", "call_dropped", b"call_dropped", "child_continued", b"child_continued", "child_ended", b"child_ended", "child_started", b"child_started", "conversation_id", b"conversation_id", "delta", b"delta", "ended", b"ended", "graph_changed", b"graph_changed", "guard_failed", b"guard_failed", "handed_back", b"handed_back", "handoff", b"handoff", "handoff_rejected", b"handoff_rejected", "interrupted", b"interrupted", "joined", b"joined", "kind", b"kind", "member_failed", b"member_failed", "member_replied", b"member_replied", "member_waiting", b"member_waiting", "members_asked", b"members_asked", "message", b"message", "passed", b"passed", "paused", b"paused", "post_queued", b"post_queued", "remote_task_changed", b"remote_task_changed", "reply_rejected", b"reply_rejected", "resumed", b"resumed", "retrieved", b"retrieved", "selection_failed", b"selection_failed", "seq", b"seq", "started", b"started", "summarized", b"summarized", "taken_over", b"taken_over", "time", b"time", "tool_called", b"tool_called", "tool_returned", b"tool_returned", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved", "members_asked", "member_waiting", "member_replied", "member_failed", "joined", "post_queued", "interrupted", "call_dropped", "taken_over", "handed_back", "graph_changed"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "message", "handoff", "handoff_rejected", "waiting", "paused", "resumed", "ended", "delta", "selection_failed", "passed", "tool_called", "tool_returned", "child_started", "child_continued", "child_ended", "guard_failed", "summarized", "reply_rejected", "approval_decided", "retrieved", "members_asked", "member_waiting", "member_replied", "member_failed", "joined", "post_queued", "interrupted", "call_dropped", "taken_over", "handed_back", "graph_changed", "remote_task_changed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1574,6 +1580,78 @@ class Interrupted(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Interrupted: _TypeAlias = Interrupted  # noqa: Y015
+
+@_typing.final
+class RemoteTaskChanged(_message.Message):
+    """For the operator: all that an A2A speaker needs to go on with its agent's task."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    TURN_FIELD_NUMBER: _builtins.int
+    STAGE_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    CONTEXT_ID_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    SENT_AFTER_FIELD_NUMBER: _builtins.int
+    SENT_THROUGH_FIELD_NUMBER: _builtins.int
+    BEGAN_AFTER_FIELD_NUMBER: _builtins.int
+    BEGAN_IN_TURN_FIELD_NUMBER: _builtins.int
+    TASKS_LOST_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    ARTIFACTS_FIELD_NUMBER: _builtins.int
+    speaker: _builtins.str
+    """The remote speaker."""
+    turn: _builtins.int
+    """The turn that it is taking."""
+    stage: _builtins.str
+    """"sending", "working", "input_required", "auth_required", "completed" or "lost"."""
+    agent: _builtins.str
+    """A digest of whom the speaker called. Empty in a fork's copies, as the next two are."""
+    context_id: _builtins.str
+    """The agent's `contextId`, once it has given one."""
+    task_id: _builtins.str
+    """The id of the agent's task, once it has given one."""
+    sent_after: _builtins.int
+    """This turn's message holds what the speaker heard after this `seq`."""
+    sent_through: _builtins.int
+    """It holds nothing later than this `seq`."""
+    began_after: _builtins.int
+    """`sent_after` of the task's first message."""
+    began_in_turn: _builtins.int
+    """The turn of the task's first message. 0 if the agent is told of all earlier turns."""
+    tasks_lost: _builtins.int
+    """How many tasks were given up in this turn."""
+    question: _builtins.str
+    """A digest of the last question that the task asked."""
+    @_builtins.property
+    def artifacts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Digests of the latest artifacts that have been said."""
+
+    def __init__(
+        self,
+        *,
+        speaker: _builtins.str = ...,
+        turn: _builtins.int = ...,
+        stage: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        context_id: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        sent_after: _builtins.int = ...,
+        sent_through: _builtins.int = ...,
+        began_after: _builtins.int = ...,
+        began_in_turn: _builtins.int = ...,
+        tasks_lost: _builtins.int = ...,
+        question: _builtins.str = ...,
+        artifacts: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "artifacts", b"artifacts", "began_after", b"began_after", "began_in_turn", b"began_in_turn", "context_id", b"context_id", "question", b"question", "sent_after", b"sent_after", "sent_through", b"sent_through", "speaker", b"speaker", "stage", b"stage", "task_id", b"task_id", "tasks_lost", b"tasks_lost", "turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoteTaskChanged: _TypeAlias = RemoteTaskChanged  # noqa: Y015
 
 @_typing.final
 class CallDropped(_message.Message):

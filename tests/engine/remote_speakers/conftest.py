@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.a2a_agents import RawAgent, SdkAgent
 from support.remotes import GrpcService, HttpService
 
 
@@ -21,3 +22,15 @@ async def rpc():
 async def remote(request):
     async with request.param() as service:
         yield service
+
+
+@pytest.fixture(params=[True, False], ids=["streamed", "polled"])
+async def agent(request):
+    async with SdkAgent(streams=request.param) as agent:
+        yield agent
+
+
+@pytest.fixture
+async def raw():
+    async with RawAgent() as agent:
+        yield agent
