@@ -70,7 +70,7 @@ def record_answer(context: TurnContext, task: RemoteTaskChanged, reply: Reply | 
 
 
 def _given_up(task: RemoteTaskChanged, cause: str) -> StepResult:
-    detail = f"{cause}; a resume starts a new task"
+    detail = f"{cause} (a resume starts a new task)"
     paused = Paused(reason=PauseReason.SPEAKER_FAILED, detail=detail)
     return StepResult(partial(record_within_turn, bodies=[replace(task, stage=LOST), paused]))
 

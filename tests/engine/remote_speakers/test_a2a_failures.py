@@ -146,7 +146,7 @@ async def test_a_task_that_was_authorized_meanwhile_goes_on(engine, raw):
 async def test_an_agent_whose_code_raises(engine, agent):
     agent.will([lambda task: 1 / 0], "Mended.")
     await play(engine, alone(agent.speaker()), task="Go.")
-    assert "' failed; a resume starts a new task" in await failure(engine)
+    assert "' failed (a resume starts a new task)" in await failure(engine)
     assert await after_resuming(engine) == "Mended."
 
 
@@ -204,7 +204,7 @@ def with_parts(*parts):
         (with_parts({"text": "x" * 100_000}), "input_limits leave room for"),
         (stream(WORKING, *[chunk("a", "x" * 400)] * 3), "input_limits.message_bytes"),
         (stream(WORKING, b"data: " + b"x" * 100_000, Gate()), "input_limits leave room for"),
-        (stream(WORKING, *(chunk(str(n), "") for n in range(1001))), "more than 1,000 artifacts"),
+        (stream(WORKING, *[chunk("a", "")] * 1001), "input_limits leave room for"),
     ],
 )
 async def test_a_refusal_or_a_bad_answer_pauses_until_it_is_mended(store, raw, answer, cause):
@@ -234,6 +234,12 @@ async def test_a_card_that_cannot_be_used(engine, raw, card, cause):
     await play(engine, alone(raw.speaker()), task="Go.")
     assert cause in await failure(engine)
     assert len(raw.received) == 1
+
+
+async def test_the_number_of_artifacts_is_bounded(engine, raw):
+    raw.will(result({"task": task("COMPLETED", "", {str(n): "x" for n in range(1001)})}))
+    await play(engine, alone(raw.speaker()), task="Go.")
+    assert "more than 1,000 artifacts" in await failure(engine)
 
 
 async def test_without_the_extra_nothing_is_stored(engine, raw, monkeypatch):

@@ -14,6 +14,7 @@ from nextspeaker.remotes.failures import RemoteError, too_large
 
 _MOST_REMEMBERED = 16
 _MOST_NEW = 1000
+_BYTES_AROUND_A_PART = 64  # so that the room for an answer bounds their number too
 _BETWEEN_ARTIFACTS = "\n\n"
 
 
@@ -48,7 +49,7 @@ class Artifacts:
     def update(self, artifact: Artifact, *, append: bool) -> None:
         name = _name_of(artifact)
         if not append and name in self._new:
-            self._bytes -= sum(part.ByteSize() for part in self._new[name])
+            self._bytes -= _size_of(self._new[name])
             self._new[name] = []
         self._sums[name] = _sum_of(artifact.parts, self._sums.get(name, 0) if append else 0)
         self._add(name, artifact.parts)
@@ -74,7 +75,7 @@ class Artifacts:
 
     def _add(self, name: str, parts: Sequence[Part]) -> None:
         self._new.setdefault(name, []).extend(parts)
-        self._bytes += sum(part.ByteSize() or 1 for part in parts)
+        self._bytes += _size_of(parts)
         if self._bytes > self._most_bytes:
             raise TaskLostError(too_large(self._most_bytes))
         if len(self._new) > _MOST_NEW:
@@ -99,6 +100,10 @@ class Artifacts:
 def text_of(parts: Sequence[Part]) -> str:
     """An artifact's text comes in chunks, which may end in mid-word."""
     return "".join(part.text for part in parts)
+
+
+def _size_of(parts: Sequence[Part]) -> int:
+    return sum(part.ByteSize() + _BYTES_AROUND_A_PART for part in parts)
 
 
 def _name_of(artifact: Artifact) -> str:
