@@ -3,6 +3,7 @@
 What `__all__` lists is the public API. Every submodule is private.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 from nextspeaker.api.views import GraphInfo, Page
@@ -77,15 +78,15 @@ from nextspeaker.search.index import Document
 
 if TYPE_CHECKING:
     from nextspeaker.api.engine import Engine
+    from nextspeaker.api.sync.engine import SyncEngine
 else:
+    _HOMES = {"Engine": "api.engine", "SyncEngine": "api.sync.engine"}
 
     def __getattr__(name: str) -> object:
         """Checking a graph should not pay for importing the runtime."""
-        if name != "Engine":
+        if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from nextspeaker.api.engine import Engine
-
-        return Engine
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 __all__ = [
@@ -151,6 +152,7 @@ __all__ = [
     "Started",
     "Status",
     "Summarized",
+    "SyncEngine",
     "TakenOver",
     "ToolCalled",
     "ToolReturned",

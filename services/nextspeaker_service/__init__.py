@@ -5,9 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nextspeaker_service.client.client import Client
+    from nextspeaker_service.client.sync_client import SyncClient
     from nextspeaker_service.doors.grpc.servicer import add_to_server
 else:
-    _HOMES = {"Client": "client.client", "add_to_server": "doors.grpc.servicer"}
+    _HOMES = {
+        "Client": "client.client",
+        "SyncClient": "client.sync_client",
+        "add_to_server": "doors.grpc.servicer",
+    }
 
     def __getattr__(name: str) -> object:
         """The command line lives in this package, and most of its commands need no gRPC."""
@@ -16,4 +21,4 @@ else:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
-__all__ = ["Client", "add_to_server"]
+__all__ = ["Client", "SyncClient", "add_to_server"]

@@ -13,6 +13,7 @@ for the imports that it needs.
 - `knowledge`: finding the files that can be documents, with no engine.
 - `testing`: running test cases, and making one of a conversation.
 - `serving`: serving an open engine.
+- `sync`: making a facade with no `await`, as SyncEngine is.
 - `waits`: each thing that a conversation waits for, for a host that asks people itself.
 """
 
