@@ -207,3 +207,14 @@ async def test_a_script_that_forgets_to_close_a_client_exits(servers):
         threading.Thread(target=list, args=[client.watch_feed(follow=True)], daemon=True).start()
     """
     assert await run_script(IMPORTS, script) == ["started"]
+
+
+async def test_a_module_may_open_an_engine_on_its_own_functions_as_it_is_imported():
+    """As a web application's does. Importing it again on the loop would wait for ever."""
+    Path("g.yaml").write_text("speakers: {a: {kind: function, call: 'app:greet'}}")
+    Path("app.py").write_text(
+        "from nextspeaker import Graph, SyncEngine\n"
+        "def greet(turn): return 'Hello.'\n"
+        "engine = SyncEngine(graphs=[Graph.load('g.yaml')])\n"
+    )
+    assert await run_script("import app; print(app.engine.ask('g', 'Hi').text)") == ["Hello."]

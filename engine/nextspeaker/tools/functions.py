@@ -85,7 +85,7 @@ def _import(module: str, folder: str) -> object:
     """A module beside the graph file wins, even over one of the same name that is loaded."""
     importlib.invalidate_caches()
     if not folder or (beside := _first_file(module, [folder])) is None:
-        return importlib.import_module(module)
+        return _loaded_or_imported(module)
     if folder not in sys.path:
         sys.path.append(folder)  # last, so that it can import its neighbours but shadows nothing
     loaded, is_same = sys.modules.get(beside.name), False
@@ -93,12 +93,17 @@ def _import(module: str, folder: str) -> object:
         usual = loaded.__spec__ if loaded else importlib.util.find_spec(beside.name)
         is_same = usual is not None and usual.origin == beside.origin
     if is_same:
-        return importlib.import_module(module)
+        return _loaded_or_imported(module)
     # The name is taken, so the folder becomes a package with a name of its own.
     package = types.ModuleType("_nextspeaker_" + hashlib.sha256(folder.encode()).hexdigest()[:12])
     package.__path__ = [folder]
     sys.modules.setdefault(package.__name__, package)
     return importlib.import_module(f"{package.__name__}.{module}")
+
+
+def _loaded_or_imported(module: str) -> object:
+    """An import waits for a module that is still loading, which may be waiting for a SyncEngine."""
+    return sys.modules.get(module) or importlib.import_module(module)
 
 
 def _first_file(module: str, folders: Sequence[str]) -> ModuleSpec | None:
