@@ -10,7 +10,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
-from nextspeaker import NotFoundError, Usage
+from msgspec import structs
+
+from nextspeaker import Attachment, NotFoundError, Usage
 from nextspeaker.api.hosting import name_key, seat_among, visits
 from nextspeaker.api.hosting.serving import Scope, arguments, for_person
 from nextspeaker.api.hosting.visits import Heard, Preview, Receipt, Said, Standing, Utterance
@@ -98,11 +100,23 @@ class Visit:
         answer = partial(visits.hear, self._visitor, after_seq, preview)
         return self._admitted.watched(answer, self._shown)
 
+    def hear_on(self, after_seq: int) -> AsyncGenerator[Heard, None]:
+        """The same, once a conversation that had stopped at that event moves again."""
+        answer = partial(visits.hear_on, self._visitor, after_seq, Preview.ALL)
+        return self._admitted.watched(answer, self._shown)
+
+    async def files_of(self, said: Said) -> list[Attachment]:
+        """A message's attachments, with their data."""
+        return [
+            structs.replace(it, data=await visits.file_data(self._visitor, it))
+            for it in said.message.attachments
+        ]
+
     async def missed(self, receipt: Receipt) -> list[Said]:
         return [self._shown(it) for it in await visits.missed(self._visitor, receipt)]
 
-    async def transcript(self) -> Transcript:
-        said, standing, last_seq = await visits.transcript(self._visitor)
+    async def transcript(self, through_seq: int = 0) -> Transcript:
+        said, standing, last_seq = await visits.transcript(self._visitor, through_seq)
         return Transcript([self._shown(it) for it in said], self._shown(standing), last_seq)
 
     def _room_to_hear(self) -> AbstractContextManager[None]:

@@ -3,7 +3,7 @@
 Chat protocols know one user and one agent. This is a conversation in those terms.
 """
 
-from nextspeaker.api.hosting.visits.hearing import Preview, hear, transcript
+from nextspeaker.api.hosting.visits.hearing import Preview, file_data, hear, hear_on, transcript
 from nextspeaker.api.hosting.visits.missed import missed
 from nextspeaker.api.hosting.visits.saying import decide, say
 from nextspeaker.api.hosting.visits.values import (
@@ -32,7 +32,9 @@ __all__ = [
     "Words",
     "decide",
     "existing_place",
+    "file_data",
     "hear",
+    "hear_on",
     "missed",
     "new_place",
     "say",

@@ -11,10 +11,10 @@ from nextspeaker.api.hosting.visits.visitor import Visitor
 from nextspeaker.api.hosting.waits import waits_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.conversation.values import NO_USAGE, Usage
+from nextspeaker.conversation.values import NO_USAGE, Attachment, Usage
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.watch import stream
-from nextspeaker.stores.reading import log_of
+from nextspeaker.stores.reading import data_of, log_of
 
 
 class Preview(Enum):
@@ -62,7 +62,11 @@ async def hear(visitor: Visitor, after_seq: int, preview: Preview) -> AsyncGener
                     yield completed
             if (waiting := event.waiting) and not waiting.speakers:
                 standing = Standing(
-                    status=Status.WAITING, time=event.time, waits=(waiting,), usage=usage
+                    status=Status.WAITING,
+                    time=event.time,
+                    last_seq=event.seq,
+                    waits=(waiting,),
+                    usage=usage,
                 )
                 if visitor.is_asked_to_post(waiting):
                     break
@@ -71,15 +75,40 @@ async def hear(visitor: Visitor, after_seq: int, preview: Preview) -> AsyncGener
     yield standing
 
 
-async def transcript(visitor: Visitor) -> tuple[list[Said], Standing, int]:
-    """All that the seat has heard, where that leaves it, and the `seq` to `hear` on from."""
+async def hear_on(
+    visitor: Visitor, after_seq: int, preview: Preview
+) -> AsyncGenerator[Heard, None]:
+    """As `hear`, but if nothing has followed that event yet, it waits until something does."""
+    watch = visitor.engine.watch(
+        visitor.place.conversation_id, after_seq=after_seq, follow=True, skip_deltas=True
+    )
+    async with aclosing(watch) as events:
+        await anext(events, None)
+    async with aclosing(hear(visitor, after_seq, preview)) as heard:
+        async for item in heard:
+            yield item
+
+
+async def transcript(visitor: Visitor, through_seq: int = 0) -> tuple[list[Said], Standing, int]:
+    """All that the seat has heard, where that leaves it, and the `seq` to `hear` on from.
+
+    With `through_seq`, the messages stop at that event. The standing is always the present one.
+    """
     head, said = await visitor.load(), list[Said]()
     standing = await _standing(visitor, head, head.usage)
     listener = Listener(visitor, await visitor.viewpoint_in(head), since=None)
     async for stored in log_of(visitor.engine._runtime.store, head):
+        if 0 < through_seq < stored.seq:
+            break
         if event := await listener.heard(stored):
             said += [it async for it in listener.messages_at(event)]
-    return said, standing, head.last_seq
+    return said, standing, through_seq or head.last_seq
+
+
+async def file_data(visitor: Visitor, attachment: Attachment) -> bytes:
+    """Only for an attachment of a message that they have heard."""
+    address = visitor.engine._address(visitor.place.conversation_id)
+    return await data_of(visitor.engine._runtime.store, address, attachment.id)
 
 
 async def _until_still(
@@ -102,6 +131,7 @@ async def _standing(visitor: Visitor, state: State, usage: Usage) -> Standing:
     return Standing(
         status=state.status,
         time=state.update_time,
+        last_seq=state.last_seq,
         waits=tuple(it.waiting for it in waits),
         paused=state.paused,
         end_reason=state.end_reason,

@@ -84,6 +84,7 @@ class Standing:
 
     status: Status
     time: datetime
+    last_seq: int
     waits: tuple[Waiting, ...] = ()  # one for each seat that is awaited
     paused: Paused | None = None
     end_reason: EndReason | None = None
