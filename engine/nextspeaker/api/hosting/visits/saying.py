@@ -35,8 +35,9 @@ async def say(visitor: Visitor, utterance: Utterance, *, may_resume: bool) -> Re
             state = await visitor.load()
         if request.stored_at:
             return Receipt(request.stored_at, is_repeat=True, previous_seq=request.previous_seq)
-        waits = (it.waiting for it in await waits_of(engine, state.id))
-        turn = next((it.turn for it in waits if visitor.is_asked_to_post(it)), 0)
+        waits = await waits_of(engine, state.id)
+        asked = next((it for it in waits if visitor.is_asked_to_post(it.waiting)), None)
+        turn = asked.waiting.turn if asked else 0
         if (
             not turn
             and state.status is Status.RUNNING
@@ -44,8 +45,9 @@ async def say(visitor: Visitor, utterance: Utterance, *, may_resume: bool) -> Re
         ):
             await _until_it_waits(visitor, state)
             continue
+        fitted = utterance.fitted(to_form=bool(asked and asked.form))
         try:
-            seq = await _post(visitor, utterance, turn, request.id)
+            seq = await _post(visitor, fitted, turn, request.id)
         except AbortedError as error:
             if error.reason != "WRONG_TURN" or (await visitor.load()).last_seq == state.last_seq:
                 raise

@@ -38,13 +38,16 @@ async def start(visitor: Visitor, utterance: Utterance, request_id: str) -> int:
     engine, limits = visitor.engine, visitor.engine._config.input_limits
     graph = await engine._graph(visitor.place.graph)
     address = engine._address(visitor.place.conversation_id)
-    post, history = _post(visitor, utterance, limits), _checked(utterance.history, limits)
+    history = _checked(utterance.history, limits)
     seed, labels = secrets.randbits(31), arguments.labels(utterance.labels)
     begin = partial(commands.start, opening="", variables={}, seed=seed, labels=labels)
 
     begin(rehearsal := Decision(graph.plan, blank_state(address, time := now()), time), task="")
     opens_with_seat = bool(rehearsal.state.awaited_seats)
-    if opens_with_seat and visitor.seat in graph.plan.seats:
+    is_turn = opens_with_seat and visitor.seat in graph.plan.seats
+    has_form = is_turn and bool(graph.plan.speakers[visitor.seat].output)
+    post = _post(visitor, utterance.fitted(to_form=has_form), limits)
+    if is_turn:
 
         def decide(decision: Decision) -> None:
             begin(decision, task="")

@@ -1,13 +1,15 @@
 """What a visitor says, and what they are told."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from nextspeaker.base.json_values import value_as_text
 from nextspeaker.conversation.events import Message, Paused, Waiting
 from nextspeaker.conversation.state import Status
 from nextspeaker.conversation.values import NO_USAGE, Attachment, EndReason, Usage
+from nextspeaker.errors import InvalidInputError
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +34,24 @@ class Utterance:
     next: str = ""
     data: Mapping[str, Any] = field(default_factory=dict)
     variables: Mapping[str, Any] = field(default_factory=dict)  # only those that the seat `sets`
+    values: Sequence[Any] = ()  # JSON from a caller who cannot know whether there is a form
     message_id: str = ""
     fingerprint: str = ""
     # These two count only if it starts the conversation.
     history: Sequence[Earlier] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
+
+    def fitted(self, *, to_form: bool) -> Self:
+        """With its `values` as the form's data, or else as more text."""
+        if not self.values:
+            return self
+        if not to_form:
+            pieces = filter(None, (self.text, *map(value_as_text, self.values)))
+            return replace(self, text="\n\n".join(pieces), values=())
+        if not all(isinstance(it, Mapping) for it in self.values):
+            raise InvalidInputError("a form's data must map its fields to values", "BAD_DATA")
+        data = {name: value for it in (*self.values, self.data) for name, value in it.items()}
+        return replace(self, data=data, values=())
 
 
 @dataclass(frozen=True, slots=True)
