@@ -1,0 +1,194 @@
+"""The protocol's methods, for one caller of one graph."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC
+from typing import Any
+
+from a2a import types
+from a2a.types import TaskState
+from a2a.utils import errors
+from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
+from a2a.utils.task import validate_history_length, validate_page_size
+
+from nextspeaker import InvalidInputError, NotFoundError, PauseReason, RefusedError, Status
+from nextspeaker.api.hosting import quoted
+from nextspeaker.api.hosting.serving import arguments
+from nextspeaker.api.hosting.visits import Heard, Preview, Standing
+from nextspeaker_service.access.admission import Admission
+from nextspeaker_service.access.visits import Visit
+from nextspeaker_service.doors.front.a2a.calls import NO_PUSH
+from nextspeaker_service.doors.front.a2a.messages import utterance_in, verdict_in
+from nextspeaker_service.doors.front.a2a.statuses import state_of
+from nextspeaker_service.doors.front.a2a.tasks import TaskView
+from nextspeaker_service.wire.rpcs import RPCS
+
+Events = AsyncGenerator[types.StreamResponse, None]
+
+_CONTEXT_LABEL = "a2a_context"
+# The narrowest listing that holds every task in that state. `working` is running or paused.
+_LISTED_AS = {
+    TaskState.TASK_STATE_INPUT_REQUIRED: Status.WAITING,
+    TaskState.TASK_STATE_COMPLETED: Status.ENDED,
+    TaskState.TASK_STATE_CANCELED: Status.ENDED,
+    TaskState.TASK_STATE_FAILED: Status.ENDED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    admitted: Admission
+    graph: str
+    seat: str
+    author: str
+
+    async def send(self, request: types.SendMessageRequest) -> types.SendMessageResponse:
+        history_length = _history_length(request.configuration)
+        visit, context_id, seq = await self._deliver(request)
+        if request.configuration.return_immediately:
+            view = await _present(visit, context_id)
+        else:
+            view = await _before_answer(visit, context_id, seq)
+            async with aclosing(visit.hear(seq, Preview.NONE)) as heard:
+                async for item in heard:
+                    view.take(item)
+        return types.SendMessageResponse(task=await view.task(history_length))
+
+    async def stream(self, request: types.SendMessageRequest) -> Events:
+        history_length = _history_length(request.configuration)
+        visit, context_id, seq = await self._deliver(request)
+        view = await _before_answer(visit, context_id, seq)
+        return _events(visit, view, await view.task(history_length), visit.hear(seq))
+
+    async def subscribe(self, request: types.SubscribeToTaskRequest) -> Events:
+        view = await _present(visit := await self._existing(request.id))
+        standing = view.standing
+        if standing.end_reason:
+            message = f"task {quoted(request.id)} has ended, so nothing more will come; get it"
+            raise errors.UnsupportedOperationError(message)
+        self.admitted.quota.check_room_to_watch()
+        heard = None  # if it waits for the caller, who would otherwise be waiting for themselves
+        if standing.status is Status.RUNNING:
+            heard = visit.hear(standing.last_seq)
+        elif standing.paused or all(it.speaker != visit.seat for it in standing.waits):
+            heard = visit.hear_on(standing.last_seq)
+        return _events(visit, view, await view.task(None), heard)
+
+    async def get(self, request: types.GetTaskRequest) -> types.Task:
+        view = await _present(await self._existing(request.id))
+        return await view.task(_history_length(request))
+
+    async def cancel(self, request: types.CancelTaskRequest) -> types.Task:
+        visit = await self._existing(request.id)
+        try:
+            await visit.cancel()
+        except RefusedError as error:
+            raise errors.TaskNotCancelableError(str(error)) from None
+        return await (await _present(visit)).task(None)
+
+    async def list(self, request: types.ListTasksRequest) -> types.ListTasksResponse:
+        history_length, query = _history_length(request), _query(request)
+        listing = RPCS["ListConversations"].operation
+        page = await self.admitted.call(listing, {"graph": self.graph, **query})
+        tasks = []
+        for it in page:
+            if not request.status or request.status == state_of(it.status, it.end_reason):
+                with suppress(errors.TaskNotFoundError):  # it has just been deleted
+                    view = await _present(await self._existing(it.id))
+                    with_artifacts = request.include_artifacts
+                    tasks.append(await view.task(history_length, with_artifacts=with_artifacts))
+        return types.ListTasksResponse(
+            tasks=tasks,
+            next_page_token=page.next_page_token,
+            page_size=query["page_size"],
+            total_size=page.total_size,
+        )
+
+    async def _deliver(self, request: types.SendMessageRequest) -> tuple[Visit, str, int]:
+        """Gives the visit, its context's id, and the `seq` that the answer follows."""
+        if request.configuration.task_push_notification_config.url:
+            raise errors.PushNotificationNotSupportedError(NO_PUSH)
+        message = request.message
+        context_id = arguments.identifier("contextId", message.context_id, optional=True)
+        verdict = verdict_in(utterance := utterance_in(message))
+        if message.task_id:
+            visit = await self._existing(message.task_id)
+            if context_id not in ("", _context_of(visit)):
+                raise errors.InvalidParamsError("contextId is not that of the task")
+        elif verdict:
+            raise errors.InvalidParamsError("a message that decides an approval needs a taskId")
+        else:
+            # Clients that count their messages may use one id in several contexts.
+            visit = await self._open(message_id=repr((context_id, message.message_id)))
+        context_id = context_id or _context_of(visit)
+        if verdict:
+            receipt = await visit.decide(verdict.approval_id, verdict.approved, utterance.text)
+        else:
+            receipt = await visit.say(replace(utterance, labels={_CONTEXT_LABEL: context_id}))
+        return visit, context_id, receipt.seq
+
+    async def _existing(self, task_id: str) -> Visit:
+        try:
+            return await self._open(conversation_id=task_id, must_exist=True)
+        except (NotFoundError, InvalidInputError) as error:
+            if isinstance(error, InvalidInputError) and error.reason != "WRONG_GRAPH":
+                raise
+            raise errors.TaskNotFoundError(f"there is no task {quoted(task_id)}") from None
+
+    async def _open(self, **which: Any) -> Visit:
+        sitter = {"seat": self.seat, "author": self.author}
+        return await Visit.open(self.admitted, self.graph, **sitter, **which)
+
+
+def _context_of(visit: Visit) -> str:
+    return visit.label(_CONTEXT_LABEL) or visit.conversation_id
+
+
+async def _present(visit: Visit, context_id: str = "") -> TaskView:
+    said, standing, _ = await visit.transcript()
+    return TaskView(visit, context_id or _context_of(visit), said, standing)
+
+
+async def _before_answer(visit: Visit, context_id: str, seq: int) -> TaskView:
+    """However far it has gone since, so that an answer is always given in the same way."""
+    said, standing, _ = await visit.transcript(through_seq=seq)
+    (view := TaskView(visit, context_id, said, standing)).start_working()
+    return view
+
+
+async def _events(
+    visit: Visit, view: TaskView, task: types.Task, heard: AsyncGenerator[Heard, None] | None
+) -> Events:
+    yield types.StreamResponse(task=task)
+    while heard:
+        async with aclosing(view.updates(heard)) as updates:
+            async for update in updates:
+                yield update
+        heard = visit.hear_on(view.standing.last_seq) if _is_outage(view.standing) else None
+
+
+def _is_outage(standing: Standing) -> bool:
+    return bool(standing.paused and standing.paused.reason is PauseReason.PROVIDER_UNAVAILABLE)
+
+
+def _history_length(
+    request: types.SendMessageConfiguration | types.GetTaskRequest | types.ListTasksRequest,
+) -> int | None:
+    validate_history_length(request)
+    return request.history_length if request.HasField("history_length") else None
+
+
+def _query(request: types.ListTasksRequest) -> dict[str, Any]:
+    size = request.page_size if request.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
+    validate_page_size(size)
+    after = request.status_timestamp_after if request.HasField("status_timestamp_after") else None
+    return {
+        "status": _LISTED_AS.get(request.status),
+        "labels": {_CONTEXT_LABEL: request.context_id} if request.context_id else {},
+        "updated_after": after and after.ToDatetime(UTC),
+        "order_by": "update_time",
+        "page_size": size,
+        "page_token": request.page_token,
+        "with_total_size": True,
+    }
