@@ -5,7 +5,7 @@ Chat protocols know one user and one agent. This is a conversation in those term
 
 from nextspeaker.api.hosting.visits.hearing import Preview, file_data, hear, hear_on, transcript
 from nextspeaker.api.hosting.visits.missed import missed
-from nextspeaker.api.hosting.visits.saying import decide, say
+from nextspeaker.api.hosting.visits.saying import decide, said_last, say
 from nextspeaker.api.hosting.visits.values import (
     Earlier,
     Heard,
@@ -37,6 +37,7 @@ __all__ = [
     "hear_on",
     "missed",
     "new_place",
+    "said_last",
     "say",
     "transcript",
 ]
