@@ -36,6 +36,10 @@ class Gatekeeper:
         self._authenticator = Authenticator(self.config.auth, host)
         self._tenants: dict[str, _Tenant] = {}
 
+    def start(self) -> None:
+        """Once the engine is open. Without this, the first token waits for its provider's keys."""
+        self._authenticator.start()
+
     async def admit(self, headers: Headers) -> Admission:
         """Check the token, and count one request against its tenant's rate."""
         identify = partial(self._authenticator.identify, headers.get("authorization", ""))

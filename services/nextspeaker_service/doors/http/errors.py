@@ -22,7 +22,7 @@ from nextspeaker_service.wire.rpcs import RPCS
 from nextspeaker_service.wire.statuses import code_of, internal_error
 
 # Google's mapping from the canonical codes.
-_STATUSES = {
+STATUSES = {
     "INVALID_ARGUMENT": 400,
     "FAILED_PRECONDITION": 400,
     "OUT_OF_RANGE": 400,
@@ -46,7 +46,7 @@ def error_body(error: NextspeakerError) -> dict[str, Any]:
 
 
 def status_of(error: NextspeakerError) -> int:
-    return _STATUSES_BY_REASON.get(error.reason) or _STATUSES.get(code_of(error).name, 500)
+    return _STATUSES_BY_REASON.get(error.reason) or STATUSES.get(code_of(error).name, 500)
 
 
 def headers_of(error: NextspeakerError) -> dict[str, str]:
