@@ -1,9 +1,10 @@
 """The protocol's methods, for one caller of one graph."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC
+from functools import partial
 from typing import Any
 
 from a2a import types
@@ -59,7 +60,7 @@ class Agent:
         history_length = _history_length(request.configuration)
         visit, context_id, seq = await self._deliver(request)
         view = await _before_answer(visit, context_id, seq)
-        return _events(visit, view, await view.task(history_length), visit.hear(seq))
+        return _events(visit, view, await view.task(history_length), visit.hear(seq), _is_outage)
 
     async def subscribe(self, request: types.SubscribeToTaskRequest) -> Events:
         view = await _present(visit := await self._existing(request.id))
@@ -68,12 +69,9 @@ class Agent:
             message = f"task {quoted(request.id)} has ended, so nothing more will come; get it"
             raise errors.UnsupportedOperationError(message)
         self.admitted.quota.check_room_to_watch()
-        heard = None  # if it waits for the caller, who would otherwise be waiting for themselves
-        if standing.status is Status.RUNNING:
-            heard = visit.hear(standing.last_seq)
-        elif standing.paused or all(it.speaker != visit.seat for it in standing.waits):
-            heard = visit.hear_on(standing.last_seq)
-        return _events(visit, view, await view.task(None), heard)
+        heard = visit.hear(standing.last_seq) if standing.status is Status.RUNNING else None
+        goes_on = partial(_is_up_to_others, visit.seat)
+        return _events(visit, view, await view.task(None), heard, goes_on)
 
     async def get(self, request: types.GetTaskRequest) -> types.Task:
         view = await _present(await self._existing(request.id))
@@ -137,8 +135,9 @@ class Agent:
             raise errors.TaskNotFoundError(f"there is no task {quoted(task_id)}") from None
 
     async def _open(self, **which: Any) -> Visit:
-        sitter = {"seat": self.seat, "author": self.author}
-        return await Visit.open(self.admitted, self.graph, **sitter, **which)
+        return await Visit.open(
+            self.admitted, self.graph, seat=self.seat, author=self.author, **which
+        )
 
 
 def _context_of(visit: Visit) -> str:
@@ -158,14 +157,24 @@ async def _before_answer(visit: Visit, context_id: str, seq: int) -> TaskView:
 
 
 async def _events(
-    visit: Visit, view: TaskView, task: types.Task, heard: AsyncGenerator[Heard, None] | None
+    visit: Visit,
+    view: TaskView,
+    task: types.Task,
+    answer: AsyncGenerator[Heard, None] | None,
+    goes_on: Callable[[Standing], bool],
 ) -> Events:
+    """The task, any answer that is under way, and what follows each stop that `goes_on` accepts."""
     yield types.StreamResponse(task=task)
-    while heard:
+    while answer or goes_on(view.standing):
+        heard, answer = answer or visit.hear_on(view.standing.last_seq), None
         async with aclosing(view.updates(heard)) as updates:
             async for update in updates:
                 yield update
-        heard = visit.hear_on(view.standing.last_seq) if _is_outage(view.standing) else None
+
+
+def _is_up_to_others(seat: str, standing: Standing) -> bool:
+    is_asked = not standing.paused and any(it.speaker == seat for it in standing.waits)
+    return not (is_asked or standing.end_reason)
 
 
 def _is_outage(standing: Standing) -> bool:
