@@ -21,8 +21,8 @@ def turn_id(conversation_id: str, turn: int) -> str:
 class Listener:
     """Give it each event of one conversation, in order.
 
-    A child's messages are read when its parent's log says that it waits or has ended. A parent and
-    its child are stored together, with one time, so that time says how far to read.
+    A child's messages are read when its parent's log says that it waits, goes on or has ended. A
+    parent and its child are stored together, with one time, so that time says how far to read.
     """
 
     def __init__(self, visitor: Visitor, viewpoint: Viewpoint, since: datetime | None) -> None:
@@ -43,7 +43,8 @@ class Listener:
     async def messages_at(self, heard: Event) -> AsyncIterator[Said]:
         waiting = heard.member_waiting.waiting if heard.member_waiting else heard.waiting
         ended = heard.child_ended
-        if below := ended.conversation_id if ended else waiting and waiting.child_id:
+        moved = ended or heard.child_continued
+        if below := moved.conversation_id if moved else waiting and waiting.child_id:
             depth = heard.conversation_id.count(SEPARATOR) + 2
             child_id = SEPARATOR.join(below.split(SEPARATOR)[:depth])
             async for said in self._catch_up_on(child_id, heard.time):
