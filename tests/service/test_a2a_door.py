@@ -125,7 +125,7 @@ async def test_the_card_describes_the_graph_at_the_url_that_was_used(front, http
     ]
     assert card["url"] == "http://localhost:8123/a2a/test"  # where 0.3 looks
     assert ([it["id"] for it in card["skills"]], "securitySchemes" in card) == (["test"], False)
-    for graph, advice in (("tset/", 'did you mean "test"'), ("", "with the last slash")):
+    for graph, advice in (("tset/", "did you mean 'test'"), ("", "with the last slash")):
         missing = await http.get(f"{server.url}/a2a/{graph}.well-known/agent-card.json")
         assert (missing.status_code, advice in missing.json()["message"]) == (404, True)
 
@@ -165,6 +165,20 @@ async def test_words_come_as_they_are_written_and_a_failed_attempt_is_replaced(
     ]
     assert artifacts_of(merged(seen)) == [("bot", "Right.")]
     assert merged(seen) == await ask.get()
+
+
+async def test_words_that_were_interrupted_move_to_an_artifact_of_their_own(front, model, connect):
+    ask = await connect(await front(graph_of({"me": human(when_busy="interrupt"), "bot": {}})))
+    model.will(says("About a", Gate()), "About b.")
+    seen = await until("About a", events := ask.events("a"))
+    task = await ask("b")
+    assert status_of(task) == ("input_required", "About b.")
+    assert artifacts_of(task) == [("bot", "About a"), ("bot", "About b.")]
+    assert task.artifacts[0].metadata["nextspeaker"]["interrupted"] is True
+    streamed = merged(seen + await collect(events))
+    assert streamed.status == task.status
+    kept = {it.artifact_id: it for it in streamed.artifacts if text_of(it)}
+    assert kept == {it.artifact_id: it for it in task.artifacts}
 
 
 async def test_a_caller_who_does_not_wait_can_subscribe_part_way(front, model, connect):
@@ -300,7 +314,10 @@ async def test_a_speaker_that_failed_is_tried_again_by_a_repeat(front, model, co
 
 @BOTH_WAYS
 async def test_with_no_seat_it_gives_what_is_public_and_a_limit_is_failure(front, connect, stream):
-    speakers = {"a": ["One."], "b": {"replies": ["Secret."], "audience": ["a"]}}
+    speakers = {
+        "a": ["One.", "One."],
+        "b": {"kind": "script", "replies": ["No."], "audience": ["a"]},
+    }
     ask = await connect(await front(graph_of(speakers, limits={"max_turns": 3})))
     task = await ask("Go.", stream=stream)
     assert status_of(task) == ("failed", "the conversation reached its limit of max_turns")
@@ -416,9 +433,11 @@ async def test_a_seat_within_a_child_hears_its_questions_once(
 
 
 async def test_a_greeting_and_a_groups_replies_are_artifacts(front, model, connect):
-    speakers = {"host": ["Welcome."], "me": human(), "board": group("a", "b"), **models("a", "b")}
+    speakers = {**models("host"), "me": human(), "board": group("a", "b"), **models("a", "b")}
     transitions = {"host": "me", "me": "board", "board": "me"}
-    ask = await connect(await front(graph_of(speakers, transitions=transitions)))
+    ask = await connect(
+        await front(graph_of(speakers, transitions=transitions, opening="Welcome."))
+    )
     model.will_as("a", says("From", " a."))
     model.will_as("b", says("From", " b."))
     task = await ask("Well?", stream=True)
@@ -446,9 +465,12 @@ async def test_tokens_tenants_and_caps_hold(front, model, store, connect, http):
             stranger("Hi"),
             anext(stranger.subscribe()),
         ):
-            with pytest.raises(errors.TaskNotFoundError, match=f'^there is no task "{task_id}"$'):
+            with pytest.raises(errors.TaskNotFoundError, match=f"^there is no task '{task_id}'$"):
                 await call
     assert not (await (await connect(server, key=other)).list()).tasks
+
+    inbox = await (await connect(server, key=token(conversations="*"))).list()
+    assert [it.id for it in inbox.tasks] == [task.id]
 
     own = token(conversations=[task.id])
     customer = await connect(server, key=own, task_id=task.id)
@@ -512,7 +534,7 @@ BAD_REQUESTS = {
     "no jsonrpc": ({"method": "GetTask"}, -32600, "`jsonrpc`"),
     "a huge body": (b" " * 2**24, -32600, "the body is over"),
     "many values": (sending({"data": [0] * 2**21}), -32600, "message_bytes"),
-    "a method": (rpc("GetTsak"), -32601, 'did you mean "GetTask"'),
+    "a method": (rpc("GetTsak"), -32601, "did you mean 'GetTask'"),
     "a list of params": (rpc("GetTask") | {"params": ["a"]}, -32602, "must be an object"),
     "no message": (rpc("SendMessage"), -32602, "missing or empty: message"),
     "no id": (sending(HI, messageId=""), -32602, "message.message_id"),
@@ -557,7 +579,7 @@ async def test_a_bad_request_gets_the_protocols_error_and_is_not_kept(front, htt
 
     unknown = await http.post(f"{server.url}/a2a/tset", json=sending(HI))
     assert unknown.status_code == 404
-    assert 'did you mean "test"' in unknown.json()["error"]["message"]
+    assert "did you mean 'test'" in unknown.json()["error"]["message"]
 
 
 @BOTH_WAYS

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC
+from datetime import UTC, timedelta
 from functools import partial
 from typing import Any
 
@@ -191,11 +191,12 @@ def _history_length(
 def _query(request: types.ListTasksRequest) -> dict[str, Any]:
     size = request.page_size if request.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
     validate_page_size(size)
-    after = request.status_timestamp_after if request.HasField("status_timestamp_after") else None
+    since = request.status_timestamp_after  # which is inclusive, and ours is not
+    after = since.ToDatetime(UTC) - timedelta.resolution if since.seconds > 0 else None
     return {
         "status": _LISTED_AS.get(request.status),
         "labels": {_CONTEXT_LABEL: request.context_id} if request.context_id else {},
-        "updated_after": after and after.ToDatetime(UTC),
+        "updated_after": after,
         "order_by": "update_time",
         "page_size": size,
         "page_token": request.page_token,

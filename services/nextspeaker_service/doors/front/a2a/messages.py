@@ -13,6 +13,7 @@ from nextspeaker.api.hosting.visits import Utterance
 from nextspeaker_service.doors.front.requests import Steering, file_in_url
 
 _Value = TypeVar("_Value")
+_LARGEST_EXACT = 2**53
 
 
 class Verdict(msgspec.Struct):
@@ -27,12 +28,13 @@ def utterance_in(message: types.Message) -> Utterance:
         raise InvalidParamsError("a caller's message must have the user's role")
     if any(it.WhichOneof("content") is None for it in message.parts):
         raise InvalidParamsError("each part needs one of `text`, `raw` and `data`")
-    given = MessageToDict(message.metadata).get("nextspeaker", {})
+    given = _with_integers(MessageToDict(message.metadata)).get("nextspeaker", {})
     steering = _read(given, Steering, "metadata.nextspeaker")
+    values = [MessageToDict(it.data) for it in message.parts if it.HasField("data")]
     return Utterance(
         text="\n".join(it.text for it in message.parts if it.text),
         attachments=[_file_in(it) for it in message.parts if it.HasField("raw") or it.url],
-        values=[MessageToDict(it.data) for it in message.parts if it.HasField("data")],
+        values=_with_integers(values),
         next=steering.next,
         data=steering.data,
         variables=steering.variables,
@@ -56,6 +58,16 @@ def _file_in(part: types.Part) -> Attachment:
         message = f"{quoted(part.url)} is not fetched; send the file's bytes"
         raise ContentTypeNotSupportedError(message)
     return file_in_url(part.url, part.filename)
+
+
+def _with_integers(value: Any) -> Any:
+    """Protobuf makes every number a float, so an order's number would be read out as 77.0."""
+    if isinstance(value, dict):
+        return {name: _with_integers(it) for name, it in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(it) for it in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= _LARGEST_EXACT
+    return int(value) if is_whole else value
 
 
 def _read(value: Any, kind: type[_Value], what: str) -> _Value:
