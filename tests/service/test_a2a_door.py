@@ -533,7 +533,8 @@ BAD_REQUESTS = {
     "a batch": ([rpc("ListTasks")], -32600, "not one JSON-RPC request"),
     "no jsonrpc": ({"method": "GetTask"}, -32600, "`jsonrpc`"),
     "a huge body": (b" " * 2**24, -32600, "the body is over"),
-    "many values": (sending({"data": [0] * 2**21}), -32600, "message_bytes"),
+    "many values": (sending({"data": [[0] * 200] * 100}), -32602, "over 20,000 values"),
+    "many parts": (sending(*[{}] * 20_000), -32602, "over 20,000 values"),
     "a method": (rpc("GetTsak"), -32601, "did you mean 'GetTask'"),
     "a list of params": (rpc("GetTask") | {"params": ["a"]}, -32602, "must be an object"),
     "no message": (rpc("SendMessage"), -32602, "missing or empty: message"),
@@ -577,6 +578,8 @@ async def test_a_bad_request_gets_the_protocols_error_and_is_not_kept(front, htt
     assert not await server.engine.list_conversations()
     assert HI["text"] not in caplog.text
 
+    nameless = await http.post(f"{server.url}/a2a/", json=rpc("ListTasks"))
+    assert "the graph's name must be" in nameless.json()["error"]["message"]
     unknown = await http.post(f"{server.url}/a2a/tset", json=sending(HI))
     assert unknown.status_code == 404
     assert "did you mean 'test'" in unknown.json()["error"]["message"]

@@ -14,13 +14,14 @@ from google.protobuf import json_format
 from google.protobuf.message import Error as ProtobufError
 from google.protobuf.message import Message as Proto
 
-from nextspeaker.api.hosting import InputLimits, excerpt, quoted, suggest
+from nextspeaker.api.hosting import excerpt, quoted, suggest
 from nextspeaker_service.doors.front.a2a import version_0_3
 from nextspeaker_service.doors.front.a2a.errors import RequestId
 
 VERSIONS = ("1.0", "0.3")
 NO_PUSH = "push notifications are not supported; subscribe to the task, or use a webhook"
 
+_MOST_VALUES = 20_000
 _PARAMS: dict[str, type[Proto]] = {
     "SendMessage": types.SendMessageRequest,
     "SendStreamingMessage": types.SendMessageRequest,
@@ -55,10 +56,7 @@ class Call(NamedTuple):
     as_json: Callable[[Proto], dict[str, Any]]  # for its result, or for each event of its stream
 
 
-def envelope_in(body: bytes, limits: InputLimits) -> Envelope:
-    # A body has room for files, which hold no commas. That many values would be slow to convert.
-    if body.count(b",") > limits.message_bytes + limits.variables_bytes:
-        raise errors.InvalidRequestError("the body is far past input_limits.message_bytes")
+def envelope_in(body: bytes) -> Envelope:
     try:
         parsed = msgspec.json.decode(body.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -75,6 +73,7 @@ def call_in(envelope: Envelope, stated_version: str) -> Call:
     _check_method(method := envelope.method, version)
     if not isinstance(params := {} if envelope.params is None else envelope.params, dict):
         raise errors.InvalidParamsError("params must be an object")
+    _check_count(params)
     try:
         if version == "0.3":
             call = Call(*version_0_3.upgraded(method, params), version_0_3.as_json)
@@ -99,6 +98,17 @@ def _check_method(method: str, version: str) -> None:
     if method not in (known := version_0_3.METHODS if version == "0.3" else _PARAMS):
         message = f"A2A {version} has no method {quoted(method)}; {suggest(method, known)}"
         raise errors.MethodNotFoundError(message)
+
+
+def _check_count(params: dict[str, Any]) -> None:
+    """Protobuf converts JSON slowly, and every conversation would wait for it."""
+    count, unopened = 0, list[Any]([params])
+    while unopened:
+        if isinstance(value := unopened.pop(), dict | list):
+            if (count := count + len(value)) > _MOST_VALUES:
+                message = f"the params hold over {_MOST_VALUES:,} values; send such data as a file"
+                raise errors.InvalidParamsError(message)
+            unopened += value.values() if isinstance(value, dict) else value
 
 
 def _check_required(params: Proto) -> None:

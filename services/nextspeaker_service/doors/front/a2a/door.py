@@ -19,6 +19,7 @@ from starlette.types import ASGIApp
 
 from nextspeaker import InvalidInputError, NextspeakerError, NotFoundError, PermissionDeniedError
 from nextspeaker.api.hosting import InputLimits
+from nextspeaker.api.hosting.serving import arguments
 from nextspeaker_service.access.admission import Admission
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.front.a2a.agent import Agent, Events
@@ -69,7 +70,7 @@ class _Door:
         request_id = None
         try:
             admitted = await self._gatekeeper.admit(request.headers)
-            envelope = envelope_in(await self._body_of(request), self._limits)
+            envelope = envelope_in(await self._body_of(request))
             request_id = envelope.id
             call = call_in(envelope, _version_of(request))
             result = await self._result_of(call, admitted, request)
@@ -103,7 +104,7 @@ async def _card_of_no_graph(request: Request) -> Response:
 
 
 def _graph_of(request: Request) -> str:
-    return str(request.path_params["graph"]).removesuffix("/")
+    return arguments.identifier("the graph's name", request.path_params["graph"].removesuffix("/"))
 
 
 def _url_of(request: Request) -> str:
