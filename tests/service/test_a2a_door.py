@@ -12,7 +12,7 @@ from a2a import types
 from a2a.client import A2ACardResolver, A2AClientError
 from a2a.utils import errors
 
-from nextspeaker import Attachment, Graph, Reply
+from nextspeaker import Attachment, Engine, Graph, Reply
 from nextspeaker_service.access.visits import Visit
 from support.a2a_client import Caller, artifacts_of, data_of, merged, status_of, text_of
 from support.conversations import EXAMPLES, collect, graph_of, human, models, settle
@@ -597,6 +597,21 @@ async def test_a_bugs_text_is_only_logged(front, model, connect, monkeypatch, ca
         await ask("Hi", stream=stream)
     assert "inner detail" not in repr(raised.value)
     assert caplog.text.count("call failed") == 1
+
+
+async def test_another_engine_uses_the_graph_as_a_remote_speaker(front, model):
+    server = await front(CHAT)
+    agent = {"kind": "remote", "a2a": f"{server.url}/a2a/test"}
+    model.will(["Wrong", CUT], says("Which", " order?"), "It came.")
+    async with Engine(":memory:") as engine:
+        await engine.create(graph_of({"me": human(), "agent": agent}), conversation_id="c")
+        for text in ("My order?", "77"):
+            await engine.post("c", text)
+            await settle(engine)
+        texts = [it.text for it in await engine.list_messages("c")]
+    assert texts == ["My order?", "Which order?", "77", "It came."]
+    (task,) = await server.engine.list_conversations()
+    assert task.turns == 4
 
 
 async def test_the_node_sdk(front, model, store, node_clients):
