@@ -270,6 +270,17 @@ async def test_an_outage_is_a_503_that_is_retried_only_where_that_is_safe(front,
     assert len(await stored(server, paused.id)) == 2
 
 
+async def test_what_was_said_before_an_error_opens_the_next_answer(front, model):
+    speakers = {"me": human(), **models("a", "b")}
+    chat = Chat(server := await front(graph_of(speakers)))
+    model.will("From a. NEXT: b", Refusal(400), "From b. NEXT: me", "Again. NEXT: me")
+    with pytest.raises(openai.InternalServerError, match="a speaker failed") as raised:
+        await chat("Hi", extra_body={"nextspeaker": {"next": "a"}})
+    assert raised.value.status_code == 502
+    assert await chat("Hello?") == "From a.\n\nFrom b.\n\nAgain."
+    assert (await server.engine.get("c")).turns == 5
+
+
 @BOTH_WAYS
 async def test_an_approval_is_waited_for_and_what_follows_it_is_not_missed(front, model, stream):
     chat = Chat(server := await front(DESK), graph="support_desk")
@@ -343,6 +354,19 @@ async def test_a_seat_within_a_child_hears_its_questions_once(front, model, tmp_
     said = ["Hi", "Hi", "Ada", "Ada", "36", "36"]
     answers = ["Name?", "Name?", "Age?", "Age?", *["Noted.\n\nDone."] * 2]
     assert [await chat(it, stream=stream) for it in said] == answers
+
+
+async def test_a_childs_words_before_a_pause_are_streamed(front, model, tmp_path):
+    (tmp_path / "team.yaml").write_text(
+        "speakers: {me: {kind: human}, a: {}, b: {}}\ntransitions: {me: a, a: b, b: me}"
+    )
+    (tmp_path / "test.yaml").write_text("speakers: {team: {kind: graph, graph: team.yaml}}")
+    chat = Chat(await front(Graph.load(tmp_path / "test.yaml")))
+    model.will("From a.", Refusal(400))
+    chunks = await chat.create("Hi", stream=True)
+    assert [(await anext(chunks)).choices[0].delta.content for _ in range(2)] == ["", "From a."]
+    with pytest.raises(openai.APIError, match="a speaker failed"):
+        await anext(chunks)
 
 
 @BOTH_WAYS

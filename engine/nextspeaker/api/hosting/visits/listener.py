@@ -21,8 +21,8 @@ def turn_id(conversation_id: str, turn: int) -> str:
 class Listener:
     """Give it each event of one conversation, in order.
 
-    A child's messages are read when its parent's log says that it waits, goes on or has ended. A
-    parent and its child are stored together, with one time, so that time says how far to read.
+    A child's messages are read when its parent's log says that it stops or goes on. A parent and
+    its child are stored together, with one time, so that time says how far to read.
     """
 
     def __init__(self, visitor: Visitor, viewpoint: Viewpoint, since: datetime | None) -> None:
@@ -41,21 +41,29 @@ class Listener:
         return self._viewpoint.event(event)
 
     async def messages_at(self, heard: Event) -> AsyncIterator[Said]:
-        waiting = heard.member_waiting.waiting if heard.member_waiting else heard.waiting
-        ended = heard.child_ended
-        moved = ended or heard.child_continued
-        if below := moved.conversation_id if moved else waiting and waiting.child_id:
-            depth = heard.conversation_id.count(SEPARATOR) + 2
-            child_id = SEPARATOR.join(below.split(SEPARATOR)[:depth])
+        for child_id in await self._children_moved_by(heard):
             async for said in self._catch_up_on(child_id, heard.time):
                 yield said
-            if ended and (child := self._children.pop(child_id, None)):
-                self._last_words_of_children[ended.speaker] = child._last_text
+        if (ended := heard.child_ended) and (
+            child := self._children.pop(ended.conversation_id, None)
+        ):
+            self._last_words_of_children[ended.speaker] = child._last_text
         if (message := heard.message) and (message.text or message.attachments or message.data):
             self._last_text = message.text
             # A graph's turn repeats the last words of its child.
             if self._last_words_of_children.pop(message.speaker, None) != message.text:
                 yield self._said(heard, message)
+
+    async def _children_moved_by(self, event: Event) -> list[str]:
+        if moved := event.child_ended or event.child_continued:
+            return [moved.conversation_id]
+        if event.paused:
+            return list((await self._visitor.engine._load(event.conversation_id)).live_children)
+        waiting = event.member_waiting.waiting if event.member_waiting else event.waiting
+        if waiting and waiting.child_id:  # which is the innermost
+            depth = event.conversation_id.count(SEPARATOR) + 2
+            return [SEPARATOR.join(waiting.child_id.split(SEPARATOR)[:depth])]
+        return []
 
     def _said(self, event: Event, message: Message) -> Said:
         takes_turn = message.turn and not (message.group or message.interrupted)

@@ -13,25 +13,29 @@ _MOST_NOTES_IN_A_ROW = 20
 
 
 async def missed(visitor: Visitor, receipt: Receipt) -> list[Said]:
-    """Others' messages from where the previous answer stopped, up to this utterance."""
+    """Others' messages from where the previous answer stopped, up to this utterance.
+
+    An answer that stopped at a pause was an error, so all of it counts as missed.
+    """
     if not receipt.previous_seq:
         return []
     store, head, found = visitor.engine._runtime.store, await visitor.load(), list[Said]()
-    listener = None
-    async for stored in log_of(store, head, receipt.previous_seq - 1):
+    log = log_of(store, head, receipt.previous_seq - 1)
+    previous = await anext(log)
+    listener = Listener(visitor, await visitor.viewpoint_in(head), since=previous.time)
+    has_stopped = _is_stop(previous) or await _set_nothing_going(store, head, previous)
+    async for stored in log:
         if stored.seq >= receipt.seq:
             break
-        if listener is None:
-            is_previous = stored.seq == receipt.previous_seq
-            if _is_stop(stored) or (is_previous and await _set_nothing_going(store, head, stored)):
-                listener = Listener(visitor, await visitor.viewpoint_in(head), since=stored.time)
-        elif event := await listener.heard(stored):
+        if event := await listener.heard(stored):
             async for said in listener.messages_at(event):
                 if not said.is_own:
                     found.append(said)
                 elif not said.message.queued_posts:
                     found.clear()  # they posted by another way, and will have read by it too
-    return found
+        if not has_stopped and (has_stopped := _is_stop(stored)) and stored.waiting:
+            found.clear()
+    return found if has_stopped else []
 
 
 async def _set_nothing_going(store: Store, head: State, post: Event) -> bool:
