@@ -5,19 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from support.conversations import bodies, human, models, yaml_of
+from support.conversations import bodies, first, human, models, yaml_of
 from support.model_server import Gate, says
 from support.postgres import free_port
 from support.processes import Servers
 
 WHEN = ["while it asks", "while it waits", "while it answers"]
-
-
-async def until_asked(server, after_seq=0):
-    """Through any pause for the other's outage."""
-    async for event in server.client.watch("c", after_seq=after_seq, follow=True):
-        if event.waiting:
-            return event.seq
 
 
 @pytest.mark.parametrize("victim", ["caller", "agent"])
@@ -49,7 +42,8 @@ async def test_nothing_is_lost_or_said_twice(model, servers, victim, when):
             model.will(*[reply] * (victim == "agent"))  # its model is asked again
             await kill_and_start()
             gate.open()
-        await until_asked(running["caller"], seq)
+        # It follows through any pause for the other's outage.
+        await first(running["caller"].client.watch("c", after_seq=seq, follow=True), "waiting")
 
     try:
         running = {name: await start[name]() for name in start}
