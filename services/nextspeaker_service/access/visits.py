@@ -4,7 +4,7 @@ Each act is allowed as the RPC that it stands for is. Whatever the token, even a
 are shown no more than a token for staff in that seat would be, but for what the answer cost.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -107,6 +107,17 @@ class Visit:
     async def transcript(self) -> Transcript:
         said, standing, last_seq = await visits.transcript(self._visitor)
         return Transcript([self._shown(it) for it in said], self._shown(standing), last_seq)
+
+    async def stored_at(self, message_ids: Iterable[str]) -> dict[str, int]:
+        return await visits.stored_at(self._visitor, message_ids) if self.exists else {}
+
+    async def form(self) -> dict[str, Any] | None:
+        return await visits.form(self._visitor)
+
+    def check_room_to_hear(self) -> None:
+        """For a door that cannot give `max_watchers` its HTTP status once it is streaming."""
+        with self._room_to_hear():
+            pass
 
     def _room_to_hear(self) -> AbstractContextManager[None]:
         """So that nothing is stored for a caller who would then be refused the answer."""

@@ -3,9 +3,10 @@
 Chat protocols know one user and one agent. This is a conversation in those terms.
 """
 
-from nextspeaker.api.hosting.visits.hearing import Preview, hear, transcript
+from nextspeaker.api.hosting.visits.hearing import Preview, form, hear, transcript
+from nextspeaker.api.hosting.visits.listener import is_said_id
 from nextspeaker.api.hosting.visits.missed import missed
-from nextspeaker.api.hosting.visits.saying import decide, said_last, say
+from nextspeaker.api.hosting.visits.saying import decide, said_last, say, stored_at
 from nextspeaker.api.hosting.visits.values import (
     Earlier,
     Heard,
@@ -32,10 +33,13 @@ __all__ = [
     "Words",
     "decide",
     "existing_place",
+    "form",
     "hear",
+    "is_said_id",
     "missed",
     "new_place",
     "said_last",
     "say",
+    "stored_at",
     "transcript",
 ]

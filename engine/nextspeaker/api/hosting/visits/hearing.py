@@ -2,7 +2,9 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from enum import Enum, auto
+from typing import Any
 
 from nextspeaker.api.hosting.visits.drafts import Drafts
 from nextspeaker.api.hosting.visits.listener import Listener, turn_id
@@ -11,7 +13,7 @@ from nextspeaker.api.hosting.visits.visitor import Visitor
 from nextspeaker.api.hosting.waits import waits_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.conversation.values import NO_USAGE, Usage
+from nextspeaker.conversation.values import NO_USAGE, Role, Usage
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.watch import stream
 from nextspeaker.stores.reading import log_of
@@ -79,7 +81,18 @@ async def transcript(visitor: Visitor) -> tuple[list[Said], Standing, int]:
     async for stored in log_of(visitor.engine._runtime.store, head):
         if event := await listener.heard(stored):
             said += [it async for it in listener.messages_at(event)]
+    # Supplied history is stored with the start, as notes, and the first utterance comes last.
+    at_start = [n for n, it in enumerate(said) if it.time == head.create_time]
+    for n in [n for n in at_start if said[n].message.role is Role.HUMAN][:-1]:
+        said[n] = replace(said[n], is_history=not said[n].message.turn)
     return said, standing, head.last_seq
+
+
+async def form(visitor: Visitor) -> dict[str, Any] | None:
+    """The JSON Schema that the `data` of the seat's turn must fit, if that turn is due."""
+    waits = await waits_of(visitor.engine, visitor.place.conversation_id)
+    forms = (it.form for it in waits if visitor.is_asked_to_post(it.waiting))
+    return next((it.schema for it in forms if it), None)
 
 
 async def _until_still(

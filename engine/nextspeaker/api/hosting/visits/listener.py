@@ -1,6 +1,8 @@
 """The messages that one seat hears in a log, and in the logs of the children that it sits in."""
 
+import re
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from datetime import datetime
 
 from nextspeaker.api import viewing
@@ -16,6 +18,13 @@ from nextspeaker.stores.reading import log_of
 def turn_id(conversation_id: str, turn: int) -> str:
     """A message that takes a turn is known by that, since its words come before it has a `seq`."""
     return f"{conversation_id}:turn-{turn}"
+
+
+def is_said_id(conversation_id: str, message_id: str) -> bool:
+    """Whether `Words` or a `Said` of that conversation could have this id."""
+    source, _, ending = message_id.rpartition(":")
+    is_from_there = f"{source}{SEPARATOR}".startswith(f"{conversation_id}{SEPARATOR}")
+    return is_from_there and bool(re.fullmatch(r"(turn|event)-\d+", ending))
 
 
 class Listener:
@@ -47,7 +56,7 @@ class Listener:
             depth = heard.conversation_id.count(SEPARATOR) + 2
             child_id = SEPARATOR.join(below.split(SEPARATOR)[:depth])
             async for said in self._catch_up_on(child_id, heard.time):
-                yield said
+                yield replace(said, seq=heard.seq)
             if ended and (child := self._children.pop(child_id, None)):
                 self._last_words_of_children[ended.speaker] = child._last_text
         if (message := heard.message) and (message.text or message.attachments or message.data):
@@ -65,6 +74,7 @@ class Listener:
             message=message,
             rest=message.text,
             is_own=self._visitor.wrote(message),
+            seq=event.seq,
         )
 
     async def _catch_up_on(self, child_id: str, until: datetime) -> AsyncIterator[Said]:

@@ -1,5 +1,6 @@
 """Storing what a visitor says, once, however often their client sends it."""
 
+from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
@@ -74,6 +75,16 @@ async def decide(visitor: Visitor, approval_id: str, approved: bool, text: str) 
 
 async def said_last(visitor: Visitor, fingerprint: str) -> bool:
     return bool((await _request(visitor, Utterance(text="", fingerprint=fingerprint))).stored_at)
+
+
+async def stored_at(visitor: Visitor, message_ids: Iterable[str]) -> dict[str, int]:
+    """The receipt's `seq` for each of these that the visitor has said. It is one query."""
+    engine, head = visitor.engine, await visitor.load()
+    keys = {it: engine._request(visitor.request_id(it), "post").key for it in message_ids}
+    prefix = engine._request("any", "post").key.removesuffix("any")
+    posts = await engine._runtime.store.last_requests(head.address, prefix, head.last_seq)
+    seqs = {it.key: it.seq for it in posts}
+    return {message_id: seqs[key] for message_id, key in keys.items() if key in seqs}
 
 
 async def _request(visitor: Visitor, utterance: Utterance) -> _Request:

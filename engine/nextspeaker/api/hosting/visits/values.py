@@ -76,6 +76,8 @@ class Said:
     message: Message
     rest: str  # the end of its text that no `Words` have given
     is_own: bool
+    seq: int  # of its event or, if it is a child's, of the parent's event that it is heard at
+    is_history: bool = False  # which its caller supplied; only a transcript holds any
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
