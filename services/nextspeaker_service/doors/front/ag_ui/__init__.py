@@ -1,0 +1,1 @@
+"""A graph as an agent, for front ends that speak AG-UI."""

@@ -1,0 +1,102 @@
+"""Reading a run's input, and the decisions and steering in it."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from ag_ui.core import ResumeEntry, RunAgentInput
+from pydantic import ValidationError
+
+from nextspeaker import InvalidInputError
+from nextspeaker.api.hosting import excerpt, quoted
+from nextspeaker_service.doors.front.requests import Steering, decoded
+
+_WHAT = "an AG-UI RunAgentInput"
+_MOST_VALUES = 100_000
+_MOST_ANSWERS = 100
+
+# What an interrupt asks for. A bare boolean does as well.
+VERDICT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "approved": {"type": "boolean"},
+        "text": {"type": "string", "description": "Why not. The model is told this"},
+    },
+    "required": ["approved"],
+    "additionalProperties": False,
+}
+
+
+class _Payload(msgspec.Struct, forbid_unknown_fields=True):
+    """Any other field might be an edit to the call, which would then run unedited."""
+
+    approved: bool
+    text: str = ""
+
+
+class Verdict(NamedTuple):
+    approval_id: str
+    approved: bool
+    text: str = ""
+
+
+def run_input(body: bytes) -> RunAgentInput:
+    if _has_too_many_values(body):
+        message = f"the body has over {_MOST_VALUES:,} JSON values; leave out the oldest messages"
+        raise InvalidInputError(message, "TOO_LARGE", limit="values")
+    try:
+        run = RunAgentInput.model_validate(decoded(body, dict[str, Any], _WHAT))
+    except ValidationError as error:
+        faults = error.errors(include_url=False, include_context=False, include_input=False)
+        # Where a union fails, the member that got furthest is the one that was meant.
+        fault = max(faults[:2], key=lambda it: len(it["loc"]))
+        cause = excerpt(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}", 400)
+        raise InvalidInputError(f"the body is not {_WHAT}: {cause}", "BAD_JSON") from None
+    if not run.thread_id:
+        raise _bad("threadId", "it is empty")
+    if len({it.id for it in run.messages} - {""}) < len(run.messages):
+        raise _bad("messages", "each needs an id of its own, by which a repeat is known")
+    return run
+
+
+def steering_of(run: RunAgentInput) -> Steering:
+    props = run.forwarded_props if isinstance(run.forwarded_props, dict) else {}
+    try:
+        return msgspec.convert(props.get("nextspeaker"), Steering | None) or Steering()
+    except msgspec.ValidationError as error:
+        raise _bad("forwardedProps.nextspeaker", excerpt(str(error), 400)) from None
+
+
+def verdicts_of(run: RunAgentInput) -> list[Verdict]:
+    if len(entries := run.resume or []) > _MOST_ANSWERS:
+        message = f"`resume` has {len(entries):,} entries, and may have {_MOST_ANSWERS}"
+        raise InvalidInputError(message, "TOO_LARGE", limit="resume")
+    if len({it.interrupt_id for it in entries}) < len(entries):
+        raise _bad("resume", "it answers one interrupt twice")
+    return [_verdict(it) for it in entries]
+
+
+def _verdict(entry: ResumeEntry) -> Verdict:
+    if entry.status == "cancelled":
+        return Verdict(entry.interrupt_id, approved=False)
+    if isinstance(entry.payload, bool):
+        return Verdict(entry.interrupt_id, entry.payload)
+    try:
+        payload = msgspec.convert(entry.payload, _Payload)
+    except msgspec.ValidationError as error:
+        wanted = 'true, false or {"approved": BOOLEAN, "text": STRING}'
+        cause = f"the payload for {quoted(entry.interrupt_id)} must be {wanted}"
+        raise _bad("resume", f"{cause}: {excerpt(str(error), 400)}") from None
+    return Verdict(entry.interrupt_id, payload.approved, payload.text)
+
+
+def _has_too_many_values(body: bytes) -> bool:
+    """Counted without parsing, since a few megabytes of `{},` take seconds to validate."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * _MOST_VALUES:  # two round a value, and two round its key
+        return True
+    outside_strings = b"".join(unescaped.split(b'"')[::2])
+    return sum(map(outside_strings.count, b",[{")) > _MOST_VALUES
+
+
+def _bad(field: str, cause: str) -> InvalidInputError:
+    return InvalidInputError(f"cannot use `{field}`: {cause}", "BAD_REQUEST", field=field)
