@@ -146,15 +146,15 @@ async def test_staff_are_heard_within_a_draft_and_between_runs(front, model, age
     speakers = {"me": human(), **models("bot"), "staff": human()}
     server = await front(graph_of(speakers, transitions={"me": "bot", "bot": "me"}))
     agent = agents(server, Seat="me")
-    model.will(says("One", gate := Gate(), "."))
-    running = await agent.start("a", until_told="One")
+    model.will(says("Half", gate := Gate(), "."))
+    running = await agent.start("a", until_told="Half")
     await server.engine.post("c", "Bo here.", speaker="staff", author="bo")
     gate.open()
-    assert await running == ["a", "One.", "Bo here."]
+    assert await running == ["a", "Half.", "Bo here."]
     assert agent.messages[-1]["metadata"] == {"nextspeaker": {"author": "bo"}}
     await server.engine.post("c", "Secret.", speaker="staff", audience=["bot"])
     await server.engine.post("c", "Still here.", speaker="staff")
-    assert await agent.run() == ["a", "One.", "Bo here.", "Still here."]
+    assert await agent.run() == ["a", "Half.", "Bo here.", "Still here."]
 
 
 async def test_a_failed_attempt_is_taken_back(front, model, agents):
@@ -198,13 +198,13 @@ async def test_a_run_that_was_cut_is_mended_by_the_next(front, model, agents, is
 
 async def test_queued_posts_are_not_given_back_to_their_writer(front, model, agents):
     agent = agents(server := await front(graph_of({"me": human(when_busy="queue"), "bot": {}})))
-    model.will(says("One", gate := Gate(), "."), "Two.")
-    await agent.run("a", abort_at="One")
-    await agent.run("b", abort_at="One")
-    running = await agent.start("c", until_told="One")
+    model.will(says("Half", gate := Gate(), "."), "Two.")
+    await agent.run("a", abort_at="Half")
+    await agent.run("b", abort_at="Half")
+    running = await agent.start("c", until_told="Half")
     gate.open()
-    assert await running == await agent.run() == ["a", "b", "c", "One.", "Two."]
-    assert await stored(server) == ["a", "One.", "b\n\nc", "Two."]
+    assert await running == await agent.run() == ["a", "b", "c", "Half.", "Two."]
+    assert await stored(server) == ["a", "Half.", "b\n\nc", "Two."]
 
 
 async def test_a_seat_within_a_child_has_each_message_once(front, model, agents):
@@ -425,7 +425,7 @@ BAD_REQUESTS = {
     "empty": (b"", 400, "truncated"),
     "not utf-8": (b'{"threadId": "\xff"}', 400, "utf-8"),
     "a list": (b"[]", 400, "Expected `object`"),
-    "deep": (b'{"state": ' + b"[" * 50_000, 400, "not an AG-UI"),
+    "deep": (b'{"state": ' + b"[" * 50_000, 413, "levels deep"),
     "no run": (b'{"threadId": "c", "messages": []}', 400, "runId: Field required"),
     "no thread": (asking(HI, threadId=""), 400, "`threadId`"),
     "a role": (asking(message("boss", "a")), 400, "messages.0: Input tag 'boss'"),

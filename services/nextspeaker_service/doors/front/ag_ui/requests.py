@@ -1,10 +1,11 @@
 """Reading a run's input, and the decisions and steering in it."""
 
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from ag_ui.core import ResumeEntry, RunAgentInput
-from pydantic import ValidationError
+from ag_ui.core import Context, Message, ResumeEntry, RunAgentInput, Tool
+from pydantic import FailFast, ValidationError
 
 from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import excerpt, quoted
@@ -12,7 +13,9 @@ from nextspeaker_service.doors.front.requests import Steering, decoded
 
 _WHAT = "an AG-UI RunAgentInput"
 _MOST_VALUES = 100_000
+_MOST_LEVELS = 100  # a snapshot repeats the client's messages, and pydantic writes only so deep
 _MOST_ANSWERS = 100
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 # What an interrupt asks for. A bare boolean does as well.
 VERDICT_SCHEMA = {
@@ -24,6 +27,15 @@ VERDICT_SCHEMA = {
     "required": ["approved"],
     "additionalProperties": False,
 }
+
+
+class _Input(RunAgentInput):
+    """Each list stops at its first fault, since to describe thousands of them is slow."""
+
+    messages: Annotated[list[Message], FailFast()]
+    tools: Annotated[list[Tool], FailFast()] | None = None
+    context: Annotated[list[Context], FailFast()] | None = None
+    resume: Annotated[list[ResumeEntry], FailFast()] | None = None
 
 
 class _Payload(msgspec.Struct, forbid_unknown_fields=True):
@@ -40,11 +52,9 @@ class Verdict(NamedTuple):
 
 
 def run_input(body: bytes) -> RunAgentInput:
-    if _has_too_many_values(body):
-        message = f"the body has over {_MOST_VALUES:,} JSON values; leave out the oldest messages"
-        raise InvalidInputError(message, "TOO_LARGE", limit="values")
+    _check_shape(body)
     try:
-        run = RunAgentInput.model_validate(decoded(body, dict[str, Any], _WHAT))
+        run = _Input.model_validate(decoded(body, dict[str, Any], _WHAT))
     except ValidationError as error:
         faults = error.errors(include_url=False, include_context=False, include_input=False)
         # Where a union fails, the member that got furthest is the one that was meant.
@@ -89,13 +99,19 @@ def _verdict(entry: ResumeEntry) -> Verdict:
     return Verdict(entry.interrupt_id, payload.approved, payload.text)
 
 
-def _has_too_many_values(body: bytes) -> bool:
-    """Counted without parsing, since a few megabytes of `{},` take seconds to validate."""
+def _check_shape(body: bytes) -> None:
+    """Without parsing, since a few megabytes of `{},` take seconds to validate."""
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') > 4 * _MOST_VALUES:  # two round a value, and two round its key
-        return True
-    outside_strings = b"".join(unescaped.split(b'"')[::2])
-    return sum(map(outside_strings.count, b",[{")) > _MOST_VALUES
+    most_quotes = 4 * _MOST_VALUES  # two round a value, and two round its key
+    pieces = unescaped.split(b'"', most_quotes)
+    outside_strings = b"".join(pieces[::2])
+    if len(pieces) > most_quotes or sum(map(outside_strings.count, b",[{")) > _MOST_VALUES:
+        message = f"the body has over {_MOST_VALUES:,} JSON values; leave out the oldest messages"
+        raise InvalidInputError(message, "TOO_LARGE", limit="values")
+    brackets = outside_strings.translate(None, _ALL_BUT_BRACKETS)[: 2 * _MOST_VALUES]
+    if max(accumulate(1 if it in b"[{" else -1 for it in brackets), default=0) > _MOST_LEVELS:
+        message = f"the body is over {_MOST_LEVELS} levels deep"
+        raise InvalidInputError(message, "TOO_LARGE", limit="depth")
 
 
 def _bad(field: str, cause: str) -> InvalidInputError:
