@@ -3,7 +3,14 @@
 Chat protocols know one user and one agent. This is a conversation in those terms.
 """
 
-from nextspeaker.api.hosting.visits.hearing import Preview, form, hear, transcript
+from nextspeaker.api.hosting.visits.hearing import (
+    Preview,
+    file_data,
+    form,
+    hear,
+    hear_on,
+    transcript,
+)
 from nextspeaker.api.hosting.visits.listener import is_said_id
 from nextspeaker.api.hosting.visits.missed import missed
 from nextspeaker.api.hosting.visits.saying import decide, said_last, say, stored_at
@@ -33,8 +40,10 @@ __all__ = [
     "Words",
     "decide",
     "existing_place",
+    "file_data",
     "form",
     "hear",
+    "hear_on",
     "is_said_id",
     "missed",
     "new_place",
