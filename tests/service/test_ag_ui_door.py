@@ -493,4 +493,4 @@ async def test_the_manuals_snippets_run(front, model, node_clients):
     said, question, details = result.out.split("\n", 2)
     assert (said, f"// {question}\n" in code) == ("me Refund order 77, please.", True), question
     assert "speaker: 'customer'" in details
-    assert await decisions(server) == [(True, "")]
+    assert (await server.engine.list_messages("ticket-1"))[-1].text == "Refunded."

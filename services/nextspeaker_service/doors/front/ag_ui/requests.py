@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from ag_ui.core import Context, Message, ResumeEntry, RunAgentInput, Tool
-from pydantic import FailFast, ValidationError
+from pydantic import Field, ValidationError
 
 from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import excerpt, quoted
@@ -32,10 +32,10 @@ VERDICT_SCHEMA = {
 class _Input(RunAgentInput):
     """Each list stops at its first fault, since to describe thousands of them is slow."""
 
-    messages: Annotated[list[Message], FailFast()]
-    tools: Annotated[list[Tool], FailFast()] | None = None
-    context: Annotated[list[Context], FailFast()] | None = None
-    resume: Annotated[list[ResumeEntry], FailFast()] | None = None
+    messages: Annotated[list[Message], Field(fail_fast=True)]
+    tools: Annotated[list[Tool], Field(fail_fast=True)] | None = None
+    context: Annotated[list[Context], Field(fail_fast=True)] | None = None
+    resume: Annotated[list[ResumeEntry], Field(fail_fast=True)] | None = None
 
 
 class _Payload(msgspec.Struct, forbid_unknown_fields=True):
