@@ -3,9 +3,17 @@
 Chat protocols know one user and one agent. This is a conversation in those terms.
 """
 
-from nextspeaker.api.hosting.visits.hearing import Preview, file_data, hear, hear_on, transcript
+from nextspeaker.api.hosting.visits.hearing import (
+    Preview,
+    file_data,
+    form,
+    hear,
+    hear_on,
+    transcript,
+)
+from nextspeaker.api.hosting.visits.listener import is_said_id
 from nextspeaker.api.hosting.visits.missed import missed
-from nextspeaker.api.hosting.visits.saying import decide, said_last, say
+from nextspeaker.api.hosting.visits.saying import decide, said_last, say, stored_at
 from nextspeaker.api.hosting.visits.values import (
     Earlier,
     Heard,
@@ -33,11 +41,14 @@ __all__ = [
     "decide",
     "existing_place",
     "file_data",
+    "form",
     "hear",
     "hear_on",
+    "is_said_id",
     "missed",
     "new_place",
     "said_last",
     "say",
+    "stored_at",
     "transcript",
 ]
