@@ -241,7 +241,7 @@ async def test_a_greeting_comes_before_the_first_message(front, model, agents):
 async def desk(front, model, agents):
     """A refund waits, and the approver's client has its interrupt."""
     server = await front(DESK)
-    server.customer = agents(server, "support_desk")
+    server.customer = agents(server, "support_desk", Seat="customer")
     server.approver = agents(server, "support_desk", Seat="approver")
     model.will("billing", calls(REFUND, text="One moment."), "Done. NEXT: customer")
     await server.customer.run("Refund 77.")
@@ -281,6 +281,17 @@ async def test_the_customer_is_neither_stuck_nor_able_to_decide(desk, model):
     model.will("Bye. NEXT: customer")
     texts = await customer.run("Thanks.")
     assert texts[2:] == ["I approve.", "One moment.\n\nDone.", "Thanks.", "Bye."]
+
+
+async def test_a_key_that_names_no_seat_is_interrupted_but_cannot_decide(desk, agents):
+    await (back_end := agents(desk, "support_desk")).run()
+    (interrupt,) = back_end.interrupts
+    assert (back_end.outcome, interrupt["id"]) == ("interrupt", desk.interrupt["id"])
+    assert interrupt["metadata"]["nextspeaker"] == {"seat": "approver", "tool": "refund"}
+    await back_end.run(resume=answer(interrupt, True))
+    assert back_end.refusal == (403, "SEAT_NOT_GRANTED")
+    assert (await back_end.run("Hello?", resume=cancel(interrupt)))[-1] == "Hello?"
+    assert (await decisions(desk), (await stored(desk))[-1]) == ([], "Hello?")
 
 
 async def test_only_a_boolean_decides(desk):

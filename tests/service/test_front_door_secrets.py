@@ -1,4 +1,4 @@
-"""Secrets are planted, and looked for in every byte of every front door, with each kind of token."""
+"""Secrets are planted, and sought in every byte of each front door, with each kind of token."""
 
 import json
 from itertools import count

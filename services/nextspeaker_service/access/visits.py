@@ -32,12 +32,14 @@ class Transcript(NamedTuple):
 
 
 class Visit:
-    def __init__(self, admitted: Admission, visitor: visits.Visitor) -> None:
+    def __init__(self, admitted: Admission, visitor: visits.Visitor, named_seat: bool) -> None:
         self._admitted = admitted
         self._visitor = visitor
         self.conversation_id = visitor.place.conversation_id
         self.exists = visitor.place.exists
         self.seat = visitor.seat
+        # A key that names no seat may stand for the whole back end, which can take any.
+        self.could_take_any_seat = not (named_seat or admitted.caller.is_person)
 
     @classmethod
     async def open(
@@ -76,7 +78,7 @@ class Visit:
             present = {name_key(it) for it in place.seats}
             seat = next((it for it in caller.seats if name_key(it) in present), caller.seats[0])
         visitor = visits.Visitor(admitted.engine, place, seat_among(place.seats, seat), author)
-        return cls(admitted, visitor)
+        return cls(admitted, visitor, named_seat=bool(seat))
 
     def label(self, name: str) -> str:
         """One that the door itself gave the conversation. No other is for the caller to see."""

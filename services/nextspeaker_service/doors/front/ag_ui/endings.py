@@ -40,16 +40,18 @@ async def finished(
     return RunFinishedEvent(
         thread_id=run.thread_id,
         run_id=run.run_id,
-        outcome=_outcome(standing, visit.seat),
+        outcome=_outcome(standing, visit),
         usage=[_tokens(standing.usage)] if standing.usage.total_tokens else None,
         metadata={"nextspeaker": msgspec.to_builtins(details)},
     )
 
 
-def _outcome(standing: Standing, seat: str) -> RunFinishedOutcome:
-    # A client runs no more until it has answered each interrupt, so it gets only its own seat's.
+def _outcome(standing: Standing, visit: Visit) -> RunFinishedOutcome:
+    # A client runs no more until it has answered each interrupt, so a customer gets only their own.
     if interrupts := [
-        _interrupt(it) for it in standing.waits if it.approval and it.speaker == seat
+        _interrupt(it, visit.seat)
+        for it in standing.waits
+        if it.approval and (it.speaker == visit.seat or visit.could_take_any_seat)
     ]:
         return RunFinishedInterruptOutcome(interrupts=interrupts)
     if standing.end_reason in _NOT_CUT_SHORT:
@@ -57,14 +59,18 @@ def _outcome(standing: Standing, seat: str) -> RunFinishedOutcome:
     return RunFinishedCancelledOutcome()
 
 
-def _interrupt(waiting: Waiting) -> Interrupt:
+def _interrupt(waiting: Waiting, seat: str) -> Interrupt:
     approval = waiting.approval
     assert approval is not None
-    call: dict[str, Any] = {"tool": approval.tool, "arguments": approval.arguments}
+    call: dict[str, Any] = {"seat": waiting.speaker, "tool": approval.tool}
+    question = f"Waiting for approval from {waiting.speaker}."
+    if waiting.speaker == seat:
+        call["arguments"] = approval.arguments
+        question = f"Run {approval.tool} with {approval.arguments}?"
     return Interrupt(
         id=approval.id,
         reason="confirmation",
-        message=f"Run {approval.tool} with {approval.arguments}?",
+        message=question,
         response_schema=VERDICT_SCHEMA,
         expires_at=waiting.deadline.isoformat() if waiting.deadline else None,
         metadata={"nextspeaker": call},

@@ -49,6 +49,7 @@ class Verdict(NamedTuple):
     approval_id: str
     approved: bool
     text: str = ""
+    is_cancelled: bool = False
 
 
 def run_input(body: bytes) -> RunAgentInput:
@@ -87,7 +88,7 @@ def verdicts_of(run: RunAgentInput) -> list[Verdict]:
 
 def _verdict(entry: ResumeEntry) -> Verdict:
     if entry.status == "cancelled":
-        return Verdict(entry.interrupt_id, approved=False)
+        return Verdict(entry.interrupt_id, approved=False, is_cancelled=True)
     if isinstance(entry.payload, bool):
         return Verdict(entry.interrupt_id, entry.payload)
     try:

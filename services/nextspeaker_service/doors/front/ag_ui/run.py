@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from ag_ui.core import PROTOCOL_VERSION, BaseEvent, RunAgentInput, RunFinishedEvent, RunStartedEvent
 
-from nextspeaker import AbortedError
+from nextspeaker import AbortedError, PermissionDeniedError
 from nextspeaker.api.hosting.visits import Standing
 from nextspeaker_service.access.visits import Visit
 from nextspeaker_service.doors.front.ag_ui.endings import finished
@@ -67,7 +67,11 @@ class Run:
             self._not_due.append(verdict.approval_id)
             return
         try:
-            receipt = await self._visit.decide(*verdict)
+            receipt = await self._visit.decide(verdict.approval_id, verdict.approved, verdict.text)
+        except PermissionDeniedError:
+            # To cancel another seat's interrupt only puts it aside.
+            if not (verdict.is_cancelled and self._visit.could_take_any_seat):
+                raise
         except AbortedError as error:
             if error.reason != "WRONG_APPROVAL":
                 raise
