@@ -1,143 +1,55 @@
-"""Real servers and databases under kills, freezes and restarts. `make chaos` runs it at length.
+"""One of each fault, on real servers and databases. `make chaos` runs the same at length."""
 
-The seed fixes the faults and their order. Where each one lands is left to the machine.
-"""
-
-import asyncio
-import json
-import os
-import random
-import signal
 from collections import Counter
-from contextlib import suppress
-from itertools import count
-from pathlib import Path
 
 import pytest
 
-from nextspeaker import AbortedError, RefusedError, UnavailableError
-from nextspeaker_service import Client
-from support.conversations import QUICK_RETRIES, human, models, settle, yaml_of
-from support.guarantees import Post, Record, Stream, violations
-from support.model_server import CUT, says
-from support.postgres import free_port
-from support.stores import is_postgres, on_both_stores
+from support.chaos.faults import KINDS
+from support.chaos.rounds import play_round
+from support.chaos.tally import exercised
+from support.guarantees import calls, turns
+from support.postgres import find_binaries
+from support.processes import missing
 
-FAULTS = int(os.environ.get("CHAOS_FAULTS", "6"))
-SEED = int(os.environ.get("CHAOS_SEED", "1"))
-USERS = 6
-STALL_SECONDS = 2
-EDGES = {"a": ["b", "me"], "b": ["c"], "c": ["a", "me"], "me": ["a", "b"]}
-
-pytestmark = [*on_both_stores, pytest.mark.timeout(120 + 15 * FAULTS)]
+pytestmark = pytest.mark.timeout(600)
 
 
-class Users:
-    """Each plays one conversation after another, through whichever replica it picks."""
-
-    def __init__(self, clients):
-        self.record = Record({(source, target) for source in EDGES for target in EDGES[source]})
-        self.progress = asyncio.Event()
-        self.leaving = False
-        self._clients = clients
-        self._random = random.Random(SEED)
-        self._numbers = count()
-
-    async def play(self):
-        while not self.leaving:
-            name, cursor, ended = f"c{next(self._numbers)}", 0, False
-            await self.insist(Client.create, "test", conversation_id=name, request_id=name)
-            self.record.created.append(name)
-            while not ended:
-                self.record.streams.append(stream := Stream(name, cursor, []))
-                await self._attempt(self._watch, stream)
-                for event in stream.events[-1:]:
-                    cursor, ended = event.seq, bool(event.ended)
-                if waiting := (await self.insist(Client.get, name)).waiting:
-                    await self._post(name, expected_turn=waiting.turn)
-                if self._random.random() < 0.3:  # to race with a model's turn
-                    await self._post(name, keep_floor=True)
-
-    async def insist(self, method, *args, **options):
-        while (result := await self._attempt(method, *args, **options)) is None:  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        return result
-
-    async def _attempt(self, method, *args, **options):
-        with suppress(UnavailableError, TimeoutError):
-            async with asyncio.timeout(1):
-                return await method(self._random.choice(self._clients), *args, **options)
-
-    async def _watch(self, client, stream):
-        async for event in client.watch(stream.conversation, after_seq=stream.after_seq):
-            if event.seq:
-                stream.events.append(event)
-                self.progress.set()
-
-    async def _post(self, name, **options):
-        text = f"Post {next(self._numbers)}"
-        with suppress(AbortedError, RefusedError):  # it moved on, or ended, meanwhile
-            seq = await self.insist(
-                Client.post, name, text, speaker="me", request_id=text, **options
-            )
-            self.record.posts.append(Post(name, seq, text))
+@pytest.mark.parametrize("store", KINDS)
+async def test_the_guarantees_hold(store, tmp_path):
+    if store == "postgres" and not find_binaries():
+        missing("PostgreSQL")
+    record, faults, violations = await play_round(store, len(KINDS[store]), 1, tmp_path)
+    assert violations == {}, f"see {tmp_path}"
+    assert faults == Counter(KINDS[store])
+    assert [name for name, times in exercised(record).items() if not times] == []
+    # Where nothing erased was found, what was kept is.
+    assert {place for _, place in record.traces} == {"get", "list", "search", "store", "feed"}
 
 
-async def test_the_guarantees_hold(request, store, servers, model):
-    chance, noise = random.Random(SEED), random.Random(SEED)
+def seen_by(check):
+    """For a bug that only shows now and then."""
+    return check.__name__, lambda record: any(check(record))
 
-    def reply(body):
-        words = f"Reply {len(model.requests)}. NEXT: {noise.choice([*EDGES, 'nobody'])}"
-        return [words, CUT] if noise.random() < 0.03 else says(words)
 
-    model.otherwise = reply
-    keys = {
-        "routing": dict.fromkeys(["on_illegal", "on_missing"], "random"),
-        "limits": {"max_turns": 30},
-    }
-    Path("test.yaml").write_text(
-        yaml_of({**models(*"abc"), "me": human()}, transitions=EDGES, **keys)
-    )
-    config = {"replica": {"stall_timeout": STALL_SECONDS}, **QUICK_RETRIES}
-    Path("config.yaml").write_text(json.dumps(config))
-    cluster = request.getfixturevalue("cluster") if is_postgres(store) else None
-    addresses = [f"127.0.0.1:{free_port()}" for _ in range(2 if cluster else 1)]
+def after(name):
+    return lambda record: exercised(record)[name]
 
-    def start(address):
-        return servers.start(
-            "--graphs", "test.yaml", "--config", "config.yaml", "--listen", address
-        )
 
-    replicas = [await start(address) for address in addresses]
-    clients = [Client(address, reconnect_timeout=0) for address in addresses]
-    users, done = Users(clients), Counter()
-    kinds = ["kill", "kill", "freeze", *["database restart"] * bool(cluster)]
-    async with asyncio.TaskGroup() as group:
-        for _ in range(USERS):
-            group.create_task(users.play())
-        for fault in chance.sample(kinds * FAULTS, len(kinds) * FAULTS)[:FAULTS]:
-            for _ in range(chance.randint(20, 100)):  # a fault proves nothing on an idle system
-                users.progress.clear()
-                await users.progress.wait()
-            victim = chance.randrange(len(replicas))
-            if fault == "kill":
-                await replicas[victim].stop()
-                replicas[victim] = await start(addresses[victim])
-            elif fault == "freeze":
-                replicas[victim].process.send_signal(signal.SIGSTOP)
-                await asyncio.sleep(chance.uniform(0.2, 2 * STALL_SECONDS if cluster else 1.5))
-                replicas[victim].process.send_signal(signal.SIGCONT)
-            else:
-                await asyncio.to_thread(cluster.crash)
-                await asyncio.to_thread(cluster.start)
-            done[fault] += 1
-        users.leaving = True
+PLANTED = {
+    "approvals_are_skipped": seen_by(calls.no_tool_without_its_approval),
+    "each_try_has_a_new_key": seen_by(calls.one_key_a_turn),
+    "takeovers_let_the_model_finish": seen_by(turns.no_model_speaks_while_taken_over),
+    "migrations_keep_the_old_edges": seen_by(turns.every_handoff_an_edge),
+    "waits_miss_the_feed": ("feed_has_every_change", after("events")),
+    "starts_count_as_sent": ("webhooks_get_every_change", after("events")),
+    "posts_are_not_indexed": ("search_finds_every_message", after("events")),
+    "erasure_leaves_the_bytes": ("erased_stays_erased", after("erasures")),
+}
 
-    record = users.record
-    for name in record.created:
-        record.logs[name] = await users.insist(settle, name)
-    await asyncio.gather(*(client.close() for client in clients))
-    sizes = {name: len(getattr(record, name)) for name in ("logs", "streams", "posts")}
-    print("", dict(done), sizes, f"{sum(map(len, record.logs.values()))} events", sep="\n")
-    assert violations(record) == {}
-    assert {log[-1].ended.reason for log in record.logs.values()} == {"max_turns"}
+
+@pytest.mark.parametrize("bug", PLANTED)
+async def test_a_bug_in_the_server_is_caught(bug, tmp_path):
+    guarantee, enough = PLANTED[bug]
+    outcome = await play_round("sqlite", 0, 1, tmp_path, bug=bug, enough=enough)
+    assert guarantee in outcome.violations
+    assert guarantee in (tmp_path / "violations.txt").read_text()

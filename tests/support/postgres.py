@@ -85,6 +85,9 @@ class Cluster:
     def crash(self):
         self.run("pg_ctl", "stop", "-D", self._data, "-m", "immediate")
 
+    def log(self):
+        return (self._folder / "log").read_bytes()
+
     def ensure_running(self):
         if not (self._data / "postmaster.pid").exists():
             self.start()

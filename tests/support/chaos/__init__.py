@@ -1,0 +1,1 @@
+"""Real servers and databases under faults, and the users and services that record what happens."""

@@ -1,0 +1,3 @@
+from support.chaos.campaign import main
+
+main()
