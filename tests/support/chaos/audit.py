@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 
 from nextspeaker import NotFoundError
 from support.chaos.users import change_in, secret_of
-from support.conversations import collect
+from support.conversations import collect, until
 from support.guarantees.record import COMMON_WORD
 
 
@@ -20,8 +20,8 @@ async def audit(record, caller, users, database, patience):
     last_changes = set({change.conversation: change for change in record.feed}.values())
     with suppress(TimeoutError):  # the checker will say what is missing
         async with asyncio.timeout(patience):
-            while len(record.followed) < len(items) or last_changes.difference(record.webhooks):
-                await asyncio.sleep(0.05)  # noqa: ASYNC110
+            await until(lambda: len(record.followed) >= len(items))
+            await until(lambda: last_changes.issubset(record.webhooks))
 
     # One that is kept is looked for as well, to show that each way of looking can find something.
     kept = [name for name in record.logs if name not in record.erased][:1]

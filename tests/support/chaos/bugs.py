@@ -1,4 +1,4 @@
-"""Bugs to plant in a server, to show that the checker notices. Each runs before the server starts."""
+"""Bugs to plant in a server, to show that the checker notices. Each runs before its start."""
 
 import secrets
 

@@ -18,7 +18,7 @@ from support.chaos.faults import KINDS
 from support.chaos.rounds import play_round
 from support.chaos.tally import exercised
 
-ROUND_FAULTS = 50  # each round has a new store and is checked alone, so nothing grows
+ROUND_FAULTS = 100  # each round has a new store and is checked alone, so nothing grows
 
 
 def main():

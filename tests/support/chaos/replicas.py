@@ -13,7 +13,7 @@ from support.receiver import SECRET
 
 
 class Replica:
-    def __init__(self, path, store, config, errors, bug):
+    def __init__(self, path, store, config, errors, bugs):
         """Its config and its log are at `path`, with their suffixes."""
         self.database_links, self.service_links = [], []
         self._log_file, config_file = path.with_suffix(".log"), path.with_suffix(".json")
@@ -21,7 +21,7 @@ class Replica:
         self._flags = ["--store", store, "--config", str(config_file), "--listen", "127.0.0.1:0"]
         model_url = config["providers"]["default"]["base_url"]
         self._environment = {"HOOK_SECRET": SECRET, "OPENAI_BASE_URL": model_url}
-        self._errors, self._bug = errors, bug
+        self._errors, self._bugs = errors, bugs
         self._process = self._client = None
         self._calls = 0
 
@@ -31,7 +31,7 @@ class Replica:
 
     async def start(self):
         self._process, stderr = await asyncio.to_thread(
-            fork_server, self._flags, self._environment, self._bug
+            fork_server, self._flags, self._environment, self._bugs
         )
         loop, lines = asyncio.get_running_loop(), asyncio.StreamReader(limit=2**24)
         await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), stderr)

@@ -26,7 +26,7 @@ from support.conversations import until
 from support.guarantees import violations
 from support.guarantees.record import Record
 
-USERS = 6
+USERS = 4
 PATIENCE_SECONDS = 90  # far more than any recovery takes, so that only what is stuck runs out
 
 
@@ -40,7 +40,7 @@ def has_tried_everything(record):
     return all(exercised(record).values())
 
 
-async def play_round(store, count, seed, folder, *, bug="", enough=has_tried_everything):
+async def play_round(store, count, seed, folder, *, bugs=(), enough=has_tried_everything):
     """After the faults, users play on until there is `enough`. `folder` gets what explains it."""
     record, noise, struck = Record(), random.Random(seed), Counter()
     async with AsyncExitStack() as stack:
@@ -48,7 +48,7 @@ async def play_round(store, count, seed, folder, *, bug="", enough=has_tried_eve
         stack.push_async_callback(asyncio.to_thread, database.close)
         ports = await World(record, noise).start(stack)
         replicas = [
-            await _start_replica(stack, folder / f"replica-{n}", database, ports, record, bug)
+            await _start_replica(stack, folder / f"replica-{n}", database, ports, record, bugs)
             for n in range(database.replicas)
         ]
         caller = Caller(replicas, record, noise)
@@ -60,13 +60,14 @@ async def play_round(store, count, seed, folder, *, bug="", enough=has_tried_eve
             chores = [tasks.create_task(it()) for it in (users.keep_editing, users.follow_feed)]
             players = [tasks.create_task(users.play()) for _ in range(USERS)]
             for kind in schedule(store, count, random.Random(seed)):
-                if not await _in_time(record, "progress", _progress(users, noise.randint(15, 45))):
+                if not await _in_time(record, "progress", _progress(users, noise.randint(10, 30))):
                     break
                 print(datetime.now(UTC).isoformat(), kind, file=diary)
                 if not await _in_time(record, kind, faults.strike(kind)):
                     break
                 struck[kind] += 1
-            await _in_time(record, "enough to check", _played(enough, record))
+            while not (enough(record) or record.errors):
+                await _in_time(record, "progress", _progress(users, 20))
             users.leaving = True
             await asyncio.wait(players, timeout=PATIENCE_SECONDS)
             await cancel_all(*players)
@@ -79,12 +80,12 @@ async def play_round(store, count, seed, folder, *, bug="", enough=has_tried_eve
     return Outcome(record, struck, found)
 
 
-async def _start_replica(stack, path, database, ports, record, bug):
+async def _start_replica(stack, path, database, ports, record, bugs):
     to_database = [await stack.enter_async_context(Link(port)) for port in database.ports]
     to_services = [await stack.enter_async_context(Link(port)) for port in ports]
     store = database.url([link.port for link in to_database])
     config = config_with(*(link.port for link in to_services))
-    replica = Replica(path, store, config, record.errors, bug)
+    replica = Replica(path, store, config, record.errors, bugs)
     replica.database_links, replica.service_links = to_database, to_services
     stack.push_async_callback(replica.kill)
     await replica.start()
@@ -95,11 +96,6 @@ async def _progress(users, events):
     """A fault proves nothing on an idle system."""
     wanted = users.events_seen + events
     await until(lambda: users.events_seen >= wanted)
-
-
-async def _played(enough, record):
-    while not enough(record):  # noqa: ASYNC110
-        await asyncio.sleep(0.2)
 
 
 async def _in_time(record, what, waiting):

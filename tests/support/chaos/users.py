@@ -6,10 +6,10 @@ from contextlib import aclosing, suppress
 from itertools import count, cycle
 
 from nextspeaker_service import Client
-from support.chaos.world import VERSIONS, graph_with
+from support.chaos.world import RAMBLING, VERSIONS, graph_with
 from support.guarantees.record import COMMON_WORD, Ack, Change, Consent, Search, Stream
 
-_EDIT_SECONDS = 1
+_EDIT_SECONDS = 2
 
 
 def secret_of(name):
@@ -41,7 +41,7 @@ class Users:
     async def follow_feed(self):
         while True:
             with suppress(TimeoutError):
-                await self._caller.attempt(self._chance.uniform(0.2, 2), self._read_feed)
+                await self._caller.attempt(self._chance.uniform(0.5, 4), self._read_feed)
 
     async def play(self):
         """One conversation after another."""
@@ -74,7 +74,7 @@ class Users:
         while not (log and log[-1].ended):
             self._record.streams.append(stream := Stream(name, log[-1].seq if log else 0, []))
             with suppress(TimeoutError):
-                if await self._caller.attempt(chance.uniform(0.1, 1), self._watch, stream):
+                if await self._caller.attempt(chance.uniform(0.2, 2), self._watch, stream):
                     await self._cut_in(name)
             if erase_after and len(log) >= erase_after:
                 await self._insist(Client.erase_conversations, {"customer": name})
@@ -87,7 +87,7 @@ class Users:
             await self._answer(conversation)
 
     async def _watch(self, client, stream):
-        """True if its user stops it to cut in, while a model is writing."""
+        """True if its user stops it to cut in on a model that rambles."""
         events = client.watch(stream.conversation, after_seq=stream.after_seq)
         async with aclosing(events):
             async for event in events:
@@ -95,9 +95,8 @@ class Users:
                     stream.events.append(event)
                     self._record.logs[stream.conversation].append(event)
                     self.events_seen += 1
-                elif event.delta.text.startswith(COMMON_WORD) and event.delta.speaker == "clerk":
-                    if self._chance.random() < 0.5:
-                        return True
+                elif RAMBLING in event.delta.text.split():
+                    return True
         return False
 
     async def _read_feed(self, client):
@@ -120,7 +119,8 @@ class Users:
             await self._post(name, waiting.speaker, expected_turn=waiting.turn)
 
     async def _cut_in(self, name):
-        await self._do(self._chance.choice(["interrupt", "interrupt", "queue", "take over"]), name)
+        for deed in self._chance.choice([["interrupt"], ["queue", "interrupt"], ["take over"]]):
+            await self._do(deed, name)
 
     async def _meddle(self, conversation):
         at_rest = ["migrate", "migrate", "migrate", "search", "search", "take over"]

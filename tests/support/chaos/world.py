@@ -15,6 +15,7 @@ from support.receiver import Receiver
 from support.remotes import HttpService
 
 STALL_SECONDS = 1
+RAMBLING = "um"  # such a reply takes long enough to cut in on, even on a slow machine
 SPEAKERS = {
     "me": human(when_busy="interrupt"),
     "you": human(when_busy="queue"),
@@ -98,7 +99,7 @@ class World:
         return [urlsplit(url).port for url in urls]
 
     def _delay(self):
-        return self._chance.choice([0.01, 0.05, 0.1, 0.2, 0.4])
+        return self._chance.choice([0.01, 0.05, 0.1, 0.2, 0.3])
 
     def _reply(self, body):
         chance, number, messages = self._chance, next(self._numbers), body["messages"]
@@ -110,7 +111,10 @@ class World:
         start = f"{COMMON_WORD} {mark} is "
         if chance.random() < 0.03:
             return [start, CUT]
-        return says(start, _Pause(self._delay()), f"done. NEXT: {chance.choice([*SPEAKERS, 'x'])}")
+        end = f"done. NEXT: {chance.choice([*SPEAKERS, 'nobody'])}"
+        if messages[0]["content"].startswith("Your name is clerk.") and chance.random() < 0.3:
+            return says(start, *[f"{RAMBLING} ", _Pause(0.4)] * 8, end)
+        return says(start, _Pause(self._delay()), end)
 
     async def _serve(self, request):
         body, key, number = await request.json(), request.headers["Idempotency-Key"], self._numbers

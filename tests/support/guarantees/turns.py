@@ -57,7 +57,8 @@ def interruptions_are_heard(record):
             elif message.role == "human" and cut and cut.time == event.time:  # in one commit
                 owed[cut.interrupted.speaker].update(marks_in(message.text))
             elif message.role == "ai" and (posts := owed.pop(message.speaker, None)):
-                if not all(posts <= record.heard.get(it, set()) for it in marks_in(message.text)):
+                prompts = (record.heard.get(mark, set()) for mark in marks_in(message.text))
+                if not all(posts <= prompt for prompt in prompts):
                     yield event
 
 
@@ -70,17 +71,20 @@ def queued_posts_are_said(record):
 
 
 def no_model_speaks_while_taken_over(record):
-    """Nor calls a tool. A member speaks when its reply is stored, and not at the join."""
     for log in record.logs.values():
         taken = set()
         for event in log:
-            message = event.member_replied.message if event.member_replied else event.message
             if event.taken_over:
                 taken.update(event.taken_over.speakers)
             elif event.handed_back:
                 taken.difference_update(event.handed_back.speakers)
-            elif event.tool_called and event.tool_called.speaker in taken:
+            elif _model_acting_in(event) in taken:
                 yield event
-            elif message and message.role == "ai" and message.speaker in taken:
-                if event.member_replied or not (message.interrupted or message.group):
-                    yield event
+
+
+def _model_acting_in(event):
+    """A member speaks when its reply is stored, and not at the join."""
+    if event.tool_called:
+        return event.tool_called.speaker
+    message = event.member_replied.message if event.member_replied else turn_in(event)
+    return message.speaker if getattr(message, "role", "") == "ai" else None
