@@ -2,9 +2,10 @@
 
 import secrets
 
+import aiohttp
+
 from nextspeaker.conversation import approvals, takeovers
 from nextspeaker.knowledge import word_indexer
-from nextspeaker.remotes.directory import Remotes
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.webhooks.endpoint import Endpoint
 from nextspeaker.stores.sqlite import statements
@@ -17,7 +18,14 @@ def approvals_are_skipped():
 
 
 def each_try_has_a_new_key():
-    Remotes.headers_for = lambda *_: {"Idempotency-Key": secrets.token_hex()}
+    request = aiohttp.ClientSession._request
+
+    def with_new_key(self, *args, headers=None, **options):
+        if "Idempotency-Key" in (headers or {}):
+            headers = {**headers, "Idempotency-Key": secrets.token_hex()}
+        return request(self, *args, headers=headers, **options)
+
+    aiohttp.ClientSession._request = with_new_key
 
 
 def takeovers_let_the_model_finish():

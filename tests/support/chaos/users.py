@@ -10,6 +10,7 @@ from support.chaos.world import RAMBLING, VERSIONS, graph_with
 from support.guarantees.record import COMMON_WORD, Ack, Change, Consent, Search, Stream
 
 _EDIT_SECONDS = 2
+_WAYS_TO_CUT_IN = [["queue", "interrupt"], ["take over"], ["pause", "migrate"], ["interrupt"]]
 
 
 def secret_of(name):
@@ -25,6 +26,8 @@ class Users:
     def __init__(self, caller, record, chance):
         self._caller, self._record, self._chance = caller, record, chance
         self._insist, self._numbers = caller.insist, count()
+        # In turn and not by chance, so that a short run has them all.
+        self._ways_in, self._to_erase = cycle(_WAYS_TO_CUT_IN), cycle([True, *[False] * 4])
         self.events_seen = 0
         self.leaving = False
 
@@ -48,8 +51,8 @@ class Users:
         while not self.leaving:
             name = f"c{next(self._numbers)}"
             # A create that went unanswered may still arrive, and would undo an erasure.
-            may_erase = await self._create(name) and self._chance.random() < 0.2
-            await self._converse(name, self._chance.randint(10, 80) if may_erase else None)
+            may_erase = await self._create(name) and next(self._to_erase)
+            await self._converse(name, self._chance.randint(10, 60) if may_erase else None)
 
     async def search(self, name):
         seen = len(self._record.logs[name])
@@ -63,7 +66,7 @@ class Users:
         options = {"conversation_id": name, "request_id": name, "labels": {"customer": name}}
         options["task"], at_once = secret_of(name), True
         try:
-            created = await self._caller.attempt(1, Client.create, "test", **options)
+            created = await self._caller.attempt(2, Client.create, "test", **options)
         except TimeoutError:
             created, at_once = await self._insist(Client.create, "test", **options), False
         self._record.acks.append(Ack(name, created.last_seq, created.graph_version))
@@ -119,7 +122,7 @@ class Users:
             await self._post(name, waiting.speaker, expected_turn=waiting.turn)
 
     async def _cut_in(self, name):
-        for deed in self._chance.choice([["interrupt"], ["queue", "interrupt"], ["take over"]]):
+        for deed in next(self._ways_in):
             await self._do(deed, name)
 
     async def _meddle(self, conversation):

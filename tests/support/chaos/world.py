@@ -127,7 +127,7 @@ class World:
             self._record.remote_calls.append(RemoteCall(*turn, body["speaker"], key, mark))
             answer = web.json_response({"text": f"{COMMON_WORD} {mark}"})
         await asyncio.sleep(self._delay())
-        return web.Response(status=503) if self._chance.random() < 0.1 else answer
+        return web.Response(status=503) if self._chance.random() < 0.15 else answer
 
     async def _take_webhook(self, payload):
         if self._chance.random() < 0.02:
