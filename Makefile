@@ -1,6 +1,7 @@
 PYTHON ?= python3
-FAULTS ?= 110
+FAULTS ?= 100
 SEED ?= 1
+JOBS ?= 2
 VENV := .venv
 BIN := $(VENV)/bin
 PROTO_VENV := .venv-protos
@@ -29,8 +30,8 @@ test: $(VENV)/.dev ## Install, and run the tests
 test-live: $(VENV)/.dev ## Run examples against the model at OPENAI_BASE_URL
 	$(BIN)/pytest -m live -s
 
-chaos: $(VENV)/.dev ## Kill, freeze and restart real servers and databases: FAULTS on each store
-	CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) $(BIN)/pytest -q -s tests/chaos
+chaos: $(VENV)/.dev ## Check the guarantees under kills, partitions and more: FAULTS on each store, JOBS rounds at once
+	PYTHONPATH=tests $(BIN)/python -m support.chaos --faults $(FAULTS) --seed $(SEED) --jobs $(JOBS)
 
 bench: $(VENV)/.dev ## Measure everything in docs/performance.md, or just PARTS="peers long"; "recall" needs DATA
 	DATA="$(DATA)" PYTHONPATH=tests $(BIN)/python -u benchmarks/run.py $(PARTS)

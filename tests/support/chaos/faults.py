@@ -62,6 +62,7 @@ class Faults:
         for limit in (self._chance.randint(1, self._database.log_bytes() + 2**16), 1):
             resource.prlimit(victim.pid, resource.RLIMIT_FSIZE, (limit, room[1]))
             await asyncio.sleep(0.15)
+        # Even if every conversation now stands still, the next edit of the graph is a write.
         await until(lambda: self._caller.failures["STORE_FAILED"] > refused)
         if self._chance.random() < 0.3:
             await self.kill(victim)
