@@ -39,7 +39,7 @@ PLANTED = [
         "each_try_has_a_new_key": calls.one_key_a_turn,
         "migrations_keep_the_old_edges": turns.every_handoff_an_edge,
         "starts_count_as_sent": followers.webhooks_get_every_change,
-        "erasure_leaves_the_bytes": followers.erased_stays_erased,
+        "erasure_only_counts": followers.erased_stays_erased,
     },
 ]
 

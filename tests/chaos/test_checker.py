@@ -1,7 +1,7 @@
 """The checker catches each way of spoiling a real record, and blames the right guarantee."""
 
 import pickle
-from collections import Counter
+from copy import copy
 
 import pytest
 from msgspec.structs import replace
@@ -20,7 +20,8 @@ def breaks(guarantee):
 
 
 def whole_logs(record):
-    return [log for log in record.logs.values() if log and log[-1].ended]
+    kept = (log for name, log in record.logs.items() if name not in record.erased)
+    return [log for log in kept if log and log[-1].ended]
 
 
 def first(record, kind, condition=lambda body: True):
@@ -229,13 +230,12 @@ def an_erasure_does_nothing(record):
 
 
 def has_all_to_spoil(record):
-    kinds = Counter(event.kind for log in whole_logs(record) for event in log)
+    kinds = {event.kind for log in whole_logs(record) for event in log}
     speakers = {it.message.speaker for log in whole_logs(record) for it in log if it.message}
-    unheard = pickle.loads(pickle.dumps(record))
-    interrupted_replies_go_on(unheard)
+    interrupted_replies_go_on(unheard := copy(record))
     return (
         all(exercised(record).values())
-        and kinds["joined"] * kinds["post_queued"]
+        and kinds >= {"joined", "post_queued"}
         and "pricing" in speakers
         and "interruptions_are_heard" in violations(unheard)
     )

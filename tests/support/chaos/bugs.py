@@ -7,10 +7,9 @@ import aiohttp
 from nextspeaker.conversation import approvals, takeovers
 from nextspeaker.knowledge import word_indexer
 from nextspeaker.runtime.catalog import Catalog
+from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.runtime.webhooks.endpoint import Endpoint
 from nextspeaker.stores.sqlite import statements
-from nextspeaker.stores.sqlite.eraser import Eraser
-from nextspeaker.stores.sqlite.store import SqliteStore
 
 
 def approvals_are_skipped():
@@ -58,9 +57,8 @@ def posts_are_not_indexed():
     )
 
 
-def erasure_leaves_the_bytes():
-    async def do_nothing(*_, **__):
-        pass
+def erasure_only_counts():
+    async def count(*_):
+        return 1
 
-    SqliteStore.erase_deleted = do_nothing
-    Eraser.schedule = lambda _: None
+    Runtime.erase = count
