@@ -28,7 +28,7 @@ class Chat:
             return
         if role == "assistant" and not self.messages:
             self.say("user", self._filler)
-        if self._last_role == role:
+        if self.messages and self.messages[-1].role == role:
             self.messages[-1].parts.append(Text(text))
         else:
             self.messages.append(PromptMessage(role, [Text(text)]))
@@ -63,13 +63,9 @@ class Chat:
         self.messages += messages
 
     def _end_with_user(self) -> None:
-        if self._last_role != "user":
+        if not self.messages or self.messages[-1].role != "user":
             self.say("user", self._filler)
 
     def _own(self, entry: Entry) -> str:
         text = entry.rendered()
         return with_hint(text, entry.next) if self._shows_hints and text and entry.next else text
-
-    @property
-    def _last_role(self) -> PromptRole | None:
-        return self.messages[-1].role if self.messages else None

@@ -5,6 +5,7 @@ a speaker is shown examples, and its own past turns with their hints.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from nextspeaker.base import tokens
 from nextspeaker.memory.envelope import enveloped, inert
@@ -27,6 +28,7 @@ class HandOff:
         self, plan: Plan, speaker: str, allowed: Sequence[str], wording: Wording, room: int | None
     ) -> None:
         """`room` is how many tokens the whole prompt may take, if that is known."""
+        self.made_for = allowed, room
         self._plan, self._wording, keys = plan, wording, plan.speakers[speaker]
         edges = plan.edges[speaker] if keys.routing.hints and not keys.output else {}
         self._allowed = [name for name in allowed if name in edges]
@@ -45,12 +47,14 @@ class HandOff:
         if room and _tokens_in(self.examples) > room // _ROOM_FOR_EXAMPLES:
             self.examples = []
 
+    @cached_property
     def rules(self) -> list[str]:
         if not self._may_name:
             return []
         how = self._wording("hand_off", choices=self._choices(self._always))
         return [how, self._how_to_end(self._always), _ABOUT_EXAMPLES if self.examples else ""]
 
+    @cached_property
     def cue(self) -> str:
         """What ends the prompt. Without it, a small model carries on quoting."""
         names = _speakers_in(self._allowed)
@@ -94,6 +98,16 @@ class HandOff:
 
     def _description(self, name: str) -> str:
         return " ".join(self._plan.speakers[name].description.split())
+
+
+def hand_off_for(
+    plan: Plan, speaker: str, allowed: Sequence[str], wording: Wording, room: int | None
+) -> HandOff:
+    """It seldom changes between a speaker's turns, so the plan keeps the last one."""
+    last: HandOff | None = plan.last_hand_offs.get(speaker)
+    if last is None or last.made_for != (allowed, room):
+        last = plan.last_hand_offs[speaker] = HandOff(plan, speaker, allowed, wording, room)
+    return last
 
 
 def with_hint(reply: str, name: str) -> str:

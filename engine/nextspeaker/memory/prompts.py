@@ -13,7 +13,7 @@ from nextspeaker.memory.chat import Chat
 from nextspeaker.memory.envelope import enveloped, inert, inert_json
 from nextspeaker.memory.files import images_in
 from nextspeaker.memory.findings import NO_FINDINGS, Findings
-from nextspeaker.memory.hand_off import HandOff
+from nextspeaker.memory.hand_off import hand_off_for
 from nextspeaker.memory.parts import PromptMessage, paragraphs, says
 from nextspeaker.memory.tool_uses import ToolUses, tool_use_messages
 from nextspeaker.memory.window import MemoryWindow
@@ -55,8 +55,8 @@ def speaker_prompt(
     }
     found = findings.text(state.id, window)
     wording, allowed = wording_of(plan, speaker), open_edges.allowed(plan, state)
-    hand_off = HandOff(plan, speaker, allowed, wording, room)
-    chat, cue = Chat(speaker, shows_hints=hand_off.is_rehearsed), hand_off.cue()
+    hand_off = hand_off_for(plan, speaker, allowed, wording, room)
+    chat, cue = Chat(speaker, shows_hints=hand_off.is_rehearsed), hand_off.cue
     chat.quote(TASK, task)
     if task_attachments:
         chat.show(task_attachments)
@@ -95,9 +95,9 @@ def speaker_prompt(
     if schema:  # a small model follows what it read last, which should be the author's words
         rest = [quoting, citing, _how_to_reply(plan, wording, schema, allowed), own]
     elif used:  # a server's cache holds only up to the first word that has changed
-        rest = [quoting, own_words, *hand_off.rules(), citing, own]
+        rest = [quoting, own_words, *hand_off.rules, citing, own]
     else:
-        rest = [own, quoting, own_words, *hand_off.rules(), citing]
+        rest = [own, quoting, own_words, *hand_off.rules, citing]
     return _with_system([wording("name"), *rest], [*hand_off.examples, *chat.messages])
 
 

@@ -37,6 +37,7 @@ class HandoffMachine:
         )
         self._guard = cache(compile_guard)
         self._conditional: set[tuple[str, str]] = set()
+        self._always_open: set[tuple[str, str]] = set()  # as the machine has answered before
         for source, targets in edges.items():
             for target, pair in targets.items():
                 for edge in pair:
@@ -51,6 +52,13 @@ class HandoffMachine:
         self._machine.add_transition(state, self._states[source], state, conditions=conditions)
 
     def allows(self, source: str, target: str, facts: Facts) -> bool:
+        if (pair := (source, target)) in self._always_open:
+            return True
+        if (is_open := self._ask(source, target, facts)) and pair not in self._conditional:
+            self._always_open.add(pair)
+        return is_open
+
+    def _ask(self, source: str, target: str, facts: Facts) -> bool:
         event = self._machine.events.get(self._states.get(target, ""))
         try:
             return event is not None and event.trigger(_Cursor(self._states[source]), facts)

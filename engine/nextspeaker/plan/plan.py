@@ -254,6 +254,11 @@ class Plan(_Part, frozen=True, kw_only=True, dict=True):
         return HandoffMachine(self.edges)
 
     @cached_property
+    def last_hand_offs(self) -> dict[str, Any]:
+        """A cache for `memory.hand_off`, by speaker. It is here so that it goes with the plan."""
+        return {}
+
+    @cached_property
     def seats(self) -> tuple[str, ...]:
         """The speakers through which people speak."""
         return tuple(name for name, speaker in self.speakers.items() if speaker.kind == "human")

@@ -21,7 +21,7 @@ import openai.resources.embeddings
 from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.directory import Endpoint
-from nextspeaker.providers.failures import network_cause, refusal_in
+from nextspeaker.providers.failures import network_cause, refusal_of
 from nextspeaker.providers.outcomes import Outcome, Verdict
 
 _MAX_RETRY_DELAY = 60
@@ -85,7 +85,8 @@ class EmbeddingClient:
                     extra_headers=self._headers,
                 )
         except openai.APIStatusError as error:
-            refusal = await refusal_in(error.response)
+            said = error.response
+            refusal = refusal_of(said.status_code, said.reason_phrase, said.headers, said.content)
             if _LLAMA_CPP_TOO_LONG in refusal.words:
                 raise ModelCallError(str(refusal), Verdict(Outcome.TOO_LARGE)) from None
             raise refusal from None

@@ -2,35 +2,31 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 import aiohttp
-import httpx2
 
 from nextspeaker.base.retry_after import retry_after
 from nextspeaker.base.text import excerpt
 from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import ModelCallError
 
-_LONGEST_BODY = 65_536
+LONGEST_REFUSAL = 65_536
 _ERROR_STATUS = re.compile("[45][0-9][0-9]")
 
 
-async def refusal_in(response: httpx2.Response) -> ModelCallError:
-    data, status = b"", response.status_code
-    async for part in response.aiter_bytes():
-        if len(data := data + part) > _LONGEST_BODY:
-            break
+def refusal_of(status: int, reason: str, headers: Mapping[str, str], data: bytes) -> ModelCallError:
     body: object = data.decode(errors="replace").strip()
     with suppress(ValueError, RecursionError):
         body = json.loads(data)
     words = str(body).lower()
     return ModelCallError(
-        f"HTTP {status}: {error_message(body or response.reason_phrase)}",
+        f"HTTP {status}: {error_message(body or reason)}",
         outcomes.of_error(status, words),
         status=status,
         words=words,
-        retry_after=retry_after(response.headers),
+        retry_after=retry_after(headers),
     )
 
 

@@ -6,22 +6,24 @@ import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from http import HTTPStatus
 from time import monotonic
 from urllib.parse import urlsplit
 
 import aiohttp
-import httpx2
 import msgspec
-import openai
+from aiohttp.http_exceptions import HttpProcessingError
 
 from nextspeaker.authoring.config.schema import ProviderConfig
+from nextspeaker.base.beat import BEAT_SECONDS
 from nextspeaker.base.log import logger
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.values import Usage
 from nextspeaker.providers import outcomes
 from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
+from nextspeaker.providers.connection import Connection
 from nextspeaker.providers.dialect import Dialect, Lesson
-from nextspeaker.providers.failures import network_cause, refusal_in
+from nextspeaker.providers.failures import network_cause
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.outcomes import Outcome
 from nextspeaker.providers.sent import digest_of
@@ -33,8 +35,9 @@ _MAX_RETRY_DELAY = 60
 _SURELY_CUT_TOKENS = 256
 _SHORTEST_SECRET = 4
 _LESSON_SECONDS = 600  # servers are upgraded, and gateways route one name to several
+_TRICKLE_BYTES = 32_768  # a read of more may have left bytes behind, which should not wait
 _PLAIN_DIALECT = Dialect()
-_NETWORK_ERRORS = (httpx2.HTTPError, aiohttp.ClientError, OSError)
+_NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
 
 class Provider:
@@ -55,24 +58,10 @@ class Provider:
         self._dialects: dict[str, tuple[Dialect, float]] = {}  # by model, and until when
         self._seen_to_cut: set[str] = set()
         self._slots = asyncio.Semaphore(config.max_concurrent or sys.maxsize)
-        self._http = openai.DefaultAioHttpClient(
-            limits=httpx2.Limits(max_connections=0, keepalive_expiry=15)
-        )
-        # The package's address, headers and HTTP client are used, but each request is put together
-        # here: its own way takes a fifth of a turn's CPU, and cannot retry a stream that is cut.
-        client = openai.AsyncOpenAI(
-            base_url=base_url,
-            api_key=api_key or "none",  # local servers need no key, but the client insists
-            http_client=self._http,
-        )
-        base = client.base_url
-        self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
-        self._headers = _headers(client, is_default=is_default)
-        timeout = httpx2.Timeout(config.read_timeout, connect=config.connect_timeout, pool=None)
-        self._extensions = {"timeout": timeout.as_dict()}
+        self._connection = Connection(config, base_url, api_key, is_default=is_default)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._connection.close()
 
     async def complete(
         self, model: str, request: ModelRequest, listener: Listener, meter: Meter
@@ -179,26 +168,21 @@ class Provider:
         return None
 
     async def _stream(self, content: bytes, reader: StreamReader, listener: Listener) -> None:
-        request = httpx2.Request(
-            "POST", self._url, headers=self._headers, content=content, extensions=self._extensions
-        )
-        response = await self._http.send(request, stream=True)
-        try:
-            if not response.is_success:
-                raise await refusal_in(response)
-            async for data in response.aiter_bytes():
-                is_first = not reader.first_text_time
+        async with await self._connection.send(content) as response:
+            while data := await response.content.readany():
+                began = reader.first_text_time
                 if text := reader.feed(data):
                     listener.write(text)
-                    if is_first:  # watchers get it before we read on, even if the rest is here
+                    if not began:  # watchers get it before we read on, even if the rest is here
                         await asyncio.sleep(0)
                 if reader.overflowed:
                     logger().warning("reply cut off at input_limits.message_bytes")
                     return
+                is_trickling = began and len(data) < _TRICKLE_BYTES and not reader.finish_reason
+                if is_trickling and monotonic() - began > BEAT_SECONDS:
+                    self._connection.rest_until_beat(response)
             if text := reader.finish():
                 listener.write(text)
-        finally:
-            await response.aclose()
 
     def _redacted(self, text: str) -> str:
         """Some servers quote the key that they refuse."""
@@ -206,18 +190,9 @@ class Provider:
         return text.replace(self._api_key, "[key]") if secret else text
 
 
-def _headers(client: openai.AsyncOpenAI, *, is_default: bool) -> httpx2.Headers:
-    """The package adds some from OPENAI_* variables, which are no other server's business."""
-    headers = httpx2.Headers({"authorization": f"Bearer {client.api_key}"})
-    headers.update({"content-type": "application/json", "user-agent": client.user_agent})
-    if is_default:
-        headers.update({k: v for k, v in client.default_headers.items() if isinstance(v, str)})
-    return headers
-
-
 def _is_worth_trying(lesson: Lesson, error: ModelCallError, failures: int) -> bool:
     """llama.cpp refuses with HTTP 500, but so does any server that is only having a bad moment."""
-    if error.status == httpx2.codes.INTERNAL_SERVER_ERROR:
+    if error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
         return lesson.is_clear or failures > 0
     return error.outcome is Outcome.REFUSED and not error.outage
 

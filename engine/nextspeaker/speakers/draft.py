@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from nextspeaker.base.beat import current_beat, until_next_beat
 from nextspeaker.conversation.citations import cited
 from nextspeaker.conversation.events import Delta, Message
 from nextspeaker.conversation.passages import Passage
@@ -17,8 +18,8 @@ from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.reader import BETWEEN_REPLIES, ReplyReader, reader_for
 from nextspeaker.replies.typed import TypedReader
 
-# A gRPC message costs far more than a token, so tokens share one.
-MERGE_SECONDS = 0.05
+# A model's socket is read on the beat. What it brings should share a delta with what is held.
+_WAIT_FOR_READS = 0.01
 
 
 class Draft:
@@ -40,17 +41,19 @@ class Draft:
         self._earlier_raw: list[str] = []
         self._earlier_text = ""
         self._timer: asyncio.TimerHandle | None = None
+        self._last_beat = 0
         self._final: Message | None = None
         self._start_reply()
 
     def write(self, piece: str) -> None:
+        """The first text is shown at once, and after that at most once in each beat."""
         self._raw.append(piece)
-        if not self._shown:
-            self._flush()
+        loop = asyncio.get_running_loop()
+        if not self._shown or current_beat(loop) != self._last_beat:
+            self._flush_in_beat(loop)
         elif self._timer is None:
-            # All drafts flush on the same ticks, so the process wakes once for all of them.
-            loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(MERGE_SECONDS - loop.time() % MERGE_SECONDS, self._flush)
+            delay = until_next_beat(loop) + _WAIT_FOR_READS
+            self._timer = loop.call_later(delay, self._flush_in_beat, loop)
 
     def preview(self, piece: str) -> None:
         """A piece of a reply that code is still composing. Only its hint is held back."""
@@ -154,6 +157,10 @@ class Draft:
         self._raw = []
         self._read = 0  # how many pieces of `_raw` the reader has had
         self._shown = False
+
+    def _flush_in_beat(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._last_beat = current_beat(loop)
+        self._flush()
 
     def _flush(self, *, last: bool = False) -> None:
         self._stop_timer()

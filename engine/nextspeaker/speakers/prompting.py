@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
 from typing import Any
 
 from nextspeaker.base import tokens
@@ -25,19 +24,17 @@ async def fitted_request(
 ) -> ModelRequest:
     """`window_within` gives a window of at most so many tokens, and `prompt` builds on a window."""
 
-    @cache
-    def fixed_tokens() -> int:
+    def count_fixed() -> int:
         parts = [*map(chat_json, prompt(EMPTY_WINDOW)), *tools]
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
     limit = target.prompt_tokens
-    window = await window_within(
-        None if limit is None else max(limit - fixed_tokens(), _SMALLEST_WINDOW)
-    )
+    fixed = 0 if limit is None else count_fixed()  # most turns never need it
+    window = await window_within(None if limit is None else max(limit - fixed, _SMALLEST_WINDOW))
     return ModelRequest(
         model=target.model,
         messages=prompt(window),
-        count_tokens=lambda: fixed_tokens() + window.tokens,
+        count_tokens=lambda: (fixed or count_fixed()) + window.tokens,
         window=window,
         tools=tools,
         **request,

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 
 from nextspeaker.conversation.events import Delta, MemberReplied, Message, PostQueued, Stored
 from nextspeaker.errors import NewerFormatError
+from nextspeaker.stores.brief_events import Brief, brief_form
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_LIST = (b"[", "[")
 _HOLDERS = (MemberReplied, PostQueued)
 
 encode = msgspec.json.Encoder().encode
 _decode_body = msgspec.json.Decoder(Stored).decode
+_decode_brief = msgspec.json.Decoder(Brief).decode
 
 
 def as_json(value: object) -> str:
@@ -25,12 +28,12 @@ def encode_body(body: Stored | Delta) -> bytes:
         body = _shortened(body)
     elif isinstance(body, _HOLDERS):
         body = replace(body, message=_shortened(body.message))
-    return encode(body)
+    return encode(brief_form(body) or body)
 
 
 def decode_body(data: bytes | str) -> Stored:
     try:
-        body: Stored = _decode_body(data)
+        body: Stored = _decode_brief(data).whole() if data[:1] in _LIST else _decode_body(data)
     except msgspec.ValidationError:
         raise NewerFormatError("event") from None
     if isinstance(body, Message):

@@ -9,10 +9,12 @@ import structlog
 
 from nextspeaker.api.hosting import printable
 
+_encode = json.JSONEncoder(default=repr).encode  # structlog's own makes an encoder for each line
+
 
 def configure_logs(level: str) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its C core writes to stderr in its own format
-    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer(json.dumps)
+    renderer: structlog.typing.Processor = _as_json
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(colors="NO_COLOR" not in os.environ)
     processors: list[structlog.typing.Processor] = [
@@ -33,6 +35,10 @@ def configure_logs(level: str) -> None:
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=processors)
     )
     logging.basicConfig(level=logging.ERROR, handlers=[libraries])
+
+
+def _as_json(_logger: object, _method: str, fields: structlog.typing.EventDict) -> str:
+    return _encode(fields)
 
 
 def _without_escape_codes(
