@@ -10,12 +10,14 @@ from rig import Mock, game_graph, peer_milliseconds, serving
 ROUNDS = 5
 OURS = "nextspeaker: SQLite, gRPC"
 PEERS = {
+    "bare_aiohttp": "A bare aiohttp loop: no store",
     "bare_openai": "A bare openai loop: no store",
     "with_autogen_classic": "AutoGen 0.2: no store",
     "with_openai_agents": "OpenAI Agents: SQLite",
     "with_langgraph": "LangGraph: SQLite",
     "with_agent_framework": "Agent Framework: no store",
     "with_autogen": "AutoGen 0.7: no store",
+    "with_ag2": "AG2: on disk",
 }
 # Conversations, turns, and the mock's milliseconds to the first chunk and between chunks.
 LOADS = {"50 at once": (50, 20, 0, 0), "Paced": (20, 5, 300, 20)}

@@ -32,7 +32,7 @@ _ENVIRONMENT = {
     "OTEL_SDK_DISABLED": "true",
     "AUTOGEN_DISABLE_RUNTIME_TRACING": "true",
 }
-_INDEXING_SECONDS = 1.3  # the last messages are indexed after their turns, and that counts too
+INDEXING_SECONDS = 1.3  # the last messages are indexed after their turns, and that counts too
 CHAT = json.dumps(
     {"name": "chat", "speakers": {"me": {"kind": "human"}, "A0": {}, "A1": {"kind": "human"}}}
 )
@@ -140,7 +140,7 @@ class Server:
     async def milliseconds_a_turn(self, graph: str, conversations: int) -> float:
         start = self.cpu_ms
         turns = await asyncio.gather(*(self.play(graph) for _ in range(conversations)))
-        await asyncio.sleep(_INDEXING_SECONDS)
+        await asyncio.sleep(INDEXING_SECONDS)
         return (self.cpu_ms - start) / sum(turns)
 
 

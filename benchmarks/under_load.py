@@ -10,7 +10,7 @@ from statistics import median, quantiles
 import aiohttp
 import game
 import grpc
-from rig import CHAT, Mock, game_graph, scratch, serving
+from rig import CHAT, INDEXING_SECONDS, Mock, game_graph, scratch, serving
 
 from nextspeaker import Engine, Graph
 from nextspeaker_protos.v1 import conversations_pb2 as pb
@@ -40,9 +40,11 @@ async def long_conversations(mock: Mock) -> None:
         return (server.cpu_ms - start) / turns / len(names)
 
     async with serving(mock.url(), game_graph("game", 9999)) as server:
-        empty = _kilobytes(server.store)
+        empty, empty_with_index = (_kilobytes(server.store, with_index=it) for it in (False, True))
         old = await started("old", 200)
         at_200 = (_kilobytes(server.store) - empty) / len(old)
+        await asyncio.sleep(INDEXING_SECONDS)
+        indexed = (_kilobytes(server.store, with_index=True) - empty_with_index) / len(old)
         await milliseconds(old, 1800)
         at_2000 = (_kilobytes(server.store) - empty) / len(old)
         # In turn, since the machine's speed drifts by more than the difference.
@@ -53,6 +55,7 @@ async def long_conversations(mock: Mock) -> None:
     early, late = map(median, zip(*pairs, strict=True))
     print(f"CPU a turn: {early:.2f} ms from turn 50, {late:.2f} from 2,000 ({late / early:.2f}x)")
     print(f"Disk a conversation: {at_200:.0f} KB after 200 turns, {at_2000:.0f} after 2,000")
+    print(f"With its search index: {indexed:.0f} KB after 200 turns")
 
 
 async def waiting(mock: Mock) -> None:
@@ -148,10 +151,12 @@ async def _times(count: int, call: Callable[[], Awaitable[object]]) -> list[floa
     return times
 
 
-def _kilobytes(path: str) -> float:
-    with closing(sqlite3.connect(path)) as db:
-        return float(
-            db.execute(
-                "SELECT page_count * page_size / 1000.0 FROM pragma_page_count, pragma_page_size"
-            ).fetchone()[0]
-        )
+def _kilobytes(path: str, *, with_index: bool = False) -> float:
+    """The pages in use, with their slack. The search index is dropped from a copy."""
+    with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(":memory:")) as db:
+        live.backup(db)
+        for table in () if with_index else ("indexed_messages", "message_terms", "unindexed"):
+            db.execute(f"DROP TABLE {table}")
+        sql = """SELECT (page_count - freelist_count) * page_size / 1000.0
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+        return float(db.execute(sql).fetchone()[0])

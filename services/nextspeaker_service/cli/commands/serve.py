@@ -1,6 +1,7 @@
 """`nextspeaker serve`."""
 
 import asyncio
+import gc
 import os
 import signal
 from contextlib import AsyncExitStack
@@ -83,6 +84,7 @@ def serve(
                 )
             console = {"console": addresses.http} if addresses.http else {}
             names = [graph.name for graph in served]
+            gc.freeze()  # or every full collection would walk all that was imported
             logger().info("serving", address=addresses.grpc, **console, graphs=names)
             await stop.wait()
             logger().info("stopping", grace=grace)
