@@ -10,6 +10,7 @@ import batch
 import feed_cost
 import groups
 import on_postgres
+import one_primary
 import remotes
 import scaling
 import search_quality
@@ -30,6 +31,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "batch": batch.measure,
     "feed": feed_cost.measure,
     "stores": on_postgres.measure,
+    "primary": one_primary.measure,
     "scaling": lambda _: scaling.measure(),
     "recall": lambda _: search_quality.measure(),
     "search": lambda _: search_speed.measure(),
