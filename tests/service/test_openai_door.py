@@ -15,49 +15,9 @@ from support.credentials import api_key, token
 from support.group_graphs import group
 from support.model_server import CUT, Gate, Refusal, calls, says
 from support.node import node
+from support.openai_chat import AUTH, BOTH_WAYS, CHAT, DESK, REFUND, Chat, assistant, stored, user
 from support.processes import finish
 from support.stores import with_each_store
-
-CHAT = graph_of({"me": human(), **models("bot")})
-DESK = Graph.load(EXAMPLES / "support_desk.yaml")
-AUTH = {"api_keys": True, "jwt": {"secret_env": "JWT_SECRET"}}
-REFUND = ("refund", {"order": "77", "amount": 129})
-BOTH_WAYS = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def assistant(content):
-    return {"role": "assistant", "content": content}
-
-
-class Chat:
-    """The stock client, for one graph and, if it is given an id, one conversation."""
-
-    def __init__(self, server, conversation_id="c", graph="test", key="none", retries=0, **headers):
-        headers = {f"X-{name}": value for name, value in headers.items()}
-        headers |= {"X-Conversation-Id": conversation_id} if conversation_id else {}
-        self.graph = graph
-        self.sdk = openai.AsyncOpenAI(
-            base_url=f"{server.url}/v1", api_key=key, max_retries=retries, default_headers=headers
-        )
-
-    def create(self, *messages, **fields):
-        messages = [user(it) if isinstance(it, str) else it for it in messages]
-        return self.sdk.chat.completions.create(model=self.graph, messages=messages, **fields)
-
-    async def __call__(self, *messages, stream=False, **fields):
-        answer = await self.create(*messages, stream=stream, **fields)
-        if stream:
-            return "".join([it.choices[0].delta.content or "" async for it in answer])
-        return answer.choices[0].message.content
-
-
-async def stored(server, conversation_id="c"):
-    messages = await server.engine.list_messages(conversation_id)
-    return [(it.speaker, it.turn, it.text) for it in messages]
 
 
 async def test_the_stock_client_holds_three_turns_with_the_served_desk(model, servers):

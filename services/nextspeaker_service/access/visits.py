@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from msgspec import structs
 
-from nextspeaker import Attachment, NotFoundError, Usage
+from nextspeaker import Attachment, NotFoundError, Usage, Waiting
 from nextspeaker.api.hosting import name_key, seat_among, visits
 from nextspeaker.api.hosting.serving import Scope, arguments, for_person
 from nextspeaker.api.hosting.visits import Heard, Preview, Receipt, Said, Standing, Utterance
@@ -65,7 +65,9 @@ class Visit:
             _check_may_start(caller)
             request = message_id and repr((graph, name_key(seat), author, message_id))
             conversation_id = arguments.new_conversation_id("", request)
-        asked = {"conversation_id": conversation_id, "speaker": seat, "author": author}
+        # As `seats`, since staff may give any `speaker`, which the engine then holds to these.
+        seats = [seat] if seat else []
+        asked = {"conversation_id": conversation_id, "seats": seats, "author": author}
         policy.permitted(caller, RPCS["PostMessage"].operation, asked)
         try:
             place = await visits.existing_place(admitted.engine, graph, conversation_id)
@@ -132,8 +134,7 @@ class Visit:
 
     def check_room_to_hear(self) -> None:
         """For a door that cannot give `max_watchers` its HTTP status once it is streaming."""
-        with self._room_to_hear():
-            pass
+        self._admitted.quota.check_room_to_watch()
 
     def _room_to_hear(self) -> AbstractContextManager[None]:
         """So that nothing is stored for a caller who would then be refused the answer."""
@@ -144,10 +145,14 @@ class Visit:
         if isinstance(heard, Said):
             changes["message"] = self._for_seat(heard.message)
         elif isinstance(heard, Standing):
-            changes["waits"] = tuple(map(self._for_seat, heard.waits))
+            changes["waits"] = tuple(self._for_seat(self._as_spelt_here(it)) for it in heard.waits)
             changes["paused"] = self._for_seat(heard.paused)
             changes["usage"] = Usage() if self._admitted.caller.is_person else heard.usage
         return replace(heard, **changes) if changes else heard
+
+    def _as_spelt_here(self, waiting: Waiting) -> Waiting:
+        is_own = self._visitor.sits_in(waiting.speaker)
+        return structs.replace(waiting, speaker=self.seat) if is_own else waiting
 
     def _for_seat(self, value: _Value) -> _Value | None:
         return for_person(value, [self.seat], self._admitted.caller.scope >= Scope.STAFF)

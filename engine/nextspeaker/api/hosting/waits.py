@@ -6,6 +6,7 @@ from msgspec import structs
 
 from nextspeaker.api.engine import Engine
 from nextspeaker.conversation.events import Waiting
+from nextspeaker.conversation.state import State
 from nextspeaker.conversation.values import WaitReason
 from nextspeaker.plan.output import Output
 
@@ -20,8 +21,11 @@ class Wait:
 
 
 async def waits_of(engine: Engine, conversation_id: str) -> list[Wait]:
+    return await waits_in(engine, await engine._load(conversation_id))
+
+
+async def waits_in(engine: Engine, state: State) -> list[Wait]:
     """In the members' listed order, and with a child's own in the place of the child."""
-    state = await engine._load(conversation_id)
     plan, waits = await engine._runtime.catalog.plan_of(state), list[Wait]()
     group = state.gathering
     for voice in state.voices:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
+from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
@@ -10,7 +11,7 @@ from nextspeaker.api.hosting.visits.drafts import Drafts
 from nextspeaker.api.hosting.visits.listener import Listener, turn_id
 from nextspeaker.api.hosting.visits.values import Heard, Said, Standing
 from nextspeaker.api.hosting.visits.visitor import Visitor
-from nextspeaker.api.hosting.waits import waits_of
+from nextspeaker.api.hosting.waits import waits_in, waits_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.conversation.values import NO_USAGE, Attachment, Role, Usage
@@ -96,18 +97,21 @@ async def transcript(visitor: Visitor, through_seq: int = 0) -> tuple[list[Said]
 
     With `through_seq`, the messages stop at that event. The standing is always the present one.
     """
-    head, said = await visitor.load(), list[Said]()
+    head, said, replied_at = await visitor.load(), list[Said](), set[datetime]()
     standing = await _standing(visitor, head, head.usage)
     listener = Listener(visitor, await visitor.viewpoint_in(head), since=None)
     async for stored in log_of(visitor.engine._runtime.store, head):
         if 0 < through_seq < stored.seq:
             break
+        if stored.member_replied and stored.member_replied.message.role is Role.HUMAN:
+            replied_at.add(stored.time)  # its message comes only when the group joins
         if event := await listener.heard(stored):
             said += [it async for it in listener.messages_at(event)]
-    # Supplied history is stored with the start, as notes, and the first utterance comes last.
-    at_start = [n for n, it in enumerate(said) if it.time == head.create_time]
-    for n in [n for n in at_start if said[n].message.role is Role.HUMAN][:-1]:
-        said[n] = replace(said[n], is_history=not said[n].message.turn)
+    # Supplied history is the only kind of note that is stored together with a later post.
+    last_posts = {it.time: it for it in said if it.message.role is Role.HUMAN}
+    for n, it in enumerate(said):
+        if it.message.role is Role.HUMAN and not (it.message.turn or it.message.queued_posts):
+            said[n] = replace(it, is_history=it.time in replied_at or last_posts[it.time] is not it)
     return said, standing, through_seq or head.last_seq
 
 
@@ -140,7 +144,7 @@ async def _until_still(
 
 
 async def _standing(visitor: Visitor, state: State, usage: Usage) -> Standing:
-    waits = await waits_of(visitor.engine, state.id) if state.waiting else ()
+    waits = await waits_in(visitor.engine, state) if state.waiting else ()
     return Standing(
         status=state.status,
         time=state.update_time,

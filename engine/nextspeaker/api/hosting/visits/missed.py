@@ -4,7 +4,8 @@ from nextspeaker.api.hosting.visits.listener import Listener
 from nextspeaker.api.hosting.visits.values import Receipt, Said
 from nextspeaker.api.hosting.visits.visitor import Visitor
 from nextspeaker.conversation.events import Event
-from nextspeaker.conversation.state import State
+from nextspeaker.conversation.fold import apply
+from nextspeaker.conversation.state import State, blank_state
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import log_of
 from nextspeaker.stores.records import EventQuery
@@ -23,7 +24,9 @@ async def missed(visitor: Visitor, receipt: Receipt) -> list[Said]:
     log = log_of(store, head, receipt.previous_seq - 1)
     previous = await anext(log)
     listener = Listener(visitor, await visitor.viewpoint_in(head), since=previous.time)
-    has_stopped = _is_stop(previous) or await _set_nothing_going(store, head, previous)
+    has_stopped = await _is_stop(store, head, previous) or await _set_nothing_going(
+        store, head, previous
+    )
     async for stored in log:
         if stored.seq >= receipt.seq:
             break
@@ -31,9 +34,13 @@ async def missed(visitor: Visitor, receipt: Receipt) -> list[Said]:
             async for said in listener.messages_at(event):
                 if not said.is_own:
                     found.append(said)
-                elif not said.message.queued_posts:
+                elif not (said.message.queued_posts or said.message.group):
                     found.clear()  # they posted by another way, and will have read by it too
-        if not has_stopped and (has_stopped := _is_stop(stored)) and stored.waiting:
+        if (
+            not has_stopped
+            and (has_stopped := await _is_stop(store, head, stored))
+            and stored.waiting
+        ):
             found.clear()
     return found if has_stopped else []
 
@@ -43,12 +50,19 @@ async def _set_nothing_going(store: Store, head: State, post: Event) -> bool:
         return False
     query = EventQuery(before_seq=post.seq, limit=_MOST_NOTES_IN_A_ROW)
     earlier = (it for it in await store.read(head.address, query) if not _is_note(it))
-    return (last := next(earlier, None)) is None or _is_stop(last)
+    return (last := next(earlier, None)) is None or await _is_stop(store, head, last)
 
 
-def _is_stop(event: Event) -> bool:
-    """A group says whom it waits for while its other members still speak."""
-    return bool(event.paused or (event.waiting and not event.waiting.speakers))
+async def _is_stop(store: Store, head: State, event: Event) -> bool:
+    if not (event.waiting and event.waiting.speakers):
+        return bool(event.paused or event.waiting)
+    # A group says whom it waits for while others still speak, and again in the same words after.
+    state = blank_state(head.address, head.create_time)
+    async for earlier in log_of(store, head):
+        if earlier.seq > event.seq:
+            break
+        state = apply(state, earlier)
+    return not state.is_busy
 
 
 def _is_note(event: Event) -> bool:

@@ -58,7 +58,7 @@ class Utterance:
 class Receipt:
     seq: int  # the answer comes after this event
     is_repeat: bool = False
-    previous_seq: int = 0  # that of the utterance before it, where both have fingerprints
+    previous_seq: int = 0  # that of the visitor's utterance before it
 
 
 @dataclass(frozen=True, slots=True)

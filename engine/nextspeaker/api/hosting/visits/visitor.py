@@ -1,16 +1,17 @@
 """Which conversation a visit is to, and through which seat."""
 
-import hashlib
 from dataclasses import dataclass
 
 from nextspeaker.api import arguments, viewing
 from nextspeaker.api.engine import Engine
 from nextspeaker.api.shortcuts import check_graph
 from nextspeaker.conversation.events import Message, Waiting
+from nextspeaker.conversation.lineage import GraphChange
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.values import Role, WaitReason
 from nextspeaker.conversation.viewpoint import Viewpoint
 from nextspeaker.conversation.visibility import PUBLIC
+from nextspeaker.plan.names import name_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +21,14 @@ class Place:
     seats: tuple[str, ...]
     exists: bool
     labels: dict[str, str]
+    graph_changes: tuple[GraphChange, ...] = ()
 
 
 async def existing_place(engine: Engine, graph: str, conversation_id: str) -> Place:
     state = await engine._load(conversation_id)
     check_graph(state.id, state.graph, graph)
     seats = (await engine._runtime.catalog.plan_of(state)).family_seats
-    return Place(graph, conversation_id, seats, exists=True, labels=state.labels)
+    return Place(graph, conversation_id, seats, True, state.labels, state.graph_changes)
 
 
 async def new_place(engine: Engine, graph: str, conversation_id: str) -> Place:
@@ -53,16 +55,15 @@ class Visitor:
             return await viewing.viewpoint_of(catalog, state, self.seat)
         return await viewing.viewpoint_as(catalog, state, PUBLIC)
 
-    def request_id(self, *parts: str) -> str:
-        """Their own, so that one visitor's request is never taken for a repeat of another's."""
-        whole = repr((self.seat, self.author, parts)).encode()
-        return hashlib.sha256(whole).hexdigest()[:32]
+    def sits_in(self, seat: str) -> bool:
+        """A child may spell the name in its own way."""
+        return name_key(seat) == name_key(self.seat)
 
     def wrote(self, message: Message) -> bool:
         """A visitor who gives no name stands for everyone in the seat."""
-        is_from_seat = message.role is Role.HUMAN and message.speaker == self.seat
+        is_from_seat = message.role is Role.HUMAN and self.sits_in(message.speaker)
         return is_from_seat and self.author in ("", message.author)
 
     def is_asked_to_post(self, waiting: Waiting) -> bool:
         is_post = waiting.reason is WaitReason.POST and not waiting.approval
-        return is_post and waiting.speaker == self.seat
+        return is_post and self.sits_in(waiting.speaker)

@@ -68,7 +68,7 @@ class Agent:
         if standing.end_reason:
             message = f"task {quoted(request.id)} has ended, so nothing more will come; get it"
             raise errors.UnsupportedOperationError(message)
-        self.admitted.quota.check_room_to_watch()
+        visit.check_room_to_hear()
         heard = visit.hear(standing.last_seq) if standing.status is Status.RUNNING else None
         goes_on = partial(_is_up_to_others, visit.seat)
         return _events(visit, view, await view.task(None), heard, goes_on)

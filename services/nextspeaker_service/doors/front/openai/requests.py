@@ -1,5 +1,6 @@
 """A request for a chat completion. Fields that we have no use for are ignored."""
 
+from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -76,7 +77,10 @@ class ChatRequest(msgspec.Struct):
         return bool(self.stream_options and self.stream_options.include_usage)
 
     def has_seen(self, text: str) -> bool:
-        return any(text in it.text for it in self.messages if it.role == "assistant")
+        """Only the answer to the user's previous message counts: an older one may read alike."""
+        turns = [it for it in self.messages if it.role in ("user", "assistant")]
+        answer = takewhile(lambda it: it.role == "assistant", reversed(turns[:-1]))
+        return any(text in it.text for it in answer)
 
 
 def _file_in(part: _Part) -> Attachment:
