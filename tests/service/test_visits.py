@@ -320,3 +320,12 @@ async def test_what_follows_an_approval_in_a_child_is_not_missed(
     )
     await settle(server.engine)
     assert await chat("Thanks.") == "Refunded.\n\nBye."
+
+
+async def test_a_member_that_repeats_an_older_request_gets_that_answer(front, model):
+    speakers = {"board": group("me", "a"), "me": human(), **models("a", "bot")}
+    chat = Chat(await front(graph_of(speakers, transitions={"board": "bot", "bot": "board"})))
+    model.will_as("a", "A1.", "A2.", "A3.")
+    model.will_as("bot", "B1.", "B2.")
+    answers = [await chat(it, extra_headers={"Idempotency-Key": it}) for it in "aba"]
+    assert answers == ["A1.\n\nB1.", "A2.\n\nB2.", "A1.\n\nB1."]

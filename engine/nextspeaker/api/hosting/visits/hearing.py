@@ -12,7 +12,7 @@ from nextspeaker.api.hosting.visits.listener import Listener, turn_id
 from nextspeaker.api.hosting.visits.values import Heard, Said, Standing
 from nextspeaker.api.hosting.visits.visitor import Visitor
 from nextspeaker.api.hosting.waits import waits_in, waits_of
-from nextspeaker.conversation.events import Event
+from nextspeaker.conversation.events import Event, Waiting
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.conversation.values import NO_USAGE, Attachment, Role, Usage
 from nextspeaker.plan.plan import Plan
@@ -34,6 +34,32 @@ class Preview(Enum):
         return self is Preview.ALL or not speaker.output
 
 
+class _Questions:
+    """Finds where an answer ends in a log that may have gone on since."""
+
+    def __init__(self, visitor: Visitor, first: Event) -> None:
+        self._visitor = visitor
+        self._of_members: dict[str, Waiting] = {}
+        self.last = first  # the latest event that said who is awaited
+
+    def ending_the_answer_at(self, event: Event) -> tuple[Waiting, ...]:
+        """A group may go on without the seat, so its question counts once the seat has replied."""
+        if waiting := event.waiting:
+            self.last = event
+            if not waiting.speakers and self._visitor.is_asked_to_post(waiting):
+                return (waiting,)
+        elif asked := event.member_waiting:
+            self._of_members[asked.member] = asked.waiting
+        elif replied := event.member_replied:
+            waits = tuple(self._of_members.values())
+            question = self._of_members.pop(replied.speaker, None)
+            if question and self._visitor.is_asked_to_post(question):
+                return waits
+        elif event.joined:
+            self._of_members.clear()
+        return ()
+
+
 async def hear(visitor: Visitor, after_seq: int, preview: Preview) -> AsyncGenerator[Heard, None]:
     """What follows that event, until the seat is asked to post or nothing moves.
 
@@ -47,6 +73,7 @@ async def hear(visitor: Visitor, after_seq: int, preview: Preview) -> AsyncGener
         first = await anext(items)
         assert isinstance(first, Event)
         listener = Listener(visitor, viewpoint, since=first.time)
+        questions = _Questions(visitor, first)
         async for item in items:
             if isinstance(item, State):
                 standing = await _standing(visitor, item, usage)
@@ -63,16 +90,15 @@ async def hear(visitor: Visitor, after_seq: int, preview: Preview) -> AsyncGener
             async for said in listener.messages_at(event):
                 for completed in drafts.complete(said):
                     yield completed
-            if (waiting := event.waiting) and not waiting.speakers:
+            if waits := questions.ending_the_answer_at(event):
                 standing = Standing(
                     status=Status.WAITING,
-                    time=event.time,
-                    last_seq=event.seq,
-                    waits=(waiting,),
+                    time=questions.last.time,
+                    last_seq=questions.last.seq,
+                    waits=waits,
                     usage=usage,
                 )
-                if visitor.is_asked_to_post(waiting):
-                    break
+                break
     for withdrawn in drafts.withdraw(has_failed=False):
         yield withdrawn
     yield standing
