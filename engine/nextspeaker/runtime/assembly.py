@@ -16,6 +16,7 @@ from nextspeaker.search.embedder import Embedder
 from nextspeaker.speakers.services import SpeakerServices
 from nextspeaker.telemetry.tracing import OtelTracing
 from nextspeaker.tools.functions import Functions
+from nextspeaker.tools.threads import Threads
 from nextspeaker.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def speaker_services(
     tracing: Tracing,
     metrics: "Metrics | None",
 ) -> SpeakerServices:
-    functions = Functions(config.functions, config_folder)
+    functions = Functions(config.functions, config_folder, Threads(config.max_threads))
     on_first_token = metrics.first_token.observe if metrics else lambda _: None
     offered_tools = {name: resolve_tool(tool) for name, tool in config.tools.items()}
     offered_remotes = {name: resolve_remote(keys) for name, keys in config.remotes.items()}

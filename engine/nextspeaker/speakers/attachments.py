@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -16,13 +17,17 @@ from nextspeaker.speakers.documents import text_of
 from nextspeaker.stores import Store
 from nextspeaker.stores.reading import data_of
 from nextspeaker.tools import functions
+from nextspeaker.tools.threads import NoThreadError, Threads
 
 _MOST_IMAGES = 8  # in one prompt; older ones are only named
 _READING_SECONDS = 20
 _TEXTS_KEPT = 32
+_READING_THREADS = 16
 
 # A document would otherwise be parsed again for each turn. An id is a hash of the content.
 _texts: OrderedDict[str, str | None] = OrderedDict()
+# Apart from those of users' functions, so that neither can use up the other's.
+_readers: WeakKeyDictionary[asyncio.AbstractEventLoop, Threads] = WeakKeyDictionary()
 
 
 class Attachments:
@@ -59,10 +64,16 @@ class Attachments:
         if file.id in _texts:
             _texts.move_to_end(file.id)
             return _texts[file.id]
-        data = await self.read(file.id)
+        readers = _readers.setdefault(self._loop, Threads(_READING_THREADS))
+        text: str | None
         try:
-            async with asyncio.timeout(_READING_SECONDS):
-                text: str | None = await functions.call(text_of, data, file.media_type)
+            async with readers.reserved(self._address.tenant, text_of, _READING_SECONDS) as thread:
+                data = await self.read(file.id)
+                async with asyncio.timeout(_READING_SECONDS):
+                    text = await functions.call(text_of, data, file.media_type, thread=thread)
+        except NoThreadError:
+            logger().warning("earlier attachments are still being read", attachment=file.id)
+            return None
         except TimeoutError:
             logger().warning("gave up reading an attachment", attachment=file.id)
             text = None

@@ -11,6 +11,7 @@ from nextspeaker.speakers.code_reply import record_reply
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.typed_reply import read_written
 from nextspeaker.tools import functions
+from nextspeaker.tools.threads import NoThreadError
 
 
 async def speak(context: TurnContext) -> StepResult:
@@ -20,10 +21,16 @@ async def speak(context: TurnContext) -> StepResult:
 
 async def speak_through(function: Function, context: TurnContext) -> StepResult:
     name, turn = quoted(context.state.speaker), await context.as_turn()
-    context.running_code = True
+    threads, seconds = context.services.functions.threads, context.speaker.timeout
     try:
-        async with asyncio.timeout(seconds := context.speaker.timeout):
-            result = await functions.call(function, turn)
+        async with (
+            functions.thread_for(function, threads, turn.tenant, seconds) as thread,
+            asyncio.timeout(seconds),
+        ):
+            context.running_code = True
+            result = await functions.call(function, turn, thread=thread)
+    except NoThreadError as error:
+        raise CannotSpeakError(f"{name} was not run: {error}") from None
     except TimeoutError:
         detail = f"{name} gave no reply within its timeout of {seconds:g} s; it may yet take effect"
         raise CannotSpeakError(detail) from None

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from nextspeaker.errors import NextspeakerError
 from nextspeaker.memory.tool_uses import parsed_arguments
 from nextspeaker.plan.names import MAX_NAME_LENGTH
 from nextspeaker.speakers.context import StepResult, TurnContext
-from nextspeaker.tools.tool import Tool, ToolError
+from nextspeaker.tools.tool import Tool, ToolError, time_limit
 
 NO_SUCH_TOOL = "you have no tool"
 _MAX_ERROR_LENGTH = 4000
@@ -156,8 +156,5 @@ def _that_mean(shown: str, tool: Tool, spellings: list[dict[str, Any]]) -> dict[
 
 
 async def _within_timeout(tool: Tool, arguments: dict[str, Any], turn: Turn) -> Reply:
-    try:
-        async with asyncio.timeout(tool.timeout):
-            return await tool.run(arguments, turn)
-    except TimeoutError:
-        raise ToolError(f"no result within {tool.timeout:g} s; it may yet take effect") from None
+    async with nullcontext() if tool.keeps_time else time_limit(tool.timeout):
+        return await tool.run(arguments, turn)

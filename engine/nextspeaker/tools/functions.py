@@ -2,18 +2,16 @@
 
 import asyncio
 import concurrent.futures
-import contextvars
 import hashlib
 import importlib
 import importlib.util
 import inspect
 import os
 import sys
-import threading
 import traceback
 import types
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import reduce
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
@@ -23,12 +21,14 @@ from nextspeaker.base.log import logger
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import excerpt, quoted
 from nextspeaker.errors import RefusedError
+from nextspeaker.tools.threads import StartThread, Threads
 
 
 class Functions:
-    def __init__(self, offered: Mapping[str, str], config_folder: str) -> None:
+    def __init__(self, offered: Mapping[str, str], config_folder: str, threads: Threads) -> None:
         self.offered = offered
         self.config_folder = config_folder
+        self.threads = threads
         self._found: dict[tuple[str, str], Function] = {}
 
     def find(self, bindings: Bindings, call: str) -> Function:
@@ -120,9 +120,20 @@ class CodeError(Exception):
     """A user's function raised. The message describes what."""
 
 
-async def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+def thread_for(
+    function: Function, threads: Threads, tenant: str, seconds: float | None
+) -> AbstractAsyncContextManager[StartThread | None]:
+    """Enter it before the call's time starts, so that a burst of calls only waits."""
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        return nullcontext()
+    return threads.reserved(tenant, function, seconds)
+
+
+async def call(function: Function, /, *args: Any, thread: StartThread | None = None) -> Any:
+    """With no `thread`, it is called on the loop."""
     try:
-        return await _call(function, *args, **kwargs)
+        result = await _on_thread(thread, function, *args) if thread else function(*args)
+        return await result if inspect.isawaitable(result) else result
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -132,24 +143,20 @@ async def call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         raise CodeError(describe(error)) from error
 
 
-async def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A plain function gets a thread of its own: with a pool, a few slow ones would stall all."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
+async def _on_thread(start: StartThread, function: Function, /, *args: Any) -> Any:
     outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
 
     def work() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
-                outcome.set_result(function(*args, **kwargs))
+                outcome.set_result(function(*args))
             except StopIteration as error:  # which a future cannot carry
                 outcome.set_exception(RuntimeError(describe(error)))
             except BaseException as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    result = await asyncio.wrap_future(outcome)
-    return await result if inspect.isawaitable(result) else result
+    start(work)
+    return await asyncio.wrap_future(outcome)
 
 
 def describe(error: BaseException, censor: Callable[[str], str] = str) -> str:

@@ -14,10 +14,13 @@ from nextspeaker.tools import functions
 from nextspeaker.tools.binding import Binding
 from nextspeaker.tools.results import reply_of
 from nextspeaker.tools.signature import Signature
-from nextspeaker.tools.tool import Tool, ToolError
+from nextspeaker.tools.threads import NoThreadError, Threads
+from nextspeaker.tools.tool import Tool, ToolError, time_limit
 
 
-def python_tool(name: str, source: ToolSource, function: Function, limits: InputLimits) -> Tool:
+def python_tool(
+    name: str, source: ToolSource, function: Function, limits: InputLimits, threads: Threads
+) -> Tool:
     binding = Binding(function)
     try:
         signature = Signature(binding)
@@ -29,7 +32,13 @@ def python_tool(name: str, source: ToolSource, function: Function, limits: Input
     async def run(arguments: dict[str, Any], turn: Turn) -> Reply:
         positional, keywords = signature.call_for(arguments, turn)
         try:
-            return await reply_of(partial(function, *positional, **keywords), limits)
+            async with (
+                functions.thread_for(function, threads, turn.tenant, source.timeout) as thread,
+                time_limit(source.timeout),
+            ):
+                return await reply_of(partial(function, *positional, **keywords), limits, thread)
+        except NoThreadError as error:
+            raise ToolError(f"it was not run: {error}") from None
         except functions.CodeError as error:
             raised = error.__cause__ or error
             raise ToolError(functions.describe(raised, binding.without_values)) from None
@@ -39,6 +48,7 @@ def python_tool(name: str, source: ToolSource, function: Function, limits: Input
         description=source.description or signature.description,
         parameters=portable(signature.schema),
         timeout=source.timeout,
+        keeps_time=True,
         run=run,
         understand=signature.understood,
     )

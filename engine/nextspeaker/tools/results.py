@@ -14,12 +14,13 @@ from nextspeaker.base.text import byte_size
 from nextspeaker.conversation.turn import Reply
 from nextspeaker.conversation.values import Attachment
 from nextspeaker.tools import functions
+from nextspeaker.tools.threads import StartThread
 
 # How Polars, Arrow, NumPy and their kin give all their data. Their `str` leaves rows out.
 _EXPORTS = ("to_dicts", "to_pylist", "tolist", "to_list")
 
 
-async def reply_of(call: Function, limits: InputLimits) -> Reply:
+async def reply_of(call: Function, limits: InputLimits, thread: StartThread | None) -> Reply:
     """A plain function's result is read on its thread, where a generator's body may block."""
 
     def on_thread() -> object:
@@ -32,7 +33,7 @@ async def reply_of(call: Function, limits: InputLimits) -> Reply:
             return await _drained(result, limits)
         return _as_reply(result, limits)
 
-    result = await functions.call(call if inspect.iscoroutinefunction(call) else on_thread)
+    result = await functions.call(on_thread if thread else call, thread=thread)
     reply: Reply = await functions.call(on_loop, result)
     return reply
 

@@ -1,6 +1,8 @@
 """What every kind of tool has in common."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,7 @@ class Tool:
     description: str
     parameters: dict[str, Any]  # a JSON Schema
     timeout: float
+    keeps_time: bool = False  # `run` applies `timeout` itself, after it has waited for its turn
     run: Callable[[dict[str, Any], Turn], Awaitable[Reply]]
     # What `run` makes of a model's arguments, as JSON values. Raises ToolError as `run` would.
     understand: Callable[[dict[str, Any]], dict[str, Any]]
@@ -27,6 +30,15 @@ class Tool:
 
 class ToolError(Exception):
     """A call failed. The message is for the model."""
+
+
+@asynccontextmanager
+async def time_limit(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise ToolError(f"no result within {seconds:g} s; it may yet take effect") from None
 
 
 class ToolsUnavailableError(Exception):

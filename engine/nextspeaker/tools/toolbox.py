@@ -115,7 +115,8 @@ class Toolbox:
             refuse_if_lost(bindings, source.call)
             given = bindings.functions.get(source.call)
             function = given or self._functions.load(source.call, folder)
-            known[name, source] = python_tool(name, source, function, self._limits)
+            threads = self._functions.threads
+            known[name, source] = python_tool(name, source, function, self._limits, threads)
         return known[name, source]
 
     async def tools_in(self, entry: ToolEntry, bindings: Bindings) -> list[Tool]:

@@ -77,6 +77,7 @@ class Config(Section):
     remotes: dict[str, RemoteSpec] = {}
     embeddings: EmbeddingsConfig | None = None
     input_limits: InputLimits = DEFAULT_LIMITS
+    max_threads: Count = 256
     retention: Duration | None = None
     feed_retention: Duration = _A_WEEK
     webhooks: Webhooks = ()
