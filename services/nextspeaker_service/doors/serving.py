@@ -10,6 +10,7 @@ import uvicorn
 from nextspeaker.api.hosting.serving import Host
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.config.network import free_endpoint
+from nextspeaker_service.config.open_files import open_file_limit
 from nextspeaker_service.doors.routes import application
 from nextspeaker_service.wire.header_limits import MAX_HEADER_BYTES
 
@@ -37,7 +38,9 @@ async def serving_http(gatekeeper: Gatekeeper, host: Host, listen: str) -> Async
         log_config=None,
         access_log=False,
         server_header=False,
-        limit_concurrency=_MOST_CONNECTIONS,
+        # The other files are left for the store, for models and for gRPC.
+        limit_concurrency=min(_MOST_CONNECTIONS, open_file_limit() * 3 // 4),
+        backlog=_MOST_CONNECTIONS,  # which the system cuts to its own limit
         h11_max_incomplete_event_size=MAX_HEADER_BYTES,
         timeout_graceful_shutdown=1,
         ssl_certfile=Path(folder, tls.cert_file) if tls else None,

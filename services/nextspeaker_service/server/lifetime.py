@@ -32,6 +32,13 @@ _KEEPALIVE = [
     ("grpc.http2.ping_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
+# Calls wait in gRPC's core until Python takes them. By default it cancels some once 1,000 wait, and
+# any that has waited 30 s. Python refuses those past _MOST_CALLS itself, with RESOURCE_EXHAUSTED.
+_NEVER_CANCEL_WAITING_CALLS = [
+    ("grpc.server.max_pending_requests", 2**30),
+    ("grpc.server.max_pending_requests_hard_limit", 2**30),
+    ("grpc.server_max_unrequested_time_in_server", 86_400),
+]
 
 
 class Addresses(NamedTuple):
@@ -63,6 +70,7 @@ async def serving(
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # clients ping idle streams
             *_KEEPALIVE,
+            *_NEVER_CANCEL_WAITING_CALLS,
             ("grpc.max_metadata_size", MAX_HEADER_BYTES),
             ("grpc.absolute_max_metadata_size", MAX_HEADER_BYTES),
             ("grpc.max_receive_message_length", min(largest, 2**31 - 1)),

@@ -19,6 +19,7 @@ from nextspeaker_service.cli.process import command
 from nextspeaker_service.cli.settings import Settings
 from nextspeaker_service.cli.sources import configured_store
 from nextspeaker_service.client.client import DEFAULT_ADDRESS
+from nextspeaker_service.config.open_files import raise_open_file_limit
 from nextspeaker_service.server.graph_warnings import warn_about
 from nextspeaker_service.server.lifetime import serving
 
@@ -67,6 +68,7 @@ def serve(
     for graph in served:
         warn_about(graph, Host(engine))
     listen = listen or settings.server.listen or DEFAULT_ADDRESS
+    raise_open_file_limit()
 
     async def until_stopped() -> int:
         stop = stop_signal()
