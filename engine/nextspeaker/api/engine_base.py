@@ -1,6 +1,6 @@
 """What all of Engine's methods build on: the open runtime, and one tenant's view of it."""
 
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from nextspeaker.api import arguments
 from nextspeaker.authoring.compiled import CompiledGraph
@@ -10,6 +10,7 @@ from nextspeaker.conversation.state import DEFAULT_TENANT, Address, State
 from nextspeaker.conversation.views import Conversation, conversation_view
 from nextspeaker.errors import UnavailableError
 from nextspeaker.runtime.journal import Admit, ClientCall
+from nextspeaker.runtime.large_calls import Load
 from nextspeaker.runtime.runtime import Runtime
 
 
@@ -17,6 +18,7 @@ class EngineBase:
     _config: Config
     _tenant: str = DEFAULT_TENANT
     _admit: Admit = staticmethod(nullcontext)  # a host's cap on running conversations
+    _reply_limit: int | None = None  # a host's, in bytes
     _root: "EngineBase"  # a tenant's view is a copy, and shares the original's runtime
     _open_runtime: Runtime | None = None
 
@@ -46,6 +48,9 @@ class EngineBase:
         """
         request_id = arguments.identifier("request_id", request_id, optional=True)
         return ClientCall(request_id and "\n".join([*call, request_id]), self._admit)
+
+    def _large_call(self) -> AbstractAsyncContextManager[Load]:
+        return self._runtime.large_calls.load(self._tenant, self._reply_limit)
 
     async def _view(self, state: State) -> Conversation:
         plan = await self._runtime.catalog.plan_of(state)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import aclosing
 from functools import partial
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
 from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.sizes import PageRoom, size_of
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import byte_size, quoted, well_formed
 from nextspeaker.conversation.passages import Passage
@@ -21,7 +23,6 @@ from nextspeaker.knowledge.library import LONGEST_ID, Upload
 from nextspeaker.knowledge.searcher import Collections
 from nextspeaker.search.hearing import Room, listener
 from nextspeaker.search.index import Document, Messages
-from nextspeaker.stores.records import PAGE_BYTES
 
 
 class KnowledgeMethods(EngineBase):
@@ -84,8 +85,10 @@ class KnowledgeMethods(EngineBase):
             if name >= start[0] and (room := size + 1 - len(found)):
                 listed = await index.documents(one, start[1] if name == start[0] else "", room)
                 found += (replace(document, collection=name) for document, _ in listed)
-        rest = [(it.collection, it.document_id) for it in found[size:]]
-        return Page(found[:size], arguments.page_token("documents", rest[0]) if rest else "")
+        fits = PageRoom(size).takes
+        page = list(takewhile(lambda document: fits(size_of(document)), found))
+        rest = [(it.collection, it.document_id) for it in found[len(page) :]]
+        return Page(page, arguments.page_token("documents", rest[0]) if rest else "")
 
     async def search(
         self, collection: str, query: str, *, top_k: int = 0, graph: Graph | str = ""
@@ -125,12 +128,11 @@ class KnowledgeMethods(EngineBase):
             conversation_id=conversation_id,
             heard_by=(heard_by,) if viewer else (),
         )
-        found, room = list[MessageHit](), PAGE_BYTES
+        found, room = list[MessageHit](), PageRoom(top_k)
         async with aclosing(self._runtime.knowledge.searcher.messages(scope, query)) as hits:
             async for hit in hits:
                 if heard := as_heard_by(viewer, hit.message):
-                    room -= byte_size(heard.text) + byte_size(heard.raw)
-                    if found and room < 0:
+                    if not room.takes(size_of(heard)):
                         break
                     found.append(replace(hit, message=heard))
                 if len(found) == top_k:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nextspeaker.api import arguments
-from nextspeaker.base.text import quoted
+from nextspeaker.base.text import byte_size, quoted
 from nextspeaker.conversation.events import (
     Event,
     Handoff,
@@ -21,14 +21,17 @@ from nextspeaker.conversation.fold import apply
 from nextspeaker.conversation.phases import Speaking
 from nextspeaker.conversation.state import State, blank_state
 from nextspeaker.conversation.views import Prompt, RequestDetails
+from nextspeaker.conversation.visibility import OPERATOR
 from nextspeaker.errors import InvalidInputError, NotFoundError
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.sent import Sent
+from nextspeaker.runtime.large_calls import Load
 from nextspeaker.runtime.runtime import Runtime
 from nextspeaker.speakers.context import TurnContext
 from nextspeaker.speakers.draft import Draft
 from nextspeaker.speakers.history import History
-from nextspeaker.speakers.rebuilding import Purpose, rebuild
+from nextspeaker.speakers.outline import Outline
+from nextspeaker.speakers.rebuilding import Expect, Purpose, rebuild
 from nextspeaker.speakers.sent_requests import requests_in
 from nextspeaker.stores.reading import log_of
 
@@ -42,7 +45,7 @@ class _Call(NamedTuple):
     requests: list[Sent]  # its own, after the earlier ones of its step
 
 
-async def rebuilt(runtime: Runtime, head: State, turn: int) -> Prompt:
+async def rebuilt(runtime: Runtime, head: State, turn: int, load: Load) -> Prompt:
     if not arguments.not_negative("turn", turn):
         raise InvalidInputError("turns are numbered from 1", "BAD_TURN")
     if turn > (last := head.turns + (not head.end_reason or bool(head.attempt.restarts))):
@@ -51,7 +54,17 @@ async def rebuilt(runtime: Runtime, head: State, turn: int) -> Prompt:
     calls = await _answered_calls(runtime, head, turn)
     if turn > head.turns:
         calls += _unanswered_calls(head)
-    found = [it for call in calls if (it := await _rebuild(runtime, call))]
+    found, size = list[tuple[str, RequestDetails]](), 0
+
+    async def expect(more: int) -> None:
+        load.check_reply(size + more, "read it from the store, with no server")
+        await load.hold(more)
+
+    for call in calls:
+        if request := await _rebuild(runtime, call, load, expect):
+            await expect(request_size := byte_size(request[0]))
+            size += request_size
+            found.append(request)
     return Prompt(
         requests=tuple(text for text, _ in found),
         exact=all(details.exact for _, details in found),
@@ -100,7 +113,9 @@ def _unanswered_calls(head: State) -> list[_Call]:
     return [_Call("reply", head, speaker, [Sent()]) for speaker in speaking]
 
 
-async def _rebuild(runtime: Runtime, call: _Call) -> tuple[str, RequestDetails] | None:
+async def _rebuild(
+    runtime: Runtime, call: _Call, load: Load, expect: Expect
+) -> tuple[str, RequestDetails] | None:
     voice = call.basis.voice(call.member)
     plan = await runtime.catalog.plan_of(voice)
     if call.purpose != "select" and plan.speakers[voice.speaker].kind != "llm":
@@ -115,4 +130,6 @@ async def _rebuild(runtime: Runtime, call: _Call) -> tuple[str, RequestDetails] 
         Meter(),
         call.basis.variables,
     )
-    return await rebuild(context, call.purpose, call.requests)
+    outline = Outline(runtime.store, voice, OPERATOR, load.hold)
+    await outline.catch_up(voice.last_seq)
+    return await rebuild(context, call.purpose, call.requests, outline, expect)

@@ -6,8 +6,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nextspeaker.api import arguments, listings, memory_window, message_pages, past_prompts, viewing
+from nextspeaker.api import arguments, listings, message_pages, past_prompts, viewing
 from nextspeaker.api.engine_base import EngineBase
+from nextspeaker.api.memory_window import MemoryReader
 from nextspeaker.api.views import Page
 from nextspeaker.conversation.events import Event, Message, unwrapped
 from nextspeaker.conversation.state import Status
@@ -111,17 +112,9 @@ class ReadingMethods(EngineBase):
         self, conversation_id: str, attachment_id: str, *, viewer: str = ""
     ) -> Attachment:
         """An attachment with its `data`, if `viewer` hears an event that holds it."""
-        state, store = await self._load(conversation_id), self._runtime.store
-        attachment_id = arguments.identifier("attachment_id", attachment_id)
-        viewpoint = await viewing.viewpoint_of(self._runtime.catalog, state, viewer)
-        async for event in log_of(store, state):
-            for file in getattr(unwrapped(event.body), "attachments", ()):
-                if file.id == attachment_id and viewpoint.event(event):
-                    found: Attachment = replace(
-                        file, data=await data_of(store, state.address, file.id)
-                    )
-                    return found
-        raise no_attachment(attachment_id)
+        file = await self._find_attachment(conversation_id, attachment_id, viewer)
+        data = await data_of(self._runtime.store, self._address(conversation_id), file.id)
+        return replace(file, data=data)
 
     async def get_memory(
         self,
@@ -132,8 +125,13 @@ class ReadingMethods(EngineBase):
         format: str = "",
         max_messages: int = 0,
         max_tokens: int = 0,
+        page_size: int = 0,
+        page_token: str = "",
     ) -> Window:
-        """What `viewer` remembers. The other arguments are laid over its `memory` keys."""
+        """What `viewer` remembers. `kind`, `format` and the sizes are laid over its `memory` keys.
+
+        With a `page_size` or a `page_token`, it gives one page of that, oldest first.
+        """
         state = await self._load(conversation_id)
         plan = await self._runtime.catalog.plan_of(state)
         keys = {
@@ -143,9 +141,27 @@ class ReadingMethods(EngineBase):
             "max_tokens": max_tokens,
         }
         viewer = arguments.viewer(plan, viewer)
-        return await memory_window.window(self._runtime.store, plan, state, viewer, keys)
+        async with self._large_call() as load:
+            reader = MemoryReader(self._runtime.store, plan, state, viewer, keys, load)
+            if page_size or page_token:
+                return await reader.page(page_size, page_token)
+            return await reader.whole()
 
     async def get_prompt(self, conversation_id: str, turn: int) -> Prompt:
         """What models were sent in a turn, rebuilt from the log. No model is called."""
         state = await self._load(conversation_id)
-        return await past_prompts.rebuilt(self._runtime, state, turn)
+        async with self._large_call() as load:
+            return await past_prompts.rebuilt(self._runtime, state, turn, load)
+
+    async def _find_attachment(
+        self, conversation_id: str, attachment_id: str, viewer: str = ""
+    ) -> Attachment:
+        state = await self._load(conversation_id)
+        attachment_id = arguments.identifier("attachment_id", attachment_id)
+        viewpoint = await viewing.viewpoint_of(self._runtime.catalog, state, viewer)
+        async for event in log_of(self._runtime.store, state):
+            files: tuple[Attachment, ...] = getattr(unwrapped(event.body), "attachments", ())
+            for file in files:
+                if file.id == attachment_id and viewpoint.event(event):
+                    return file
+        raise no_attachment(attachment_id)

@@ -9,6 +9,7 @@ from nextspeaker.api import arguments, viewing
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.sizes import size_of
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import commands, forks
 from nextspeaker.conversation.attachments import Attachments, accepted
@@ -87,11 +88,15 @@ class StartingMethods(EngineBase):
         address = self._new_address(fork_id, request)
         if earlier := await self._fork_in_format_1(source, fork_id, request_id):
             return await self._view(earlier)
-        log = [event async for event in log_of(runtime.store, source)]
         plan = await runtime.catalog.plan_at(self._tenant, source.version_at(after_seq))
         bindings = source.bindings_at(after_seq)
-        decide = partial(forks.fork, log=log, after_seq=after_seq, changes=source.graph_changes)
-        fork = await runtime.journal.create(address, plan, bindings, decide, request)
+        async with self._large_call() as load:
+            log = []
+            async for event in log_of(runtime.store, source):
+                await load.hold(size_of(event))
+                log.append(event)
+            decide = partial(forks.fork, log=log, after_seq=after_seq, changes=source.graph_changes)
+            fork = await runtime.journal.create(address, plan, bindings, decide, request)
         if source.labels and not await runtime.store.load(source.address):
             await runtime.delete(address)  # an erasure came between, and could not see this copy
             raise not_found(source.address)

@@ -4,6 +4,7 @@ A post that arrives while a reply is being written is stored first. The reply ne
 prompts and transcripts put the post after it.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from nextspeaker.conversation.events import Event, Message
@@ -28,6 +29,12 @@ class ReadingOrder:
         late = [it for it in self.held if it.message and was_unheard(it.seq, it.message, message)]
         heard, self.held = self.held[: len(self.held) - len(late)], late
         return [*heard, event]
+
+    def release_through(self, seq: int) -> list[Event]:
+        """For posts that the next reply is known to have heard."""
+        count = bisect_right(self.held, seq, key=lambda event: event.seq)
+        released, self.held[:count] = self.held[:count], []
+        return released
 
 
 def in_reading_order(events: Iterable[Event]) -> Iterator[Event]:

@@ -81,12 +81,16 @@ def _allowed(plan: Plan, state: State) -> tuple[str, ...]:
 
 
 class Window(Struct, frozen=True, kw_only=True):
-    """What a viewer remembers. `tokens` is what `messages` take, with their labels."""
+    """What a viewer remembers. `tokens` is what `messages` take, with their labels.
+
+    If it was read in pages, this is one of them, and `next_page_token` is "" on the last.
+    """
 
     messages: tuple[Message, ...] = ()
     summary: str = ""
     text: str = ""
     tokens: int = 0
+    next_page_token: str = ""
 
 
 class RequestDetails(Struct, frozen=True, kw_only=True):

@@ -231,7 +231,7 @@ ROWS: dict[type[Struct], Row] = {
         staff="labels taken_over",
         viewer="participants usage variables seats",
     ),
-    Window: Row(_everyone, person="messages summary text tokens"),
+    Window: Row(_everyone, person="messages summary text tokens next_page_token"),
     Approval: Row(_everyone, person="id", staff_or_own="tool call_id", own="arguments"),
     Attachment: Row(_everyone, person="id name media_type size data tool"),
     MessageHit: Row(_everyone, staff="conversation_id seq message score time"),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from nextspeaker.base.sizes import size_of
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Delta, Event
 from nextspeaker.conversation.state import Address, State
@@ -52,9 +53,9 @@ class Broadcast:
             if so_far := stage.so_far():
                 queue.put(Event(self._address.id, 0, now(), so_far))
 
-    def put(self, item: QueueItem) -> None:
+    def put(self, item: QueueItem, size: int = 0) -> None:
         for queue in self.queues:
-            queue.put(item)
+            queue.put(item, size)
 
     def announce(self, decision: Decision) -> None:
         self.last_seq = decision.state.last_seq
@@ -63,7 +64,8 @@ class Broadcast:
         for event in decision.events:
             if stopped := event.interrupted:
                 self.stages[stopped.speaker].void_preview()
-        self.put(decision)
+        if self.queues:
+            self.put(decision, _size_of(decision))
 
     def relay_so_far(self) -> None:
         for stage in self.stages.values():
@@ -90,3 +92,12 @@ class Broadcast:
             self.close_drafts()
             self.stages.clear()
             self._turn = turn
+
+
+def _size_of(decision: Decision) -> int:
+    """The parts that can be large, with those of the decisions that it keeps alive."""
+    return sum(
+        size_of((it.events, it.state.queued, it.state.variables, it.state.gathering))
+        + sum(map(len, it.files.values()))
+        for it in decision.with_ancestors[-1].with_descendants()
+    )

@@ -24,6 +24,7 @@ from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
+from nextspeaker.runtime.large_calls import LargeCalls
 from nextspeaker.runtime.open_steps import OpenSteps
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
@@ -65,6 +66,7 @@ class Runtime:
         self.journal = Journal(store, self.catalog, ownership, tracing, self._open_steps)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
         self.feed = FeedHub(store)
+        self.large_calls = LargeCalls()
         self.webhooks = self._webhook_senders(config) if ownership.drives else None
         self._config = config
         self.chores = Background()

@@ -18,6 +18,8 @@ from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.records import StoredGraph
 
 _CACHED_VERSIONS = 256
+_CACHED_BYTES = 64 * 2**20  # as they are stored; decoded, they take a few times that
+_ALWAYS_CACHED = 8  # however large, or conversations on two graphs would decode one for each turn
 
 _Key = tuple[str, str]  # a tenant and a version
 _Value = TypeVar("_Value")
@@ -27,21 +29,26 @@ class StoredGraphs:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._graphs: OrderedDict[_Key, CompiledGraph] = OrderedDict()
+        self._sizes: dict[_Key, int] = {}
         self._saved_folders: OrderedDict[_Key, str] = OrderedDict()
 
     async def get(self, tenant: str, version: str) -> CompiledGraph:
         key = tenant, version
         if (graph := self._graphs.get(key)) is None:
-            graph = await self._read(tenant, version)
+            graph, size = await self._read(tenant, version)
             graph = self._graphs.get(key, graph)  # another task may have read it meanwhile
-        return _keep(self._graphs, key, graph)
+            self._cache(key, graph, size)
+        self._graphs.move_to_end(key)
+        return graph
 
     async def with_warnings(self, tenant: str, graph: CompiledGraph) -> CompiledGraph:
         if graph.warnings is not None:
             return graph
         warnings = await asyncio.to_thread(warnings_about, graph)
         linted = dataclasses.replace(graph, warnings=warnings)
-        return _keep(self._graphs, (tenant, graph.plan.version), linted)
+        key = tenant, graph.plan.version
+        self._cache(key, linted, self._sizes.get(key) or _size_of(_row_of(graph)))
+        return linted
 
     async def save(self, tenant: str, graph: CompiledGraph) -> None:
         """Make sure that the store has this graph and its children."""
@@ -55,11 +62,17 @@ class StoredGraphs:
     async def save_as(self, tenant: str, graph: CompiledGraph, name: str) -> None:
         for child in graph.children.values():
             await self.save(tenant, child)
-        await self._store.store_graph(tenant, _row_of(graph), name)
+        await self._store.store_graph(tenant, row := _row_of(graph), name)
         _keep(self._saved_folders, (tenant, graph.plan.version), graph.folder)
-        _keep(self._graphs, (tenant, graph.plan.version), graph)
+        self._cache((tenant, graph.plan.version), graph, _size_of(row))
 
-    async def _read(self, tenant: str, version: str) -> CompiledGraph:
+    def _cache(self, key: _Key, graph: CompiledGraph, size: int) -> None:
+        _keep(self._graphs, key, graph)
+        self._sizes = {it: size if it == key else self._sizes[it] for it in self._graphs}
+        while len(self._graphs) > _ALWAYS_CACHED and sum(self._sizes.values()) > _CACHED_BYTES:
+            del self._sizes[self._graphs.popitem(last=False)[0]]
+
+    async def _read(self, tenant: str, version: str) -> tuple[CompiledGraph, int]:
         if (row := await self._store.stored_graph(tenant, version)) is None:
             raise NotFoundError(f"the store has lost graph version {version}", "GRAPH_NOT_FOUND")
         plan = await asyncio.to_thread(_plan_in, row)
@@ -69,7 +82,7 @@ class StoredGraphs:
             if speaker.child_version
         }
         plans = {name: child.plan for name, child in children.items()}
-        return CompiledGraph(
+        graph = CompiledGraph(
             plan=replace(plan, version=version, children=plans),
             children=children,
             definition=row.definition,
@@ -77,11 +90,16 @@ class StoredGraphs:
             folder=row.folder,
             from_store=True,
         )
+        return graph, _size_of(row)
 
 
 def _row_of(graph: CompiledGraph) -> StoredGraph:
     plan, yaml = graph.plan, well_formed(graph.yaml)
     return StoredGraph(plan.version, graph.definition, yaml, graph.folder, encode_plan(plan))
+
+
+def _size_of(row: StoredGraph) -> int:
+    return len(row.definition) + len(row.yaml) + len(row.plan or b"")
 
 
 def _plan_in(row: StoredGraph) -> Plan:

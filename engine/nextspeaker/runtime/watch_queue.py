@@ -11,6 +11,7 @@ from nextspeaker.errors import UnavailableError
 QueueItem = Decision | Event | None
 
 _QUEUE_SIZE = 256
+_QUEUE_BYTES = 4 * 2**20
 
 
 def shutting_down() -> UnavailableError:
@@ -22,22 +23,25 @@ class WatchQueue:
 
     def __init__(self, *, wants_deltas: bool) -> None:
         self.wants_deltas = wants_deltas
-        self._items: deque[QueueItem] = deque()
+        self._items: deque[tuple[QueueItem, int]] = deque()  # each with its size
+        self._size = 0
         self._filled = asyncio.Event()
         self._latest_turn = 0
         self._dropped_turn = 0
         self._closed = False
 
-    def put(self, item: QueueItem) -> None:
+    def put(self, item: QueueItem, size: int = 0) -> None:
         if isinstance(item, Event) and item.delta:
             self._latest_turn = item.delta.turn
-        if len(self._items) >= _QUEUE_SIZE:
+        if len(self._items) >= _QUEUE_SIZE or self._size > _QUEUE_BYTES:
             # The watcher is too slow, so it is sent to the store. The rest of this turn's deltas
             # are dropped too, since a preview with a hole in it would mislead.
             self._items.clear()
             self._dropped_turn, item = self._latest_turn, None
+            self._size = size = 0
         if not (isinstance(item, Event) and self._latest_turn == self._dropped_turn):
-            self._items.append(item)
+            self._items.append((item, size))
+            self._size += size
             self._filled.set()
 
     def close(self) -> None:
@@ -45,7 +49,7 @@ class WatchQueue:
         self._filled.set()
 
     def peek(self) -> QueueItem:
-        return self._items[0] if self._items else None
+        return self._items[0][0] if self._items else None
 
     async def take(self) -> QueueItem:
         while not self._items:
@@ -53,4 +57,6 @@ class WatchQueue:
                 raise shutting_down()
             self._filled.clear()
             await self._filled.wait()
-        return self._items.popleft()
+        item, size = self._items.popleft()
+        self._size -= size
+        return item

@@ -1,5 +1,6 @@
 """Building a past request again, with the code that built it the first time."""
 
+from collections.abc import Awaitable, Callable
 from typing import Literal
 
 import msgspec
@@ -14,11 +15,14 @@ from nextspeaker.providers.model_caller import Target, stated_limit
 from nextspeaker.providers.sent import Sent, digest_of
 from nextspeaker.speakers.context import TurnContext
 from nextspeaker.speakers.llm_request import request_for
+from nextspeaker.speakers.outline import Outline, stubs_in
 from nextspeaker.speakers.selector import selection_request
 from nextspeaker.speakers.summarizer import Backlog
 from nextspeaker.tools.tool import Tool, ToolsUnavailableError
 
 Purpose = Literal["reply", "summary", "select"]
+# Is told how many bytes a request will take at least, before it is built. It may refuse.
+Expect = Callable[[int], Awaitable[None]]
 
 _NO_DIGEST = "no digest of it was stored, so this is what would be sent today"
 _DIFFERS = (
@@ -28,7 +32,7 @@ _DIFFERS = (
 
 
 async def rebuild(
-    context: TurnContext, purpose: Purpose, requests: list[Sent]
+    context: TurnContext, purpose: Purpose, requests: list[Sent], outline: Outline, expect: Expect
 ) -> tuple[str, RequestDetails] | None:
     """The last of a step's `requests`, from the context that the step began with."""
     *earlier, sent = requests
@@ -39,12 +43,14 @@ async def rebuild(
     target, notes = Target(model, f"{model.provider}/{name}", room), list[str]()
     if purpose == "select":
         request = await selection_request(context, earlier, target)
-        left_out = await _left_out(context, PUBLIC, context.state.last_seq, request)
+        left_out = await _left_out(outline, PUBLIC, context.state.last_seq, request)
     elif purpose == "reply":
+        speaker, through = context.state.speaker, context.state.heard_through
+        stubs = stubs_in(await outline.window(speaker, context.memory, room, through=through))
+        if len(stubs) > 1:  # one alone may yet be shortened
+            await expect(sum(stub.text_size for stub in stubs))
         request = await _reply_request(context, target, notes)
-        left_out = await _left_out(
-            context, context.state.speaker, context.state.heard_through, request
-        )
+        left_out = await _left_out(outline, speaker, through, request)
     else:
         summary = await context.history.summary(context.state, context.state.speaker)
         if not (backlog := await Backlog.of(context, summary)):
@@ -78,10 +84,10 @@ async def _reply_request(context: TurnContext, target: Target, notes: list[str])
     return request
 
 
-async def _left_out(context: TurnContext, viewer: str, through: int, request: ModelRequest) -> int:
+async def _left_out(outline: Outline, viewer: str, through: int, request: ModelRequest) -> int:
     if not request.window.cut:
         return 0
-    heard = await context.history.window(viewer, FULL_MEMORY, for_model=False, through=through)
+    heard = await outline.window(viewer, FULL_MEMORY, for_model=False, through=through)
     return sum(bool(entry.message.text) for entry in heard.entries) - _messages_in(request)
 
 

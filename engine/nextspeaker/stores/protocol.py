@@ -71,7 +71,8 @@ class Store(Protocol):
 
     async def read(self, address: Address, query: EventQuery) -> list[Event]: ...
 
-    async def file(self, owner: Address, attachment_id: str) -> bytes | None: ...
+    async def file(self, owner: Address, attachment_id: str, start: int, most: int) -> bytes | None:
+        """At `most` so many of its bytes, from `start`."""
 
     async def participants(self, address: Address) -> list[Participant]: ...
 

@@ -6,7 +6,7 @@ from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.stores.protocol import Store
-from nextspeaker.stores.records import EventQuery, no_attachment, not_found
+from nextspeaker.stores.records import WHOLE_FILE, EventQuery, no_attachment, not_found
 
 
 async def state_of(store: Store, address: Address) -> State:
@@ -26,9 +26,11 @@ async def log_of(store: Store, head: State, after_seq: int = 0) -> AsyncIterator
         after_seq = events[-1].seq
 
 
-async def data_of(store: Store, address: Address, attachment_id: str) -> bytes:
+async def data_of(
+    store: Store, address: Address, attachment_id: str, start: int = 0, most: int = WHOLE_FILE
+) -> bytes:
     """Whoever calls this has seen the attachment in that conversation's log."""
     owner = Address(address.tenant, root_id(address.id))
-    if (data := await store.file(owner, attachment_id)) is None:
+    if (data := await store.file(owner, attachment_id, start, most)) is None:
         raise no_attachment(attachment_id)
     return data

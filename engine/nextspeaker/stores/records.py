@@ -18,7 +18,8 @@ from nextspeaker.plan.names import name_key
 
 # Should the engine that took a due conversation fail to act on it, it falls due again.
 RETAKE_AFTER = timedelta(seconds=10)
-PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
+PAGE_BYTES = 1024 * 1024  # of the rows that one read gives
+WHOLE_FILE = 2**30  # more bytes than either store can keep in one value
 
 
 class ConflictError(Exception):

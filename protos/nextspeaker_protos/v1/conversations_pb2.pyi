@@ -916,6 +916,8 @@ class GetMemoryRequest(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     MAX_MESSAGES_FIELD_NUMBER: _builtins.int
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     conversation_id: _builtins.str
     """Required."""
     viewer: _builtins.str
@@ -928,6 +930,12 @@ class GetMemoryRequest(_message.Message):
     """The size of a "message_buffer"."""
     max_tokens: _builtins.int
     """The size of a "token_buffer" or a "summary"."""
+    page_size: _builtins.int
+    """The most messages to return, up to 1,000. A page has fewer if they are large. With neither this
+    nor `page_token`, the window comes whole, or is refused if it passes `server.max_reply_bytes`.
+    """
+    page_token: _builtins.str
+    """From the previous page, whose other fields this request must repeat."""
     def __init__(
         self,
         *,
@@ -937,10 +945,12 @@ class GetMemoryRequest(_message.Message):
         format: _builtins.str = ...,
         max_messages: _builtins.int = ...,
         max_tokens: _builtins.int = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "format", b"format", "kind", b"kind", "max_messages", b"max_messages", "max_tokens", b"max_tokens", "viewer", b"viewer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "format", b"format", "kind", b"kind", "max_messages", b"max_messages", "max_tokens", b"max_tokens", "page_size", b"page_size", "page_token", b"page_token", "viewer", b"viewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1060,12 +1070,19 @@ class Window(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
-    """For the kind "summary": the stored summary of earlier messages, if there is one."""
+    """For the kind "summary": the stored summary of earlier messages, if there is one. Only on the
+    first page.
+    """
     text: _builtins.str
     """`messages` in the format asked for. For "messages", a JSON list of chat messages."""
     tokens: _builtins.int
-    """What the window takes of its budget, labels and the viewer's own tool calls included."""
+    """What the window takes of its budget, labels and the viewer's own tool calls included. For a
+    page, only what its messages and their labels take.
+    """
+    next_page_token: _builtins.str
+    """Gives the newer messages. Empty on the last page."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Message]:
         """Oldest first. One that is larger than the whole window is shortened, with a mark."""
@@ -1077,10 +1094,11 @@ class Window(_message.Message):
         summary: _builtins.str = ...,
         text: _builtins.str = ...,
         tokens: _builtins.int = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "summary", b"summary", "text", b"text", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "next_page_token", b"next_page_token", "summary", b"summary", "text", b"text", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

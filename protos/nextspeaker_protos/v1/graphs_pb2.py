@@ -24,33 +24,33 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"nextspeaker_protos/v1/graphs.proto\x12\x0enextspeaker.v1\"\xbd\x01\n\x05Graph\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\r\n\x05start\x18\x04 \x01(\t\x12)\n\x08speakers\x18\x05 \x03(\x0b\x32\x17.nextspeaker.v1.Speaker\x12\x0c\n\x04yaml\x18\x06 \x01(\t\x12)\n\x08warnings\x18\x07 \x03(\x0b\x32\x17.nextspeaker.v1.Problem\x12\r\n\x05seats\x18\x08 \x03(\t\"\\\n\x07Speaker\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0f\n\x07targets\x18\x04 \x03(\t\x12\x0f\n\x07members\x18\x05 \x03(\t\"\x84\x01\n\x07Problem\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x12\n\nsuggestion\x18\x05 \x01(\t\x12*\n\x08severity\x18\x06 \x01(\x0e\x32\x18.nextspeaker.v1.Severity\"\x1f\n\x0fPutGraphRequest\x12\x0c\n\x04yaml\x18\x01 \x01(\t\"\x1f\n\x0fGetGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListGraphsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x12ListGraphsResponse\x12%\n\x06graphs\x18\x01 \x03(\x0b\x32\x15.nextspeaker.v1.Graph\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x11\x43heckGraphRequest\x12\x0c\n\x04yaml\x18\x01 \x01(\t\"?\n\x12\x43heckGraphResponse\x12)\n\x08problems\x18\x01 \x03(\x0b\x32\x17.nextspeaker.v1.Problem*N\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x12\n\x0eSEVERITY_ERROR\x10\x01\x12\x14\n\x10SEVERITY_WARNING\x10\x02\x32\xc0\x02\n\x0cGraphService\x12\x42\n\x08PutGraph\x12\x1f.nextspeaker.v1.PutGraphRequest\x1a\x15.nextspeaker.v1.Graph\x12\x42\n\x08GetGraph\x12\x1f.nextspeaker.v1.GetGraphRequest\x1a\x15.nextspeaker.v1.Graph\x12S\n\nListGraphs\x12!.nextspeaker.v1.ListGraphsRequest\x1a\".nextspeaker.v1.ListGraphsResponse\x12S\n\nCheckGraph\x12!.nextspeaker.v1.CheckGraphRequest\x1a\".nextspeaker.v1.CheckGraphResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"nextspeaker_protos/v1/graphs.proto\x12\x0enextspeaker.v1\"\xbd\x01\n\x05Graph\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\r\n\x05start\x18\x04 \x01(\t\x12)\n\x08speakers\x18\x05 \x03(\x0b\x32\x17.nextspeaker.v1.Speaker\x12\x0c\n\x04yaml\x18\x06 \x01(\t\x12)\n\x08warnings\x18\x07 \x03(\x0b\x32\x17.nextspeaker.v1.Problem\x12\r\n\x05seats\x18\x08 \x03(\t\"t\n\x07Speaker\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0f\n\x07targets\x18\x04 \x03(\t\x12\x0f\n\x07members\x18\x05 \x03(\t\x12\x16\n\x0etarget_numbers\x18\x06 \x03(\x05\"\x84\x01\n\x07Problem\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x12\n\nsuggestion\x18\x05 \x01(\t\x12*\n\x08severity\x18\x06 \x01(\x0e\x32\x18.nextspeaker.v1.Severity\"\x1f\n\x0fPutGraphRequest\x12\x0c\n\x04yaml\x18\x01 \x01(\t\"\x1f\n\x0fGetGraphRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\":\n\x11ListGraphsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x12ListGraphsResponse\x12%\n\x06graphs\x18\x01 \x03(\x0b\x32\x15.nextspeaker.v1.Graph\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x11\x43heckGraphRequest\x12\x0c\n\x04yaml\x18\x01 \x01(\t\"?\n\x12\x43heckGraphResponse\x12)\n\x08problems\x18\x01 \x03(\x0b\x32\x17.nextspeaker.v1.Problem*N\n\x08Severity\x12\x18\n\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x12\n\x0eSEVERITY_ERROR\x10\x01\x12\x14\n\x10SEVERITY_WARNING\x10\x02\x32\xc0\x02\n\x0cGraphService\x12\x42\n\x08PutGraph\x12\x1f.nextspeaker.v1.PutGraphRequest\x1a\x15.nextspeaker.v1.Graph\x12\x42\n\x08GetGraph\x12\x1f.nextspeaker.v1.GetGraphRequest\x1a\x15.nextspeaker.v1.Graph\x12S\n\nListGraphs\x12!.nextspeaker.v1.ListGraphsRequest\x1a\".nextspeaker.v1.ListGraphsResponse\x12S\n\nCheckGraph\x12!.nextspeaker.v1.CheckGraphRequest\x1a\".nextspeaker.v1.CheckGraphResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nextspeaker_protos.v1.graphs_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEVERITY']._serialized_start=787
-  _globals['_SEVERITY']._serialized_end=865
+  _globals['_SEVERITY']._serialized_start=811
+  _globals['_SEVERITY']._serialized_end=889
   _globals['_GRAPH']._serialized_start=55
   _globals['_GRAPH']._serialized_end=244
   _globals['_SPEAKER']._serialized_start=246
-  _globals['_SPEAKER']._serialized_end=338
-  _globals['_PROBLEM']._serialized_start=341
-  _globals['_PROBLEM']._serialized_end=473
-  _globals['_PUTGRAPHREQUEST']._serialized_start=475
-  _globals['_PUTGRAPHREQUEST']._serialized_end=506
-  _globals['_GETGRAPHREQUEST']._serialized_start=508
-  _globals['_GETGRAPHREQUEST']._serialized_end=539
-  _globals['_LISTGRAPHSREQUEST']._serialized_start=541
-  _globals['_LISTGRAPHSREQUEST']._serialized_end=599
-  _globals['_LISTGRAPHSRESPONSE']._serialized_start=601
-  _globals['_LISTGRAPHSRESPONSE']._serialized_end=685
-  _globals['_CHECKGRAPHREQUEST']._serialized_start=687
-  _globals['_CHECKGRAPHREQUEST']._serialized_end=720
-  _globals['_CHECKGRAPHRESPONSE']._serialized_start=722
-  _globals['_CHECKGRAPHRESPONSE']._serialized_end=785
-  _globals['_GRAPHSERVICE']._serialized_start=868
-  _globals['_GRAPHSERVICE']._serialized_end=1188
+  _globals['_SPEAKER']._serialized_end=362
+  _globals['_PROBLEM']._serialized_start=365
+  _globals['_PROBLEM']._serialized_end=497
+  _globals['_PUTGRAPHREQUEST']._serialized_start=499
+  _globals['_PUTGRAPHREQUEST']._serialized_end=530
+  _globals['_GETGRAPHREQUEST']._serialized_start=532
+  _globals['_GETGRAPHREQUEST']._serialized_end=563
+  _globals['_LISTGRAPHSREQUEST']._serialized_start=565
+  _globals['_LISTGRAPHSREQUEST']._serialized_end=623
+  _globals['_LISTGRAPHSRESPONSE']._serialized_start=625
+  _globals['_LISTGRAPHSRESPONSE']._serialized_end=709
+  _globals['_CHECKGRAPHREQUEST']._serialized_start=711
+  _globals['_CHECKGRAPHREQUEST']._serialized_end=744
+  _globals['_CHECKGRAPHRESPONSE']._serialized_start=746
+  _globals['_CHECKGRAPHRESPONSE']._serialized_end=809
+  _globals['_GRAPHSERVICE']._serialized_start=892
+  _globals['_GRAPHSERVICE']._serialized_end=1212
 # @@protoc_insertion_point(module_scope)

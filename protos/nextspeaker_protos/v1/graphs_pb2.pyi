@@ -110,6 +110,7 @@ class Speaker(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
+    TARGET_NUMBERS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """As written in the graph."""
     kind: _builtins.str
@@ -124,6 +125,12 @@ class Speaker(_message.Message):
     def members(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For a speaker of kind "parallel": those who speak at once, in the listed order."""
 
+    @_builtins.property
+    def target_numbers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """In place of `targets`, if the graph would otherwise pass 4 MiB: their places in its `speakers`,
+        from 0. The place after the last is END.
+        """
+
     def __init__(
         self,
         *,
@@ -132,10 +139,11 @@ class Speaker(_message.Message):
         description: _builtins.str = ...,
         targets: _abc.Iterable[_builtins.str] | None = ...,
         members: _abc.Iterable[_builtins.str] | None = ...,
+        target_numbers: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "kind", b"kind", "members", b"members", "name", b"name", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "kind", b"kind", "members", b"members", "name", b"name", "target_numbers", b"target_numbers", "targets", b"targets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,13 +1,14 @@
 """One request that has been let in: its caller, and the calls that it makes as them."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
 
-from nextspeaker import Engine, NotFoundError
+from nextspeaker import Attachment, Engine, NotFoundError
+from nextspeaker.api.hosting import downloads
 from nextspeaker.api.hosting.serving import Operation
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.callers import Caller
@@ -27,9 +28,22 @@ class Admission:
     within_trace: Callable[[], AbstractContextManager[object]]
 
     async def call(self, operation: Operation, arguments: dict[str, Any]) -> Any:
+        return await self._call(getattr(self.engine, operation.method), operation, arguments)
+
+    async def download(
+        self, operation: Operation, arguments: dict[str, Any]
+    ) -> tuple[Attachment, AsyncIterator[bytes]]:
+        """The attachment without its data, which is read as its pieces are taken."""
+        find = partial(downloads.find_attachment, self.engine)
+        file = await self._call(find, operation, arguments)
+        return file, downloads.pieces_of(self.engine, arguments["conversation_id"], file)
+
+    async def _call(
+        self, method: Callable[..., Awaitable[Any]], operation: Operation, arguments: dict[str, Any]
+    ) -> Any:
         arguments = policy.permitted(self.caller, operation, arguments)
         with self.within_trace():
-            result = await getattr(self.engine, operation.method)(**arguments)
+            result = await method(**arguments)
         shown = policy.shown_to(self.caller, operation, result)
         if shown is None and result is not None:
             raise NotFoundError("there is no such thing that this token may see", "NOT_FOUND")

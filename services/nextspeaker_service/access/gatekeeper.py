@@ -48,7 +48,8 @@ class Gatekeeper:
             # With no `auth`, the engine is served as it was given, which may be a tenant's view.
             name = caller.tenant if self.config.auth.is_on else None
             quota = Quota(self.config.caps(caller.tenant), partial(self._host.count_running, name))
-            tenant = _Tenant(self._host.view(name, quota.starting), quota)
+            view = self._host.view(name, quota.starting, self.config.server.max_reply_bytes)
+            tenant = _Tenant(view, quota)
             self._tenants[caller.tenant] = tenant
         tenant.quota.take_request()
         within_trace = partial(self._host.within_trace, headers.get("traceparent", ""))

@@ -60,6 +60,7 @@ class ServeConfig(Section):
     http: str = ""
     hosts: OneOrMany[str] = ()
     origins: OneOrMany[str] = ()
+    max_reply_bytes: Count = 64 * 2**20
 
 
 class TenantCaps(Section):

@@ -1,6 +1,6 @@
 """Attachments and documents on the wire: how large a request may be, and a file in pieces."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from msgspec.structs import asdict, replace
 
@@ -9,7 +9,6 @@ from nextspeaker.api.hosting import InputLimits
 from nextspeaker_protos.v1 import events_pb2
 from nextspeaker_service.wire import values
 
-_PIECE_BYTES = 256 * 1024  # gRPC clients refuse a message of 4 MiB by default
 _OTHER_FIELDS_BYTES = 128 * 1024  # ids, names and media types
 
 
@@ -19,11 +18,12 @@ def largest_with_attachments(limits: InputLimits, *, in_json: bool) -> int:
     return data + limits.message_bytes + limits.variables_bytes + _OTHER_FIELDS_BYTES
 
 
-def pieces_of(file: Attachment) -> Iterator[events_pb2.Attachment]:
-    first = replace(file, data=file.data[:_PIECE_BYTES])
-    yield events_pb2.Attachment(**asdict(first))
-    for start in range(_PIECE_BYTES, len(file.data), _PIECE_BYTES):
-        yield events_pb2.Attachment(data=file.data[start : start + _PIECE_BYTES])
+async def pieces_of(
+    file: Attachment, data: AsyncIterator[bytes]
+) -> AsyncIterator[events_pb2.Attachment]:
+    yield events_pb2.Attachment(**asdict(replace(file, data=await anext(data, b""))))
+    async for piece in data:
+        yield events_pb2.Attachment(data=piece)
 
 
 async def joined(pieces: AsyncIterator[events_pb2.Attachment]) -> Attachment:

@@ -9,10 +9,10 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from nextspeaker import Attachment, Event, Page
+from nextspeaker import Attachment, Event, GraphInfo, Page
 from nextspeaker.api.hosting.serving import OPERATIONS, Operation
 from nextspeaker_protos.v1 import conversations_pb2, graphs_pb2, knowledge_pb2
-from nextspeaker_service.wire import values
+from nextspeaker_service.wire import large_graphs, values
 
 SERVICES = (
     conversations_pb2.DESCRIPTOR.services_by_name["ConversationService"],
@@ -61,6 +61,10 @@ class Rpc:
         response = self.descriptor.output_type
         if isinstance(result, Event):
             return values.event_to_message(result)
+        if isinstance(result, GraphInfo):
+            graph = typing.cast(graphs_pb2.Graph, values.to_message(response, result))
+            large_graphs.number_targets(graph)
+            return graph
         if isinstance(result, msgspec.Struct):
             return values.to_message(response, result)
         fields = {field.name: result for field in response.fields[:1]}
@@ -73,6 +77,8 @@ class Rpc:
         kind = self.operation.signature.return_annotation
         if kind is None:
             return None
+        if kind is GraphInfo:
+            large_graphs.name_targets(response)
         if hasattr(kind, "__struct_fields__"):
             return values.from_message(response, kind)
         first = getattr(response, response.DESCRIPTOR.fields[0].name)

@@ -50,13 +50,13 @@ class Host:
         self.limits = engine._config.input_limits
         self.telemetry = engine._config.telemetry
 
-    def view(self, tenant: str | None, admit: Admit) -> Engine:
+    def view(self, tenant: str | None, admit: Admit, reply_limit: int) -> Engine:
         """The engine for one tenant's calls, or with None, for its own tenant's.
 
         `admit` is entered whenever such a call would set a conversation running, and may refuse.
         """
         view = self.engine.for_tenant(tenant or self.engine._tenant)
-        view._admit = admit
+        view._admit, view._reply_limit = admit, reply_limit
         return view
 
     async def count_running(self, tenant: str | None) -> int:

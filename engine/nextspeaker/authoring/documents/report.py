@@ -10,6 +10,7 @@ from nextspeaker.errors import Problem
 
 # A report stops after this many, since working out more suggestions would only cost time.
 MAX_PROBLEMS = 200
+_LONGEST_TEXT = 1000  # so that a full report fits in a reply
 
 
 class Report:
@@ -72,8 +73,14 @@ class Report:
             file=self.file,
             line=at if isinstance(at, int) else line_of(self.document, at),
             code=code,
-            message=message,
-            suggestion=suggestion,
+            message=_clipped(message),
+            suggestion=_clipped(suggestion),
             severity=severity,
         )
         self._problems[problem] = None
+
+
+def _clipped(text: str) -> str:
+    """Both ends are kept, since a long one is usually a path through the graph."""
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}…{text[1 - half :]}"

@@ -128,9 +128,12 @@ class PostgresStore:
             for seq, time, body in rows
         ]
 
-    async def file(self, owner: Address, attachment_id: str) -> bytes | None:
-        sql = f"SELECT data FROM attachments WHERE conversation = {_KEY} AND id = %s"
-        return rows[0][0] if (rows := await self._rows(sql, (*owner, attachment_id))) else None
+    async def file(self, owner: Address, attachment_id: str, start: int, most: int) -> bytes | None:
+        rows = await self._rows(
+            f"SELECT substr(data, %s, %s) FROM attachments WHERE conversation = {_KEY} AND id = %s",
+            (start + 1, most, *owner, attachment_id),
+        )
+        return rows[0][0] if rows else None
 
     async def participants(self, address: Address) -> list[Participant]:
         sql = f"SELECT {_PARTICIPANTS} FROM conversations WHERE tenant = %s AND id = %s"

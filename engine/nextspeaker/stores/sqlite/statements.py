@@ -19,6 +19,7 @@ from nextspeaker.stores.codec import (
 from nextspeaker.stores.records import (
     PAGE_BYTES,
     RETAKE_AFTER,
+    WHOLE_FILE,
     ApiKey,
     Census,
     Change,
@@ -142,7 +143,7 @@ def _insert_file(db: Connection, file: StoredFile) -> None:
     data = (
         file.data
         if file.data is not None
-        else read_file(db, Address(file.tenant, file.source), file.id)
+        else read_file(db, Address(file.tenant, file.source), file.id, 0, WHOLE_FILE)
     )
     if data is not None:
         db.execute(
@@ -152,9 +153,15 @@ def _insert_file(db: Connection, file: StoredFile) -> None:
         )
 
 
-def read_file(db: Connection, owner: Address, attachment_id: str) -> bytes | None:
-    sql = f"SELECT data FROM attachments WHERE conversation = {_KEY} AND id = ?"
-    return row[0] if (row := db.execute(sql, (*owner, attachment_id)).fetchone()) else None
+def read_file(
+    db: Connection, owner: Address, attachment_id: str, start: int, most: int
+) -> bytes | None:
+    sql = f"SELECT rowid FROM attachments WHERE conversation = {_KEY} AND id = ?"
+    if (row := db.execute(sql, (*owner, attachment_id)).fetchone()) is None:
+        return None
+    with db.blobopen("attachments", "data", row[0], readonly=True) as blob:  # `substr` reads it all
+        blob.seek(start)
+        return blob.read(most)
 
 
 def load(db: Connection, address: Address) -> bytes | None:

@@ -90,8 +90,10 @@ class SqliteStore:
     async def read(self, address: Address, query: EventQuery) -> list[Event]:
         return await self._reader.submit(lambda db: sql.read(db, address, query))
 
-    async def file(self, owner: Address, attachment_id: str) -> bytes | None:
-        return await self._reader.submit(lambda db: sql.read_file(db, owner, attachment_id))
+    async def file(self, owner: Address, attachment_id: str, start: int, most: int) -> bytes | None:
+        return await self._reader.submit(
+            lambda db: sql.read_file(db, owner, attachment_id, start, most)
+        )
 
     async def participants(self, address: Address) -> list[Participant]:
         return await self._reader.submit(lambda db: sql.participants(db, address))

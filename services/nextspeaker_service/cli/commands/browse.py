@@ -41,6 +41,12 @@ async def show(
     ] = "",
     max_messages: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
     max_tokens: Annotated[int, Option(min=0, metavar="N", help="With --memory.")] = 0,
+    page_size: Annotated[
+        int, Option(min=0, metavar="N", help="With --memory: only so many messages, oldest first.")
+    ] = 0,
+    page_token: Annotated[
+        str, Option(metavar="TOKEN", help="With --memory: the page after an earlier one.")
+    ] = "",
     prompt: Annotated[
         int | None, Option(min=1, metavar="TURN", help="Print what models were sent in a turn.")
     ] = None,
@@ -50,8 +56,9 @@ async def show(
     as_json: JsonFlag = False,
 ) -> int:
     """Print a conversation as it stands."""
+    shapes_window = kind or format_ or max_messages or max_tokens or page_size or page_token
     if prompt:
-        if viewer or memory or kind or format_ or max_messages or max_tokens:
+        if viewer or memory or shapes_window:
             raise typer.BadParameter("--prompt takes no viewer, and none of --memory's options")
         # The config may hold tools, which are part of a request.
         async with connect_to_index(store, server, Settings(config)) as source:
@@ -66,9 +73,11 @@ async def show(
                 format=format_,
                 max_messages=max_messages,
                 max_tokens=max_tokens,
+                page_size=page_size,
+                page_token=page_token,
             )
         return _print_window(window, as_json=as_json)
-    if kind or format_ or max_messages or max_tokens:
+    if shapes_window:
         raise typer.BadParameter("a window's kind, format and size need --memory")
     display = display_for(as_json=as_json)
     async with connect(store, server) as source:
@@ -119,6 +128,8 @@ def _print_window(window: Window, *, as_json: bool) -> int:
     if window.summary:
         print(printable(f"Summary: {' '.join(window.summary.split())}"), file=sys.stderr)
     print(printable(window.text))
+    if window.next_page_token:
+        print(f"For the next page, add --page-token {window.next_page_token}", file=sys.stderr)
     return 0
 
 

@@ -51,8 +51,9 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
     async def in_pieces(request: Message, context: Any) -> None:
         async with _as_status(rpc, context):
             headers = dict(context.invocation_metadata())
-            file = await gatekeeper.call(rpc.operation, rpc.arguments(request), headers)
-            for piece in files.pieces_of(file):
+            admitted = await gatekeeper.admit(headers)
+            file, data = await admitted.download(rpc.operation, rpc.arguments(request))
+            async for piece in files.pieces_of(file, data):
                 await context.write(piece)
 
     parse, serialize = rpc.request_class.FromString, rpc.response_class.SerializeToString

@@ -9,6 +9,7 @@ from nextspeaker.api.hosting.visits.listener import Listener, turn_id
 from nextspeaker.api.hosting.visits.values import Heard, Said, Standing
 from nextspeaker.api.hosting.visits.visitor import Visitor
 from nextspeaker.api.hosting.waits import waits_of
+from nextspeaker.base.sizes import size_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.conversation.values import NO_USAGE, Usage
@@ -76,9 +77,15 @@ async def transcript(visitor: Visitor) -> tuple[list[Said], Standing, int]:
     head, said = await visitor.load(), list[Said]()
     standing = await _standing(visitor, head, head.usage)
     listener = Listener(visitor, await visitor.viewpoint_in(head), since=None)
-    async for stored in log_of(visitor.engine._runtime.store, head):
-        if event := await listener.heard(stored):
-            said += [it async for it in listener.messages_at(event)]
+    async with visitor.engine._large_call() as load:
+        size = 0
+        async for stored in log_of(visitor.engine._runtime.store, head):
+            if event := await listener.heard(stored):
+                async for one in listener.messages_at(event):
+                    size += (more := size_of(one.message))
+                    load.check_reply(size, "start another conversation")
+                    await load.hold(more)
+                    said.append(one)
     return said, standing, head.last_seq
 
 
