@@ -70,3 +70,11 @@ async def test_a_stored_graph_still_gets_its_warnings(store):
         assert await engine.get_graph("test") == put
     async with Engine(store) as engine:
         assert [it.code for it in (await engine.get_graph("test")).warnings] == ["isolated_speaker"]
+
+
+async def test_the_cache_of_graphs_is_bounded_by_their_size(engine, monkeypatch):
+    monkeypatch.setattr("nextspeaker.runtime.stored_graphs._CACHED_BYTES", 1_000_000)
+    for n in range(30):
+        await engine.put_graph(f"{{name: g{n}, description: {'x' * 30_000}, speakers: {{a: }}}}")
+    assert 8 <= len(engine._runtime.catalog.stored._graphs) <= 11
+    assert len((await engine.get_graph("g0")).description) == 30_000

@@ -83,6 +83,22 @@ async def stored(server, caller):
     return [it.text for it in await server.engine.list_messages(caller.task_id)]
 
 
+@pytest.mark.parametrize("as_file", [False, True])
+async def test_a_task_past_the_reply_limit_is_refused(front, connect, as_file):
+    file = Attachment(name="f", media_type="image/x-raw", data=bytes(30_000))
+    reply = Reply(attachments=[file]) if as_file else Reply("word " * 6000)
+    graph = graph_of(
+        {"me": human(), "bot": lambda _: reply}, transitions={"me": "bot", "bot": "me"}
+    )
+    server = await front(graph, server={"max_reply_bytes": 50_000})
+    await (ask := await connect(server))("One")
+    assert len((await ask.get()).artifacts) == 1
+    await server.engine.post(ask.task_id, "Two")
+    await settle(server.engine, ask.task_id)
+    with pytest.raises(errors.InvalidParamsError, match="max_reply_bytes"):
+        await ask.get()
+
+
 @BOTH_WAYS
 @pytest.mark.parametrize("version", ["1.0", "0.3"])
 async def test_a_task_is_a_conversation(front, model, connect, stream, version):

@@ -11,6 +11,15 @@ _LARGE_BYTES = 4 * 2**20
 _AT_ONCE = 2  # and one for a tenant, so that there is room for another's
 
 
+def check_reply(size: int, limit: int | None, instead: str) -> None:
+    """`instead` is another way to get what was asked for."""
+    if limit and size > limit:
+        message = f"the reply would pass server.max_reply_bytes, which is {limit:,}"
+        raise RefusedError(
+            f"{message}; raise that, or {instead}", "REPLY_TOO_LARGE", limit="max_reply_bytes"
+        )
+
+
 class Load:
     """What one call holds. Once that is large, the call waits for its turn."""
 
@@ -26,12 +35,7 @@ class Load:
             await take_turn()
 
     def check_reply(self, size: int, instead: str) -> None:
-        """`instead` is another way to get what was asked for."""
-        if (limit := self._reply_limit) and size > limit:
-            message = f"the reply would pass server.max_reply_bytes, which is {limit:,}"
-            raise RefusedError(
-                f"{message}; raise that, or {instead}", "REPLY_TOO_LARGE", limit="max_reply_bytes"
-            )
+        check_reply(size, self._reply_limit, instead)
 
 
 class LargeCalls:

@@ -122,6 +122,9 @@ class Visit:
         said, standing, last_seq = await visits.transcript(self._visitor, through_seq)
         return Transcript([self._shown(it) for it in said], self._shown(standing), last_seq)
 
+    def check_reply(self, size: int, instead: str) -> None:
+        visits.check_reply(self._visitor, size, instead)
+
     def _room_to_hear(self) -> AbstractContextManager[None]:
         """So that nothing is stored for a caller who would then be refused the answer."""
         return self._admitted.quota.watching()

@@ -3,7 +3,14 @@
 Chat protocols know one user and one agent. This is a conversation in those terms.
 """
 
-from nextspeaker.api.hosting.visits.hearing import Preview, file_data, hear, hear_on, transcript
+from nextspeaker.api.hosting.visits.hearing import (
+    Preview,
+    check_reply,
+    file_data,
+    hear,
+    hear_on,
+    transcript,
+)
 from nextspeaker.api.hosting.visits.missed import missed
 from nextspeaker.api.hosting.visits.saying import decide, said_last, say
 from nextspeaker.api.hosting.visits.values import (
@@ -30,6 +37,7 @@ __all__ = [
     "Visitor",
     "Withdrawn",
     "Words",
+    "check_reply",
     "decide",
     "existing_place",
     "file_data",

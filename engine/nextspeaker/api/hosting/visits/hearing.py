@@ -14,6 +14,7 @@ from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.conversation.values import NO_USAGE, Attachment, Usage
 from nextspeaker.plan.plan import Plan
+from nextspeaker.runtime import large_calls
 from nextspeaker.runtime.watch import stream
 from nextspeaker.stores.reading import data_of, log_of
 
@@ -110,6 +111,11 @@ async def transcript(visitor: Visitor, through_seq: int = 0) -> tuple[list[Said]
                     await load.hold(more)
                     said.append(one)
     return said, standing, through_seq or head.last_seq
+
+
+def check_reply(visitor: Visitor, size: int, instead: str) -> None:
+    """For a door whose reply holds more than one transcript's messages."""
+    large_calls.check_reply(size, visitor.engine._reply_limit, instead)
 
 
 async def file_data(visitor: Visitor, attachment: Attachment) -> bytes:

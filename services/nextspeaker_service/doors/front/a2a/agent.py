@@ -90,12 +90,15 @@ class Agent:
         listing = RPCS["ListConversations"].operation
         page = await self.admitted.call(listing, {"graph": self.graph, **query})
         tasks = []
+        size = 0
         for it in page:
             if not request.status or request.status == state_of(it.status, it.end_reason):
                 with suppress(errors.TaskNotFoundError):  # it has just been deleted
-                    view = await _present(await self._existing(it.id))
+                    view = await _present(visit := await self._existing(it.id))
                     with_artifacts = request.include_artifacts
                     tasks.append(await view.task(history_length, with_artifacts=with_artifacts))
+                    size += tasks[-1].ByteSize()
+                    visit.check_reply(size, "give a smaller pageSize")
         return types.ListTasksResponse(
             tasks=tasks,
             next_page_token=page.next_page_token,

@@ -44,9 +44,11 @@ class TaskView:
             history=history[::-1][:history_length][::-1],
             metadata=details(self.standing),
         )
-        for said in self._said:
-            if with_artifacts and not said.is_own:
-                task.artifacts.append(await self._artifact(said, said.message.text))
+        artifacts = [said for said in self._said if with_artifacts and not said.is_own]
+        file_bytes = sum(file.size for said in artifacts for file in said.message.attachments)
+        self._visit.check_reply(file_bytes, "start another conversation")
+        for said in artifacts:
+            task.artifacts.append(await self._artifact(said, said.message.text))
         return task
 
     async def updates(
