@@ -7,12 +7,14 @@ from nextspeaker.api.hosting.visits.hearing import (
     Preview,
     check_reply,
     file_data,
+    form,
     hear,
     hear_on,
     transcript,
 )
+from nextspeaker.api.hosting.visits.listener import is_said_id
 from nextspeaker.api.hosting.visits.missed import missed
-from nextspeaker.api.hosting.visits.saying import decide, said_last, say
+from nextspeaker.api.hosting.visits.saying import decide, said_last, say, stored_at
 from nextspeaker.api.hosting.visits.values import (
     Earlier,
     Heard,
@@ -41,11 +43,14 @@ __all__ = [
     "decide",
     "existing_place",
     "file_data",
+    "form",
     "hear",
     "hear_on",
+    "is_said_id",
     "missed",
     "new_place",
     "said_last",
     "say",
+    "stored_at",
     "transcript",
 ]

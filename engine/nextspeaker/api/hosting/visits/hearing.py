@@ -2,7 +2,9 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from enum import Enum, auto
+from typing import Any
 
 from nextspeaker.api.hosting.visits.drafts import Drafts
 from nextspeaker.api.hosting.visits.listener import Listener, turn_id
@@ -12,7 +14,7 @@ from nextspeaker.api.hosting.waits import waits_of
 from nextspeaker.base.sizes import size_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
-from nextspeaker.conversation.values import NO_USAGE, Attachment, Usage
+from nextspeaker.conversation.values import NO_USAGE, Attachment, Role, Usage
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime import large_calls
 from nextspeaker.runtime.watch import stream
@@ -110,6 +112,10 @@ async def transcript(visitor: Visitor, through_seq: int = 0) -> tuple[list[Said]
                     load.check_reply(size, "start another conversation")
                     await load.hold(more)
                     said.append(one)
+    # Supplied history is stored with the start, as notes, and the first utterance comes last.
+    at_start = [n for n, it in enumerate(said) if it.time == head.create_time]
+    for n in [n for n in at_start if said[n].message.role is Role.HUMAN][:-1]:
+        said[n] = replace(said[n], is_history=not said[n].message.turn)
     return said, standing, through_seq or head.last_seq
 
 
@@ -122,6 +128,13 @@ async def file_data(visitor: Visitor, attachment: Attachment) -> bytes:
     """Only for an attachment of a message that they have heard."""
     address = visitor.engine._address(visitor.place.conversation_id)
     return await data_of(visitor.engine._runtime.store, address, attachment.id)
+
+
+async def form(visitor: Visitor) -> dict[str, Any] | None:
+    """The JSON Schema that the `data` of the seat's turn must fit, if that turn is due."""
+    waits = await waits_of(visitor.engine, visitor.place.conversation_id)
+    forms = (it.form for it in waits if visitor.is_asked_to_post(it.waiting))
+    return next((it.schema for it in forms if it), None)
 
 
 async def _until_still(
