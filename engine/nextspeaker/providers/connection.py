@@ -1,7 +1,7 @@
 """The HTTP side of a chat completion: sending the request, and reading the bytes that come back.
 
-The openai package gives the address and the headers. Its own way of calling takes a third of a
-turn's CPU, and cannot retry a stream that is cut.
+The openai package gives the address and the headers. Its own way of calling costs more than the
+rest of a turn, and cannot retry a stream that is cut.
 """
 
 import asyncio
@@ -42,7 +42,7 @@ class _Protocol(ResponseHandler):
 class _Connector(aiohttp.TCPConnector):
     def __init__(self, trusted: ssl.SSLContext) -> None:
         super().__init__(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=trusted)
-        self._factory = partial(_Protocol, loop=asyncio.get_running_loop())
+        self._factory = partial[ResponseHandler](_Protocol, loop=asyncio.get_running_loop())
 
 
 class Connection:
