@@ -42,7 +42,8 @@ class _Protocol(ResponseHandler):
 class _Connector(aiohttp.TCPConnector):
     def __init__(self, trusted: ssl.SSLContext) -> None:
         super().__init__(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=trusted)
-        self._factory = partial[ResponseHandler](_Protocol, loop=asyncio.get_running_loop())
+        protocol: type[ResponseHandler] = _Protocol
+        self._factory = partial(protocol, loop=asyncio.get_running_loop())
 
 
 class Connection:
