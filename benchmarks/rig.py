@@ -59,9 +59,10 @@ class Mock:
 
 
 @contextmanager
-def running(script: str) -> Iterator[str]:
+def running(script: str, *arguments: str) -> Iterator[str]:
     """Gives the first line that it prints, which says where it listens."""
-    with subprocess.Popen([sys.executable, HERE / script], stdout=subprocess.PIPE) as process:
+    command = [sys.executable, str(HERE / script), *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
         try:
             yield process.stdout.readline().decode().strip()
@@ -103,6 +104,10 @@ def game_graph(name: str, turns: int, **keys: Any) -> str:
     return json.dumps({**graph, "limits": {"max_turns": turns}, **keys})
 
 
+def signed(key: str) -> list[tuple[str, str]]:
+    return [("authorization", f"Bearer {key}")] if key else []
+
+
 @dataclass
 class Server:
     pid: int
@@ -124,11 +129,11 @@ class Server:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition(f"{which}:")[2].split()[0]) / 1024
 
-    async def play(self, graph: str, conversation_id: str = "") -> int:
+    async def play(self, graph: str, conversation_id: str = "", key: str = "") -> int:
         """Consumes every delta, checks that they add up to each message, and gives the turns."""
         request = pb.RunConversationRequest(graph=graph, conversation_id=conversation_id)
         shown, turns = "", 0
-        async for event in self.stub.RunConversation(request):
+        async for event in self.stub.RunConversation(request, metadata=signed(key)):
             if (kind := event.WhichOneof("kind")) == "delta":
                 shown += event.delta.text
             elif kind == "message":
@@ -145,10 +150,12 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(url: str, *graphs: str, store: str = "", code: str = "") -> AsyncIterator[Server]:
+async def serving(
+    url: str, *graphs: str, store: str = "", code: str = "", config: str = "", key: str = ""
+) -> AsyncIterator[Server]:
     """`nextspeaker serve` with its default settings, warmed up by one turn.
 
-    `code` is the PYTHONPATH of another version to run.
+    `code` is the PYTHONPATH of another version to run. A `config` with `auth` needs a `key`.
     """
     with scratch() as folder, (log := folder / "log").open("w") as stderr:
         for index, graph in enumerate([game_graph("warm-up", 1), *graphs]):
@@ -157,6 +164,7 @@ async def serving(url: str, *graphs: str, store: str = "", code: str = "") -> As
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "nextspeaker_service", "serve", "--listen", "127.0.0.1:0"),
             *("--graphs", folder, "--store", store),
+            *(("--config", config) if config else ()),
             env={**os.environ, **_ENVIRONMENT, "OPENAI_BASE_URL": url, "PYTHONPATH": code},
             stderr=stderr,
         )
@@ -167,7 +175,7 @@ async def serving(url: str, *graphs: str, store: str = "", code: str = "") -> As
             address, seconds = json.loads(line[0])["address"], time.monotonic() - started
             async with grpc.aio.insecure_channel(address) as channel:
                 server = Server(process.pid, address, store, seconds, channel)
-                await server.play("warm-up")
+                await server.play("warm-up", key=key)
                 yield server
         finally:
             with suppress(ProcessLookupError):

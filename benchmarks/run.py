@@ -14,17 +14,20 @@ import remotes
 import scaling
 import search_quality
 import search_speed
+import tenants
 import under_load
+import waiting
 from rig import HERE, Mock, mock_model
 
 PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "peers": lambda mock: against_peers.measure(mock, HERE.parent / "docs" / "cpu.svg"),
     "release": against_release.measure,
     "long": under_load.long_conversations,
-    "waiting": under_load.waiting,
+    "waiting": waiting.measure,
     "streaming": under_load.streaming,
     "first-token": under_load.first_token,
     "watchers": under_load.watchers,
+    "tenants": tenants.measure,
     "groups": groups.measure,
     "remotes": remotes.measure,
     "batch": batch.measure,

@@ -3,16 +3,14 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import closing
 from statistics import median, quantiles
 
 import aiohttp
 import game
 import grpc
-from rig import CHAT, Mock, game_graph, scratch, serving
+from rig import Mock, game_graph, serving
 
-from nextspeaker import Engine, Graph
 from nextspeaker_protos.v1 import conversations_pb2 as pb
 from nextspeaker_protos.v1 import conversations_pb2_grpc as stubs
 
@@ -53,25 +51,6 @@ async def long_conversations(mock: Mock) -> None:
     early, late = map(median, zip(*pairs, strict=True))
     print(f"CPU a turn: {early:.2f} ms from turn 50, {late:.2f} from 2,000 ({late / early:.2f}x)")
     print(f"Disk a conversation: {at_200:.0f} KB after 200 turns, {at_2000:.0f} after 2,000")
-
-
-async def waiting(mock: Mock) -> None:
-    async def figures(conversations: int) -> tuple[float, float, float]:
-        with scratch() as folder:
-            async with Engine(store := str(folder / "waiting.db"), drive=False) as engine:
-                for _ in range(conversations // 100):
-                    await asyncio.gather(*(engine.create(graph) for _ in range(100)))
-            async with serving(mock.url(), store=store) as server:
-                inbox = pb.ListConversationsRequest(awaiting="me")
-                times = await _times(50, lambda: server.stub.ListConversations(inbox))
-                return server.megabytes(), server.start_seconds, median(times)
-
-    graph = Graph.parse(CHAT)
-    for count in (100, 100_000):  # the fewest that fill a page
-        megabytes, start, listing = await figures(count)
-        print(
-            f"{count} waiting: {megabytes:.0f} MB, up in {start:.2f} s, a page in {listing:.1f} ms"
-        )
 
 
 async def streaming(mock: Mock) -> None:
@@ -137,15 +116,6 @@ async def watchers(mock: Mock) -> None:
         alone = await seconds("alone", 1, one_stalls=False)
         crowd = await seconds("crowd", 99, one_stalls=True)
     print(f"Five paced turns: {alone:.2f} s with one watcher, {crowd:.2f} s with 100, one stalled")
-
-
-async def _times(count: int, call: Callable[[], Awaitable[object]]) -> list[float]:
-    times = []
-    for _ in range(count):
-        start = time.perf_counter()
-        await call()
-        times.append((time.perf_counter() - start) * 1000)
-    return times
 
 
 def _kilobytes(path: str) -> float:

@@ -1,6 +1,6 @@
 """What we rely on in Procrastinate beyond its public API: its tables, and two of its functions.
 
-Our SQL enqueues a job in the transaction of its event, and sweeps up after dead workers.
+Our SQL enqueues a job in the transaction of its event, claims it, and sweeps up after dead workers.
 """
 
 import hashlib

@@ -26,11 +26,23 @@ from nextspeaker.conversation.attachments import accepted
 from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
 from nextspeaker_service.wire.rpcs import RPCS
-from support.conversations import bodies, collect, graph_of, human, models, play, settle, yaml_of
+from support.conversations import (
+    bodies,
+    collect,
+    first,
+    graph_of,
+    human,
+    models,
+    play,
+    settle,
+    until,
+    yaml_of,
+)
 from support.credentials import SECRET, api_key, token, write_certificates
+from support.group_graphs import group
 from support.model_server import Gate, calls, says
 from support.processes import nextspeaker
-from support.stores import on_both_stores, query
+from support.stores import on_both_stores, query, with_each_store
 
 DESK = yaml_of({"me": human(), "boss": human()}, routing={"on_missing": "manual"})
 NOTE = Attachment("note.txt", data=b"Hi")
@@ -338,12 +350,39 @@ async def test_the_command_line_takes_a_token_and_a_certificate(connect, admin, 
     assert "waiting (me)" in (await nextspeaker("list", "--store", store)).out
 
 
+@with_each_store
+async def test_at_the_cap_a_conversation_that_is_counted_already_goes_on(serve, store, model):
+    model.otherwise = lambda body: says(Gate())
+    speakers = {
+        "both": group("slow", "asking"),
+        "slow": graph_of(models("a"), name="slow"),
+        "asking": graph_of({"me": human(), "a": {}}, name="asking"),
+    }
+    connect = await serve([graph_of(speakers)], tenants={"*": {"max_running": 1}})
+    acme = connect(await api_key(store, admin=True))
+    await acme.create("test", conversation_id="c")
+    await first(acme.watch("c", follow=True), "member_waiting")
+    await acme.post("c", "Go.")
+    await until(lambda: len(model.requests) == 2)
+
+
+@with_each_store
+async def test_at_the_cap_a_repeat_that_races_its_original_is_answered(serve, store, model):
+    model.otherwise = lambda body: says(Gate())
+    connect = await serve([graph_of({"me": human(), "a": {}})], tenants={"*": {"max_running": 1}})
+    acme = connect(await api_key(store))
+    await acme.create("test", conversation_id="c")
+    assert {*await asyncio.gather(*(acme.post("c", "Go.", request_id="r") for _ in range(9)))} == {
+        3
+    }
+
+
 async def test_at_the_cap_only_what_would_set_one_running_is_refused(serve, store, model):
     model.otherwise = lambda body: says(Gate())
     graphs = [graph_of(models("a")), graph_of({"me": human(), "a": {}}, name="chat")]
     acme = (await serve(graphs, tenants={"*": {"max_running": 1}}))(await api_key(store))
-    first = await acme.create("test", request_id="r")
-    assert (await acme.create("test", request_id="r")).id == first.id
+    original = await acme.create("test", request_id="r")
+    assert (await acme.create("test", request_id="r")).id == original.id
     await acme.create("chat", conversation_id="c")
     await acme.post("c", "Just saying.", keep_floor=True)
     with pytest.raises(ExhaustedError):

@@ -10,6 +10,7 @@ from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
 from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.askers import asking_for
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import byte_size, quoted, well_formed
 from nextspeaker.conversation.passages import Passage
@@ -54,7 +55,8 @@ class KnowledgeMethods(EngineBase):
         title = limits.checked_text("title", title)
         upload = Upload(document_id, data or well_formed(text), known_media_type(media_type), title)
         try:
-            return await self._runtime.knowledge.library.put(self._tenant, collection, upload)
+            with asking_for(self._tenant):
+                return await self._runtime.knowledge.library.put(self._tenant, collection, upload)
         except InvalidInputError as error:
             message = f"cannot read {quoted(document_id)}: {error}"
             raise InvalidInputError(message, error.reason, **error.details) from None
@@ -96,7 +98,9 @@ class KnowledgeMethods(EngineBase):
         """
         query = self._config.input_limits.checked_text("query", query)
         find = partial(self._collection, collection, graph)
-        return await self._runtime.knowledge.searcher.passages(find, query, arguments.top_k(top_k))
+        top_k = arguments.top_k(top_k)
+        with asking_for(self._tenant):
+            return await self._runtime.knowledge.searcher.passages(find, query, top_k)
 
     async def search_messages(
         self,
@@ -125,6 +129,10 @@ class KnowledgeMethods(EngineBase):
             conversation_id=conversation_id,
             heard_by=(heard_by,) if viewer else (),
         )
+        with asking_for(self._tenant):
+            return await self._hits(scope, query, viewer, top_k)
+
+    async def _hits(self, scope: Messages, query: str, viewer: str, top_k: int) -> list[MessageHit]:
         found, room = list[MessageHit](), PAGE_BYTES
         async with aclosing(self._runtime.knowledge.searcher.messages(scope, query)) as hits:
             async for hit in hits:

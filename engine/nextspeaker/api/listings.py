@@ -10,6 +10,7 @@ import msgspec
 
 from nextspeaker.api import arguments
 from nextspeaker.api.views import GraphInfo, Page, graph_summary
+from nextspeaker.base.askers import asking_for
 from nextspeaker.conversation.views import Conversation, conversation_view
 from nextspeaker.errors import NewerFormatError
 from nextspeaker.runtime.runtime import Runtime
@@ -30,9 +31,10 @@ async def conversations(
         listing, page_token, query.before, tuple[_Aware, arguments.StoredText]
     )
     query = replace(query, limit=size + 1, before=before)
-    if query.terms:
-        await runtime.knowledge.words.catch_up(Messages(tenant=tenant, labels=query.labels))
-    found = await runtime.store.list_conversations(tenant, query)
+    with asking_for(tenant):
+        if query.terms:
+            await runtime.knowledge.words.catch_up(Messages(tenant=tenant, labels=query.labels))
+        found = await runtime.store.list_conversations(tenant, query)
     weights = accumulate(len(msgspec.json.encode(it.state and it.state.variables)) for it in found)
     size = min(size, max(sum(weight <= PAGE_BYTES for weight in weights), 1))
     page = Page[Conversation](())
@@ -44,7 +46,8 @@ async def conversations(
     if len(found) > size:
         page.next_page_token = arguments.page_token(listing, found[size - 1].position)
     if with_total_size:
-        page.total_size = await runtime.store.count_conversations(tenant, query)
+        with asking_for(tenant):
+            page.total_size = await runtime.store.count_conversations(tenant, query)
     return page
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nextspeaker.base.fair_queues import FairSlots
 from nextspeaker.base.text import byte_size, excerpt
 from nextspeaker.knowledge import formats
 from nextspeaker.search.index import Collection, Document, Index, NewPassage
@@ -15,6 +16,8 @@ from nextspeaker.search.terms import as_stored, terms_of, with_repeats_marked
 
 LONGEST_ID = 512
 _LONGEST_TITLE = 300
+# More would be no quicker, given Python's lock, and would take threads that all else needs too.
+_READ_AT_ONCE = 2
 
 
 class Upload(NamedTuple):
@@ -32,18 +35,20 @@ class Library:
     def __init__(self, index: Index, after_put: Callable[[], None]) -> None:
         self._index = index
         self._after_put = after_put
+        self._slots = FairSlots(_READ_AT_ONCE)
 
     async def collection(self, tenant: str, name: str) -> Collection | None:
         return next(iter(await self._index.collections(tenant, name)), None)
 
     async def put(self, tenant: str, name: str, upload: Upload) -> Document:
         """One that is stored already, just as it is, is left alone."""
-        digest = await asyncio.to_thread(upload.digest)
-        stored, stored_digest = await self._stored(tenant, name, upload.document_id)
-        if stored and stored_digest == digest:
-            return stored
-        document, passages = await asyncio.to_thread(_split, name, upload)
-        await self._index.put_document(tenant, document, digest, passages)
+        async with self._slots:
+            digest = await asyncio.to_thread(upload.digest)
+            stored, stored_digest = await self._stored(tenant, name, upload.document_id)
+            if stored and stored_digest == digest:
+                return stored
+            document, passages = await asyncio.to_thread(_split, name, upload)
+            await self._index.put_document(tenant, document, digest, passages)
         self._after_put()
         return document
 

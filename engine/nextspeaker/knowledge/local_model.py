@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from nextspeaker.base.background import cancel_all
 from nextspeaker.base.extras import needing
+from nextspeaker.base.fair_queues import FairSlots
 from nextspeaker.base.text import excerpt, quoted
 from nextspeaker.errors import EmbeddingsUnavailableError
 from nextspeaker.knowledge.model_files import ModelFiles, find_model
@@ -43,13 +44,14 @@ class LocalModel:
         # Queries have a thread of their own, so that they never queue behind passages.
         self._query_thread = ThreadPoolExecutor(1, "embed-queries")
         self._passage_thread = ThreadPoolExecutor(1, "embed-passages")
+        self._slots = {self._query_thread: FairSlots(1), self._passage_thread: FairSlots(1)}
 
     async def name(self) -> str:
         """Of the files as they were loaded. A later change shows when the engine is next opened."""
         return f"local/{_METHOD}/{(await self._encoder()).fingerprint}"
 
     async def embed(self, texts: Sequence[str], *, are_queries: bool = False) -> list[bytes]:
-        encoder, run = await self._encoder(), asyncio.get_running_loop().run_in_executor
+        encoder, run = await self._encoder(), self._run_in_turn
         thread = self._query_thread if are_queries else self._passage_thread
         vectors = [b""] * len(texts)
         with self._explaining_failure():
@@ -69,6 +71,12 @@ class LocalModel:
         loading, self._loading = self._loading, None
         if loading:
             await cancel_all(loading)
+
+    async def _run_in_turn(
+        self, thread: ThreadPoolExecutor, work: Callable[..., T], *arguments: object
+    ) -> T:
+        async with self._slots[thread]:
+            return await asyncio.get_running_loop().run_in_executor(thread, work, *arguments)
 
     async def _encoder(self) -> "OnnxEncoder":
         if not self._is_closed:

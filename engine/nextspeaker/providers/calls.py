@@ -30,6 +30,7 @@ class ModelRequest:
     stop: Sequence[str] = ()
     may_be_empty: bool = False  # the turn has called a tool, which may be all that it had to do
     has_earlier_words: bool = False  # in this turn, so a cut leaves something to store
+    has_fallback: bool = False  # so it does not wait for a model that is failing others
 
 
 @dataclass(slots=True)
@@ -82,6 +83,10 @@ class ModelCallError(Exception):
         self.status = status
         self.words = words
         self.retry_after = retry_after
+
+
+class NotSentError(ModelCallError):
+    """The model is failing other calls, so it was spared this one."""
 
 
 class Unwatched:

@@ -5,7 +5,6 @@ import base64
 import math
 import random
 import struct
-import sys
 from array import array
 from typing import Literal
 from urllib.parse import urlsplit
@@ -23,8 +22,8 @@ from nextspeaker.providers.calls import ModelCallError
 from nextspeaker.providers.directory import Endpoint
 from nextspeaker.providers.failures import network_cause, refusal_in
 from nextspeaker.providers.outcomes import Outcome, Verdict
+from nextspeaker.providers.traffic import LONGEST_WAIT, Traffic
 
-_MAX_RETRY_DELAY = 60
 _SHORTEST_SECRET = 4
 _NETWORK_ERRORS = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 _LLAMA_CPP_TOO_LONG = "too large to process"  # under HTTP 500, which would pass for an outage
@@ -47,7 +46,7 @@ class EmbeddingClient:
         self._host = urlsplit(endpoint.base_url).netloc.rpartition("@")[2]
         self._model = model
         self._format: Literal["float", "base64"] = "base64"
-        self._slots = asyncio.Semaphore(config.max_concurrent or sys.maxsize)
+        self._traffic = Traffic(config)
         self._client = openai.AsyncOpenAI(
             base_url=endpoint.base_url,
             api_key=endpoint.api_key or "none",  # local servers need no key, but the client insists
@@ -66,7 +65,8 @@ class EmbeddingClient:
         while True:
             sent_format = self._format
             try:
-                return _vectors_in(await self._call(texts), len(texts))
+                async with self._traffic.turn(self._model):
+                    return _vectors_in(await self._call(texts), len(texts))
             except ModelCallError as error:
                 names_format = "encoding_format" in error.words or "base64" in error.words
                 if sent_format == "base64" and names_format:
@@ -77,7 +77,7 @@ class EmbeddingClient:
 
     async def _call(self, texts: list[str]) -> bytes:
         try:
-            async with self._slots, asyncio.timeout(self._config.call_timeout):
+            async with asyncio.timeout(self._config.call_timeout):
                 response = await self._client.embeddings.with_raw_response.create(
                     model=self._model,
                     input=texts,
@@ -97,7 +97,7 @@ class EmbeddingClient:
         if (
             error.outcome is not Outcome.BUSY
             or failures > self._config.retries
-            or error.retry_after > _MAX_RETRY_DELAY
+            or error.retry_after > LONGEST_WAIT
         ):
             message = f"the server at {self._host} failed: {error}"
             if len(self._api_key) >= _SHORTEST_SECRET:  # some servers quote a key that they refuse
@@ -105,7 +105,7 @@ class EmbeddingClient:
             error.args = (message,)
             raise error from None
         backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
-        await asyncio.sleep(max(error.retry_after, min(backoff, _MAX_RETRY_DELAY)))
+        await asyncio.sleep(max(error.retry_after, min(backoff, LONGEST_WAIT)))
 
 
 def _without_openai_settings(client: openai.AsyncOpenAI) -> dict[str, str | openai.Omit]:

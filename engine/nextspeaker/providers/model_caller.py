@@ -1,13 +1,20 @@
 """Getting an answer from a model: with a shorter prompt if it must be, or from its fallback."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import NamedTuple
 
 from nextspeaker.base.log import logger
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.plan.plan import Model
-from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
+from nextspeaker.providers.calls import (
+    Completion,
+    Listener,
+    ModelCallError,
+    ModelRequest,
+    NotSentError,
+)
 from nextspeaker.providers.directory import Providers
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.outcomes import Outcome, token_limit_in
@@ -51,13 +58,17 @@ class ModelCaller:
         asked, target = monotonic(), targets.pop(0)
         request = await compose(target)
         while True:
+            if targets:
+                request = replace(request, has_fallback=True)
             try:
                 completion = await self._call(target, request, listener, meter)
             except ModelCallError as error:
                 if error.outcome is Outcome.TOO_LARGE:
                     target, request = await self._shorter(target, request, compose, error)
                 elif error.outage and targets:
-                    self._down_until[target.origin] = monotonic() + _SHUN_SECONDS
+                    # Or a model that is taking back its calls by degrees would never get them.
+                    if not isinstance(error, NotSentError):
+                        self._down_until[target.origin] = monotonic() + _SHUN_SECONDS
                     logger().warning("falling back", down=target.origin, to=targets[0].origin)
                     request = await compose(target := targets.pop(0))
                 else:

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -19,17 +18,23 @@ from nextspeaker.base.log import logger
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.values import Usage
 from nextspeaker.providers import outcomes
-from nextspeaker.providers.calls import Completion, Listener, ModelCallError, ModelRequest
+from nextspeaker.providers.calls import (
+    Completion,
+    Listener,
+    ModelCallError,
+    ModelRequest,
+    NotSentError,
+)
 from nextspeaker.providers.dialect import Dialect, Lesson
 from nextspeaker.providers.failures import network_cause, refusal_in
 from nextspeaker.providers.meter import Meter
 from nextspeaker.providers.outcomes import Outcome
 from nextspeaker.providers.sent import digest_of
 from nextspeaker.providers.stream import StreamReader
+from nextspeaker.providers.traffic import LONGEST_WAIT, Traffic
 from nextspeaker.providers.usage import estimate, usage_of
 from nextspeaker.replies.reasoning import ReasoningFilter
 
-_MAX_RETRY_DELAY = 60
 _SURELY_CUT_TOKENS = 256
 _SHORTEST_SECRET = 4
 _LESSON_SECONDS = 600  # servers are upgraded, and gateways route one name to several
@@ -54,7 +59,7 @@ class Provider:
         self._host = urlsplit(base_url).netloc.rpartition("@")[2]
         self._dialects: dict[str, tuple[Dialect, float]] = {}  # by model, and until when
         self._seen_to_cut: set[str] = set()
-        self._slots = asyncio.Semaphore(config.max_concurrent or sys.maxsize)
+        self._traffic = Traffic(config)
         self._http = openai.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=15)
         )
@@ -85,7 +90,14 @@ class Provider:
         while True:
             content = msgspec.json.encode(body := dialect.body(model, request))
             try:
-                completion = await self._call(request, content, listener, meter)
+                turn = self._traffic.turn(model, listener, has_fallback=request.has_fallback)
+                async with turn as writer:
+                    completion = await self._call(request, content, writer, meter)
+            except NotSentError as error:
+                failures += 1
+                if request.has_fallback:
+                    raise
+                await self._before_retry(error, failures)
             except ModelCallError as error:
                 listener.restart()
                 lesson = dialect.lesson_in(request, body, error.words)
@@ -132,23 +144,24 @@ class Provider:
 
     async def _before_retry(self, error: ModelCallError, failures: int) -> None:
         backoff = self._config.retry_delay * 2 ** min(failures - 1, 16) * random.uniform(0.75, 1.25)
-        logger().warning(
-            "model call failed",
-            host=self._host,
-            status=error.status,
-            # What a server says may quote the prompt, so only our own words are logged.
-            cause="it reported an error" if error.words else str(error),
-            tries=failures,
-        )
+        if not isinstance(error, NotSentError):
+            logger().warning(
+                "model call failed",
+                host=self._host,
+                status=error.status,
+                # What a server says may quote the prompt, so only our own words are logged.
+                cause="it reported an error" if error.words else str(error),
+                tries=failures,
+            )
         if (
             error.outcome not in (Outcome.BROKEN, Outcome.BUSY)
             or failures > self._config.retries
-            or error.retry_after > _MAX_RETRY_DELAY
+            or error.retry_after > LONGEST_WAIT
         ):
             tries = f" ({failures} tries)" if failures > 1 else ""
             error.args = (self._redacted(f"the model at {self._host} failed{tries}: {error}"),)
             raise error from None
-        await asyncio.sleep(max(error.retry_after, min(backoff, _MAX_RETRY_DELAY)))
+        await asyncio.sleep(max(error.retry_after, min(backoff, LONGEST_WAIT)))
 
     async def _call(
         self, request: ModelRequest, content: bytes, listener: Listener, meter: Meter
@@ -156,10 +169,9 @@ class Provider:
         reader = StreamReader(
             request.max_reply_bytes, starts_in_reasoning=request.model.starts_in_reasoning
         )
-        async with self._slots:
-            # If this task is cancelled, the call stays under way for whoever reads the meter.
-            meter.under_way = partial(usage_of, reader, request, is_dropped=True)
-            failure = await self._failure_of(self._stream(content, reader, listener), reader)
+        # If this task is cancelled, the call stays under way for whoever reads the meter.
+        meter.under_way = partial(usage_of, reader, request, is_dropped=True)
+        failure = await self._failure_of(self._stream(content, reader, listener), reader)
         meter.under_way = None
         meter.add(usage := usage_of(reader, request))
         if failure:

@@ -14,7 +14,7 @@ from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.errors import RefusedError
 from nextspeaker.plan.plan import Remote, Speaker
-from nextspeaker.remotes.failures import RemoteError, retrying
+from nextspeaker.remotes.failures import RemoteError, Retrier
 from nextspeaker.remotes.keys import Key, key_in
 from nextspeaker.remotes.streamed_text import Preview, StreamedText
 from nextspeaker.remotes.turn_call import Transport, TurnCall
@@ -33,6 +33,7 @@ class Remotes:
         self._tracing = tracing
         self._http: HttpClient | None = None
         self._grpc: GrpcTransport | None = None
+        self.retrier = Retrier()
 
     def check(self, speaker: Speaker) -> None:
         """Refuse a speaker that no call could reach, before a conversation depends on it."""
@@ -53,7 +54,7 @@ class Remotes:
                 preview.restart()
                 raise
 
-        return await retrying(try_once, remote.retries, f"remote speaker {quoted(turn.speaker)}")
+        return await self.retrier.call(try_once, remote, f"remote speaker {quoted(turn.speaker)}")
 
     def headers_for(self, turn: Turn, key: Key) -> dict[str, str]:
         return {

@@ -8,9 +8,10 @@ from itertools import count
 from time import monotonic
 from typing import TypeVar
 
+from nextspeaker.base.backoff import Backoff, TurnedAwayError
 from nextspeaker.base.log import logger
 from nextspeaker.base.text import excerpt
-from nextspeaker.plan.plan import Retries
+from nextspeaker.plan.plan import HttpEndpoint, Remote
 
 # A longer wait is left to a pause, which holds no task and outlives a restart.
 _LONGEST_WAIT = 10
@@ -43,24 +44,57 @@ def too_slow(seconds: float) -> RemoteError:
     )
 
 
-async def retrying(
-    call: Callable[[], Awaitable[_Result]], retries: Retries, who: str, until: float = math.inf
-) -> _Result:
-    """Calls again after an outage, but not later than `until`, which is a `monotonic` time.
+class Retrier:
+    """Calls again after an outage. All who call one remote back off together."""
 
-    The last error is raised, with `who` failed in its message.
-    """
-    for tries in count(1):
-        try:
-            return await call()
-        except RemoteError as error:
-            logger().warning("remote call failed", remote=who, cause=error.cause, tries=tries)
+    def __init__(self) -> None:
+        self._backoff = Backoff(_LONGEST_WAIT)
+
+    async def call(
+        self,
+        send: Callable[[], Awaitable[_Result]],
+        remote: Remote | HttpEndpoint,
+        who: str,
+        until: float = math.inf,
+    ) -> _Result:
+        """No try starts later than `until`, which is a `monotonic` time.
+
+        The last error is raised, with `who` failed in its message.
+        """
+        retries = remote.retries
+        for tries in count(1):
+            try:
+                return await self._try(send, remote, until)
+            except TurnedAwayError as unsent:
+                error = RemoteError(str(unsent), outage=True, retry_after=unsent.retry_after)
+            except RemoteError as failure:
+                logger().warning("remote call failed", remote=who, cause=failure.cause, tries=tries)
+                error = failure
             backoff = retries.delay * 2 ** (tries - 1) * random.uniform(0.75, 1.25)
             wait = max(error.retry_after, min(backoff, _LONGEST_WAIT))
             has_time = wait <= min(_LONGEST_WAIT, until - monotonic())
             if not (error.outage and tries <= retries.count and has_time):
                 how_often = f" ({tries} tries)" if tries > 1 else ""
                 error.args = (f"{who} failed{how_often}: {error}",)
-                raise
+                raise error
             await asyncio.sleep(wait)
-    raise AssertionError("counting has no end")
+        raise AssertionError("counting has no end")
+
+    async def _try(
+        self, send: Callable[[], Awaitable[_Result]], remote: Remote | HttpEndpoint, until: float
+    ) -> _Result:
+        backoff, patience = self._backoff, None if until == math.inf else until - monotonic()
+        async with backoff.turn(remote, patience) as began:
+            try:
+                result = await send()
+            except RemoteError as error:
+                if error.outage:
+                    delay, retry_after = remote.retries.delay, error.retry_after
+                    backoff.note_outage(
+                        remote, began, error.cause, delay=delay, retry_after=retry_after
+                    )
+                else:
+                    backoff.note_success(remote, began)
+                raise
+            backoff.note_success(remote, began)
+            return result

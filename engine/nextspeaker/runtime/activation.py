@@ -1,12 +1,14 @@
 """Driving one conversation until it waits, pauses or ends."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 
 import structlog
 from msgspec.structs import replace
 
+from nextspeaker.base.askers import Asker, asker
 from nextspeaker.base.background import wait_for_store
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
@@ -64,6 +66,7 @@ class Activation:
         self.history = History(store, state.address, state.graph_changes)
         self.stopping = False  # finish the current steps, and start no other
         self.lost_calls = 0  # how often an engine has died in the steps that it starts at
+        self.must_give_way: Callable[[], bool] | None = None  # asked between turns
         self._first_state = state
         self._steps: set[Step] = set()
         self._changed = asyncio.Event()
@@ -85,14 +88,18 @@ class Activation:
 
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
+        asker.set(Asker(*self.state.address))
         caller = self._services.tracing.within(self.state.traceparent)
         with caller, self._hub.broadcast(self.state.address) as broadcast:
             try:
                 while self.state.runnable and not self.stopping:
+                    turns = self.state.turns
                     if self.state.gathering:
                         await self._run_members(broadcast)
                     else:
                         await self._take_step(self.state, broadcast)
+                    if self.must_give_way and self.state.turns > turns and self.state.runnable:
+                        self.stopping |= self.must_give_way()
             finally:
                 broadcast.close_drafts()
 

@@ -77,7 +77,9 @@ class Dispatcher:
         if self._coordinator:
             await self._coordinator.close()
 
-    async def drive(self, state: State, deaths: int) -> None:
+    async def drive(
+        self, state: State, deaths: int, must_give_way: Callable[[], bool] | None = None
+    ) -> None:
         if deaths >= _DEATHS_ALLOWED and state.runnable:
             with suppress(NotFoundError, NewerFormatError):
                 await self._journal.commit(state, partial(_give_up, state.last_seq))
@@ -87,6 +89,7 @@ class Dispatcher:
         self._activate(state, deaths)
         try:
             while activation := self._activations.get(state.address):
+                activation.must_give_way = must_give_way
                 await asyncio.wait([activation.task])
         except asyncio.CancelledError:
             self.forget(state.address)
@@ -172,13 +175,21 @@ class Dispatcher:
                 if broadcast and (not head or head > broadcast.last_seq):
                     hub.invalidate(address, head)
                     self._mark_stale(address)
-        while self._ownership.drives and not self._stopping and await self._act_on_timers():
-            pass
+        has_more = self._ownership.drives and await self._act_on_timers(_DUE_AT_ONCE)
+        while has_more:  # so many are due that tenants take turns
+            tenants = await store.tenants_due(now())
+            share = max(_DUE_AT_ONCE // max(len(tenants), 1), 1)
+            has_more = any(
+                await asyncio.gather(*(self._act_on_timers(share, it) for it in tenants))
+            )
 
-    async def _act_on_timers(self) -> bool:
-        states = await self._store.take_due(now(), self._ownership, _DUE_AT_ONCE)
+    async def _act_on_timers(self, limit: int, tenant: str | None = None) -> bool:
+        """Whether more may be due."""
+        if self._stopping:
+            return False
+        states = await self._store.take_due(now(), self._ownership, limit, tenant)
         await asyncio.gather(*map(self._move_on, states))
-        return len(states) == _DUE_AT_ONCE
+        return len(states) == limit
 
     async def _move_on(self, state: State) -> None:
         if state.runnable:

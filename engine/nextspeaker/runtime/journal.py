@@ -15,7 +15,7 @@ from nextspeaker.conversation.bindings_record import BindingsRecord
 from nextspeaker.conversation.child_ids import is_within_group, root_id
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import unwrapped
-from nextspeaker.conversation.state import Address, State, blank_state
+from nextspeaker.conversation.state import Address, State, Status, blank_state
 from nextspeaker.errors import AlreadyExistsError, ExhaustedError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
@@ -122,9 +122,14 @@ class Journal:
                 return Receipt(await self.load(address), seq)
             if decision := await self._with_family(state, claims := Claims(self._open_steps)):
                 decide(decision)
-                if await self._append(decision, request, claims):
-                    seq = decision.receipt_seq or state.last_seq + bool(decision.events)
-                    return Receipt(decision.state, seq)
+                try:
+                    if await self._append(decision, request, claims):
+                        seq = decision.receipt_seq or state.last_seq + bool(decision.events)
+                        return Receipt(decision.state, seq)
+                except ExhaustedError:
+                    # If a rival has set it running, this call may be a repeat, or start nothing.
+                    if (await self.load(address)).last_seq == state.last_seq:
+                        raise
             if (state := await self.load(address)).create_time != created:
                 raise not_found(address)  # it was deleted, and its id used again
 
@@ -210,7 +215,7 @@ class Journal:
             for it in levels
             if it.events or it is decision
         ]
-        async with request.admit() if starting else nullcontext():
+        async with request.admit() if starting and _adds_to_running(levels) else nullcontext():
             # Shielded, so that a caller who hangs up cannot leave events stored but not announced.
             return await asyncio.shield(self._append_and_announce(changes, changed, claims))
 
@@ -235,6 +240,12 @@ class Journal:
         if state.runnable:
             return Schedule(None if self._ownership.drives else decision.now, owner)
         return Schedule(timers.due_time(state), owner)
+
+
+def _adds_to_running(family: list[Decision]) -> bool:
+    """A family counts once, and is running already if any member or child of it is at work."""
+    before = next(it.before for it in family if not it.state.parent_id)
+    return not (before.last_seq and before.status is Status.RUNNING)
 
 
 def _files_of(decision: Decision) -> list[StoredFile]:

@@ -14,6 +14,19 @@ from nextspeaker.stores.records import ConversationQuery
 
 _Row = tuple[Any, ...]
 
+# It steps from one tenant to the next in an index, however many timers each has.
+TENANTS_DUE = """
+    WITH RECURSIVE with_timers (name) AS (
+        SELECT min(tenant) FROM conversations WHERE due_time IS NOT NULL
+        UNION ALL
+        SELECT (SELECT min(tenant) FROM conversations WHERE due_time IS NOT NULL AND tenant > name)
+        FROM with_timers WHERE name IS NOT NULL
+    )
+    SELECT name FROM with_timers
+    WHERE (SELECT min(due_time) FROM conversations WHERE tenant = name AND due_time IS NOT NULL)
+        <= :now
+"""
+
 
 class Dialect(NamedTuple):
     """Where the two databases' SQL differs."""
@@ -23,7 +36,6 @@ class Dialect(NamedTuple):
     each_item: str  # the rows of a JSON list `{}`, each as `value`
     keys_as_json: str  # an aggregate of `key`
     message_has_term: str  # of an `entry`, and the term `{}`
-    activity: str  # the columns that say when a conversation last changed
     stored_time: Callable[[datetime], Any]
     read_time: Callable[[Any], datetime]
 
@@ -89,9 +101,7 @@ def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Wh
     return where
 
 
-def pages(
-    dialect: Dialect, query: ConversationQuery, columns: str, where: Where, order: str
-) -> list[str]:
+def pages(query: ConversationQuery, columns: str, where: Where, order: str) -> list[str]:
     """Statements that each read a page from one index, to be `merged`.
 
     As one UNION they take PostgreSQL longer to plan. It then keeps a plan for any seat, which reads
@@ -99,7 +109,7 @@ def pages(
     """
     return [
         f"SELECT {columns} FROM {source} AS c WHERE {where} ORDER BY {order} LIMIT {query.limit:d}"
-        for source in _sources(dialect, query)
+        for source in _sources(query)
     ]
 
 
@@ -109,16 +119,16 @@ def merged(pages: Iterable[list[_Row]], limit: int) -> list[_Row]:
     return sorted(by_id.values(), key=itemgetter(0, 1), reverse=True)[:limit]
 
 
-def count(dialect: Dialect, query: ConversationQuery, where: Where) -> str:
-    counts = (f"(SELECT count(*) FROM {it} AS c WHERE {where})" for it in _sources(dialect, query))
+def count(query: ConversationQuery, where: Where) -> str:
+    counts = (f"(SELECT count(*) FROM {it} AS c WHERE {where})" for it in _sources(query))
     return f"SELECT {' + '.join(counts)}"
 
 
-def _sources(dialect: Dialect, query: ConversationQuery) -> list[str]:
+def _sources(query: ConversationQuery) -> list[str]:
     """A conversation awaits either a lone seat or a group's seats, so no inbox has it twice."""
     if query.awaiting is None:
         return ["conversations"]
-    return ["conversations", _BY_GROUP_SEAT.format(dialect.activity)]
+    return ["conversations", _BY_GROUP_SEAT]
 
 
 def of_conversations(dialect: Dialect, scope: Messages) -> Where:
@@ -161,6 +171,6 @@ _KEY = "(SELECT key FROM conversations WHERE tenant = :tenant AND id = {})"
 # A row for each seat that a group awaits, in the shape of a conversation that awaits it alone.
 # CROSS JOIN tells SQLite to start from the seats, whatever else the query asks for.
 _BY_GROUP_SEAT = """(
-    SELECT seat.*, key, graph, status, state, {}
+    SELECT seat.*, key, graph, status, state
     FROM group_seats AS seat CROSS JOIN conversations WHERE key = seat.conversation
 )"""

@@ -4,6 +4,7 @@ Safety rests on compare-and-append alone. Coordination only saves time, and mode
 """
 
 import secrets
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, Self
 
 from msgspec import Struct
@@ -67,8 +68,10 @@ News = Changed | Wanted | Previewed
 class Driver(Protocol):
     """An engine, as its coordinator sees it."""
 
-    async def drive(self, state: State, deaths: int) -> None:
-        """Drive a conversation until it waits, pauses or ends.
+    async def drive(
+        self, state: State, deaths: int, must_give_way: Callable[[], bool] | None = None
+    ) -> None:
+        """Drive a conversation until it waits, pauses or ends, or between turns, must give way.
 
         `deaths` is how many times an engine has died on it since its last event.
         """

@@ -91,7 +91,12 @@ class Store(Protocol):
 
     async def census(self, now: datetime) -> Census: ...
 
-    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
+    async def tenants_due(self, now: datetime) -> list[str]:
+        """Those that have a conversation that needs an engine now."""
+
+    async def take_due(
+        self, now: datetime, ownership: Ownership, limit: int, tenant: str | None = None
+    ) -> list[State]:
         """Conversations that need an engine now. No other engine is given the same ones."""
 
     async def store_graph(self, tenant: str, graph: StoredGraph, name: str | None = None) -> None:

@@ -103,9 +103,12 @@ def message_of_participant(event: Event) -> Message | None:
 
 
 def changed_group_seats(before: State, after: State) -> list[str] | None:
-    """The keys of the seats that a group now awaits, or None if they are as before."""
+    """The keys of the seats that a group now awaits, or None if it awaited none before either.
+
+    The same seats are written again, since their rows hold the time of the last event.
+    """
     seats = _group_seats(after)
-    return None if seats == _group_seats(before) else seats
+    return seats if seats or _group_seats(before) else None
 
 
 def _group_seats(state: State) -> list[str]:

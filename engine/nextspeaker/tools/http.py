@@ -18,7 +18,7 @@ from nextspeaker.conversation.turn import Reply, Turn
 from nextspeaker.conversation.values import Attachment
 from nextspeaker.plan.plan import ToolSource
 from nextspeaker.remotes.directory import Remotes
-from nextspeaker.remotes.failures import RemoteError, UnreachableError, retrying
+from nextspeaker.remotes.failures import RemoteError, UnreachableError
 from nextspeaker.remotes.keys import key_in
 from nextspeaker.tools.tool import Tool, ToolError
 
@@ -88,12 +88,12 @@ class HttpTool:
     async def _run(self, arguments: dict[str, Any], turn: Turn) -> Reply:
         request = self._request_for(self._checked(arguments))
         headers = self._remotes.headers_for(turn, self._key)
-        who, retries = f"tool {quoted(self.tool.name)}", self._endpoint.retries
+        who, retrier = f"tool {quoted(self.tool.name)}", self._remotes.retrier
         # A try or a wait that the timeout cut short would pass for a call that may have run.
         deadline = monotonic() + self.tool.timeout
         halfway = deadline - self.tool.timeout / 2
         send = partial(self._send, request, headers, deadline)
-        return self._reply_in(await retrying(send, retries, who, until=halfway))
+        return self._reply_in(await retrier.call(send, self._endpoint, who, until=halfway))
 
     async def _send(
         self, request: _Request, headers: dict[str, str], deadline: float

@@ -13,6 +13,7 @@ from procrastinate import App, PsycopgConnector
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool
 
+from nextspeaker.base.fair_queues import FairSlots
 from nextspeaker.base.text import excerpt
 from nextspeaker.errors import InvalidInputError, UnavailableError
 from nextspeaker.stores.postgres.poolers import shares_sessions
@@ -62,6 +63,7 @@ class Database:
         has_target = "target_session_attrs" in given or os.environ.get("PGTARGETSESSIONATTRS")
         self.resets = 0  # how often every connection has been given up
         self._name = f"database {given.get('dbname', '')} on {given.get('host', 'this machine')}"
+        self._slow_slots = FairSlots(max(connections // 2, 1))
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             connection_class=psycopg.AsyncConnection if has_target else PrimaryOrStandbyConnection,
             kwargs=self._settings,
@@ -112,6 +114,11 @@ class Database:
     async def named_rows(self, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
         """For SQL that names its values `:like_this`, as what is shared with SQLite does."""
         return await self.rows(_NAMED_VALUE.sub(r"%(\1)s", sql), values)
+
+    async def slow_rows(self, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        """`named_rows` for searches and lists, which leave half of the connections to the rest."""
+        async with self._slow_slots:
+            return await self.named_rows(sql, values)
 
     @asynccontextmanager
     async def failures(self) -> AsyncIterator[None]:

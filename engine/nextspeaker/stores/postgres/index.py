@@ -37,7 +37,6 @@ DIALECT = Dialect(
     each_item="json_array_elements_text({}::json)",
     keys_as_json="json_agg(key)::text",
     message_has_term=_HAS_TERM,
-    activity="update_time, update_minute",
     stored_time=lambda time: time,
     read_time=lambda time: time.astimezone(UTC),
 )
@@ -188,7 +187,7 @@ class PostgresIndex(SqlIndex):
         )
 
     async def _rows(self, sql: str, values: Mapping[str, Any]) -> Rows:
-        return await self._database.named_rows(sql, values)
+        return await self._database.slow_rows(sql, values)
 
 
 _COMPARABLE = "known.model = :model AND cardinality(known.vector) > 0"

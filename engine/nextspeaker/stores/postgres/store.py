@@ -155,8 +155,8 @@ class PostgresStore:
             order = f"update_minute DESC, {order}"
         # In UTC, since Python would sort local times wrongly in the hour that a clock repeats.
         columns = f"{time} AT TIME ZONE 'UTC', id, state, {_PARTICIPANTS}"
-        pages = conditions.pages(DIALECT, query, columns, where, order)
-        read = await asyncio.gather(*(self._database.named_rows(it, where.values) for it in pages))
+        pages = conditions.pages(query, columns, where, order)
+        read = await asyncio.gather(*(self._database.slow_rows(it, where.values) for it in pages))
         return [
             Listed(
                 (time.replace(tzinfo=UTC), name),
@@ -167,8 +167,8 @@ class PostgresStore:
         ]
 
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
-        sql = conditions.count(DIALECT, query, where := _matching(tenant, query))
-        return int((await self._database.named_rows(sql, where.values))[0][0])
+        sql = conditions.count(query, where := _matching(tenant, query))
+        return int((await self._database.slow_rows(sql, where.values))[0][0])
 
     async def count_running(self, tenant: str) -> int:
         rows = await self._rows(
@@ -184,12 +184,19 @@ class PostgresStore:
         sql = f"SELECT {count}, {count}, {count}, {queued}"
         return Census(*(await self._rows(sql, Census._fields[:3]))[0])
 
-    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
+    async def tenants_due(self, now: datetime) -> list[str]:
+        rows = await self._database.named_rows(conditions.TENANTS_DUE, {"now": now})
+        return [name for (name,) in rows]
+
+    async def take_due(
+        self, now: datetime, ownership: Ownership, limit: int, tenant: str | None = None
+    ) -> list[State]:
+        of_tenant: LiteralString = "" if tenant is None else "AND tenant = %(tenant)s"
         rows = await self._rows(
-            """
+            f"""
             UPDATE conversations SET due_time = %(retake)s WHERE key IN (
                 SELECT key FROM conversations
-                WHERE due_time <= %(now)s
+                WHERE due_time <= %(now)s {of_tenant}
                     AND (%(recovers)s OR (owner = %(owner)s AND status <> 'paused'))
                 ORDER BY due_time LIMIT %(limit)s FOR NO KEY UPDATE SKIP LOCKED
             ) RETURNING state
@@ -200,6 +207,7 @@ class PostgresStore:
                 "recovers": ownership.recovers,
                 "owner": ownership.owner,
                 "limit": limit,
+                "tenant": tenant,
             },
         )
         return [state for (it,) in rows if (state := await restore_if_readable(self, it))]

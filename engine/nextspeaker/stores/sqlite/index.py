@@ -20,7 +20,7 @@ from nextspeaker.stores.conditions import Where
 from nextspeaker.stores.sql_index import Rows, SqlIndex
 from nextspeaker.stores.sqlite import index_statements as sql
 from nextspeaker.stores.sqlite.statements import DIALECT
-from nextspeaker.stores.sqlite.worker import Worker
+from nextspeaker.stores.sqlite.worker import SharedReader, Worker
 
 if TYPE_CHECKING:
     from nextspeaker.stores.sqlite.vectors import Vectors
@@ -35,7 +35,9 @@ class SqliteIndex(SqlIndex):
     dialect = DIALECT
     _vectors: "Vectors"
 
-    def __init__(self, reader: Worker, writer: Worker, after_delete: Callable[[], None]) -> None:
+    def __init__(
+        self, reader: SharedReader, writer: Worker, after_delete: Callable[[], None]
+    ) -> None:
         self._reader = reader
         self._writer = writer
         self._after_delete = after_delete

@@ -43,7 +43,6 @@ DIALECT = conditions.Dialect(
         "entry.key IN (SELECT rowid FROM message_terms"
         """ WHERE message_terms MATCH ('"' || {} || '"'))"""
     ),
-    activity="update_time",
     stored_time=to_microseconds,
     read_time=from_microseconds,
 )
@@ -112,9 +111,9 @@ def _advance(db: Connection, change: Change) -> int:
 
 def _replace_group_seats(db: Connection, key: int, state: State, seats: Sequence[str]) -> None:
     db.execute("DELETE FROM group_seats WHERE conversation = ?", (key,))
-    conversation = (state.tenant, to_microseconds(state.create_time), state.id)
-    rows = ((key, seat, *conversation) for seat in seats)
-    db.executemany("INSERT INTO group_seats VALUES (?, ?, ?, ?, ?)", rows)
+    created, updated = to_microseconds(state.create_time), to_microseconds(state.update_time)
+    rows = ((key, seat, state.tenant, created, state.id, updated) for seat in seats)
+    db.executemany("INSERT INTO group_seats VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
@@ -212,7 +211,7 @@ def list_conversations(
 ) -> list[tuple[datetime, str, bytes, list[Participant]]]:
     where, order = conditions.conversations(DIALECT, tenant, query), query.order_by
     where.add(f"({order}, id) < ({{}}, {{}})", to_microseconds(query.before[0]), query.before[1])
-    pages = conditions.pages(DIALECT, query, f"{order}, id, state", where, f"{order} DESC, id DESC")
+    pages = conditions.pages(query, f"{order}, id, state", where, f"{order} DESC, id DESC")
     rows = conditions.merged((db.execute(it, where.values).fetchall() for it in pages), query.limit)
     return [
         (from_microseconds(time), name, snapshot, participants(db, Address(tenant, name)))
@@ -222,7 +221,7 @@ def list_conversations(
 
 def count_conversations(db: Connection, tenant: str, query: ConversationQuery) -> int:
     where = conditions.conversations(DIALECT, tenant, query)
-    return int(db.execute(conditions.count(DIALECT, query, where), where.values).fetchone()[0])
+    return int(db.execute(conditions.count(query, where), where.values).fetchone()[0])
 
 
 def count_running(db: Connection, tenant: str) -> int:
@@ -282,13 +281,20 @@ def touch(db: Connection) -> None:
     db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]:d}")
 
 
-def due(db: Connection, now: datetime, owner: str | None, limit: int) -> list[int]:
+def tenants_due(db: Connection, now: datetime) -> list[str]:
+    return [name for (name,) in db.execute(conditions.TENANTS_DUE, {"now": to_microseconds(now)})]
+
+
+def due(
+    db: Connection, now: datetime, owner: str | None, limit: int, tenant: str | None
+) -> list[int]:
     """With an `owner`, only that engine's conversations, and none that is paused."""
+    of_tenant = "" if tenant is None else " AND tenant = :tenant"
     rows = db.execute(
-        "SELECT key FROM conversations WHERE due_time <= :now"
+        f"SELECT key FROM conversations WHERE due_time <= :now{of_tenant}"
         " AND (:owner IS NULL OR (owner = :owner AND status != 'paused'))"
         " ORDER BY due_time LIMIT :limit",
-        {"now": to_microseconds(now), "owner": owner, "limit": limit},
+        {"now": to_microseconds(now), "owner": owner, "limit": limit, "tenant": tenant},
     )
     return [key for (key,) in rows]
 

@@ -1,4 +1,4 @@
-"""The SQLite store: one thread that writes, one that reads, and one that searches."""
+"""The SQLite store: a thread each for writes, quick reads, lists and searches."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
@@ -27,7 +27,7 @@ from nextspeaker.stores.sqlite.coordinator import SqliteCoordinator
 from nextspeaker.stores.sqlite.eraser import Eraser
 from nextspeaker.stores.sqlite.feed import SqliteFeed
 from nextspeaker.stores.sqlite.index import SqliteIndex
-from nextspeaker.stores.sqlite.worker import Worker
+from nextspeaker.stores.sqlite.worker import SharedReader, Worker
 from nextspeaker.stores.sqlite.write_ahead_log import WriteAheadLog
 
 _Result = TypeVar("_Result")
@@ -41,7 +41,8 @@ class SqliteStore:
         self._log = log = None if path == database.IN_MEMORY else WriteAheadLog(db)
         self._writer = Worker(db, log.keep_short if log else None)
         self._reader = Worker(database.connect(path)) if log else self._writer
-        self._searcher = Worker(database.connect(path)) if log else self._writer
+        self._lister = SharedReader(Worker(database.connect(path)) if log else self._writer)
+        self._searcher = SharedReader(Worker(database.connect(path)) if log else self._writer)
         self._eraser = Eraser(self._writer, log)
         self.index = SqliteIndex(self._searcher, self._writer, self._eraser.schedule)
         self.feed = SqliteFeed(sql.DIALECT, self._reader, self._writer)
@@ -53,6 +54,7 @@ class SqliteStore:
 
     async def close(self) -> None:
         await self._reader.close()
+        await self._lister.close()
         await self._searcher.close()
         await self._eraser.close()
         await self._writer.close()
@@ -103,7 +105,7 @@ class SqliteStore:
         return await self._reader.submit(lambda db: sql.last_requests(db, address, prefix, count))
 
     async def list_conversations(self, tenant: str, query: ConversationQuery) -> list[Listed]:
-        reader = self._searcher if query.terms else self._reader
+        reader = self._searcher if query.terms else self._lister
         rows = await reader.submit(lambda db: sql.list_conversations(db, tenant, query))
         return [
             Listed((time, name), await restore_if_readable(self, snapshot), participants)
@@ -113,9 +115,15 @@ class SqliteStore:
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
         return await self._searcher.submit(lambda db: sql.count_conversations(db, tenant, query))
 
-    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
+    async def tenants_due(self, now: datetime) -> list[str]:
+        return await self._reader.submit(lambda db: sql.tenants_due(db, now))
+
+    async def take_due(
+        self, now: datetime, ownership: Ownership, limit: int, tenant: str | None = None
+    ) -> list[State]:
         only = None if ownership.recovers else ownership.owner
-        if not (keys := await self._reader.submit(lambda db: sql.due(db, now, only, limit))):
+        keys = await self._reader.submit(lambda db: sql.due(db, now, only, limit, tenant))
+        if not keys:
             return []
         taken = await self._writer.submit(
             lambda db: sql.take(db, keys, now, ownership.owner), writes=True
@@ -145,7 +153,7 @@ class SqliteStore:
         return await self._reader.submit(lambda db: sql.count_running(db, tenant))
 
     async def census(self, now: datetime) -> Census:
-        return await self._reader.submit(lambda db: sql.census(db, now))
+        return await self._searcher.submit(lambda db: sql.census(db, now))
 
     async def add_key(self, key: ApiKey) -> None:
         await self._writer.submit(lambda db: sql.add_key(db, key), writes=True)

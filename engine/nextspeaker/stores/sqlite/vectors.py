@@ -20,7 +20,7 @@ from nextspeaker.stores import conditions
 from nextspeaker.stores.sql_index import listed, vectors_table
 from nextspeaker.stores.sqlite.matrix import BLOCK_ROWS, Block, Keys, Matrix, Numbers, best_keys
 from nextspeaker.stores.sqlite.statements import DIALECT
-from nextspeaker.stores.sqlite.worker import Worker
+from nextspeaker.stores.sqlite.worker import SharedReader
 
 _KEPT_BYTES = 2**30  # more only if the present search needs it
 
@@ -34,7 +34,7 @@ _NOTHING = _Kept(-1, Matrix())
 
 
 class Vectors:
-    def __init__(self, reader: Worker) -> None:
+    def __init__(self, reader: SharedReader) -> None:
         self._reader = reader
         self._kept: OrderedDict[tuple[int, str], _Kept] = OrderedDict()  # by collection and model
         self._loading = asyncio.Lock()  # or searches that came together would each load a copy

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
+from nextspeaker.base.fair_queues import FairSlots
 from nextspeaker.errors import UnavailableError
 
 _Result = TypeVar("_Result")
@@ -113,6 +114,21 @@ class Worker:
         if job.writes:
             self._db.execute("RELEASE job")
         return outcome
+
+
+class SharedReader:
+    """A worker for reads that may be slow. They queue by tenant, and not in its one queue."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._slots = FairSlots(2)  # one is ready for when the other ends
+
+    async def submit(self, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
+        async with self._slots:
+            return await self._worker.submit(work)
+
+    async def close(self) -> None:
+        await self._worker.close()
 
 
 def _failed(error: Exception) -> UnavailableError:

@@ -38,6 +38,9 @@ ALTER TABLE conversations
     ADD COLUMN update_minute timestamp
         GENERATED ALWAYS AS (date_trunc('minute', update_time AT TIME ZONE 'UTC')) STORED;
 CREATE INDEX conversations_by_activity ON conversations (tenant, update_minute);
+CREATE INDEX conversations_awaiting_by_activity ON conversations (tenant, awaiting, update_minute)
+    WHERE awaiting IS NOT NULL;
+CREATE INDEX conversations_due_by_tenant ON conversations (tenant, due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author <> '';
 
 CREATE TABLE labels (
@@ -50,16 +53,20 @@ CREATE TABLE labels (
 CREATE INDEX labels_by_value ON labels (tenant, name, value);
 
 -- The seats that a group waits for. A lone seat is in `conversations.awaiting`, which is written
--- with the row. The conversation's place in an inbox is repeated here, for the index.
+-- with the row. The conversation's place in an inbox is repeated here, for the indexes.
 CREATE TABLE group_seats (
     conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
     awaiting     text NOT NULL,
     tenant       text NOT NULL,
     create_time  timestamptz NOT NULL,
     id           text COLLATE "C" NOT NULL,
+    update_time  timestamptz NOT NULL,
+    update_minute timestamp
+        GENERATED ALWAYS AS (date_trunc('minute', update_time AT TIME ZONE 'UTC')) STORED,
     PRIMARY KEY (conversation, awaiting)
 );
 CREATE INDEX group_seats_awaiting ON group_seats (tenant, awaiting, create_time, id);
+CREATE INDEX group_seats_by_activity ON group_seats (tenant, awaiting, update_minute, update_time, id);
 
 -- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
 CREATE TABLE unindexed (
@@ -254,6 +261,77 @@ CREATE TABLE receivers (
     PRIMARY KEY (tenant, name)
 );
 
+-- A job now names its tenant, so that tenants can take turns.
+CREATE OR REPLACE FUNCTION enqueue(key bigint, queue text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    args jsonb := jsonb_build_object(
+        'tenant', coalesce((SELECT tenant FROM conversations AS it WHERE it.key = enqueue.key), '')
+    );
+BEGIN
+    PERFORM procrastinate_defer_jobs_v1(
+        ARRAY[(queue, 'activation', 0, key::text, NULL, args, NULL)::procrastinate_job_to_defer_v1]
+    );
+END
+$$;
+UPDATE procrastinate_jobs SET args = jsonb_build_object(
+    'tenant', coalesce((SELECT tenant FROM conversations WHERE key = lock::bigint), '')
+);
+CREATE INDEX jobs_by_tenant ON procrastinate_jobs (queue_name, (args ->> 'tenant'), id)
+    WHERE status = 'todo';
+
+-- Jobs that may start: each is the first of its conversation, and none of those is running. OFFSET
+-- keeps that test a look-up for each job that is read.
+CREATE VIEW ready_jobs AS
+SELECT id, queue_name, args ->> 'tenant' AS tenant FROM procrastinate_jobs AS job
+WHERE status = 'todo' AND NOT EXISTS (
+    SELECT FROM procrastinate_jobs AS other
+    WHERE other.lock = job.lock AND (other.status = 'doing' OR other.id < job.id) OFFSET 0
+);
+
+-- The queue is mostly empty when the next two are planned, so their settings insist on the index.
+
+-- Starts the oldest job of the `wanted` tenant, or with NULL, of the next in the ring after `last`.
+CREATE FUNCTION claim_job(queue text, worker bigint, last text, wanted text)
+RETURNS TABLE (job bigint, conversation bigint, its_tenant text) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
+BEGIN
+    IF wanted IS NOT NULL THEN
+        SELECT id INTO job FROM ready_jobs
+        WHERE queue_name = queue AND tenant >= wanted AND tenant <= wanted
+        ORDER BY tenant, id LIMIT 1 FOR UPDATE SKIP LOCKED;
+    ELSE
+        SELECT id INTO job FROM ready_jobs WHERE queue_name = queue AND tenant > last
+        ORDER BY tenant, id LIMIT 1 FOR UPDATE SKIP LOCKED;
+        IF job IS NULL THEN
+            SELECT id INTO job FROM ready_jobs WHERE queue_name = queue
+            ORDER BY tenant, id LIMIT 1 FOR UPDATE SKIP LOCKED;
+        END IF;
+    END IF;
+    IF job IS NOT NULL THEN
+        RETURN QUERY UPDATE procrastinate_jobs SET status = 'doing', worker_id = worker
+        WHERE id = job RETURNING id, lock::bigint, args ->> 'tenant';
+    END IF;
+END
+$$;
+
+-- Tenants that have a job ready, round the ring from the one after `last`.
+CREATE FUNCTION waiting_tenants(queue text, last text, most integer) RETURNS text[] LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
+DECLARE
+    tenants text[] := '{}';
+BEGIN
+    WHILE cardinality(tenants) < most LOOP
+        last := coalesce(
+            (SELECT tenant FROM ready_jobs WHERE queue_name = queue AND tenant > last ORDER BY tenant LIMIT 1),
+            (SELECT tenant FROM ready_jobs WHERE queue_name = queue ORDER BY tenant LIMIT 1)
+        );
+        EXIT WHEN last IS NULL OR last = ANY (tenants);
+        tenants := tenants || last;
+    END LOOP;
+    RETURN tenants;
+END
+$$;
+
 -- Gives the ids that were deleted. Children's ids go on with a "/", and "0" is the character after that.
 CREATE FUNCTION delete_family(its_tenant text, root text, deleted_at timestamptz)
 RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -356,7 +434,8 @@ BEGIN
         IF change.group_seats IS NOT NULL THEN
             DELETE FROM group_seats WHERE conversation = found_key;
             INSERT INTO group_seats
-            SELECT found_key, unnest(change.group_seats), change.tenant, change.create_time, change.id;
+            SELECT key, unnest(change.group_seats), tenant, create_time, id, update_time
+            FROM conversations WHERE key = found_key;
         END IF;
         IF change.request_id <> '' THEN
             INSERT INTO requests VALUES (change.tenant, found_key, change.request_id, change.request_seq);

@@ -19,6 +19,9 @@ UPDATE conversations
 SET update_time = (SELECT time FROM events WHERE conversation = key AND seq = last_seq),
     due_for_work = status = 'running';
 CREATE INDEX conversations_by_activity ON conversations (tenant, update_time, id);
+CREATE INDEX conversations_awaiting_by_activity ON conversations (tenant, awaiting, update_time, id)
+    WHERE awaiting IS NOT NULL;
+CREATE INDEX conversations_due_by_tenant ON conversations (tenant, due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author != '';
 
 CREATE TABLE labels (
@@ -31,16 +34,18 @@ CREATE TABLE labels (
 CREATE INDEX labels_by_value ON labels (tenant, name, value);
 
 -- The seats that a group waits for. A lone seat is in `conversations.awaiting`, which is written
--- with the row. The conversation's place in an inbox is repeated here, for the index.
+-- with the row. The conversation's place in an inbox is repeated here, for the indexes.
 CREATE TABLE group_seats (
     conversation INTEGER NOT NULL,
     awaiting     TEXT NOT NULL,
     tenant       TEXT NOT NULL,
     create_time  INTEGER NOT NULL,
     id           TEXT NOT NULL,
+    update_time  INTEGER NOT NULL,
     PRIMARY KEY (conversation, awaiting)
 ) WITHOUT ROWID;
 CREATE INDEX group_seats_awaiting ON group_seats (tenant, awaiting, create_time, id);
+CREATE INDEX group_seats_by_activity ON group_seats (tenant, awaiting, update_time, id);
 
 -- Messages and tasks that wait to be indexed. A row is written with its event, so none is missed.
 -- Its key comes first, or the integrity check of SQLite 3.40 reports a NULL that is not there.
