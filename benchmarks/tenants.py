@@ -3,8 +3,10 @@
 import asyncio
 import json
 import time
+from contextlib import suppress
 from statistics import median, quantiles
 
+import grpc
 from rig import Mock, Server, game_graph, mock_model, running, scratch, serving, signed
 
 from nextspeaker.stores import open_store
@@ -16,8 +18,9 @@ CAPS = {
     "The default caps": {"max_running": 1000, "max_watchers": 10_000, "requests_per_second": 500},
 }
 FIRST_CHUNK_MS = (20, 300)  # of the quiet tenant's two models
-_IDLE_SECONDS, _SETTLING_SECONDS, _BUSY_SECONDS = 8, 4, 12
-_SECONDS_APART = 0.08
+_IDLE_SECONDS, _SETTLING_SECONDS, _BUSY_SECONDS = 12, 4, 16
+_SECONDS_APART = 0.2
+_GIVE_UP_SECONDS = 60
 
 
 async def measure(mock: Mock) -> None:
@@ -75,8 +78,11 @@ async def _first_tokens(server: Server, key: str, seconds: float) -> list[list[f
         await asyncio.sleep(number * _SECONDS_APART / kinds)
         request = pb.RunConversationRequest(graph=f"in{FIRST_CHUNK_MS[number % kinds]}")
         start, times = time.perf_counter(), []
-        async for event in server.stub.RunConversation(request, metadata=signed(key)):
-            times += [time.perf_counter()] * (event.HasField("delta") or event.HasField("message"))
+        while not times:
+            with suppress(grpc.aio.AioRpcError):  # the time of a call that is dropped counts too
+                async for event in server.stub.RunConversation(request, metadata=signed(key)):
+                    times += [time.perf_counter()] * event.HasField("delta")
+            assert times or time.perf_counter() - start < _GIVE_UP_SECONDS, "no first token"
         return (times[0] - start) * 1000
 
     kinds = len(FIRST_CHUNK_MS)

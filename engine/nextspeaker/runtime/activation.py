@@ -22,6 +22,7 @@ from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.journal import Decide, Journal
 from nextspeaker.runtime.open_steps import OpenSteps
+from nextspeaker.runtime.pacing import Pacing
 from nextspeaker.runtime.step import Step, is_about_the_store
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.speakers.context import StepResult, TurnContext
@@ -52,6 +53,7 @@ class Activation:
         journal: Journal,
         hub: WatchHub,
         open_steps: OpenSteps,
+        pacing: Pacing,
         catalog: Catalog,
         bindings: BindingsFinder,
         services: SpeakerServices,
@@ -59,6 +61,7 @@ class Activation:
         self._journal = journal
         self._hub = hub
         self._open_steps = open_steps
+        self._pacing = pacing
         self._catalog = catalog
         self._bindings = bindings
         self._services = services
@@ -144,10 +147,12 @@ class Activation:
     async def _take_step(self, voice: State, broadcast: Broadcast) -> None:
         structlog.contextvars.bind_contextvars(conversation=voice.id, speaker=voice.speaker)
         was_lost = self.lost_calls and voice.last_seq == self._first_state.last_seq
+        await self._pacing.begin_step(voice.tenant)
         self._steps.add(step := Step(voice, self.lost_calls if was_lost else 0))
         self._open_steps.add(step)
         try:
-            await self._work_and_store(step, broadcast)
+            if not self.stopping:
+                await self._work_and_store(step, broadcast)
         except (NotFoundError, NewerFormatError):
             self.stopping = True  # it was deleted, or is a newer replica's now
         except UnavailableError as error:
@@ -155,6 +160,7 @@ class Activation:
         finally:
             self._steps.remove(step)
             self._open_steps.remove(step)
+            self._pacing.end_step(voice.tenant)
 
     async def _work_and_store(self, step: Step, broadcast: Broadcast) -> None:
         try:

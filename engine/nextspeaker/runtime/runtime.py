@@ -25,6 +25,7 @@ from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
 from nextspeaker.runtime.open_steps import OpenSteps
+from nextspeaker.runtime.pacing import Pacing
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
 from nextspeaker.stores import Store
@@ -62,6 +63,7 @@ class Runtime:
         self.bindings = BindingsFinder(store, self.catalog)
         self.hub = WatchHub()
         self._open_steps = OpenSteps(self.hub)
+        self._pacing = Pacing()
         self.journal = Journal(store, self.catalog, ownership, tracing, self._open_steps)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
         self.feed = FeedHub(store)
@@ -110,6 +112,7 @@ class Runtime:
         self.hub.close()
         if self.webhooks:
             await self.webhooks.stop()
+        await self._pacing.close()
         await self.feed.close()
         await self.knowledge.close()
         await self.services.close()
@@ -158,6 +161,7 @@ class Runtime:
             journal=self.journal,
             hub=self.hub,
             open_steps=self._open_steps,
+            pacing=self._pacing,
             catalog=self.catalog,
             bindings=self.bindings,
             services=self.services,

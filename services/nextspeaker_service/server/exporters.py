@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from time import monotonic
 
 from nextspeaker.api.hosting import needing
 from nextspeaker.api.hosting.serving import Background, Host, logger
 from nextspeaker_service.config.network import free_endpoint
 
 _CENSUS_SECONDS = 2
+_LONGEST_REST = 30
+_REST_FOR_EACH_SECOND = 50  # counting takes longer as the store grows, and must stay a small load
 
 
 @asynccontextmanager
@@ -29,8 +32,10 @@ async def _serving_metrics(host: Host, listen: str) -> AsyncIterator[None]:
     endpoint, chores = free_endpoint(listen), Background()
 
     async def take_census() -> None:
+        start = monotonic()
         await host.update_gauges()
-        await asyncio.sleep(_CENSUS_SECONDS)
+        rest = (monotonic() - start) * _REST_FOR_EACH_SECOND
+        await asyncio.sleep(min(max(rest, _CENSUS_SECONDS), _LONGEST_REST))
 
     server, _ = start_http_server(endpoint.port, endpoint.bare_host, host.metrics)
     logger().info("metrics", url=f"http://{endpoint.host}:{server.server_port}/metrics")
