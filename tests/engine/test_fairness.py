@@ -44,7 +44,7 @@ async def let_tasks_queue(engine):
 async def test_under_max_concurrent(model, store, kind):
     graph = SOLO
     if kind == "selection":
-        speakers = {"a": ["For quiet."], "b": ["TERMINATE"], "c": ["TERMINATE"]}
+        speakers = {"a": human(), "b": ["TERMINATE"], "c": ["TERMINATE"]}
         graph = graph_of(speakers, transitions={"a": ["b", "c"]}, routing={"on_missing": "select"})
     gate = Gate()
     model.otherwise = lambda body: says(gate, "b")
@@ -52,6 +52,8 @@ async def test_under_max_concurrent(model, store, kind):
         await start(engine, "busy", 40)
         await until(lambda: len(model.requests) == 2)
         quiet = await start(engine, "quiet", 1, graph)
+        if kind == "selection":
+            await quiet.post("c0", "For quiet.")
         await let_tasks_queue(engine)
         gate.open()
         await settle(quiet, "c0")

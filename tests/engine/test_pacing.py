@@ -1,0 +1,56 @@
+"""While the event loop is slow, a busy tenant's steps wait, and a quiet tenant's do not."""
+
+import asyncio
+
+import pytest
+
+from nextspeaker import Engine
+from nextspeaker.runtime import pacing
+from support.conversations import graph_of, models, settle, until
+from support.model_server import Gate, says
+
+SOLO = graph_of(models("a"))
+
+
+@pytest.fixture
+def load(monkeypatch):
+    """Stands in for measuring the loop."""
+
+    class Load:
+        is_heavy, looks = True, 0
+
+        async def __call__(self):
+            self.looks += 1
+            await asyncio.sleep(0)
+            return (1, 1) if self.is_heavy else (0, 0)
+
+    monkeypatch.setattr(pacing, "_load", load := Load())
+    return load
+
+
+async def start_thirty(engine):
+    for n in range(30):
+        await engine.for_tenant("busy").create(SOLO, conversation_id=f"c{n}", task="Busy")
+
+
+async def test_the_busy_wait_until_the_loop_is_quick_again(model, store, load):
+    model.otherwise = lambda body: says(Gate()) if "Busy" in str(body) else "Hi."
+    async with Engine(store) as engine:
+        await engine.ask(SOLO, "Go")
+        await start_thirty(engine)
+        await until(lambda: len(model.requests) >= 10)
+        assert (await engine.ask(SOLO, "Go")).text == "Hi."
+        assert len(model.requests) == 2 + pacing.STEPS_ALWAYS_ALLOWED + 1
+
+        await engine.for_tenant("busy").cancel("c29")
+        assert (await settle(engine.for_tenant("busy"), "c29"))[-1].ended
+        load.is_heavy = False
+        await until(lambda: len(model.requests) == 2 + 29)
+
+
+async def test_a_tenant_that_is_alone_is_neither_measured_nor_held(model, store, load):
+    model.otherwise = lambda body: says(Gate())
+    async with Engine(store) as engine:
+        await start_thirty(engine)
+        await until(lambda: len(model.requests) == 30)
+    assert not load.looks
