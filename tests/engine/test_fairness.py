@@ -45,7 +45,7 @@ async def test_under_max_concurrent(model, store, kind):
     graph = SOLO
     if kind == "selection":
         speakers = {"a": human(), "b": ["TERMINATE"], "c": ["TERMINATE"]}
-        graph = graph_of(speakers, transitions={"a": ["b", "c"]}, routing={"on_missing": "select"})
+        graph = graph_of(speakers, transitions={"a": ["b", "c"]}, model="mock")
     gate = Gate()
     model.otherwise = lambda body: says(gate, "b")
     async with Engine(store, config={"providers": {"default": {"max_concurrent": 2}}}) as engine:
