@@ -4,7 +4,7 @@ Each act is allowed as the RPC that it stands for is. Whatever the token, even a
 are shown no more than a token for staff in that seat would be, but for what the answer cost.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -32,12 +32,14 @@ class Transcript(NamedTuple):
 
 
 class Visit:
-    def __init__(self, admitted: Admission, visitor: visits.Visitor) -> None:
+    def __init__(self, admitted: Admission, visitor: visits.Visitor, named_seat: bool) -> None:
         self._admitted = admitted
         self._visitor = visitor
         self.conversation_id = visitor.place.conversation_id
         self.exists = visitor.place.exists
         self.seat = visitor.seat
+        # A key that names no seat may stand for the whole back end, which can take any.
+        self.could_take_any_seat = not (named_seat or admitted.caller.is_person)
 
     @classmethod
     async def open(
@@ -76,7 +78,7 @@ class Visit:
             present = {name_key(it) for it in place.seats}
             seat = next((it for it in caller.seats if name_key(it) in present), caller.seats[0])
         visitor = visits.Visitor(admitted.engine, place, seat_among(place.seats, seat), author)
-        return cls(admitted, visitor)
+        return cls(admitted, visitor, named_seat=bool(seat))
 
     def label(self, name: str) -> str:
         """One that the door itself gave the conversation. No other is for the caller to see."""
@@ -121,6 +123,17 @@ class Visit:
     async def transcript(self, through_seq: int = 0) -> Transcript:
         said, standing, last_seq = await visits.transcript(self._visitor, through_seq)
         return Transcript([self._shown(it) for it in said], self._shown(standing), last_seq)
+
+    async def stored_at(self, message_ids: Iterable[str]) -> dict[str, int]:
+        return await visits.stored_at(self._visitor, message_ids) if self.exists else {}
+
+    async def form(self) -> dict[str, Any] | None:
+        return await visits.form(self._visitor)
+
+    def check_room_to_hear(self) -> None:
+        """For a door that cannot give `max_watchers` its HTTP status once it is streaming."""
+        with self._room_to_hear():
+            pass
 
     def _room_to_hear(self) -> AbstractContextManager[None]:
         """So that nothing is stored for a caller who would then be refused the answer."""
