@@ -10,6 +10,7 @@ import msgspec
 
 from nextspeaker.api import arguments
 from nextspeaker.api.views import GraphInfo, Page, graph_summary
+from nextspeaker.base.askers import asking_for
 from nextspeaker.base.sizes import PageRoom, size_of
 from nextspeaker.conversation.views import Conversation, conversation_view
 from nextspeaker.errors import NewerFormatError
@@ -33,7 +34,8 @@ async def conversations(
     )
     query = replace(query, limit=query.limit + 1, before=before)
     if query.terms:
-        await runtime.knowledge.words.catch_up(Messages(tenant=tenant, labels=query.labels))
+        with asking_for(tenant):
+            await runtime.knowledge.words.catch_up(Messages(tenant=tenant, labels=query.labels))
     page = Page[Conversation](())
     async for position, state, participants in _rows(runtime, tenant, query):
         view = None
@@ -46,7 +48,8 @@ async def conversations(
         page += [view] if view else []
         before = position
     if with_total_size:
-        page.total_size = await runtime.store.count_conversations(tenant, query)
+        with asking_for(tenant):
+            page.total_size = await runtime.store.count_conversations(tenant, query)
     return page
 
 
@@ -69,7 +72,9 @@ async def graphs(runtime: Runtime, tenant: str, page_size: int, page_token: str)
 async def _rows(runtime: Runtime, tenant: str, query: ConversationQuery) -> AsyncIterator[Listed]:
     for start in range(0, (wanted := query.limit), _READ_AT_ONCE):
         query = replace(query, limit=min(wanted - start, _READ_AT_ONCE))
-        for row in (rows := await runtime.store.list_conversations(tenant, query)):
+        with asking_for(tenant):
+            rows = await runtime.store.list_conversations(tenant, query)
+        for row in rows:
             yield row
         if len(rows) < query.limit:
             return

@@ -26,6 +26,7 @@ from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
 from nextspeaker.runtime.large_calls import LargeCalls
 from nextspeaker.runtime.open_steps import OpenSteps
+from nextspeaker.runtime.pacing import Pacing
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
 from nextspeaker.stores import Store
@@ -63,6 +64,7 @@ class Runtime:
         self.bindings = BindingsFinder(store, self.catalog)
         self.hub = WatchHub()
         self._open_steps = OpenSteps(self.hub)
+        self._pacing = Pacing()
         self.journal = Journal(store, self.catalog, ownership, tracing, self._open_steps)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
         self.feed = FeedHub(store)
@@ -112,6 +114,7 @@ class Runtime:
         self.hub.close()
         if self.webhooks:
             await self.webhooks.stop()
+        await self._pacing.close()
         await self.feed.close()
         await self.knowledge.close()
         await self.services.close()
@@ -160,6 +163,7 @@ class Runtime:
             journal=self.journal,
             hub=self.hub,
             open_steps=self._open_steps,
+            pacing=self._pacing,
             catalog=self.catalog,
             bindings=self.bindings,
             services=self.services,
