@@ -77,7 +77,7 @@ async def _first_tokens(server: Server, key: str, seconds: float) -> list[list[f
     async def first_token(number: int) -> float:
         await asyncio.sleep(number * _SECONDS_APART / kinds)
         request = pb.RunConversationRequest(graph=f"in{FIRST_CHUNK_MS[number % kinds]}")
-        start, times = time.perf_counter(), []
+        start, times = time.perf_counter(), list[float]()
         while not times:
             with suppress(grpc.aio.AioRpcError):  # the time of a call that is dropped counts too
                 async for event in server.stub.RunConversation(request, metadata=signed(key)):
