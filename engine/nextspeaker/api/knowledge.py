@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import aclosing
 from functools import partial
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -10,6 +11,8 @@ from nextspeaker.api import arguments
 from nextspeaker.api.engine_base import EngineBase
 from nextspeaker.api.views import Page
 from nextspeaker.authoring.graph import Graph
+from nextspeaker.base.askers import asking_for
+from nextspeaker.base.sizes import PageRoom, size_of
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import byte_size, quoted, well_formed
 from nextspeaker.conversation.passages import Passage
@@ -21,7 +24,6 @@ from nextspeaker.knowledge.library import LONGEST_ID, Upload
 from nextspeaker.knowledge.searcher import Collections
 from nextspeaker.search.hearing import Room, listener
 from nextspeaker.search.index import Document, Messages
-from nextspeaker.stores.records import PAGE_BYTES
 
 
 class KnowledgeMethods(EngineBase):
@@ -54,7 +56,8 @@ class KnowledgeMethods(EngineBase):
         title = limits.checked_text("title", title)
         upload = Upload(document_id, data or well_formed(text), known_media_type(media_type), title)
         try:
-            return await self._runtime.knowledge.library.put(self._tenant, collection, upload)
+            with asking_for(self._tenant):
+                return await self._runtime.knowledge.library.put(self._tenant, collection, upload)
         except InvalidInputError as error:
             message = f"cannot read {quoted(document_id)}: {error}"
             raise InvalidInputError(message, error.reason, **error.details) from None
@@ -84,8 +87,10 @@ class KnowledgeMethods(EngineBase):
             if name >= start[0] and (room := size + 1 - len(found)):
                 listed = await index.documents(one, start[1] if name == start[0] else "", room)
                 found += (replace(document, collection=name) for document, _ in listed)
-        rest = [(it.collection, it.document_id) for it in found[size:]]
-        return Page(found[:size], arguments.page_token("documents", rest[0]) if rest else "")
+        fits = PageRoom(size).takes
+        page = list(takewhile(lambda document: fits(size_of(document)), found))
+        rest = [(it.collection, it.document_id) for it in found[len(page) :]]
+        return Page(page, arguments.page_token("documents", rest[0]) if rest else "")
 
     async def search(
         self, collection: str, query: str, *, top_k: int = 0, graph: Graph | str = ""
@@ -96,7 +101,9 @@ class KnowledgeMethods(EngineBase):
         """
         query = self._config.input_limits.checked_text("query", query)
         find = partial(self._collection, collection, graph)
-        return await self._runtime.knowledge.searcher.passages(find, query, arguments.top_k(top_k))
+        top_k = arguments.top_k(top_k)
+        with asking_for(self._tenant):
+            return await self._runtime.knowledge.searcher.passages(find, query, top_k)
 
     async def search_messages(
         self,
@@ -125,12 +132,15 @@ class KnowledgeMethods(EngineBase):
             conversation_id=conversation_id,
             heard_by=(heard_by,) if viewer else (),
         )
-        found, room = list[MessageHit](), PAGE_BYTES
+        with asking_for(self._tenant):
+            return await self._hits(scope, query, viewer, top_k)
+
+    async def _hits(self, scope: Messages, query: str, viewer: str, top_k: int) -> list[MessageHit]:
+        found, room = list[MessageHit](), PageRoom(top_k)
         async with aclosing(self._runtime.knowledge.searcher.messages(scope, query)) as hits:
             async for hit in hits:
                 if heard := as_heard_by(viewer, hit.message):
-                    room -= byte_size(heard.text) + byte_size(heard.raw)
-                    if found and room < 0:
+                    if not room.takes(size_of(heard)):
                         break
                     found.append(replace(hit, message=heard))
                 if len(found) == top_k:

@@ -1,6 +1,7 @@
 """Driving one conversation until it waits, pauses or ends."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 import structlog
 from msgspec.structs import replace
 
+from nextspeaker.base.askers import Asker, asker
 from nextspeaker.base.background import wait_for_store
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
@@ -21,6 +23,7 @@ from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.journal import Decide, Journal
 from nextspeaker.runtime.open_steps import OpenSteps
+from nextspeaker.runtime.pacing import Pacing
 from nextspeaker.runtime.step import Step, is_about_the_store
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.speakers.context import StepResult, TurnContext
@@ -51,6 +54,7 @@ class Activation:
         journal: Journal,
         hub: WatchHub,
         open_steps: OpenSteps,
+        pacing: Pacing,
         catalog: Catalog,
         bindings: BindingsFinder,
         services: SpeakerServices,
@@ -58,6 +62,7 @@ class Activation:
         self._journal = journal
         self._hub = hub
         self._open_steps = open_steps
+        self._pacing = pacing
         self._catalog = catalog
         self._bindings = bindings
         self._services = services
@@ -65,6 +70,7 @@ class Activation:
         self.history = History(store, state.address, state.graph_changes)
         self.stopping = False  # finish the current steps, and start no other
         self.lost_calls = 0  # how often an engine has died in the steps that it starts at
+        self.must_give_way: Callable[[], bool] | None = None  # asked between turns
         self._first_state = state
         self._steps: set[Step] = set()
         self._changed = asyncio.Event()
@@ -86,14 +92,18 @@ class Activation:
 
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
+        asker.set(Asker(*self.state.address))
         caller = self._services.tracing.within(self.state.traceparent)
         with caller, self._hub.broadcast(self.state.address) as broadcast:
             try:
                 while self.state.runnable and not self.stopping:
+                    turns = self.state.turns
                     if self.state.gathering:
                         await self._run_members(broadcast)
                     else:
                         await self._take_step(self.state, broadcast)
+                    if self.must_give_way and self.state.turns > turns and self.state.runnable:
+                        self.stopping |= self.must_give_way()
             finally:
                 broadcast.close_drafts()
 
@@ -138,10 +148,12 @@ class Activation:
     async def _take_step(self, voice: State, broadcast: Broadcast) -> None:
         structlog.contextvars.bind_contextvars(conversation=voice.id, speaker=voice.speaker)
         was_lost = self.lost_calls and voice.last_seq == self._first_state.last_seq
+        await self._pacing.begin_step(voice.tenant)
         self._steps.add(step := Step(voice, self.lost_calls if was_lost else 0))
         self._open_steps.add(step)
         try:
-            await self._work_and_store(step, broadcast)
+            if not self.stopping:
+                await self._work_and_store(step, broadcast)
         except (NotFoundError, NewerFormatError):
             self.stopping = True  # it was deleted, or is a newer replica's now
         except UnavailableError as error:
@@ -149,6 +161,7 @@ class Activation:
         finally:
             self._steps.remove(step)
             self._open_steps.remove(step)
+            self._pacing.end_step(voice.tenant)
 
     async def _work_and_store(self, step: Step, broadcast: Broadcast) -> None:
         try:

@@ -24,7 +24,9 @@ from nextspeaker.runtime.dispatcher import Dispatcher
 from nextspeaker.runtime.event_log import log_events
 from nextspeaker.runtime.feed_hub import FeedHub
 from nextspeaker.runtime.journal import Journal
+from nextspeaker.runtime.large_calls import LargeCalls
 from nextspeaker.runtime.open_steps import OpenSteps
+from nextspeaker.runtime.pacing import Pacing
 from nextspeaker.runtime.watch_hub import WatchHub
 from nextspeaker.search.hearing import Room
 from nextspeaker.stores import Store
@@ -62,9 +64,11 @@ class Runtime:
         self.bindings = BindingsFinder(store, self.catalog)
         self.hub = WatchHub()
         self._open_steps = OpenSteps(self.hub)
+        self._pacing = Pacing()
         self.journal = Journal(store, self.catalog, ownership, tracing, self._open_steps)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
         self.feed = FeedHub(store)
+        self.large_calls = LargeCalls()
         self.webhooks = self._webhook_senders(config) if ownership.drives else None
         self._config = config
         self.chores = Background()
@@ -110,6 +114,7 @@ class Runtime:
         self.hub.close()
         if self.webhooks:
             await self.webhooks.stop()
+        await self._pacing.close()
         await self.feed.close()
         await self.knowledge.close()
         await self.services.close()
@@ -158,6 +163,7 @@ class Runtime:
             journal=self.journal,
             hub=self.hub,
             open_steps=self._open_steps,
+            pacing=self._pacing,
             catalog=self.catalog,
             bindings=self.bindings,
             services=self.services,

@@ -71,7 +71,8 @@ class Store(Protocol):
 
     async def read(self, address: Address, query: EventQuery) -> list[Event]: ...
 
-    async def file(self, owner: Address, attachment_id: str) -> bytes | None: ...
+    async def file(self, owner: Address, attachment_id: str, start: int, most: int) -> bytes | None:
+        """At `most` so many of its bytes, from `start`."""
 
     async def participants(self, address: Address) -> list[Participant]: ...
 
@@ -91,7 +92,12 @@ class Store(Protocol):
 
     async def census(self, now: datetime) -> Census: ...
 
-    async def take_due(self, now: datetime, ownership: Ownership, limit: int) -> list[State]:
+    async def tenants_due(self, now: datetime) -> list[str]:
+        """Those that have a conversation that needs an engine now."""
+
+    async def take_due(
+        self, now: datetime, ownership: Ownership, limit: int, tenant: str | None = None
+    ) -> list[State]:
         """Conversations that need an engine now. No other engine is given the same ones."""
 
     async def store_graph(self, tenant: str, graph: StoredGraph, name: str | None = None) -> None:

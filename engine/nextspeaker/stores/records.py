@@ -18,7 +18,8 @@ from nextspeaker.plan.names import name_key
 
 # Should the engine that took a due conversation fail to act on it, it falls due again.
 RETAKE_AFTER = timedelta(seconds=10)
-PAGE_BYTES = 1024 * 1024  # gRPC clients refuse 4 MiB by default
+PAGE_BYTES = 1024 * 1024  # of the rows that one read gives
+WHOLE_FILE = 2**30  # more bytes than either store can keep in one value
 
 
 class ConflictError(Exception):
@@ -103,9 +104,12 @@ def message_of_participant(event: Event) -> Message | None:
 
 
 def changed_group_seats(before: State, after: State) -> list[str] | None:
-    """The keys of the seats that a group now awaits, or None if they are as before."""
+    """The keys of the seats that a group now awaits, or None if it awaited none before either.
+
+    The same seats are written again, since their rows hold the time of the last event.
+    """
     seats = _group_seats(after)
-    return None if seats == _group_seats(before) else seats
+    return seats if seats or _group_seats(before) else None
 
 
 def _group_seats(state: State) -> list[str]:

@@ -126,6 +126,9 @@ class Visit:
         said, standing, last_seq = await visits.transcript(self._visitor, through_seq)
         return Transcript([self._shown(it) for it in said], self._shown(standing), last_seq)
 
+    def check_reply(self, size: int, instead: str) -> None:
+        visits.check_reply(self._visitor, size, instead)
+
     async def stored_at(self, message_ids: Iterable[str]) -> dict[str, int]:
         return await visits.stored_at(self._visitor, message_ids) if self.exists else {}
 

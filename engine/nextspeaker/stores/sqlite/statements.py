@@ -19,6 +19,7 @@ from nextspeaker.stores.codec import (
 from nextspeaker.stores.records import (
     PAGE_BYTES,
     RETAKE_AFTER,
+    WHOLE_FILE,
     ApiKey,
     Census,
     Change,
@@ -43,7 +44,6 @@ DIALECT = conditions.Dialect(
         "entry.key IN (SELECT rowid FROM message_terms"
         """ WHERE message_terms MATCH ('"' || {} || '"'))"""
     ),
-    activity="update_time",
     stored_time=to_microseconds,
     read_time=from_microseconds,
 )
@@ -112,9 +112,9 @@ def _advance(db: Connection, change: Change) -> int:
 
 def _replace_group_seats(db: Connection, key: int, state: State, seats: Sequence[str]) -> None:
     db.execute("DELETE FROM group_seats WHERE conversation = ?", (key,))
-    conversation = (state.tenant, to_microseconds(state.create_time), state.id)
-    rows = ((key, seat, *conversation) for seat in seats)
-    db.executemany("INSERT INTO group_seats VALUES (?, ?, ?, ?, ?)", rows)
+    created, updated = to_microseconds(state.create_time), to_microseconds(state.update_time)
+    rows = ((key, seat, state.tenant, created, state.id, updated) for seat in seats)
+    db.executemany("INSERT INTO group_seats VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _insert_event(db: Connection, tenant: str, key: int, event: Event) -> None:
@@ -142,7 +142,7 @@ def _insert_file(db: Connection, file: StoredFile) -> None:
     data = (
         file.data
         if file.data is not None
-        else read_file(db, Address(file.tenant, file.source), file.id)
+        else read_file(db, Address(file.tenant, file.source), file.id, 0, WHOLE_FILE)
     )
     if data is not None:
         db.execute(
@@ -152,9 +152,15 @@ def _insert_file(db: Connection, file: StoredFile) -> None:
         )
 
 
-def read_file(db: Connection, owner: Address, attachment_id: str) -> bytes | None:
-    sql = f"SELECT data FROM attachments WHERE conversation = {_KEY} AND id = ?"
-    return row[0] if (row := db.execute(sql, (*owner, attachment_id)).fetchone()) else None
+def read_file(
+    db: Connection, owner: Address, attachment_id: str, start: int, most: int
+) -> bytes | None:
+    sql = f"SELECT rowid FROM attachments WHERE conversation = {_KEY} AND id = ?"
+    if (row := db.execute(sql, (*owner, attachment_id)).fetchone()) is None:
+        return None
+    with db.blobopen("attachments", "data", row[0], readonly=True) as blob:  # `substr` reads it all
+        blob.seek(start)
+        return blob.read(most)
 
 
 def load(db: Connection, address: Address) -> bytes | None:
@@ -212,7 +218,7 @@ def list_conversations(
 ) -> list[tuple[datetime, str, bytes, list[Participant]]]:
     where, order = conditions.conversations(DIALECT, tenant, query), query.order_by
     where.add(f"({order}, id) < ({{}}, {{}})", to_microseconds(query.before[0]), query.before[1])
-    pages = conditions.pages(DIALECT, query, f"{order}, id, state", where, f"{order} DESC, id DESC")
+    pages = conditions.pages(query, f"{order}, id, state", where, f"{order} DESC, id DESC")
     rows = conditions.merged((db.execute(it, where.values).fetchall() for it in pages), query.limit)
     return [
         (from_microseconds(time), name, snapshot, participants(db, Address(tenant, name)))
@@ -222,7 +228,7 @@ def list_conversations(
 
 def count_conversations(db: Connection, tenant: str, query: ConversationQuery) -> int:
     where = conditions.conversations(DIALECT, tenant, query)
-    return int(db.execute(conditions.count(DIALECT, query, where), where.values).fetchone()[0])
+    return int(db.execute(conditions.count(query, where), where.values).fetchone()[0])
 
 
 def count_running(db: Connection, tenant: str) -> int:
@@ -282,13 +288,20 @@ def touch(db: Connection) -> None:
     db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]:d}")
 
 
-def due(db: Connection, now: datetime, owner: str | None, limit: int) -> list[int]:
+def tenants_due(db: Connection, now: datetime) -> list[str]:
+    return [name for (name,) in db.execute(conditions.TENANTS_DUE, {"now": to_microseconds(now)})]
+
+
+def due(
+    db: Connection, now: datetime, owner: str | None, limit: int, tenant: str | None
+) -> list[int]:
     """With an `owner`, only that engine's conversations, and none that is paused."""
+    of_tenant = "" if tenant is None else " AND tenant = :tenant"
     rows = db.execute(
-        "SELECT key FROM conversations WHERE due_time <= :now"
+        f"SELECT key FROM conversations WHERE due_time <= :now{of_tenant}"
         " AND (:owner IS NULL OR (owner = :owner AND status != 'paused'))"
         " ORDER BY due_time LIMIT :limit",
-        {"now": to_microseconds(now), "owner": owner, "limit": limit},
+        {"now": to_microseconds(now), "owner": owner, "limit": limit, "tenant": tenant},
     )
     return [key for (key,) in rows]
 

@@ -5,6 +5,7 @@ Chat protocols know one user and one agent. This is a conversation in those term
 
 from nextspeaker.api.hosting.visits.hearing import (
     Preview,
+    check_reply,
     file_data,
     form,
     hear,
@@ -38,6 +39,7 @@ __all__ = [
     "Visitor",
     "Withdrawn",
     "Words",
+    "check_reply",
     "decide",
     "existing_place",
     "file_data",
