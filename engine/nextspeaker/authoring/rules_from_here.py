@@ -22,6 +22,7 @@ from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.paths import Targets, path_to, reach
 from nextspeaker.authoring.rules import prove_tool_rules
 from nextspeaker.authoring.spec import GraphSpec
+from nextspeaker.base.effort import spend
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.events import Event, Handoff, Joined, Message, Passed
 from nextspeaker.conversation.lineage import GraphChange, since, surviving_name
@@ -39,6 +40,7 @@ def check_rules(
 ) -> None:
     """`state` is just after the move, and `earlier` has the plans before it, by version."""
     plan = graph.plan
+    spend((len(plan.rules) + 1) * (len(log) + 1) * sum(map(len, plan.edges.values())))
     # While a client is to choose, the floor's turn is past, and its choices are what may come.
     starts = state.waiting.allowed if state.choosing and state.waiting else (state.speaker,)
     for rule in _rules_due(plan, state, log, earlier):

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from pydantic import PositiveInt
 
+from nextspeaker.base.json_values import count_values
 from nextspeaker.base.section import Section
 from nextspeaker.base.text import byte_size, well_formed
 from nextspeaker.errors import InvalidInputError
@@ -22,6 +23,7 @@ class InputLimits(Section):
     message_bytes: PositiveInt = _MIB
     attachment_bytes: PositiveInt = 10 * _MIB
     variables_bytes: PositiveInt = 64 * _KIB
+    data_values: PositiveInt = 10_000
     child_depth: PositiveInt = 8
     tool_calls: PositiveInt = 25
     tool_repeats: PositiveInt = 3
@@ -35,6 +37,12 @@ class InputLimits(Section):
 
     def check_variables(self, values: Mapping[str, Any]) -> None:
         self.check_size("the set of variables", len(msgspec.json.encode(values)), "variables_bytes")
+
+    def check_data(self, data: object) -> None:
+        if count_values(data, self.data_values) > self.data_values:
+            limit = f"input_limits.data_values is {self.data_values:,}"
+            message = f"the data holds too many values: {limit}"
+            raise InvalidInputError(message, "TOO_LARGE", limit="data_values")
 
     def check_size(self, what: str, size: int, limit: str) -> None:
         if size > (allowed := getattr(self, limit)):

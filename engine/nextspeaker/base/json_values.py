@@ -7,15 +7,20 @@ from typing import Any
 import msgspec
 import pydantic_core
 
+from nextspeaker.base.effort import spend
+
 _LARGEST_EXACT_INTEGER = 2**53
+_STEPS_A_VALUE = 3
 
 
 def json_value(value: Any) -> Any:
     """`value` as JSON, and so a protobuf Struct, holds it without loss."""
     match value:
         case dict() if all(isinstance(key, str) for key in value):
+            spend(len(value) * _STEPS_A_VALUE)
             return {json_value(key): json_value(item) for key, item in value.items()}
         case list() | tuple():
+            spend(len(value) * _STEPS_A_VALUE)
             return [json_value(item) for item in value]
         case str():
             return value.encode(errors="replace").decode()
@@ -26,6 +31,17 @@ def json_value(value: Any) -> Any:
         case int() | float() if math.isfinite(value):
             return value
     raise ValueError("use text, finite numbers, true, false, lists, and mappings with text keys")
+
+
+def count_values(value: object, most: int) -> int:
+    """The items of its lists and mappings, at any depth. It stops soon after `most`."""
+    found = [value]
+    for one in found:
+        if isinstance(one, dict | list | tuple):
+            if len(found) + len(one) > most + 1:
+                return most + 1
+            found += one.values() if isinstance(one, dict) else one
+    return len(found) - 1
 
 
 def value_as_text(value: Any) -> str:

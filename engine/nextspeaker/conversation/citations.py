@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from nextspeaker.base.effort import spend
 from nextspeaker.conversation.passages import Passage, Source
 
 # Models write [1], [1, 2], [1-3], [^1], \[1\] and 【1】. In code, [1] is an index.
@@ -16,6 +17,9 @@ _NUMBER_OR_RANGE = re.compile(r"(\d+)(?: ?[-–] ?(\d+))?")
 
 def cited(text: str, passages: Sequence[Passage]) -> tuple[Source, ...]:
     """By number. A number that no passage has is only text."""
+    if not passages:
+        return ()
+    spend(len(text))
     numbers = set(_numbers_in(text, len(passages)))
     return tuple(
         Source(

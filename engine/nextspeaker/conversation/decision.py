@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from nextspeaker.base.effort import spend
 from nextspeaker.base.tokens import count
 from nextspeaker.conversation.events import (
     ChildEnded,
@@ -26,6 +27,8 @@ from nextspeaker.conversation.values import NO_USAGE, EndReason, Usage
 from nextspeaker.plan.plan import Plan
 
 _Body = TypeVar("_Body", bound=Stored)
+
+_STEPS_AN_EVENT = 30
 
 
 class Decision:
@@ -86,6 +89,7 @@ class Decision:
 
     def add_verbatim(self, time: datetime, body: Stored | Delta) -> None:
         """Add an event as it is. A fork copies its source's events this way."""
+        spend(_STEPS_AN_EVENT)
         event = Event(self.state.id, self.state.last_seq + 1, time, body)
         self.events.append(event)
         self.state = apply(self.state, event)

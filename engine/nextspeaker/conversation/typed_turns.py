@@ -29,6 +29,7 @@ def typed(plan: Plan, name: str, data: Any, limits: InputLimits, text: str = "")
             raise InvalidInputError(f"{quoted(name)} has no `output`, so no data", "BAD_DATA")
         return Typed(text, {}, {})
     value = {TEXT: text, **data} if text and TEXT in output.fields else dict(data)
+    limits.check_data(value)
     try:
         if _is_deeper(value, _DEEPEST):
             raise ValueError(f"it is nested deeper than {_DEEPEST} levels")

@@ -1,6 +1,5 @@
 """Putting documents into collections."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import DOCUMENTS
 from nextspeaker.base.text import byte_size, excerpt
 from nextspeaker.knowledge import formats
 from nextspeaker.search.index import Collection, Document, Index, NewPassage
@@ -38,11 +38,11 @@ class Library:
 
     async def put(self, tenant: str, name: str, upload: Upload) -> Document:
         """One that is stored already, just as it is, is left alone."""
-        digest = await asyncio.to_thread(upload.digest)
+        digest = await DOCUMENTS.run(upload.digest)
         stored, stored_digest = await self._stored(tenant, name, upload.document_id)
         if stored and stored_digest == digest:
             return stored
-        document, passages = await asyncio.to_thread(_split, name, upload)
+        document, passages = await DOCUMENTS.run(_split, name, upload)
         await self._index.put_document(tenant, document, digest, passages)
         self._after_put()
         return document

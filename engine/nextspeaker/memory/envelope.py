@@ -8,6 +8,7 @@ tags.
 import json
 import re
 
+from nextspeaker.base.effort import spend
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.values import Role
 from nextspeaker.replies.labels import CLOSE_QUOTE, OPEN_QUOTE
@@ -20,17 +21,20 @@ _CONTROL_TOKEN = re.compile(
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|THINK|TOOL_[A-Z]{1,16}|AVAILABLE_TOOLS|ARGS|gMASK)\])",
     re.IGNORECASE,
 )
+_CHARACTERS_A_STEP = 4
 _PLAIN_NAME = re.compile(r"[\w@.+'-]+(?: [\w@.+'-]+)*")
 
 
 def inert(text: str) -> str:
     """Text that cannot end its envelope, or a chat template's turn."""
+    spend(len(text) // _CHARACTERS_A_STEP)
     text = text.replace(OPEN_QUOTE, "‹").replace(CLOSE_QUOTE, "›").replace("\0", "\ufffd")
     return _CONTROL_TOKEN.sub(lambda found: "&#91;" if found[0] == "[" else "&lt;", text)
 
 
 def inert_json(document: str) -> str:
     """Like `inert`, for JSON. These characters occur only in strings, so escapes lose nothing."""
+    spend(len(document) // _CHARACTERS_A_STEP)
     document = document.replace(OPEN_QUOTE, "\\u00ab").replace(CLOSE_QUOTE, "\\u00bb")
     return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
 

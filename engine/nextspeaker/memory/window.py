@@ -66,8 +66,18 @@ class Entry:
         text = with_files(
             paragraphs([stored.text, form if is_news else ""]), stored.attachments, texts
         )
-        self.message = replace(stored, text=text, tokens=tokens.count(text))
+        self.message = replace(stored, text=text, tokens=0)
         self._rendered, self.has_unopened_documents = {}, False
+
+    def counted(self) -> Message:
+        """`message` with its tokens. A rewritten one is counted only once a window needs that."""
+        message = self.message
+        if self._stored and not message.tokens:
+            size = tokens.count(message.text)
+            if self.message is message:  # in a thread, it may have been opened meanwhile
+                self.message = replace(message, tokens=size)
+            return replace(message, tokens=size)
+        return message
 
     def rendered(self, format: str = _OWN) -> str:
         """By default, as its own speaker is reminded of it."""
@@ -77,7 +87,7 @@ class Entry:
         return text
 
     def tokens(self, format: str) -> int:
-        message = self.message
+        message = self.counted()
         return message.tokens + _label_tokens(format, message.speaker, message.author, message.role)
 
 
@@ -131,7 +141,7 @@ def fill_window(
             if budget and len(kept) != most and all(it.message.speaker != viewer for it in kept):
                 too_long = _long_and_new([entry, *islice(entries, _LOOK_BEYOND)], viewer, budget)
             if not kept and budget is not None:
-                kept.append(entry := _shortened(entry, budget - (size - message.tokens)))
+                kept.append(entry := _shortened(entry, budget - (size - entry.counted().tokens)))
                 used = entry.tokens(format)
             return MemoryWindow(kept[::-1], used, True, too_long)
         tools = tool_use_tokens(entry.tool_uses) if shows_tools else 0
@@ -146,7 +156,7 @@ def fill_window(
 
 
 def _long_and_new(left_out: Iterable[Entry], viewer: str, budget: int) -> Message | None:
-    new = takewhile(lambda it: it.speaker != viewer, (entry.message for entry in left_out))
+    new = takewhile(lambda it: it.speaker != viewer, (entry.counted() for entry in left_out))
     heard = (it for it in new if hears(viewer, it.speaker, it.audience))
     return next((it for it in heard if it.tokens > budget // 2), None)
 

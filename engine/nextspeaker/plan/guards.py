@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
+from nextspeaker.base.effort import spend
 from nextspeaker.base.text import excerpt
 from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.guard_syntax import read_syntax
 
 # The library wraps each error's message in its status code and position.
 _NOISE = re.compile(r"^[A-Z_]+: (?:ERROR: <input>:[\d:-]+ )?| \(in container ''\)| \[[A-Z_]+\]$")
+_STEPS_TO_COMPILE, _STEPS_TO_RUN, _CHARACTERS_A_STEP = 2000, 100, 20
 
 
 class GuardError(Exception):
@@ -50,6 +52,7 @@ class Facts:
 class Guard:
     def __init__(self, source: str, on_call: bool = False) -> None:
         """An approval's guard is `on_call`, and reads a tool call instead of a turn."""
+        spend(_STEPS_TO_COMPILE + len(source))
         try:
             self._program = _environment(on_call).compile(source)
         except RuntimeError as error:
@@ -69,6 +72,7 @@ class Guard:
         return self._evaluate(_without_nul({"args": arguments, "vars": variables}))
 
     def _evaluate(self, values: dict[str, Any]) -> bool:
+        spend(_STEPS_TO_RUN + len(values.get("text", "")) // _CHARACTERS_A_STEP)
         try:
             result = self._program.eval(data=values)
         except (RuntimeError, OverflowError) as error:

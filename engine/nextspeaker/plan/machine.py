@@ -37,10 +37,17 @@ class HandoffMachine:
         )
         self._guard = cache(compile_guard)
         self._conditional: set[tuple[str, str]] = set()
-        for source, targets in edges.items():
-            for target, pair in targets.items():
+        self._sources_added: set[str] = set()
+        for state in self._states.values():
+            self._machine.add_transition(state, [], state)  # its trigger, with no edge yet
+
+    def _add_edges_from(self, source: str) -> None:
+        """Only when they are needed, since all those of a large graph would take half a second."""
+        if source not in self._sources_added:
+            for target, pair in self._edges.get(source, {}).items():
                 for edge in pair:
                     self._add(source, target, edge)
+            self._sources_added.add(source)
 
     def _add(self, source: str, target: str, edge: Edge) -> None:
         conditions: list[Any] = []
@@ -51,6 +58,7 @@ class HandoffMachine:
         self._machine.add_transition(state, self._states[source], state, conditions=conditions)
 
     def allows(self, source: str, target: str, facts: Facts) -> bool:
+        self._add_edges_from(source)
         event = self._machine.events.get(self._states.get(target, ""))
         try:
             return event is not None and event.trigger(_Cursor(self._states[source]), facts)
@@ -59,6 +67,7 @@ class HandoffMachine:
 
     def open_targets(self, source: str, facts: Facts) -> tuple[str, ...]:
         """In roster order, with END last."""
+        self._add_edges_from(source)
         return tuple(
             target
             for target in self._edges[source]

@@ -14,6 +14,7 @@ EVERYONE = "*"
 MAX_NAME_LENGTH = 64
 END_KEYS = frozenset({"end", "terminate"})
 
+_PIECE = 16 * MAX_NAME_LENGTH
 _SEPARATOR = re.compile(r"\s+|\\_|[-_\u2010]")
 
 
@@ -22,9 +23,19 @@ def name_key(name: str) -> str:
 
     NFKD makes the same names equal as NFKC does, and keeps the key of a prefix a prefix of the key.
     """
+    # The cost grows with the square of a run of accents, so a long text is taken in pieces.
     if not name.isascii():
-        name = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).casefold())
+        name = "".join([_folded(name[at : at + _PIECE]) for at in range(0, len(name), _PIECE)])
     return _SEPARATOR.sub(" ", name.lower())
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+
+
+def _key_of(spelling: str) -> str:
+    """What is far too long to be a name is not read."""
+    return name_key(spelling) if len(spelling := spelling.strip()) <= _PIECE else "\n"
 
 
 class Roster:
@@ -51,11 +62,11 @@ class Roster:
     def find(self, spelling: str) -> str | None:
         if spelling in self.position:
             return spelling
-        return self.by_key.get(name_key(spelling.strip()))
+        return self.by_key.get(_key_of(spelling))
 
     def find_target(self, spelling: str) -> str | None:
         """Like `find`, for places where END may stand too."""
-        return self.find(spelling) or (END if name_key(spelling.strip()) in END_KEYS else None)
+        return self.find(spelling) or (END if _key_of(spelling) in END_KEYS else None)
 
     def require(self, spelling: str, what: str = "speaker") -> str:
         """Like `find`, for a name that a caller gave."""
@@ -70,14 +81,14 @@ class Roster:
             return (name,)
         if spelling == EVERYONE:
             return tuple(self.position)
-        return self._teams_by_key.get(name_key(spelling.strip()))
+        return self._teams_by_key.get(_key_of(spelling))
 
     def audience(self, spellings: Iterable[str]) -> tuple[str, ...]:
         """All whom these stand for, each once. An unknown name stands for nobody.
 
         A group hears through its members, so it stands for them too.
         """
-        named = {name: None for it in spellings for name in self.members(it) or ()}
+        named = {name: None for it in dict.fromkeys(spellings) for name in self.members(it) or ()}
         within = (it for name in named for it in self._members_by_group.get(name, ()))
         return tuple(named | dict.fromkeys(filter(None, map(self.find, within))))
 

@@ -15,7 +15,9 @@ import msgspec
 import openai
 
 from nextspeaker.authoring.config.schema import ProviderConfig
+from nextspeaker.base.effort import spend
 from nextspeaker.base.log import logger
+from nextspeaker.base.off_loop import TURNS, without_stalling
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.values import Usage
 from nextspeaker.providers import outcomes
@@ -27,7 +29,7 @@ from nextspeaker.providers.outcomes import Outcome
 from nextspeaker.providers.sent import digest_of
 from nextspeaker.providers.stream import StreamReader
 from nextspeaker.providers.usage import estimate, usage_of
-from nextspeaker.replies.reasoning import ReasoningFilter
+from nextspeaker.replies.reasoning import STEPS_A_CHARACTER, ReasoningFilter
 
 _MAX_RETRY_DELAY = 60
 _SURELY_CUT_TOKENS = 256
@@ -160,11 +162,12 @@ class Provider:
             # If this task is cancelled, the call stays under way for whoever reads the meter.
             meter.under_way = partial(usage_of, reader, request, is_dropped=True)
             failure = await self._failure_of(self._stream(content, reader, listener), reader)
+        usage = await without_stalling(usage_of, reader, request)
         meter.under_way = None
-        meter.add(usage := usage_of(reader, request))
+        meter.add(usage)
         if failure:
             raise failure
-        return _completion(reader, request, usage)
+        return await without_stalling(_completion, reader, request, usage)
 
     async def _failure_of(self, call: Awaitable[None], reader: StreamReader) -> Exception | None:
         try:
@@ -188,14 +191,15 @@ class Provider:
                 raise await refusal_in(response)
             async for data in response.aiter_bytes():
                 is_first = not reader.first_text_time
-                if text := reader.feed(data):
+                is_quick = reader.is_quick(data)
+                if text := reader.feed(data) if is_quick else await TURNS.run(reader.feed, data):
                     listener.write(text)
                     if is_first:  # watchers get it before we read on, even if the rest is here
                         await asyncio.sleep(0)
                 if reader.overflowed:
                     logger().warning("reply cut off at input_limits.message_bytes")
                     return
-            if text := reader.finish():
+            if text := reader.finish() if reader.is_quick() else await TURNS.run(reader.finish):
                 listener.write(text)
         finally:
             await response.aclose()
@@ -235,6 +239,7 @@ def _completion(reader: StreamReader, request: ModelRequest, usage: Usage) -> Co
     if verdict.outcome is Outcome.BROKEN:
         raise ModelCallError(f"its reply stopped before the end{why}", verdict)
     if verdict.outcome is Outcome.CUT:
+        spend(len(text) * STEPS_A_CHARACTER)
         reasoning = ReasoningFilter(request.model.starts_in_reasoning)
         reasoning.is_cut_short = True
         if not (reasoning.feed(text, last=True)[0].strip() or request.has_earlier_words):

@@ -27,6 +27,10 @@ class ReplySize:
         self.add_reasoning(size)
         self.is_exceeded |= self._calls > self._max_answer
 
+    def has_room_for(self, size: int) -> bool:
+        """Until it has not, nothing needs to tell reasoning from the answer."""
+        return self._total + size <= self._max_answer
+
     def what_fits(self, text: str, earlier: Sequence[str]) -> str:
         """As much as fits of the text that follows `earlier`."""
         if self.is_exceeded:

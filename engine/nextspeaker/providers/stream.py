@@ -22,6 +22,7 @@ from nextspeaker.providers.tool_calls import BLOCK_LABELS, ToolCallReader
 # JSON spends up to six bytes on one byte of text; the rest is for the fields around it.
 _ESCAPED_BYTES, _CHUNK_OVERHEAD = 6, 65_536
 _AROUND_ARGUMENTS = len(str({"index": 0, "function": {"arguments": ""}}))
+_QUICK_BYTES = 2**18
 _EXTRAS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 
 
@@ -117,6 +118,11 @@ class StreamReader:
             cached_tokens=_count(details.cached_tokens if details else 0),
             model_calls=1,
         )
+
+    def is_quick(self, data: bytes = b"") -> bool:
+        """Whether the event loop can spare the time to `feed` these bytes, or to `finish`."""
+        size = len(self._line) + len(data)
+        return size <= _QUICK_BYTES and self._size.has_room_for(size)
 
     def feed(self, data: bytes) -> str:
         """The text that these bytes add to the reply."""

@@ -1,6 +1,7 @@
 """Deciding which lines of a streamed reply are read for hints."""
 
 import re
+from itertools import chain
 
 from nextspeaker.plan.names import Roster
 from nextspeaker.replies import hints, markers
@@ -44,6 +45,10 @@ class HintFilter:
         elif rest:
             shown.append(self._extend_line(rest))
         return "".join(shown)
+
+    def backlog(self) -> int:
+        """How many of the characters so far the next `feed` may go over again."""
+        return sum(map(len, chain(self._settled, self._unsettled, self._dangling)))
 
     def drop_unfinished_marker(self) -> None:
         line = "".join([*self._settled, *self._unsettled])

@@ -2,12 +2,11 @@
 
 import re
 from bisect import bisect_right
-from functools import cached_property
 from typing import NamedTuple
 
 from nextspeaker.plan.names import END, MAX_NAME_LENGTH, Roster, name_key
 from nextspeaker.replies import markers
-from nextspeaker.replies.literals import QUOTATION, QUOTATION_MARK
+from nextspeaker.replies.literals import quotations_in
 from nextspeaker.replies.markers import Context, continues_word, end_of, start_of
 
 _LONGEST_PLAIN_NAME = 2  # in words; a longer unknown name must be in title case
@@ -37,6 +36,8 @@ _ALONE = Context()
 
 def read_line(line: str, roster: Roster, context: Context = _ALONE) -> Reading:
     """The line without its hints, and the last of them."""
+    if line.isascii() and "next" not in line.lower() and "TERMINATE" not in line:
+        return Reading(line, None)
     reading = _Line(line, roster, context).read()
     return Reading(line, None) if context.in_code and reading.text else reading
 
@@ -53,6 +54,7 @@ class _Line:
         self._roster = roster
         self._context = context
         self._first_word = end_of(markers.STARTS_A_LINE, self._plain, 0)
+        self._quotations: list[re.Match[str]] | None = None
         self._kept: list[str] = []
         self._done = 0  # where the last hint that was taken out ended
 
@@ -155,15 +157,13 @@ class _Line:
         return not (is_first or is_whole_reply)
 
     def _quotation_at(self, at: int) -> re.Match[str] | None:
+        # No cached_property: on Python 3.11, all threads would wait on its one lock.
+        if self._quotations is None:
+            self._quotations = quotations_in(self._plain)
         index = bisect_right(self._quotations, at, key=re.Match.start) - 1
         return (
             self._quotations[index] if index >= 0 and self._quotations[index].end() > at else None
         )
-
-    @cached_property
-    def _quotations(self) -> list[re.Match[str]]:
-        has_marks = QUOTATION_MARK.search(self._plain)  # far quicker, and most lines have none
-        return list(QUOTATION.finditer(self._plain)) if has_marks else []
 
     def _starts_sentence(self, at: int) -> bool:
         return markers.starts_sentence(self._plain, at, self._first_word)

@@ -19,10 +19,18 @@ QUOTATION = re.compile(
     r"|(?<![\w\\])[bfr]?'(?:[^'\\\n]|\\.|(?<=\w)'(?=\w))*+'"
     r"|“[^“”\n]*+”|<code>.{1,200}?</code>"
 )
-QUOTATION_MARK = re.compile(r"""[`"'“<]""")
+# As a pattern's last choice, this matches a little of whatever else is there, and stops short of
+# where a quotation or a tag may start. One search then cannot keep the GIL for a whole long line.
+_OPENERS = r"""`"'“<\[◁"""
+A_STRIDE = rf"(?P<stride>[^{_OPENERS}]{{1,4096}}(?![{_OPENERS}])|(?s:.))"
+_QUOTATION_OR_STRIDE = re.compile(f"{QUOTATION.pattern}|{A_STRIDE}")
 MAY_OPEN_QUOTATION = re.compile(r"""[`"“]|<code>|(?<!\w)[bfr]?'""")
 
 _INDENTED = re.compile(r"(?: {4}|\t)(?![ \t]*+(?:[-*+]|\d+[.)]) )")
+
+
+def quotations_in(line: str) -> list[re.Match[str]]:
+    return [it for it in _QUOTATION_OR_STRIDE.finditer(line) if it.lastgroup != "stride"]
 
 
 def closes(fence: str, line: str) -> bool:

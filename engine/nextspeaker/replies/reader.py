@@ -5,12 +5,13 @@ holds back only what it cannot judge yet. Deltas and the stored text come out of
 so the deltas add up to the text wherever the stream was cut.
 """
 
+from nextspeaker.base.effort import spend
 from nextspeaker.plan.names import Roster
 from nextspeaker.plan.plan import Plan
 from nextspeaker.replies.hint_filter import HintFilter
 from nextspeaker.replies.hints import Hint
 from nextspeaker.replies.labels import LabelFilter
-from nextspeaker.replies.reasoning import ReasoningFilter
+from nextspeaker.replies.reasoning import STEPS_A_CHARACTER, ReasoningFilter
 
 BETWEEN_REPLIES = "\n\n"  # in the message of a turn that called tools
 
@@ -49,6 +50,9 @@ class ReplyReader:
 
     def feed(self, piece: str, *, last: bool = False) -> str:
         """The text that is now safe to show."""
+        backlog = self._reasoning.backlog(last) if self._reasoning else 0
+        backlog += self._hints.backlog() if self._hints else 0
+        spend((backlog + len(piece)) * STEPS_A_CHARACTER)  # before anything changes
         text, was_reasoning = (
             self._reasoning.feed(piece, last) if self._reasoning else (piece, False)
         )

@@ -7,9 +7,12 @@ the same wherever the stream was cut.
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
-from nextspeaker.replies.literals import MAY_OPEN_QUOTATION, QUOTATION, Blocks
+from nextspeaker.replies.literals import A_STRIDE, MAY_OPEN_QUOTATION, QUOTATION, Blocks
+
+STEPS_A_CHARACTER = 5  # for all the filters of a reply together
 
 
 class _Tags(NamedTuple):
@@ -46,7 +49,7 @@ class _Search:
     def __init__(self, tags: Iterable[str]) -> None:
         either = "|".join(map(re.escape, tags))
         self.anywhere = re.compile(either)
-        self.beside_quotations = re.compile(f"(?P<tag>{either})|{QUOTATION.pattern}")
+        self.beside_quotations = re.compile(f"(?P<tag>{either})|{QUOTATION.pattern}|{A_STRIDE}")
 
 
 _BY_OPENING = {tags.opening: tags for tags in _REASONING}
@@ -85,6 +88,10 @@ class ReasoningFilter:
         self._answer, self._voided = [], False
         self._take_lines(piece, last)
         return "".join(self._answer), self._voided
+
+    def backlog(self, last: bool) -> int:
+        """How many of the characters so far the next `feed` may go over again."""
+        return sum(map(len, chain(self._held, self._line, self._thought if last else ())))
 
     def _enter(self, search: _Search) -> None:
         """Reasoning and answer are each read as a text of their own."""

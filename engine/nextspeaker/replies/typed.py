@@ -7,10 +7,12 @@ from typing import Any
 
 import pydantic_core
 
+from nextspeaker.base.effort import spend
 from nextspeaker.plan.output import TEXT, Output
-from nextspeaker.replies.reasoning import ReasoningFilter
+from nextspeaker.replies.reasoning import STEPS_A_CHARACTER, ReasoningFilter
 
 _MOST_STARTS = 20  # how many "{" are tried, so that a reply of nothing else is read quickly
+_CHARACTERS_PARSED_A_STEP = 4
 _DECODER = json.JSONDecoder(strict=False)  # models put real line breaks into strings
 
 
@@ -31,6 +33,8 @@ class TypedReader:
 
     def feed(self, piece: str, *, last: bool = False) -> str:
         """The text that is now safe to show."""
+        unread = len(piece) + self._reasoning.backlog(last)
+        spend(unread * STEPS_A_CHARACTER + len(self._answer) // _CHARACTERS_PARSED_A_STEP)
         if self._may_be_bare and piece.strip():
             # A reply that starts as JSON has no reasoning, whatever tags its strings may hold.
             self._may_be_bare, self._is_bare = False, piece.lstrip().startswith("{")
@@ -55,6 +59,7 @@ class TypedReader:
 
     def objects(self) -> Iterator[dict[str, Any]]:
         """Each object in the reply, whatever fence or words are round it."""
+        spend(len(self._answer) * STEPS_A_CHARACTER)  # which covers checking them too
         at = 0
         for _ in range(_MOST_STARTS):
             if (start := self._answer.find("{", at)) < 0:

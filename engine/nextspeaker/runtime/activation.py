@@ -8,6 +8,7 @@ import structlog
 from msgspec.structs import replace
 
 from nextspeaker.base.background import wait_for_store
+from nextspeaker.base.off_loop import work_for
 from nextspeaker.conversation import timers
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import CallDropped
@@ -85,6 +86,7 @@ class Activation:
 
     async def _run(self) -> None:
         structlog.contextvars.clear_contextvars()
+        work_for(self.state.tenant)
         caller = self._services.tracing.within(self.state.traceparent)
         with caller, self._hub.broadcast(self.state.address) as broadcast:
             try:

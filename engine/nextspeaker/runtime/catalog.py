@@ -1,6 +1,5 @@
 """The graphs that an engine knows: those that it was given, and those that were sent to it."""
 
-import asyncio
 import itertools
 from collections.abc import Collection, Iterable
 
@@ -10,6 +9,7 @@ from nextspeaker.authoring.compiler import compile_graph
 from nextspeaker.authoring.config.schema import Config
 from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.trust import Offer, read_untrusted_spec
+from nextspeaker.base.off_loop import GRAPHS
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.state import State
@@ -82,10 +82,10 @@ class Catalog:
         """Compile text that anyone may have written. It can name only what is offered by name.
 
         The children are fetched here, between the two halves that run in threads. A thread that
-        waited for the event loop could use up the pool that the loop's own work needs.
+        waited for them would hold the place that decoding them needs.
         """
         report, limits, offer = Report("graph"), self._config.input_limits, self._offer(tenant)
-        spec = await asyncio.to_thread(read_untrusted_spec, yaml, report, limits, offer)
+        spec = await GRAPHS.run(read_untrusted_spec, yaml, report, limits, offer)
         speakers = itertools.islice(spec.speakers.values(), limits.speakers)
         found: dict[str, CompiledGraph | NextspeakerError] = {}
         for name in dict.fromkeys(it.graph for it in speakers if it.kind == "graph" and it.graph):
@@ -96,7 +96,7 @@ class Catalog:
                 raise child
             return child
 
-        return await asyncio.to_thread(compile_graph, spec, report, limits, find_child, yaml=yaml)
+        return await GRAPHS.run(compile_graph, spec, report, limits, find_child, yaml=yaml)
 
     async def _child(self, tenant: str, name: str, parent: str) -> CompiledGraph | NextspeakerError:
         """An error that is the graph's fault is returned, to be reported with its line."""

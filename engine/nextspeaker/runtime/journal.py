@@ -8,6 +8,8 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
+from nextspeaker.base.effort import TooSlowError, hastily
+from nextspeaker.base.off_loop import TURNS, without_stalling
 from nextspeaker.base.text import quoted
 from nextspeaker.base.tracing import Tracing
 from nextspeaker.conversation import family, timers
@@ -68,6 +70,7 @@ class Journal:
         self._tracing = tracing
         self._open_steps = open_steps
         self._sharing_budget: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
+        self._deciding_slowly: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -81,10 +84,13 @@ class Journal:
         decide: Decide,
         request: ClientCall,
     ) -> State:
-        time = now()
-        decide(decision := Decision(plan, blank_state(address, time, bindings), time))
+        def begin() -> list[Decision]:
+            time = now()
+            return _decided(Decision(plan, blank_state(address, time, bindings), time), decide)
+
+        decision = (levels := await without_stalling(begin))[-1]
         try:
-            if await self._append(decision, request, Claims(self._open_steps)):
+            if await self._append(decision, levels, request, Claims(self._open_steps)):
                 return decision.state
         except ExhaustedError:
             # A repeat of an earlier create starts nothing, so it is answered even at the cap.
@@ -103,8 +109,7 @@ class Journal:
         if not (is_side_by_side and await self._has_budget(state)):
             return await self._commit(state, decide, request)
         # Each has a log of its own, so none would lose a race for having missed what another spent.
-        root = Address(state.tenant, root_id(state.id))
-        async with self._sharing_budget.setdefault(root, asyncio.Lock()):
+        async with self._sharing_budget.setdefault(_root_of(state), asyncio.Lock()):
             return await self._commit(state, decide, request)
 
     async def _has_budget(self, state: State) -> bool:
@@ -116,13 +121,30 @@ class Journal:
         return bool(parent.id) and await self._has_budget(await self.load(parent))
 
     async def _commit(self, state: State, decide: Decide, request: ClientCall) -> Receipt:
+        """A slow decision is made in a thread. Quicker ones wait, or it would lose every race."""
+        if self._deciding_slowly and (turn := self._deciding_slowly.get(_root_of(state))):
+            async with turn:
+                pass
+        try:
+            return await self._race(state, decide, request, is_slow=False)
+        except TooSlowError:
+            pass
+        async with self._deciding_slowly.setdefault(_root_of(state), asyncio.Lock()):
+            return await self._race(state, decide, request, is_slow=True)
+
+    async def _race(
+        self, state: State, decide: Decide, request: ClientCall, *, is_slow: bool
+    ) -> Receipt:
         address, created = state.address, state.create_time
         while True:
             if request.key and (seq := await self._store.request_seq(address, request.key)):
                 return Receipt(await self.load(address), seq)
             if decision := await self._with_family(state, claims := Claims(self._open_steps)):
-                decide(decision)
-                if await self._append(decision, request, claims):
+                if is_slow:
+                    levels = await TURNS.run(_decided, decision, decide)
+                else:
+                    levels = hastily(_decided, decision, decide)
+                if await self._append(decision, levels, request, claims):
                     seq = decision.receipt_seq or state.last_seq + bool(decision.events)
                     return Receipt(decision.state, seq)
             if (state := await self.load(address)).create_time != created:
@@ -132,8 +154,7 @@ class Journal:
         """What `commit` would store. Nothing is stored."""
         while not (decision := await self._with_family(state, Claims(self._open_steps))):
             state = await self.load(state.address)
-        decide(decision)
-        family.reconcile(decision)
+        await TURNS.run(_decided, decision, decide)
         return decision
 
     async def act_if_overdue(self, state: State) -> State:
@@ -184,13 +205,14 @@ class Journal:
                     levels.append(child)
         return levels[0]
 
-    async def _append(self, decision: Decision, request: ClientCall, claims: Claims) -> bool:
+    async def _append(
+        self, decision: Decision, levels: list[Decision], request: ClientCall, claims: Claims
+    ) -> bool:
         """False if another writer came first.
 
         A request is recorded even if it changed nothing. Otherwise its retry would be decided
         again later, when it might change something.
         """
-        levels = family.reconcile(decision)
         changed = [level for level in levels if level.events]
         if not (changed or request.key):
             return True
@@ -235,6 +257,16 @@ class Journal:
         if state.runnable:
             return Schedule(None if self._ownership.drives else decision.now, owner)
         return Schedule(timers.due_time(state), owner)
+
+
+def _decided(decision: Decision, decide: Decide) -> list[Decision]:
+    """It and the rest of its family, each after its own children."""
+    decide(decision)
+    return family.reconcile(decision)
+
+
+def _root_of(state: State) -> Address:
+    return Address(state.tenant, root_id(state.id))
 
 
 def _files_of(decision: Decision) -> list[StoredFile]:

@@ -1,11 +1,19 @@
 """The steps that this process is taking, for decisions that stop them."""
 
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
 from nextspeaker.conversation.events import Message
 from nextspeaker.conversation.state import Address, State
 from nextspeaker.conversation.under_way import UnderWay
 from nextspeaker.conversation.values import NO_USAGE, Usage
 from nextspeaker.runtime.step import Step
 from nextspeaker.runtime.watch_hub import WatchHub
+
+_Answer = TypeVar("_Answer")
+
+_LOOP_SECONDS = 30  # after which a thread takes the loop to have stopped
 
 
 class OpenSteps:
@@ -32,21 +40,41 @@ class Claims(UnderWay):
     def __init__(self, steps: OpenSteps) -> None:
         self._steps = steps
         self._claimed: list[Step] = []
+        self._loop = asyncio.get_running_loop()
 
     def confirm(self) -> None:
         for step in self._claimed:
             step.is_counted = True
 
     def cut_off(self, voice: State) -> Message | None:
+        return self._on_loop(self._cut_off, voice)
+
+    def suspend(self, voice: State) -> Usage:
+        return self._on_loop(self._suspend, voice)
+
+    def forfeit(self, voice: State) -> Usage:
+        return self._on_loop(self._forfeit, voice)
+
+    def _on_loop(self, ask: Callable[[State], _Answer], voice: State) -> _Answer:
+        """A slow decision is made in a thread, but steps and their drafts belong to the loop."""
+        if asyncio._get_running_loop() is self._loop:
+            return ask(voice)
+
+        async def answer() -> _Answer:
+            return ask(voice)
+
+        return asyncio.run_coroutine_threadsafe(answer(), self._loop).result(_LOOP_SECONDS)
+
+    def _cut_off(self, voice: State) -> Message | None:
         broadcast = self._steps.hub.broadcasts.get(voice.address)
         stage = broadcast and broadcast.stages.get(voice.speaker)
         return stage.cut_off(voice) if stage else None
 
-    def suspend(self, voice: State) -> Usage:
+    def _suspend(self, voice: State) -> Usage:
         step = self._steps.of(voice)
-        return NO_USAGE if step and step.is_finished else self.forfeit(voice)
+        return NO_USAGE if step and step.is_finished else self._forfeit(voice)
 
-    def forfeit(self, voice: State) -> Usage:
+    def _forfeit(self, voice: State) -> Usage:
         step = self._steps.of(voice)
         if step is None or step.is_counted or step.is_dropped or step in self._claimed:
             return NO_USAGE

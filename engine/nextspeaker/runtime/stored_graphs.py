@@ -1,6 +1,5 @@
 """The graphs in a store, by version. They are decoded, and never compiled or checked again."""
 
-import asyncio
 import dataclasses
 from collections import OrderedDict
 from typing import TypeVar
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import warnings_about
+from nextspeaker.base.off_loop import GRAPHS, TURNS
 from nextspeaker.base.text import well_formed
 from nextspeaker.errors import NotFoundError
 from nextspeaker.plan import format_1
@@ -39,7 +39,7 @@ class StoredGraphs:
     async def with_warnings(self, tenant: str, graph: CompiledGraph) -> CompiledGraph:
         if graph.warnings is not None:
             return graph
-        warnings = await asyncio.to_thread(warnings_about, graph)
+        warnings = await GRAPHS.run(warnings_about, graph)
         linted = dataclasses.replace(graph, warnings=warnings)
         return _keep(self._graphs, (tenant, graph.plan.version), linted)
 
@@ -62,7 +62,7 @@ class StoredGraphs:
     async def _read(self, tenant: str, version: str) -> CompiledGraph:
         if (row := await self._store.stored_graph(tenant, version)) is None:
             raise NotFoundError(f"the store has lost graph version {version}", "GRAPH_NOT_FOUND")
-        plan = await asyncio.to_thread(_plan_in, row)
+        plan = await TURNS.run(_plan_in, row)
         children = {
             name: await self.get(tenant, speaker.child_version)
             for name, speaker in plan.speakers.items()

@@ -7,6 +7,7 @@ language. Terms are stored: a change to how they are made needs a migration that
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 
 import Stemmer
 
@@ -15,6 +16,7 @@ _MOST_REPEATED_TERMS = 4000
 _MOST_CHARACTERS = 200_000  # PostgreSQL refuses a tsvector of a megabyte
 _LONGEST_QUERY = 2000
 _MOST_QUERY_TERMS = 96
+_PIECE = 2048  # each step of making terms keeps the GIL, so it is given only this much at once
 _REPEATED = "_"  # which no term holds
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, where no space says that a word has ended.
@@ -46,17 +48,32 @@ _STOP_WORDS = frozenset(
 
 def terms_of(text: str) -> list[str]:
     """With repeats. A script that has no spaces gives each character, and each pair of them."""
+    words = [word for piece in _pieces(text) for word in _words_in(piece)]
+    telling = [word[:_LONGEST_TERM] for word in words if word not in _STOP_WORDS] or words
+    # A stemmer is cheap to make, and may not be shared between threads.
+    stem = Stemmer.Stemmer("english", 0).stemWords
+    return [it for at in range(0, len(telling), _PIECE) for it in stem(telling[at : at + _PIECE])]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Cut between words, unless a whole piece has no such place."""
+    start = 0
+    while len(text) - start > _PIECE:
+        last = max(text.rfind(it, start, start + _PIECE) for it in " \n,.。，、")
+        end = last + 1 if last >= start else start + _PIECE
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def _words_in(text: str) -> list[str]:
     if text.isascii():
         text = text.lower()
-        words = _ASCII_WORD.findall(_CONTRACTION.sub("", text) if "'" in text else text)
-    else:
-        words = []
-        for unspaced, word in _RUN.findall(_CONTRACTION.sub("", _folded(text))):
-            words += [word] if word else [*unspaced, *map(str.__add__, unspaced, unspaced[1:])]
-    telling = [word[:_LONGEST_TERM] for word in words if word not in _STOP_WORDS]
-    # A stemmer is cheap to make, and may not be shared between threads.
-    stems: list[str] = Stemmer.Stemmer("english", 0).stemWords(telling or words)
-    return stems
+        return _ASCII_WORD.findall(_CONTRACTION.sub("", text) if "'" in text else text)
+    words = []
+    for unspaced, word in _RUN.findall(_CONTRACTION.sub("", _folded(text))):
+        words += [word] if word else [*unspaced, *map(str.__add__, unspaced, unspaced[1:])]
+    return words
 
 
 def within_reach(query: str) -> str:
@@ -74,7 +91,12 @@ def query_terms(query: str) -> list[str]:
 def as_stored(terms: list[str]) -> str:
     if len(terms) <= _MOST_REPEATED_TERMS:
         return " ".join(terms)
-    return " ".join(dict.fromkeys(terms))[:_MOST_CHARACTERS].rstrip()
+    distinct: dict[str, None] = {}
+    for at in range(0, len(terms), _PIECE):
+        distinct |= dict.fromkeys(terms[at : at + _PIECE])
+        if len(distinct) > _MOST_CHARACTERS // 2:  # each takes a character and a space at least
+            break
+    return " ".join(distinct)[:_MOST_CHARACTERS].rstrip()
 
 
 def with_repeats_marked(terms: list[str]) -> list[str]:

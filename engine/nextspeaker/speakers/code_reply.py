@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.text import quoted, well_formed
 from nextspeaker.conversation.attachments import accepted
 from nextspeaker.conversation.routing import as_hint
@@ -11,16 +12,17 @@ from nextspeaker.replies.reader import reader_for
 from nextspeaker.speakers.context import StepResult, TurnContext
 
 
-def record_reply(context: TurnContext, reply: Reply) -> StepResult:
+async def record_reply(context: TurnContext, reply: Reply) -> StepResult:
     name, limits, draft = context.state.speaker, context.services.limits, context.draft
     text = limits.checked_text(f"the reply of {quoted(name)}", reply.text)
     reader = reader_for(context.plan, name, is_exact=True)
-    turn = typed(context.plan, name, reply.data, limits, reader.feed(text, last=True))
+    said = await without_stalling(reader.feed, text, last=True)
+    turn = await without_stalling(typed, context.plan, name, reply.data, limits, said)
     updates = context.checked_updates({**reply.variables, **turn.variables})
     attachments = accepted(reply.attachments, limits)
     draft.write_exactly(turn.text)
     message = replace(
-        draft.finish()[0],
+        (await draft.finish())[0],
         raw=text,
         variables=updates,
         data=turn.data,

@@ -1,13 +1,18 @@
 """A turn's message while it is being written, and its deltas.
 
 A model that calls tools replies several times in one turn. Each reply is read on its own; their
-texts are joined, and only the last one's hint counts.
+texts are joined, and only the last one's hint counts. Slow reading is done in a thread.
 """
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
+from nextspeaker.base.effort import TooSlowError, hastily
+from nextspeaker.base.off_loop import TURNS, without_stalling
 from nextspeaker.conversation.citations import cited
 from nextspeaker.conversation.events import Delta, Message
 from nextspeaker.conversation.passages import Passage
@@ -40,6 +45,7 @@ class Draft:
         self._earlier_raw: list[str] = []
         self._earlier_text = ""
         self._timer: asyncio.TimerHandle | None = None
+        self._slow_read: asyncio.Task[None] | None = None  # which has the reader to itself
         self._final: Message | None = None
         self._start_reply()
 
@@ -63,17 +69,21 @@ class Draft:
 
         It completes or replaces what a `preview` has shown.
         """
-        if not (text := text.lstrip()).startswith(self._reader.text):
+        if not (text := text.lstrip()).startswith("".join(self._shown)):
             self.restart()
-        shown = self._reader.text
+        self._stop_slow_read()
+        shown = "".join(self._shown)
         self._reader = ReplyReader(self.speaker, None, is_exact=True)
         self._reader.feed(shown)
         self._raw, self._read = [shown], 1
         self.write(text.removeprefix(shown))
 
+    async def complete(self) -> None:
+        """Read the reply to its end."""
+        await self._catch_up(last=True)
+
     def objects(self) -> Iterator[dict[str, Any]]:
-        """The JSON objects in the whole reply of a speaker with an `output`."""
-        self._flush(last=True)
+        """The JSON objects in the `complete` reply of a speaker with an `output`."""
         return self._reader.objects() if isinstance(self._reader, TypedReader) else iter(())
 
     def settle_on(self, text: str) -> None:
@@ -93,16 +103,16 @@ class Draft:
             self._starts_in_reasoning = starts_in_reasoning
             self.restart()
 
-    def end_reply(self) -> None:
+    async def end_reply(self) -> None:
         """It called tools, so another will follow."""
         if self._output:  # its message is made from its last reply alone
             self.settle_on("")
-        self._flush(last=True)
+        await self.complete()
         self._earlier_text = self._text
         self._earlier_raw += filter(None, ["".join(self._raw)])
         self._start_reply()
 
-    def continue_from(self, stored: Sequence[str]) -> None:
+    async def continue_from(self, stored: Sequence[str]) -> None:
         """Start a new reply after `stored`, the turn's earlier ones.
 
         They are read again if this draft has not seen them, as after a crash.
@@ -115,25 +125,27 @@ class Draft:
             self._earlier_raw = []
             for raw in stored:
                 self.write(raw)
-                self.end_reply()
+                await self.end_reply()
 
-    def finish(
+    async def finish(
         self, *, truncated: bool = False, usage: Usage = NO_USAGE
     ) -> tuple[Message, Hint | None]:
         if truncated:
-            self._flush()
+            await self._catch_up(last=False)
             self._reader.cut_short()
-        self._flush(last=True)
-        self._final = self._message(truncated, usage)
-        return self._final, None if truncated else self._reader.hint
+        await self.complete()
+        self._final = message = self._message(truncated, usage)
+        if self.passages:
+            message = await without_stalling(self._with_sources, message)
+        return message, None if truncated else self._reader.hint
 
     def cut_off(self) -> Message | None:
         """Stop here, and keep what has been written. Asking again gives the same."""
         if not (self.closed or self._final):
-            self._flush()
+            self._read_if_quick(last=False)
             self._final = self._message(truncated=True, usage=NO_USAGE) if self._text else None
         self.close()
-        return self._final
+        return self._final and self._with_sources(self._final)
 
     def close(self) -> None:
         self._stop_timer()
@@ -141,10 +153,11 @@ class Draft:
 
     @property
     def _text(self) -> str:
-        return BETWEEN_REPLIES.join(filter(None, (self._earlier_text, self._reader.text)))
+        return BETWEEN_REPLIES.join(filter(None, (self._earlier_text, "".join(self._shown))))
 
     def _start_reply(self) -> None:
         self._stop_timer()
+        self._stop_slow_read()
         thinks = self._starts_in_reasoning
         self._reader = (
             TypedReader(self._output, starts_in_reasoning=thinks)
@@ -153,22 +166,50 @@ class Draft:
         )
         self._raw = []
         self._read = 0  # how many pieces of `_raw` the reader has had
-        self._shown = False
+        self._shown: list[str] = []
 
     def _flush(self, *, last: bool = False) -> None:
         self._stop_timer()
-        restarts = self._reader.restarts
-        text = self._reader.feed("".join(self._raw[self._read :]), last=last)
-        self._read = len(self._raw)
+        if not (self._read_if_quick(last) or self._slow_read):
+            self._slow_read = asyncio.create_task(self._read_slowly(last))
+
+    async def _catch_up(self, last: bool) -> None:
+        while self._slow_read:
+            await self._slow_read
+        self._flush(last=last)
+        if self._slow_read:
+            await self._slow_read
+
+    def _read_if_quick(self, last: bool) -> bool:
+        if not self._slow_read:
+            with suppress(TooSlowError):
+                restarts, unread = self._reader.restarts, "".join(self._raw[self._read :])
+                text = hastily(self._reader.feed, unread, last=last)
+                self._read = len(self._raw)
+                self._take(text, restarts)
+                return True
+        return False
+
+    async def _read_slowly(self, last: bool) -> None:
+        while True:
+            restarts, unread = self._reader.restarts, "".join(self._raw[self._read :])
+            self._read = len(self._raw)
+            self._take(await TURNS.run(self._reader.feed, unread, last=last), restarts)
+            if self.closed or self._read == len(self._raw):
+                break
+        self._slow_read = None
+
+    def _take(self, text: str, restarts: int) -> None:
+        """What the reader gave, and how often it had restarted before that."""
         if self._reader.restarts != restarts:
             # A </think> with no opening tag showed that the text so far was reasoning, or the
             # data says something else.
             self.attempt += 1
-            self._shown = bool(text)
+            self._shown = [text] if text else []
             self._show(self._text)
         elif text:
             lead = BETWEEN_REPLIES if self._earlier_text and not self._shown else ""
-            self._shown = True
+            self._shown.append(text)
             self._show(lead + text)
 
     def _void(self) -> None:
@@ -190,8 +231,15 @@ class Draft:
             turn=self.turn,
             truncated=truncated,
             usage=usage,
-            sources=cited(self._text, self.passages) if self.passages else (),
         )
+
+    def _with_sources(self, message: Message) -> Message:
+        return replace(message, sources=cited(message.text, self.passages))
+
+    def _stop_slow_read(self) -> None:
+        if self._slow_read:
+            self._slow_read.cancel()
+            self._slow_read = None
 
     def _stop_timer(self) -> None:
         if self._timer:

@@ -33,9 +33,10 @@ async def speak_through(function: Function, context: TurnContext) -> StepResult:
         return context.passed()
     limits = context.services.limits
     if isinstance(result, Reply):
-        return record_reply(context, result)
+        return await record_reply(context, result)
     if context.speaker.output and not isinstance(result, str):
-        return record_reply(context, Reply(data=result))
+        return await record_reply(context, Reply(data=result))
     context.draft.write(limits.checked_text(f"the reply of {name}", result))
-    message, hint = read_written(context) if context.speaker.output else context.draft.finish()
+    reading = read_written(context) if context.speaker.output else context.draft.finish()
+    message, hint = await reading
     return context.record_turn(replace(message, warning=context.warning), hint)

@@ -4,11 +4,13 @@ import asyncio
 import sys
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, dropwhile
 
 from msgspec.structs import replace
 
+from nextspeaker.base.effort import TooSlowError, hastily
+from nextspeaker.base.off_loop import TURNS
 from nextspeaker.conversation.events import Event, Message, Started, Summarized
 from nextspeaker.conversation.lineage import GraphChange, in_present_names, since
 from nextspeaker.conversation.state import Address, State
@@ -108,15 +110,22 @@ class History:
         only: Callable[[Entry], bool] | None = None,
     ) -> MemoryWindow:
         """Up to the event `through`. Only a model is shown the text of attached documents."""
-        while True:
+
+        def newest_first() -> Iterator[Entry]:
             heard = dropwhile(lambda entry: entry.seq > through, reversed(self._held.entries))
-            unspoken = reversed(self.unfinished(viewer).unspoken)
-            window = fill_window(filter(only, chain(unspoken, heard)), viewer, memory, room)
+            return filter(only, chain(reversed(self.unfinished(viewer).unspoken), heard))
+
+        while True:
+            first = self._first
+            try:
+                window = hastily(fill_window, newest_first(), viewer, memory, room)
+            except TooSlowError:  # a copy, since a fellow member's turn may change the history
+                window = await TURNS.run(fill_window, list(newest_first()), viewer, memory, room)
             # One at a time and newest first, since its text may push the others out.
             if for_model and (closed := [it for it in window.entries if it.has_unopened_documents]):
                 await self.open(self._held.entries[self._index_of(closed[-1].seq)])
                 continue
-            if window.cut or self._first == 1:
+            if window.cut or first == 1:
                 self._note_use(window.entries[0].seq if window.cut and window.entries else 1)
                 return window
             await self._reach_back(2 * self._first - self._last - 1)  # twice as far

@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.text import quoted, well_formed
 from nextspeaker.conversation.events import ToolCalled
 from nextspeaker.conversation.limits import record_within_turn
@@ -34,7 +35,8 @@ async def speak(context: TurnContext) -> StepResult:
     state, limits = context.state, context.services.limits
     tools, calls = await _resume_turn(context)
     if named := tool_loop.named_next(context.unfinished.tool_uses):
-        return context.record_turn(context.draft.finish()[0], as_hint(context.plan, named))
+        message, _ = await context.draft.finish()
+        return context.record_turn(message, as_hint(context.plan, named))
     summary = ""
     if context.memory.kind == "summary":
         stored = await context.history.summary(state, state.speaker)
@@ -45,14 +47,15 @@ async def speak(context: TurnContext) -> StepResult:
     completion, origin = await context.services.model_caller.ask(
         context.speaker.models, compose, context.draft, context.meter
     )
-    if is_stuck and completion.tool_calls and not without_reasoning(completion.text):
+    calls_again = is_stuck and completion.tool_calls
+    if calls_again and not await without_stalling(without_reasoning, completion.text):
         tool = quoted(calls[-1].tool)
         raise CannotSpeakError(f"the model kept calling {tool} for the same result, even when told")
     if is_stuck or context.unfinished.rejected or not completion.tool_calls:
         if context.speaker.output:
-            return take_or_reject(context, completion)
+            return await take_or_reject(context, completion)
         usage = context.meter.usage
-        message, hint = context.draft.finish(truncated=completion.truncated, usage=usage)
+        message, hint = await context.draft.finish(truncated=completion.truncated, usage=usage)
         return context.record_turn(
             replace(message, warning=context.warning, sent=sent_by(context)), hint
         )
@@ -60,7 +63,7 @@ async def speak(context: TurnContext) -> StepResult:
     if len(calls) + len(completion.tool_calls) > (most := limits.tool_calls):
         detail = f"the model asked for more tools in one turn than input_limits.tool_calls ({most})"
         raise CannotSpeakError(detail)
-    context.draft.end_reply()
+    await context.draft.end_reply()
     return StepResult(
         partial(record_within_turn, bodies=_recorded(context, completion, calls, origin))
     )
@@ -71,7 +74,7 @@ async def _resume_turn(context: TurnContext) -> tuple[dict[str, Tool], list[Tool
     calls = calls_so_far(context)
     tools = await context.services.tools_of(context.plan, context.bindings, context.state.speaker)
     # What the model writes along with its calls is the start of its message.
-    context.draft.continue_from([call.raw for call in calls if call.raw])
+    await context.draft.continue_from([call.raw for call in calls if call.raw])
     return tools, calls
 
 

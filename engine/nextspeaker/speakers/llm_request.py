@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from nextspeaker.base import tokens
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.text import byte_size, quoted
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.files import is_document, with_files
@@ -39,7 +40,7 @@ async def request_for(
     context.draft.expect_reasoning(model.starts_in_reasoning)
     share = None if target.prompt_tokens is None else target.prompt_tokens // 2
     tool_uses = await _with_documents(context, context.unfinished.tool_uses)
-    tool_uses = tool_uses if share is None else fitted(tool_uses, share)
+    tool_uses = tool_uses if share is None else await without_stalling(fitted, tool_uses, share)
     schema = reply_schema(context.plan, context.state)
     task, cut = await _task(context, share)
     findings, left_out = await _findings(context, share)
@@ -61,7 +62,7 @@ async def request_for(
     wants_words = is_stuck or context.unfinished.rejected is not None
     may_call = bool(tools) and not wants_words and len(calls) < limits.tool_calls
     choice = _tool_choice(model.tool_choice, tools, calls) if may_call else "none"
-    earlier = "".join(without_reasoning(call.raw) for call in calls if call.raw)
+    earlier = await without_stalling(_words_in, calls) if calls else ""
     request = await fitted_request(
         target,
         context.window,
@@ -82,6 +83,10 @@ async def request_for(
     return request
 
 
+def _words_in(calls: Sequence[ToolCalled]) -> str:
+    return "".join(without_reasoning(call.raw) for call in calls if call.raw)
+
+
 async def _task(context: TurnContext, room: int | None) -> tuple[str, str]:
     """With its documents, which take no more than the speaker's memory; and a warning if cut."""
     history, limit = context.history, context.memory.token_limit
@@ -90,8 +95,9 @@ async def _task(context: TurnContext, room: int | None) -> tuple[str, str]:
     texts, warning = dict(await history.attachments.texts_of(files)), ""
     most = min(filter(None, (limit, room)), default=0) // max(len(texts), 1)
     for file in files:
-        if most and (text := texts.get(file.id)) and tokens.count(text) > most:
-            texts[file.id] = tokens.shortened(text, most)
+        text = texts.get(file.id)
+        if most and text and await without_stalling(tokens.count, text) > most:
+            texts[file.id] = await without_stalling(tokens.shortened, text, most)
             key = (
                 "model.context_tokens"
                 if room and room < (limit or room + 1)
@@ -125,7 +131,8 @@ async def _with_documents(context: TurnContext, tool_uses: ToolUses) -> ToolUses
             texts = await context.history.attachments.texts_of(use.attachments)
             text = with_files(use.result, filter(is_document, use.attachments), texts)
             others = tuple(it for it in use.attachments if not is_document(it))
-            opened[index] = replace(use, result=text, tokens=tokens.count(text), attachments=others)
+            size = await without_stalling(tokens.count, text)
+            opened[index] = replace(use, result=text, tokens=size, attachments=others)
     return opened
 
 

@@ -6,6 +6,8 @@ from functools import cache
 from typing import Any
 
 from nextspeaker.base import tokens
+from nextspeaker.base.effort import is_in_haste
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.memory.parts import PromptMessage, chat_json
 from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.providers.calls import EMPTY_WINDOW, ModelRequest
@@ -30,13 +32,17 @@ async def fitted_request(
         parts = [*map(chat_json, prompt(EMPTY_WINDOW)), *tools]
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
-    limit = target.prompt_tokens
-    window = await window_within(
-        None if limit is None else max(limit - fixed_tokens(), _SMALLEST_WINDOW)
-    )
+    def messages() -> list[PromptMessage]:
+        if not is_in_haste():
+            fixed_tokens()  # it is a long prompt, and a pause may want its count at once
+        return prompt(window)
+
+    if (room := target.prompt_tokens) is not None:
+        room = max(room - await without_stalling(fixed_tokens), _SMALLEST_WINDOW)
+    window = await window_within(room)
     return ModelRequest(
         model=target.model,
-        messages=prompt(window),
+        messages=await without_stalling(messages),
         count_tokens=lambda: fixed_tokens() + window.tokens,
         window=window,
         tools=tools,

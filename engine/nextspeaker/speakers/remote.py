@@ -8,4 +8,4 @@ async def speak(context: TurnContext) -> StepResult:
     turn = await context.as_turn()
     context.running_code = True
     reply = await context.services.remotes.take_turn(context.speaker, turn, context.draft)
-    return context.passed() if reply is None else record_reply(context, reply)
+    return context.passed() if reply is None else await record_reply(context, reply)

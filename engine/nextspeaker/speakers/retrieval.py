@@ -4,12 +4,12 @@ It is a step of its own, and what it finds is stored. So every call of the turn 
 also after a crash.
 """
 
-import asyncio
 from contextlib import aclosing
 from functools import partial
 
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.conversation.child_ids import are_fellows
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Retrieved
@@ -74,7 +74,7 @@ async def _recalled(context: TurnContext, query: str) -> tuple[Recalled, ...]:
             if said in known or are_fellows(state.id, hit.conversation_id):
                 continue
             known.add(said)
-            offset = await asyncio.to_thread(best_offset, hit.message.text, query)
+            offset = await without_stalling(best_offset, hit.message.text, query)
             recalled.append(
                 Recalled(
                     conversation_id=hit.conversation_id, seq=hit.seq, score=hit.score, offset=offset

@@ -7,6 +7,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.text import excerpt, well_formed
 from nextspeaker.conversation import open_edges, routing
 from nextspeaker.conversation.visibility import PUBLIC
@@ -79,7 +80,8 @@ async def _ask(context: TurnContext) -> tuple[str | None, str]:
             )
         except (ModelCallError, RefusedError) as error:
             return None, str(error)
-        choice = None if completion.truncated else _named_in(completion.text, plan.roster, names)
+        answer = "" if completion.truncated else completion.text
+        choice = await without_stalling(_named_in, answer, plan.roster, names)
         if choice in names:
             return choice, ""
         answered[-1] = replace(

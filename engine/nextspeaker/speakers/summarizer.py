@@ -6,6 +6,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from nextspeaker.base import tokens
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Summarized
 from nextspeaker.conversation.limits import record_within_turn
@@ -84,9 +85,14 @@ class Backlog:
 
     async def _oldest(self, room: int | None) -> MemoryWindow:
         # A window keeps the first entries that it is given, which here are the oldest.
-        batch = fill_window(self._entries, OPERATOR, FULL_MEMORY, room or _LARGEST_BATCH)
+        most = room or _LARGEST_BATCH
+        batch = await without_stalling(fill_window, self._entries, OPERATOR, FULL_MEMORY, most)
         self.through_seq = batch.entries[0].seq
         return batch._replace(entries=batch.entries[::-1])
+
+
+def _within(text: str, most: int) -> str:
+    return text if tokens.count(text) <= most else tokens.shortened(text, most)
 
 
 async def _next_summary(context: TurnContext, earlier: Summarized) -> Summarized | None:
@@ -95,10 +101,10 @@ async def _next_summary(context: TurnContext, earlier: Summarized) -> Summarized
     completion, _ = await context.services.model_caller.ask(
         context.speaker.models, backlog.request, Unwatched(), context.meter
     )
-    text, most = without_reasoning(completion.text) or earlier.text, backlog.max_tokens
+    text = await without_stalling(without_reasoning, completion.text) or earlier.text
     return Summarized(
         viewer=earlier.viewer,
-        text=text if tokens.count(text) <= most else tokens.shortened(text, most),
+        text=await without_stalling(_within, text, backlog.max_tokens),
         through_seq=backlog.through_seq,
         usage=context.meter.usage,
         sent=sent_by(context),

@@ -1,16 +1,18 @@
 """The turn of a speaker with an `output`, from the JSON that it wrote."""
 
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
 from nextspeaker.base.mending import mended
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.text import counted, quoted, well_formed
 from nextspeaker.conversation.events import Message, Paused, ReplyRejected
 from nextspeaker.conversation.limits import record_within_turn
 from nextspeaker.conversation.phases import Speaking
 from nextspeaker.conversation.routing import as_hint
-from nextspeaker.conversation.typed_turns import typed
+from nextspeaker.conversation.typed_turns import Typed, typed
 from nextspeaker.conversation.values import PauseReason
 from nextspeaker.errors import InvalidInputError, NextspeakerError
 from nextspeaker.plan.output import NEXT
@@ -20,38 +22,43 @@ from nextspeaker.speakers.context import StepResult, TurnContext
 from nextspeaker.speakers.sent_requests import sent_by
 
 
-def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
+async def read_written(context: TurnContext) -> tuple[Message, Hint | None]:
     """From what the draft has been given. Raises NextspeakerError with the last object's fault."""
-    speaker, faults = context.speaker, list[NextspeakerError]()
-    assert speaker.output is not None
+    await context.draft.complete()
+    turn, updates, named = await without_stalling(_last_that_fits, context)
+    context.draft.settle_on(turn.text)
+    message, _ = await context.draft.finish(usage=context.meter.usage)
+    is_hint = context.speaker.routing.hints and isinstance(named, str) and named.strip()
+    return (
+        replace(
+            message,
+            data=turn.data,
+            variables=updates,
+            warning=context.warning,
+            sent=sent_by(context),
+        ),
+        as_hint(context.plan, well_formed(str(named))) if is_hint else None,
+    )
+
+
+def _last_that_fits(context: TurnContext) -> tuple[Typed, dict[str, Any], object]:
+    """With the variables that it sets, and its field `next`."""
+    output, faults = context.speaker.output, list[NextspeakerError]()
+    assert output is not None
     for written in reversed(list(context.draft.objects())):  # one before the last is an example
         named = written.pop(NEXT, None)
         try:
-            data = mended(written, speaker.output.schema)
+            data = mended(written, output.schema)
             turn = typed(context.plan, context.state.speaker, data, context.services.limits)
-            updates = context.checked_updates(turn.variables)
+            return turn, context.checked_updates(turn.variables), named
         except NextspeakerError as fault:
             faults.append(fault)
-            continue
-        context.draft.settle_on(turn.text)
-        message, _ = context.draft.finish(usage=context.meter.usage)
-        is_hint = speaker.routing.hints and isinstance(named, str) and named.strip()
-        return (
-            replace(
-                message,
-                data=turn.data,
-                variables=updates,
-                warning=context.warning,
-                sent=sent_by(context),
-            ),
-            as_hint(context.plan, well_formed(str(named))) if is_hint else None,
-        )
     raise faults[0] if faults else InvalidInputError("the reply holds no JSON object", "BAD_DATA")
 
 
-def take_or_reject(context: TurnContext, completion: Completion) -> StepResult:
+async def take_or_reject(context: TurnContext, completion: Completion) -> StepResult:
     try:
-        return context.record_turn(*read_written(context))
+        return context.record_turn(*await read_written(context))
     except NextspeakerError as fault:
         cause = "the reply was cut off before its end" if completion.truncated else str(fault)
     context.draft.restart()

@@ -10,7 +10,9 @@ from nextspeaker.api.operations import OPERATIONS, Operation, Scope
 from nextspeaker.api.shortcuts import Shortcuts
 from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.background import Background, cancel_all
+from nextspeaker.base.effort import spend
 from nextspeaker.base.log import logger
+from nextspeaker.base.off_loop import without_stalling, work_for
 from nextspeaker.conversation.attachments import as_attachments
 from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.values import UNKNOWN
@@ -38,6 +40,9 @@ __all__ = [
     "for_person",
     "logger",
     "root_id",
+    "spend",
+    "without_stalling",
+    "work_for",
 ]
 
 
