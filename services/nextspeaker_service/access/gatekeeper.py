@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from nextspeaker import Engine, Event, FeedItem
 from nextspeaker.api.hosting.graphs import Plan
-from nextspeaker.api.hosting.serving import Host, Operation
+from nextspeaker.api.hosting.serving import Host, Operation, work_for
 from nextspeaker.api.hosting.serving import arguments as checks
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.admission import Admission
@@ -32,6 +32,7 @@ class OpenWatch(NamedTuple):
 class Gatekeeper:
     def __init__(self, host: Host) -> None:
         self._host = host
+        self.limits = host.limits
         self.config = server_config(host.config_file)
         self._authenticator = Authenticator(self.config.auth, host)
         self._tenants: dict[str, _Tenant] = {}
@@ -51,16 +52,12 @@ class Gatekeeper:
             tenant = _Tenant(self._host.view(name, quota.starting), quota)
             self._tenants[caller.tenant] = tenant
         tenant.quota.take_request()
+        work_for(caller.tenant)
         within_trace = partial(self._host.within_trace, headers.get("traceparent", ""))
         return Admission(caller, tenant.engine, tenant.quota, identify, within_trace)
 
     async def call(self, operation: Operation, arguments: dict[str, Any], headers: Headers) -> Any:
         return await (await self.admit(headers)).call(operation, arguments)
-
-    async def stream(
-        self, operation: Operation, arguments: dict[str, Any], headers: Headers
-    ) -> AsyncGenerator[Any, None]:
-        return (await self.admit(headers)).stream(operation, arguments)
 
     async def open_watch(self, arguments: dict[str, Any], headers: Headers) -> OpenWatch:
         """A watch that fails now if it is going to, for a door that must give its status first."""

@@ -1,10 +1,7 @@
 """The HTTP routes: each unary RPC, the events, the feed, the front doors and the console."""
 
-import re
 from functools import partial
 
-from google.protobuf import json_format
-from google.protobuf.message import Message
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
@@ -13,8 +10,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from nextspeaker import InvalidInputError, NextspeakerError
-from nextspeaker.api.hosting import InputLimits, excerpt, quoted, suggest
+from nextspeaker import NextspeakerError
+from nextspeaker.api.hosting import InputLimits
+from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.console.routes import Console
@@ -25,7 +23,7 @@ from nextspeaker_service.doors.http.errors import handle_error
 from nextspeaker_service.doors.http.events import events
 from nextspeaker_service.doors.http.feed import feed
 from nextspeaker_service.doors.http.same_site import SameSite
-from nextspeaker_service.wire import values
+from nextspeaker_service.wire import requests, values
 from nextspeaker_service.wire.rpcs import RPCS, Rpc
 
 
@@ -67,8 +65,9 @@ async def _call(
 ) -> Response:
     admitted = await gatekeeper.admit(request.headers)
     policy.check_scope(admitted.caller, rpc.operation)  # before a large body is read
-    body = await body_of(request, largest_body(rpc, limits))
-    result = await admitted.call(rpc.operation, rpc.arguments(_parsed(rpc, body)))
+    body = await body_of(request, largest_body(rpc, limits), limits)
+    arguments = await without_stalling(requests.from_json, rpc, body, limits)
+    result = await admitted.call(rpc.operation, arguments)
     return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
 
 
@@ -78,18 +77,3 @@ def _openapi(gatekeeper: Gatekeeper, _: Request) -> Response:
 
     body = document(needs_token=gatekeeper.config.auth.is_on)
     return Response(body, media_type="application/json")
-
-
-def _parsed(rpc: Rpc, body: bytes) -> Message:
-    text, kind = body.strip() or b"{}", rpc.descriptor.input_type
-    try:
-        if text.startswith(b"{"):
-            return json_format.Parse(text, rpc.request_class())
-        cause = "it must be a JSON object"
-    except (json_format.ParseError, ValueError, TypeError, RecursionError) as error:
-        cause = excerpt(str(error), 400)
-        if unknown := re.match(r'Message type "\S+" has no field named "(.*)" at', str(error)):
-            cause = (
-                f"unknown field {quoted(unknown[1])}; {suggest(unknown[1], kind.fields_by_name)}"
-            )
-    raise InvalidInputError(f"the body is not a {kind.name}: {cause}", "BAD_JSON")

@@ -43,7 +43,7 @@ def seat_and_author(request: Request) -> _Sitter:
 
 
 async def body_within(request: Request, limits: InputLimits) -> bytes:
-    return await body_of(request, largest_body(RPCS["PostMessage"], limits))
+    return await body_of(request, largest_body(RPCS["PostMessage"], limits), limits)
 
 
 def decoded(body: bytes, kind: type[_Body], what: str) -> _Body:

@@ -8,9 +8,11 @@ import grpc
 from google.protobuf.message import Message
 
 from nextspeaker import Engine, NextspeakerError
-from nextspeaker.api.hosting.serving import Host, logger
+from nextspeaker.api.hosting.serving import Host, logger, without_stalling
+from nextspeaker_service.access import policy
+from nextspeaker_service.access.admission import Admission
 from nextspeaker_service.access.gatekeeper import Gatekeeper
-from nextspeaker_service.wire import files, statuses
+from nextspeaker_service.wire import files, requests, statuses
 from nextspeaker_service.wire.rpcs import REACHED, RPCS, SERVICES, Rpc
 
 
@@ -31,31 +33,36 @@ def mount(server: grpc.aio.Server, gatekeeper: Gatekeeper) -> None:
 
 
 def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def unary(request: Message, context: Any) -> Message:
-        async with _as_status(rpc, context):
-            headers = dict(context.invocation_metadata())
-            return rpc.response(
-                await gatekeeper.call(rpc.operation, rpc.arguments(request), headers)
-            )
+    async def admit(request: bytes, context: Any) -> tuple[Admission, dict[str, Any]]:
+        """Nothing is parsed for a caller who may not make this call."""
+        admitted = await gatekeeper.admit(dict(context.invocation_metadata()))
+        policy.check_scope(admitted.caller, rpc.operation)
+        limits = gatekeeper.limits
+        return admitted, await without_stalling(requests.from_protobuf, rpc, request, limits)
 
-    async def streaming(request: Message, context: Any) -> None:
+    async def unary(request: bytes, context: Any) -> Message:
+        async with _as_status(rpc, context):
+            admitted, arguments = await admit(request, context)
+            return rpc.response(await admitted.call(rpc.operation, arguments))
+
+    async def streaming(request: bytes, context: Any) -> None:
         if rpc.operation.resumable:  # it may be silent for long, and a client must know it is open
             await context.send_initial_metadata(((REACHED, "1"),))
         async with _as_status(rpc, context):
-            headers = dict(context.invocation_metadata())
-            events = await gatekeeper.stream(rpc.operation, rpc.arguments(request), headers)
+            admitted, arguments = await admit(request, context)
+            events = admitted.stream(rpc.operation, arguments)
             async with aclosing(events):
                 async for event in events:
                     await context.write(rpc.response(event))
 
-    async def in_pieces(request: Message, context: Any) -> None:
+    async def in_pieces(request: bytes, context: Any) -> None:
         async with _as_status(rpc, context):
-            headers = dict(context.invocation_metadata())
-            file = await gatekeeper.call(rpc.operation, rpc.arguments(request), headers)
+            admitted, arguments = await admit(request, context)
+            file = await admitted.call(rpc.operation, arguments)
             for piece in files.pieces_of(file):
                 await context.write(piece)
 
-    parse, serialize = rpc.request_class.FromString, rpc.response_class.SerializeToString
+    parse, serialize = None, rpc.response_class.SerializeToString
     if rpc.descriptor.server_streaming:
         behaviour = in_pieces if rpc.gives_a_file else streaming
         return grpc.unary_stream_rpc_method_handler(behaviour, parse, serialize)

@@ -8,6 +8,7 @@ from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import InputLimits
 from nextspeaker_service.wire.files import largest_with_attachments
 from nextspeaker_service.wire.rpcs import Rpc
+from nextspeaker_service.wire.value_counts import JsonValues
 
 _ESCAPED_BYTES = 6  # what JSON may take for one byte of text
 
@@ -28,13 +29,15 @@ def largest_body(rpc: Rpc, limits: InputLimits) -> BodyLimit:
     return BodyLimit(with_text, "message_bytes")
 
 
-async def body_of(request: Request, limit: BodyLimit) -> bytes:
+async def body_of(request: Request, limit: BodyLimit, limits: InputLimits) -> bytes:
     body, stated = bytearray(), int(request.headers.get("content-length", 0))
     if stated <= limit.size:
+        values = JsonValues(limits)
         async for part in request.stream():
             body += part
             if len(body) > limit.size:
                 break
+            values.add(part)
     if max(stated, len(body)) > limit.size:
         message = (
             f"the body is over {limit.size:,} bytes, far past input_limits.{limit.follows_from}"
