@@ -14,6 +14,7 @@ import remotes
 import scaling
 import search_quality
 import search_speed
+import stalls
 import under_load
 from rig import HERE, Mock, mock_model
 
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "feed": feed_cost.measure,
     "stores": on_postgres.measure,
     "scaling": lambda _: scaling.measure(),
+    "stalls": lambda _: stalls.measure(),
     "recall": lambda _: search_quality.measure(),
     "search": lambda _: search_speed.measure(),
 }

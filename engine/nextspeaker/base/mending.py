@@ -10,9 +10,11 @@ from typing import Any
 
 import msgspec
 
+from nextspeaker.base.effort import spend
 from nextspeaker.base.schemas import Schema, referred_to, stated_types
 
 _JSON_TYPES = {type(None): "null", str: "string", list: "array", dict: "object"}
+_STEPS_A_VALUE = 10
 
 
 def mended(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
@@ -40,7 +42,9 @@ class _Mender:
         return result
 
     def _value(self, value: Any, forms: list[Schema]) -> Any:
+        spend(_STEPS_A_VALUE)
         if isinstance(value, str) and not _allowing(value, forms):
+            spend(len(value))
             with suppress(ValueError):
                 decoded = msgspec.json.decode(value)
                 if isinstance(decoded, list | dict) and _allowing(decoded, forms):

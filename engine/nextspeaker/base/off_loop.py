@@ -1,10 +1,13 @@
 """Threads for slow work, so that the event loop goes on serving everyone else."""
 
 import asyncio
+import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
@@ -14,6 +17,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 _THREADS = 4  # they share the GIL, so more would be no quicker, and would slow the loop
+_SWITCH_SECONDS = 0.0005
 
 _tenant = ContextVar("tenant", default="")
 
@@ -21,6 +25,35 @@ _tenant = ContextVar("tenant", default="")
 def work_for(tenant: str) -> None:
     """From now on, this task's slow work waits in that tenant's line."""
     _tenant.set(tenant)
+
+
+class _QuickSwitching:
+    """After each of its system calls, the loop waits for a busy thread to give up the GIL.
+
+    By default that takes 5 ms, a dozen times a turn. So the wait is shorter while any job runs.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs = 0
+        self._usual = 0.0
+
+    def run(self, job: Callable[[], _Result]) -> _Result:
+        with self._lock:
+            if not self._jobs:
+                self._usual = sys.getswitchinterval()
+                sys.setswitchinterval(min(self._usual, _SWITCH_SECONDS))
+            self._jobs += 1
+        try:
+            return job()
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs:
+                    sys.setswitchinterval(self._usual)
+
+
+_quick_switching = _QuickSwitching()
 
 
 class Workers:
@@ -44,14 +77,14 @@ class Workers:
                 loop.call_soon_threadsafe(line.release)
 
         await line.acquire()
-        job = self._threads.submit(work, *args, **kwargs)
+        job = self._threads.submit(_quick_switching.run, partial(work, *args, **kwargs))
         # A thread cannot be stopped, so a caller who hangs up keeps their place until it ends.
         job.add_done_callback(let_the_next_in)
         return await asyncio.wrap_future(job)
 
 
-# Apart, so that no turn waits for a graph to compile or for a book to be read.
-TURNS, GRAPHS, DOCUMENTS = Workers("turns"), Workers("graphs"), Workers("documents")
+# Apart, so that no turn or search waits for a graph to compile or for a book to be read.
+TURNS, GRAPHS, DOCUMENTS, INDEX = map(Workers, ("turns", "graphs", "documents", "index"))
 
 
 async def without_stalling(

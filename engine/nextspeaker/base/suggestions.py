@@ -1,16 +1,26 @@
 """The advice at the end of an error about an unknown name."""
 
 import difflib
+import heapq
 from collections.abc import Iterable
 
 from nextspeaker.base.text import excerpt, quoted
 
 _MAX_LISTED = 12
+_MOST_COMPARED = 20
 
 
 def closest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
     folded = {name.casefold(): name for name in known}
-    matches = difflib.get_close_matches(word[:100].casefold(), folded, n=1, cutoff=likeness)
+    matcher = difflib.SequenceMatcher(b=(word := word[:100].casefold()))
+
+    def letters_shared(name: str) -> float:
+        matcher.set_seq1(name)
+        return matcher.quick_ratio()
+
+    # A full comparison can take a millisecond, and a graph may have a thousand names.
+    likeliest = heapq.nlargest(_MOST_COMPARED, folded, key=letters_shared)
+    matches = difflib.get_close_matches(word, likeliest, n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
 
 

@@ -8,6 +8,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 
+from nextspeaker.base.off_loop import INDEX
 from nextspeaker.conversation.events import GraphChanged, Message, Started
 from nextspeaker.conversation.state import Address
 from nextspeaker.search.hearing import Room
@@ -33,7 +34,7 @@ class WordIndexer:
             placed = [(it, room) for it in backlog.events if (room := await self._room_of(it))]
             if not placed:
                 return
-            entries = await asyncio.to_thread(_entries, placed)
+            entries = await INDEX.run(_entries, placed)
             taken = await self._index.add_messages(entries)
             changes = [it for it in placed if isinstance(it[0].body, GraphChanged)]
             for change, room in sorted(changes, key=lambda it: it[0].seq):

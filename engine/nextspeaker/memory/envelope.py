@@ -7,6 +7,7 @@ tags.
 
 import json
 import re
+from collections.abc import Callable
 
 from nextspeaker.base.effort import spend
 from nextspeaker.conversation.events import Message
@@ -22,21 +23,35 @@ _CONTROL_TOKEN = re.compile(
     re.IGNORECASE,
 )
 _CHARACTERS_A_STEP = 4
+_SEARCHED_AT_ONCE, _LONGEST_CONTROL_TOKEN = 32_768, 64
 _PLAIN_NAME = re.compile(r"[\w@.+'-]+(?: [\w@.+'-]+)*")
 
 
 def inert(text: str) -> str:
     """Text that cannot end its envelope, or a chat template's turn."""
-    spend(len(text) // _CHARACTERS_A_STEP)
     text = text.replace(OPEN_QUOTE, "‹").replace(CLOSE_QUOTE, "›").replace("\0", "\ufffd")
-    return _CONTROL_TOKEN.sub(lambda found: "&#91;" if found[0] == "[" else "&lt;", text)
+    return _defused(lambda found: "&#91;" if found[0] == "[" else "&lt;", text)
 
 
 def inert_json(document: str) -> str:
     """Like `inert`, for JSON. These characters occur only in strings, so escapes lose nothing."""
-    spend(len(document) // _CHARACTERS_A_STEP)
     document = document.replace(OPEN_QUOTE, "\\u00ab").replace(CLOSE_QUOTE, "\\u00bb")
-    return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
+    return _defused(lambda found: f"\\u{ord(found[0]):04x}", document)
+
+
+def _defused(spell: Callable[[re.Match[str]], str], text: str) -> str:
+    """A long text is searched a stretch at a time, since one search keeps the GIL throughout."""
+    spend(len(text) // _CHARACTERS_A_STEP)
+    if len(text) <= _SEARCHED_AT_ONCE:
+        return _CONTROL_TOKEN.sub(spell, text)
+    pieces, done = [], 0
+    for start in range(0, len(text), _SEARCHED_AT_ONCE):
+        end = start + _SEARCHED_AT_ONCE
+        for found in _CONTROL_TOKEN.finditer(text, start, end + _LONGEST_CONTROL_TOKEN):
+            if found.start() < end:
+                pieces += [text[done : found.start()], spell(found)]
+                done = found.end()
+    return "".join([*pieces, text[done:]])
 
 
 def enveloped(label: str, text: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from nextspeaker.base.effort import spend
 from nextspeaker.base.tokens import shortened
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
 from nextspeaker.memory.envelope import inert, inert_json
@@ -86,6 +87,7 @@ def _request_for(call: ToolCalled, origin: str, message_fields: dict[str, Any]) 
 
 def parsed_arguments(arguments: str) -> dict[str, Any] | None:
     """None unless they are a JSON object. Some servers send nothing for a tool that takes none."""
+    spend(len(arguments))
     try:
         parsed = msgspec.json.decode(arguments.strip() or "{}")
     except (ValueError, RecursionError):

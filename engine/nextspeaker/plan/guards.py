@@ -7,14 +7,19 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-from nextspeaker.base.effort import spend
+import msgspec
+
+from nextspeaker.base.effort import is_in_haste, spend
 from nextspeaker.base.text import excerpt
 from nextspeaker.plan.edges import Edge
 from nextspeaker.plan.guard_syntax import read_syntax
 
 # The library wraps each error's message in its status code and position.
 _NOISE = re.compile(r"^[A-Z_]+: (?:ERROR: <input>:[\d:-]+ )?| \(in container ''\)| \[[A-Z_]+\]$")
-_STEPS_TO_COMPILE, _STEPS_TO_RUN, _CHARACTERS_A_STEP = 2000, 100, 20
+# Each of these may multiply a guard's work by the size of what it reads.
+_MULTIPLIER = re.compile(r"\b(?:all|exists|exists_one|filter|map|replace|join|format)\b")
+_STEPS_TO_COMPILE, _STEPS_TO_RUN, _CHARACTERS_A_STEP = 2000, 100, 300
+_PASSES_TO_READ = 30  # handing the values to the library costs as much as so many searches of them
 
 
 class GuardError(Exception):
@@ -60,6 +65,8 @@ class Guard:
         if (kind := self._program.return_type().name()) not in ("BOOL", "DYN"):
             raise GuardError(f"it gives {kind.lower()}, not true or false")
         self.syntax = read_syntax(self._program.serialize())
+        self._length, self._calls = len(source), source.count("(")
+        self._multipliers = len(_MULTIPLIER.findall(source))
         self.reads_data = any(it.partition(".")[0] == "data" for it in self.syntax.reads)
         self.reads_replies = "replies" in self.syntax.reads
 
@@ -72,7 +79,10 @@ class Guard:
         return self._evaluate(_without_nul({"args": arguments, "vars": variables}))
 
     def _evaluate(self, values: dict[str, Any]) -> bool:
-        spend(_STEPS_TO_RUN + len(values.get("text", "")) // _CHARACTERS_A_STEP)
+        if is_in_haste():
+            size = self._length + len(msgspec.json.encode(values))
+            passes = self._calls * size**self._multipliers
+            spend(_STEPS_TO_RUN + (_PASSES_TO_READ + passes) * size // _CHARACTERS_A_STEP)
         try:
             result = self._program.eval(data=values)
         except (RuntimeError, OverflowError) as error:

@@ -90,9 +90,8 @@ class StreamReader:
     @property
     def written(self) -> str:
         """All that the model has produced, for estimating its tokens."""
-        calls = (call.name + call.arguments for call in self.tools.calls)
         thought = self.tools.extras.get("reasoning_content") or self.tools.extras.get("reasoning")
-        return "".join([str(thought or ""), self.text, *calls])
+        return "".join([str(thought or ""), self.text, self.tools.written])
 
     @property
     def overflowed(self) -> bool:

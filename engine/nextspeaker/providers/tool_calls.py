@@ -7,11 +7,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from nextspeaker.base.effort import spend
 from nextspeaker.providers.calls import ToolCall
 
 BLOCK_LABELS = ("type", "index", "format")  # which each fragment of a reasoning block repeats
 
 _KNOWN_KEYS = ("index", "id", "type", "function")
+_LONGEST_TIDIED = 16_384
 _MOST_PIECES_TRIED = 1000  # or a server that repeats the name could make this quadratic
 _SPACES = re.compile(r"\s*")
 _NO_ARGUMENTS = "{}"
@@ -33,6 +35,14 @@ class ToolCallReader:
             if call.name
         ]
         return _each_once(named)
+
+    @property
+    def written(self) -> str:
+        """For an estimate of tokens, which is not worth tidying long arguments for."""
+        sent = "".join([call.name + "".join(pieces) for call, pieces in self._calls])
+        if len(sent) > _LONGEST_TIDIED:
+            return sent
+        return "".join(call.name + call.arguments for call in self.calls)
 
     @property
     def extras(self) -> dict[str, Any]:
@@ -78,6 +88,7 @@ def _is_whole(pieces: list[str]) -> bool:
 
 def _arguments(sent: str) -> str:
     """Some servers send `{}` or `null` first, send them twice, or send them as a JSON string."""
+    spend(len(sent))
     values, at, text = {}, 0, sent.strip()
     try:
         while at < len(text):

@@ -34,6 +34,7 @@ _UNFINISHED_MARKER = re.compile(
     re.ASCII,
 )
 _LONGEST_UNFINISHED = 100
+_FOLDED_AT_ONCE = 65_536
 BEFORE_NAME = re.compile(rf"(?:{_TAG}|{_MARKUP}|\s|->|→){{0,64}}")
 AFTER_NAME = re.compile(
     rf"(?:{_TAG}|{_CLOSING}| +(?=[)\]}}])){{0,16}}"
@@ -126,6 +127,9 @@ def plain_form(text: str) -> str:
     """NFKC, a character for a character, so that positions stay those of `text`."""
     if text.isascii():
         return text
+    if len(text) > _FOLDED_AT_ONCE:  # or one call would keep the GIL for the whole of a long line
+        starts = range(0, len(text), _FOLDED_AT_ONCE)
+        return "".join([plain_form(text[at : at + _FOLDED_AT_ONCE]) for at in starts])
     folded = {char: unicodedata.normalize("NFKC", char) for char in set(text)}
     return text.translate({ord(char): to for char, to in folded.items() if len(to) == 1})
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import warnings_about
-from nextspeaker.base.off_loop import GRAPHS, TURNS
+from nextspeaker.base.effort import QUICK_STEPS, spend
+from nextspeaker.base.off_loop import GRAPHS, without_stalling
 from nextspeaker.base.text import well_formed
 from nextspeaker.errors import NotFoundError
 from nextspeaker.plan import format_1
@@ -18,6 +19,7 @@ from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.records import StoredGraph
 
 _CACHED_VERSIONS = 256
+_BYTES_A_STEP = 10
 
 _Key = tuple[str, str]  # a tenant and a version
 _Value = TypeVar("_Value")
@@ -62,7 +64,7 @@ class StoredGraphs:
     async def _read(self, tenant: str, version: str) -> CompiledGraph:
         if (row := await self._store.stored_graph(tenant, version)) is None:
             raise NotFoundError(f"the store has lost graph version {version}", "GRAPH_NOT_FOUND")
-        plan = await TURNS.run(_plan_in, row)
+        plan = await without_stalling(_plan_in, row)
         children = {
             name: await self.get(tenant, speaker.child_version)
             for name, speaker in plan.speakers.items()
@@ -85,7 +87,11 @@ def _row_of(graph: CompiledGraph) -> StoredGraph:
 
 
 def _plan_in(row: StoredGraph) -> Plan:
-    return format_1.upgrade(row.definition) if row.plan is None else decode_plan(row.plan)
+    if row.plan is None:
+        spend(QUICK_STEPS + 1)  # a few keys may stand for a great many edges
+        return format_1.upgrade(row.definition)
+    spend(len(row.plan) // _BYTES_A_STEP)
+    return decode_plan(row.plan)
 
 
 def _keep(cache: OrderedDict[_Key, _Value], key: _Key, value: _Value) -> _Value:

@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation import remote_tasks
 from nextspeaker.conversation.decision import Decision
@@ -27,7 +28,8 @@ async def speak(context: TurnContext) -> StepResult:
     # Whatever was posted since the message was first made waits for the next turn.
     context.state = replace(context.state, last_seq=task.sent_through)
     turn, window = await context.as_turn(), await context.window()
-    briefing = briefing_for(task, turn, window, await context.findings(), context.memory.format)
+    findings, format = await context.findings(), context.memory.format
+    briefing = await without_stalling(briefing_for, task, turn, window, findings, format)
     if not is_begun:
         if not briefing.text:
             return context.passed()
@@ -44,7 +46,7 @@ async def speak(context: TurnContext) -> StepResult:
     try:
         remotes = context.services.remotes
         reply = await remotes.take_turn(context.speaker, turn, context.draft, errand)
-        return record_answer(context, errand.task, reply)
+        return await record_answer(context, errand.task, reply)
     except StillUnauthorizedError:  # the next step starts a new task, perhaps with a new key
         return StepResult(lambda decision: decision.add(replace(errand.task, stage=LOST)))
     except TaskLostError as error:
@@ -54,7 +56,9 @@ async def speak(context: TurnContext) -> StepResult:
         return _given_up(errand.task, f"remote speaker {quoted(task.speaker)} failed: {error}")
 
 
-def record_answer(context: TurnContext, task: RemoteTaskChanged, reply: Reply | None) -> StepResult:
+async def record_answer(
+    context: TurnContext, task: RemoteTaskChanged, reply: Reply | None
+) -> StepResult:
     is_question = task.stage == INPUT_REQUIRED
     turn = (
         await record_reply(context, reply, reads_hints=False, is_question=is_question)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from nextspeaker.base.json_values import value_as_text
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.suggestions import listed
 from nextspeaker.base.text import quoted, well_formed
 from nextspeaker.conversation import approvals, routing
@@ -53,7 +54,8 @@ async def run_tools(
     for place, call in enumerate(calls[phase.returned : last], phase.returned):
         if runs and context.speaker.sets and (tool := tools.get(call.tool)) and tool.approvals:
             break  # whether it needs an approval may depend on what the earlier ones set
-        checked = _checked(context, tools, call, None if runs else phase.approved)
+        approved = None if runs else phase.approved
+        checked = await without_stalling(_checked, context, tools, call, approved)
         if isinstance(checked, _Held):
             if runs:
                 break

@@ -86,7 +86,7 @@ async def _speak_as_code(reply: ReplySpec, context: TurnContext) -> StepResult:
     if reply.question:
         stage = remote_tasks.INPUT_REQUIRED
         task = RemoteTaskChanged(speaker=context.state.speaker, turn=context.turn, stage=stage)
-        return record_answer(context, task, Reply(reply.question))
+        return await record_answer(context, task, Reply(reply.question))
 
     async def function(turn: Turn) -> Reply | str | None:
         if reply.passes:

@@ -11,6 +11,7 @@ import msgspec
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.json_values import value_as_text
 from nextspeaker.base.mending import mended
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.base.url_templates import UrlTemplate
@@ -86,7 +87,7 @@ class HttpTool:
             raise ToolError(str(error)) from None
 
     async def _run(self, arguments: dict[str, Any], turn: Turn) -> Reply:
-        request = self._request_for(self._checked(arguments))
+        request = await without_stalling(lambda: self._request_for(self._checked(arguments)))
         headers = self._remotes.headers_for(turn, self._key)
         who, retries = f"tool {quoted(self.tool.name)}", self._endpoint.retries
         # A try or a wait that the timeout cut short would pass for a call that may have run.

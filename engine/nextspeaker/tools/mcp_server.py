@@ -10,6 +10,7 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from nextspeaker.base.background import cancel_all
 from nextspeaker.base.mending import mended
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
@@ -78,7 +79,8 @@ class McpServer:
         )
 
     async def _run(self, tool: mcp.types.Tool, arguments: dict[str, Any], turn: Turn) -> Reply:
-        call = partial(self._call, tool.name, mended(arguments, tool.input_schema), turn)
+        arguments = await without_stalling(mended, arguments, tool.input_schema)
+        call = partial(self._call, tool.name, arguments, turn)
         try:
             try:
                 result = await call()

@@ -5,6 +5,7 @@ from typing import Any
 
 from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
@@ -27,7 +28,7 @@ def python_tool(name: str, source: ToolSource, function: Function, limits: Input
         raise RefusedError(message, "BAD_TOOL", tool=name) from error
 
     async def run(arguments: dict[str, Any], turn: Turn) -> Reply:
-        positional, keywords = signature.call_for(arguments, turn)
+        positional, keywords = await without_stalling(signature.call_for, arguments, turn)
         try:
             return await reply_of(partial(function, *positional, **keywords), limits)
         except functions.CodeError as error:

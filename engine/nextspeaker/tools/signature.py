@@ -11,6 +11,7 @@ import pydantic_core
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from nextspeaker.base.effort import spend
 from nextspeaker.base.mending import mended
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.turn import Turn
@@ -52,9 +53,10 @@ class Signature:
         return values
 
     def _validated(self, arguments: dict[str, Any]) -> pydantic.BaseModel:
+        spend(len(written := msgspec.json.encode(arguments)))
         # First as they stand, since a type's own validator may take more than its schema says.
         with suppress(pydantic.ValidationError):
-            return self._model.model_validate_json(msgspec.json.encode(arguments))
+            return self._model.model_validate_json(written)
         arguments = mended(arguments, self.schema)
         try:
             return self._model.model_validate_json(msgspec.json.encode(arguments))

@@ -68,7 +68,8 @@ async def _call(
     body = await body_of(request, largest_body(rpc, limits), limits)
     arguments = await without_stalling(requests.from_json, rpc, body, limits)
     result = await admitted.call(rpc.operation, arguments)
-    return Response(values.to_json(rpc.response(result)) + "\n", media_type="application/json")
+    text = await without_stalling(lambda: values.to_json(rpc.response(result)))
+    return Response(text + "\n", media_type="application/json")
 
 
 def _openapi(gatekeeper: Gatekeeper, _: Request) -> Response:

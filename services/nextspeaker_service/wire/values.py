@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from nextspeaker import Event, InvalidInputError
-from nextspeaker.api.hosting.serving import UNKNOWN
+from nextspeaker.api.hosting.serving import UNKNOWN, spend
 from nextspeaker_protos.v1 import events_pb2
 
 _Value = TypeVar("_Value")
@@ -82,11 +82,19 @@ def _field_encoder(field: FieldDescriptor) -> _Convert | None:
     if field.enum_type:
         numbers = {word: number for number, word in _words(field.enum_type).items()}
         convert = (numbers | {UNKNOWN: 0}).__getitem__
-    elif field.message_type and field.message_type.full_name not in (_STRUCT, _TIMESTAMP):
+    elif field.message_type and field.message_type.full_name == _STRUCT:
+        convert = _paid_for
+    elif field.message_type and field.message_type.full_name != _TIMESTAMP:
         convert = _encoder(field.message_type)
     else:
-        return None  # protobuf takes scalars, dicts and datetimes as they are
+        return None  # protobuf takes scalars and datetimes as they are
     return (lambda items: [convert(item) for item in items]) if field.is_repeated else convert
+
+
+def _paid_for(struct: _Value) -> _Value:
+    """protobuf takes a dict as it is, but goes over its values in Python."""
+    spend(len(msgspec.json.encode(struct)))
+    return struct
 
 
 @cache

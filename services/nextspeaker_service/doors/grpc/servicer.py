@@ -43,7 +43,8 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
     async def unary(request: bytes, context: Any) -> Message:
         async with _as_status(rpc, context):
             admitted, arguments = await admit(request, context)
-            return rpc.response(await admitted.call(rpc.operation, arguments))
+            result = await admitted.call(rpc.operation, arguments)
+            return await without_stalling(rpc.response, result)
 
     async def streaming(request: bytes, context: Any) -> None:
         if rpc.operation.resumable:  # it may be silent for long, and a client must know it is open
