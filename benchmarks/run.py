@@ -10,6 +10,7 @@ import batch
 import feed_cost
 import groups
 import on_postgres
+import one_primary
 import remotes
 import scaling
 import search_quality
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "batch": batch.measure,
     "feed": feed_cost.measure,
     "stores": on_postgres.measure,
+    "primary": one_primary.measure,
     "scaling": lambda _: scaling.measure(),
     "stalls": lambda _: stalls.measure(),
     "recall": lambda _: search_quality.measure(),

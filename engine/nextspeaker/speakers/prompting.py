@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
 from typing import Any
 
 from nextspeaker.base import tokens
@@ -27,23 +26,23 @@ async def fitted_request(
 ) -> ModelRequest:
     """`window_within` gives a window of at most so many tokens, and `prompt` builds on a window."""
 
-    @cache
-    def fixed_tokens() -> int:
+    def count_fixed() -> int:
         parts = [*map(chat_json, prompt(EMPTY_WINDOW)), *tools]
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
     def messages() -> list[PromptMessage]:
-        if not is_in_haste():
-            fixed_tokens()  # it is a long prompt, and a pause may want its count at once
+        nonlocal fixed
+        if not (fixed or is_in_haste()):
+            fixed = count_fixed()  # it is a long prompt, and a pause may want its count at once
         return prompt(window)
 
-    if (room := target.prompt_tokens) is not None:
-        room = max(room - await without_stalling(fixed_tokens), _SMALLEST_WINDOW)
-    window = await window_within(room)
+    limit = target.prompt_tokens
+    fixed = 0 if limit is None else await without_stalling(count_fixed)  # most turns never need it
+    window = await window_within(None if limit is None else max(limit - fixed, _SMALLEST_WINDOW))
     return ModelRequest(
         model=target.model,
         messages=await without_stalling(messages),
-        count_tokens=lambda: fixed_tokens() + window.tokens,
+        count_tokens=lambda: (fixed or count_fixed()) + window.tokens,
         window=window,
         tools=tools,
         **request,
