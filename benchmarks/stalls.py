@@ -15,6 +15,7 @@ from stall_rig import Rig, as_json, document, longest_stall, reply, rigged
 from nextspeaker import Attachment, Engine, Graph
 from nextspeaker_protos.v1 import conversations_pb2 as pb
 from nextspeaker_protos.v1 import graphs_pb2
+from nextspeaker_service.cli.logs import configure_logs
 from nextspeaker_service.wire.rpcs import RPCS
 
 Inputs = AsyncIterator[tuple[str, Awaitable[object]]]
@@ -87,6 +88,13 @@ async def requests(rig: Rig) -> Inputs:
         "OpenAI: 1,000 messages",
         rig.over_http(CHAT, as_json({"model": "desk", "messages": history})),
     )
+    messages = [{"id": str(n), "role": "user", "content": "Hi."} for n in range(12_000)]
+    run = as_json({"threadId": "t", "runId": "r", "messages": messages})
+    yield "AG-UI: 12,000 messages", rig.over_http("/ag-ui/desk", run)
+    parts = [{"kind": "data", "data": {"a": [0] * 19_000}}]
+    message = {"kind": "message", "messageId": "m", "role": "user", "parts": parts}
+    send = {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}}
+    yield "A2A: 19,000 values", rig.over_http("/a2a/desk", as_json(send))
 
     data = base64.b64encode(random.Random(1).randbytes(10 * MIB)).decode()
     image = {"type": "image_url", "image_url": f"data:image/png;base64,{data}"}
@@ -237,8 +245,10 @@ async def turn_seconds(rig: Rig) -> float:
 
 
 async def measure() -> None:
+    configure_logs("error")
     async with rigged(DESK) as rig:
-        await rig.over_http(CHAT, b"{}", 400)  # so that no import is counted
+        for door, status in ((CHAT, 400), ("/ag-ui/desk", 400), ("/a2a/desk", 200)):
+            await rig.over_http(door, b"{}", status)  # so that no import is counted
         await turn_seconds(rig)
         print(f"one turn: {(turn := await turn_seconds(rig)) * 1000:.1f} ms of CPU")
         for inputs in (requests, replies, posts, graphs, knowledge):

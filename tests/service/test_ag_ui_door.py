@@ -449,8 +449,8 @@ BAD_REQUESTS = {
     "two answers": (asking(HI, resume=cancel({"id": "a"}) * 2), 400, "one interrupt twice"),
     "many answers": (asking(HI, resume=cancel({"id": "a"}) * 101), 413, "may have 100"),
     "long text": (asking(message("user", '",' * 2**19 + "a", "a")), 413, "message_bytes"),
-    "many values": (asking(HI, state=[{}] * 10**6), 413, "100,000 JSON values"),
-    "many strings": (asking(HI, state=["\\"] * 10**6), 413, "100,000 JSON values"),
+    "many values": (asking(HI, state=[{}] * 10**6), 413, "over 50,768 values"),
+    "many strings": (asking(HI, state=["\\"] * 10**6), 413, "over 50,768 values"),
     "a huge body": (b" " * 2**24, 413, "the body is over"),
 }
 

@@ -30,15 +30,16 @@ async def fitted_request(
         parts = [*map(chat_json, prompt(EMPTY_WINDOW)), *tools]
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
+    limit = target.prompt_tokens
+    fixed = 0 if limit is None else await without_stalling(count_fixed)  # most turns never need it
+    window = await window_within(None if limit is None else max(limit - fixed, _SMALLEST_WINDOW))
+
     def messages() -> list[PromptMessage]:
         nonlocal fixed
         if not (fixed or is_in_haste()):
             fixed = count_fixed()  # it is a long prompt, and a pause may want its count at once
         return prompt(window)
 
-    limit = target.prompt_tokens
-    fixed = 0 if limit is None else await without_stalling(count_fixed)  # most turns never need it
-    window = await window_within(None if limit is None else max(limit - fixed, _SMALLEST_WINDOW))
     return ModelRequest(
         model=target.model,
         messages=await without_stalling(messages),

@@ -11,6 +11,7 @@ from nextspeaker_service.wire.field_limits import most_items
 
 _LEAST_BYTES_A_VALUE = 2  # as in "0,"
 _LISTS_A_REQUEST = 4
+_ENDS_A_VALUE = 5  # the quotes round it and its key, and a closing bracket
 _FIELDS_A_VALUE = 4  # in a Struct: an entry, its key, its Value, and what that holds
 
 _VARINT, _LENGTH_DELIMITED = 0, 2
@@ -29,7 +30,7 @@ class JsonValues:
 
     def __init__(self, limits: InputLimits) -> None:
         self._most = most_values(limits)
-        self._count = 0
+        self._count = self._ends = 0
         self._in_string = False
         self._half_escape = b""
 
@@ -42,7 +43,9 @@ class JsonValues:
         outside = b"".join(between_quotes[self._in_string :: 2])
         self._in_string ^= len(between_quotes) % 2 == 0
         self._count += sum(map(outside.count, b",[{"))
-        if self._count > self._most:
+        # Only a malformed document has more of these than its values call for.
+        self._ends += len(between_quotes) - 1 + sum(map(outside.count, b"]}"))
+        if self._count > self._most or self._ends > _ENDS_A_VALUE * self._most:
             raise _too_many(self._most)
 
 

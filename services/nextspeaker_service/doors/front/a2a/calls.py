@@ -15,6 +15,7 @@ from google.protobuf.message import Error as ProtobufError
 from google.protobuf.message import Message as Proto
 
 from nextspeaker.api.hosting import excerpt, quoted, suggest
+from nextspeaker.api.hosting.serving import spend
 from nextspeaker_service.doors.front.a2a import version_0_3
 from nextspeaker_service.doors.front.a2a.errors import RequestId
 
@@ -22,6 +23,7 @@ VERSIONS = ("1.0", "0.3")
 NO_PUSH = "push notifications are not supported; subscribe to the task, or use a webhook"
 
 _MOST_VALUES = 20_000
+_STEPS_A_VALUE = 10
 _PARAMS: dict[str, type[Proto]] = {
     "SendMessage": types.SendMessageRequest,
     "SendStreamingMessage": types.SendMessageRequest,
@@ -109,6 +111,7 @@ def _check_count(params: dict[str, Any]) -> None:
                 message = f"the params hold over {_MOST_VALUES:,} values; send such data as a file"
                 raise errors.InvalidParamsError(message)
             unopened += value.values() if isinstance(value, dict) else value
+    spend(count * _STEPS_A_VALUE)
 
 
 def _check_required(params: Proto) -> None:

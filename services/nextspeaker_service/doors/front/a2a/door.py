@@ -19,7 +19,7 @@ from starlette.types import ASGIApp
 
 from nextspeaker import InvalidInputError, NextspeakerError, NotFoundError, PermissionDeniedError
 from nextspeaker.api.hosting import InputLimits
-from nextspeaker.api.hosting.serving import arguments
+from nextspeaker.api.hosting.serving import arguments, without_stalling
 from nextspeaker_service.access.admission import Admission
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.doors.front.a2a.agent import Agent, Events
@@ -72,7 +72,7 @@ class _Door:
             admitted = await self._gatekeeper.admit(request.headers)
             envelope = envelope_in(await self._body_of(request))
             request_id = envelope.id
-            call = call_in(envelope, _version_of(request))
+            call = await without_stalling(call_in, envelope, _version_of(request))
             result = await self._result_of(call, admitted, request)
             if isinstance(result, AsyncGenerator):
                 return frame_stream(_frames(request_id, call, result))

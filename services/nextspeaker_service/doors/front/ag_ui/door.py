@@ -14,6 +14,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from nextspeaker.api.hosting import InputLimits, well_formed
+from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker_service.access.gatekeeper import Gatekeeper
 from nextspeaker_service.access.visits import Visit
 from nextspeaker_service.doors.front.ag_ui.requests import run_input
@@ -33,7 +34,8 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits) -> ASGIApp:
 async def _run(gatekeeper: Gatekeeper, limits: InputLimits, request: Request) -> Response:
     try:
         admitted = await gatekeeper.admit(request.headers)
-        given, graph = run_input(await body_within(request, limits)), request.path_params["graph"]
+        given = await without_stalling(run_input, await body_within(request, limits))
+        graph = request.path_params["graph"]
         visit = await Visit.open(admitted, graph, given.thread_id, **seat_and_author(request))
         await (run := Run(visit, given)).store()
     except Exception as error:

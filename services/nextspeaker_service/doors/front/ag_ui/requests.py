@@ -9,12 +9,13 @@ from pydantic import Field, ValidationError
 
 from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import excerpt, quoted
+from nextspeaker.api.hosting.serving import spend
 from nextspeaker_service.doors.front.requests import Steering, decoded
 
 _WHAT = "an AG-UI RunAgentInput"
-_MOST_VALUES = 100_000
 _MOST_LEVELS = 100  # a snapshot repeats the client's messages, and pydantic writes only so deep
 _MOST_ANSWERS = 100
+_BYTES_A_STEP = 4
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 # What an interrupt asks for. A bare boolean does as well.
@@ -53,7 +54,8 @@ class Verdict(NamedTuple):
 
 
 def run_input(body: bytes) -> RunAgentInput:
-    _check_shape(body)
+    spend(len(body) // _BYTES_A_STEP)
+    _check_depth(body)
     try:
         run = _Input.model_validate(decoded(body, dict[str, Any], _WHAT))
     except ValidationError as error:
@@ -100,16 +102,9 @@ def _verdict(entry: ResumeEntry) -> Verdict:
     return Verdict(entry.interrupt_id, payload.approved, payload.text)
 
 
-def _check_shape(body: bytes) -> None:
-    """Without parsing, since a few megabytes of `{},` take seconds to validate."""
+def _check_depth(body: bytes) -> None:
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    most_quotes = 4 * _MOST_VALUES  # two round a value, and two round its key
-    pieces = unescaped.split(b'"', most_quotes)
-    outside_strings = b"".join(pieces[::2])
-    if len(pieces) > most_quotes or sum(map(outside_strings.count, b",[{")) > _MOST_VALUES:
-        message = f"the body has over {_MOST_VALUES:,} JSON values; leave out the oldest messages"
-        raise InvalidInputError(message, "TOO_LARGE", limit="values")
-    brackets = outside_strings.translate(None, _ALL_BUT_BRACKETS)[: 2 * _MOST_VALUES]
+    brackets = b"".join(unescaped.split(b'"')[::2]).translate(None, _ALL_BUT_BRACKETS)
     if max(accumulate(1 if it in b"[{" else -1 for it in brackets), default=0) > _MOST_LEVELS:
         message = f"the body is over {_MOST_LEVELS} levels deep"
         raise InvalidInputError(message, "TOO_LARGE", limit="depth")
