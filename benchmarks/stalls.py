@@ -185,6 +185,10 @@ async def posts(rig: Rig) -> Inputs:
     yield "group of 50", rig.play(Graph(speakers=speakers))
 
 
+def forget_plans(engine: Engine) -> None:
+    engine._runtime.catalog.stored._graphs.clear()
+
+
 async def graphs(rig: Rig) -> Inputs:
     engine, names = rig.engine, [f"s{n}" for n in range(315)]
     dense = {"name": "dense", "speakers": dict.fromkeys(names, HUMAN)}
@@ -203,7 +207,7 @@ async def graphs(rig: Rig) -> Inputs:
         await engine.create("dense", conversation_id="dense")
         await engine.post("dense", "Hello.", next="s1")
 
-    engine._runtime.catalog.stored._graphs.clear()
+    forget_plans(engine)
     yield "its first turn, from the store", first_turn(engine)
     rules = [{"from": name, "to": "pay", "through": "gate"} for name in names[:200]]
     speakers = dict.fromkeys([*names[:300], "gate", "pay"], HUMAN)
@@ -215,7 +219,7 @@ async def graphs(rig: Rig) -> Inputs:
     shared = {"name": "shared", "model": {"stop": [PROSE[:60_000]]}, "transitions": {"s0": "s1"}}
     many = as_json({**shared, "speakers": {f"s{n}": {} for n in range(1000)}}).decode()
     yield "PutGraph: 60 MB written out", engine.put_graph(many)
-    engine._runtime.catalog.stored._graphs.clear()
+    forget_plans(engine)
     yield "its plan, from the store", engine.create("shared", paused=True)
     edges = [{"to": name, "when": f"text.contains('{name}.')"} for name in names[1:101]]
     guarded = {"speakers": dict.fromkeys(names[:101], HUMAN), "transitions": {"s0": edges}}

@@ -9,7 +9,8 @@ import pytest
 
 from nextspeaker import InvalidInputError, Reply
 from nextspeaker.base import tokens
-from nextspeaker.base.off_loop import TURNS, Workers, work_for
+from nextspeaker.base.askers import work_for
+from nextspeaker.base.off_loop import TURNS, Workers
 from nextspeaker.memory.envelope import inert
 from nextspeaker.plan.guards import Guard
 from nextspeaker.replies import hints

@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import partial
 from typing import ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
+from nextspeaker.base.askers import asker
 from nextspeaker.base.effort import TooSlowError, hastily
 
 _Arguments = ParamSpec("_Arguments")
@@ -18,13 +18,6 @@ _Result = TypeVar("_Result")
 
 _THREADS = 4  # they share the GIL, so more would be no quicker, and would slow the loop
 _SWITCH_SECONDS = 0.0005
-
-_tenant = ContextVar("tenant", default="")
-
-
-def work_for(tenant: str) -> None:
-    """From now on, this task's slow work waits in that tenant's line."""
-    _tenant.set(tenant)
 
 
 class _QuickSwitching:
@@ -70,7 +63,7 @@ class Workers:
         **kwargs: _Arguments.kwargs,
     ) -> _Result:
         loop = asyncio.get_running_loop()
-        line = self._lines.setdefault((loop, _tenant.get()), asyncio.Lock())
+        line = self._lines.setdefault((loop, asker.get().tenant), asyncio.Lock())
 
         def let_the_next_in(_: object) -> None:
             with suppress(RuntimeError):  # the loop has closed

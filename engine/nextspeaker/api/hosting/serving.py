@@ -9,10 +9,11 @@ from nextspeaker.api.engine import Engine
 from nextspeaker.api.operations import OPERATIONS, Operation, Scope
 from nextspeaker.api.shortcuts import Shortcuts
 from nextspeaker.authoring.graph import Graph, compiled_of
+from nextspeaker.base.askers import work_for
 from nextspeaker.base.background import Background, cancel_all
 from nextspeaker.base.effort import spend
 from nextspeaker.base.log import logger
-from nextspeaker.base.off_loop import without_stalling, work_for
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.conversation.attachments import as_attachments
 from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.values import UNKNOWN
@@ -55,13 +56,13 @@ class Host:
         self.limits = engine._config.input_limits
         self.telemetry = engine._config.telemetry
 
-    def view(self, tenant: str | None, admit: Admit) -> Engine:
+    def view(self, tenant: str | None, admit: Admit, reply_limit: int) -> Engine:
         """The engine for one tenant's calls, or with None, for its own tenant's.
 
         `admit` is entered whenever such a call would set a conversation running, and may refuse.
         """
         view = self.engine.for_tenant(tenant or self.engine._tenant)
-        view._admit = admit
+        view._admit, view._reply_limit = admit, reply_limit
         return view
 
     async def count_running(self, tenant: str | None) -> int:

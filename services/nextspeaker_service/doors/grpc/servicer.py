@@ -59,8 +59,8 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
     async def in_pieces(request: bytes, context: Any) -> None:
         async with _as_status(rpc, context):
             admitted, arguments = await admit(request, context)
-            file = await admitted.call(rpc.operation, arguments)
-            for piece in files.pieces_of(file):
+            file, data = await admitted.download(rpc.operation, arguments)
+            async for piece in files.pieces_of(file, data):
                 await context.write(piece)
 
     parse, serialize = None, rpc.response_class.SerializeToString

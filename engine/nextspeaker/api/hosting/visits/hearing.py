@@ -11,10 +11,12 @@ from nextspeaker.api.hosting.visits.listener import Listener, turn_id
 from nextspeaker.api.hosting.visits.values import Heard, Said, Standing
 from nextspeaker.api.hosting.visits.visitor import Visitor
 from nextspeaker.api.hosting.waits import waits_of
+from nextspeaker.base.sizes import size_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import State, Status
 from nextspeaker.conversation.values import NO_USAGE, Attachment, Role, Usage
 from nextspeaker.plan.plan import Plan
+from nextspeaker.runtime import large_calls
 from nextspeaker.runtime.watch import stream
 from nextspeaker.stores.reading import data_of, log_of
 
@@ -99,16 +101,27 @@ async def transcript(visitor: Visitor, through_seq: int = 0) -> tuple[list[Said]
     head, said = await visitor.load(), list[Said]()
     standing = await _standing(visitor, head, head.usage)
     listener = Listener(visitor, await visitor.viewpoint_in(head), since=None)
-    async for stored in log_of(visitor.engine._runtime.store, head):
-        if 0 < through_seq < stored.seq:
-            break
-        if event := await listener.heard(stored):
-            said += [it async for it in listener.messages_at(event)]
+    async with visitor.engine._large_call() as load:
+        size = 0
+        async for stored in log_of(visitor.engine._runtime.store, head):
+            if 0 < through_seq < stored.seq:
+                break
+            if event := await listener.heard(stored):
+                async for one in listener.messages_at(event):
+                    size += (more := size_of(one.message))
+                    load.check_reply(size, "start another conversation")
+                    await load.hold(more)
+                    said.append(one)
     # Supplied history is stored with the start, as notes, and the first utterance comes last.
     at_start = [n for n, it in enumerate(said) if it.time == head.create_time]
     for n in [n for n in at_start if said[n].message.role is Role.HUMAN][:-1]:
         said[n] = replace(said[n], is_history=not said[n].message.turn)
     return said, standing, through_seq or head.last_seq
+
+
+def check_reply(visitor: Visitor, size: int, instead: str) -> None:
+    """For a door whose reply holds more than one transcript's messages."""
+    large_calls.check_reply(size, visitor.engine._reply_limit, instead)
 
 
 async def file_data(visitor: Visitor, attachment: Attachment) -> bytes:
