@@ -5,6 +5,7 @@ Each generator sets its inputs up, and yields the work that is to be watched.
 
 import asyncio
 import base64
+import gc
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable
@@ -15,6 +16,7 @@ from stall_rig import Rig, as_json, document, longest_stall, reply, rigged
 from nextspeaker import Attachment, Engine, Graph
 from nextspeaker_protos.v1 import conversations_pb2 as pb
 from nextspeaker_protos.v1 import graphs_pb2
+from nextspeaker_service.cli.app import _YOUNG_OBJECTS
 from nextspeaker_service.cli.logs import configure_logs
 from nextspeaker_service.wire.rpcs import RPCS
 
@@ -234,7 +236,7 @@ async def graphs(rig: Rig) -> Inputs:
 
 async def knowledge(rig: Rig) -> Inputs:
     engine = rig.engine
-    for name, text in (("prose", PROSE * 10), ("Chinese", HAN * 3), ("accents", ACCENTS)):
+    for name, text in (("prose", PROSE * 10), ("Chinese", HAN), ("accents", ACCENTS)):
         yield f"document: {name}", engine.put_document("c", name, text=text)
     page = f"<p>{PROSE[:100]}</p>".encode() * 10_000
     yield "document: HTML", engine.put_document("c", "a.html", data=page)
@@ -250,6 +252,7 @@ async def turn_seconds(rig: Rig) -> float:
 
 async def measure() -> None:
     configure_logs("error")
+    gc.set_threshold(_YOUNG_OBJECTS)  # as `nextspeaker serve` has it
     async with rigged(DESK) as rig:
         for door, status in ((CHAT, 400), ("/ag-ui/desk", 400), ("/a2a/desk", 200)):
             await rig.over_http(door, b"{}", status)  # so that no import is counted

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.sizes import size_of
 from nextspeaker.conversation.events import Event, Message, ToolCalled, ToolReturned
 from nextspeaker.conversation.state import State
@@ -50,10 +51,12 @@ class Outline(History):
             [event] = await super()._read(EventQuery(after_seq=seq - 1, limit=1))
             assert event.message is not None
             await super().open(whole := Entry.of(seq, event.message))
-            entry.message, entry.has_unopened_documents = self._stub_of(whole), False
+            entry.message = await without_stalling(self._stub_of, whole)
+            entry.has_unopened_documents = False
 
     async def _read(self, query: EventQuery) -> list[Event]:
-        events = [self._without_words(event) for event in await super()._read(query)]
+        stored = await super()._read(query)
+        events = await without_stalling(lambda: [self._without_words(it) for it in stored])
         for event in events if query.before_seq else ():
             if event.seq < self._counted_from and isinstance(stub := event.body, Stub):
                 self.heard_size += stub.size + stub.text_size if stub.text else 0
@@ -72,7 +75,7 @@ class Outline(History):
         return replace(event, body=body)
 
     def _stub_of(self, entry: Entry) -> Stub:
-        message, heard = entry.message, message_for(self._viewer, entry.stored)
+        message, heard = entry.counted(), message_for(self._viewer, entry.stored)
         return Stub(
             speaker=message.speaker,
             author=message.author,
