@@ -15,6 +15,7 @@ import remotes
 import scaling
 import search_quality
 import search_speed
+import stalls
 import tenants
 import under_load
 import waiting
@@ -36,6 +37,7 @@ PARTS: dict[str, Callable[[Mock], Coroutine[None, None, None]]] = {
     "stores": on_postgres.measure,
     "primary": one_primary.measure,
     "scaling": lambda _: scaling.measure(),
+    "stalls": lambda _: stalls.measure(),
     "recall": lambda _: search_quality.measure(),
     "search": lambda _: search_speed.measure(),
 }

@@ -13,6 +13,7 @@ from nextspeaker.authoring.documents.report import Report
 from nextspeaker.authoring.documents.validation import validate
 from nextspeaker.authoring.memory import with_memory_keys
 from nextspeaker.authoring.spec import MemorySpec
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.sizes import PageRoom, size_of
 from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.lineage import in_present_names, since
@@ -62,7 +63,7 @@ class MemoryReader:
             await self._load.hold(size)
         entries = [entry async for entry, _ in self._entries(self._start_of(stubs))]
         self._load.check_reply(sum(map(self._size_of, entries)), _INSTEAD)
-        window = self._window_of(entries, await self._summary())
+        window = await without_stalling(self._window_of, entries, await self._summary())
         spoken = sum(it.tokens(self._memory.format) for it in outlined.entries if it.message.text)
         tool_tokens = outlined.tokens - spoken
         return replace(window, tokens=window.tokens + tool_tokens)
@@ -81,7 +82,8 @@ class MemoryReader:
                     break
                 entries.append(entry)
         summary = "" if page_token else await self._summary()
-        return replace(self._window_of(entries, summary), next_page_token=token)
+        window = await without_stalling(self._window_of, entries, summary)
+        return replace(window, next_page_token=token)
 
     async def _outlined(self, *, is_all_sent: bool) -> MemoryWindow:
         """If all that is heard would be sent, it stops reading as soon as that is too much."""
@@ -116,7 +118,7 @@ class MemoryReader:
         if not (message and hears(self._viewer, message.speaker, message.audience)):
             return []
         await self._history.open(entry := Entry.of(event.seq, message))
-        return fill_window([entry], self._viewer, self._memory).entries
+        return (await without_stalling(fill_window, [entry], self._viewer, self._memory)).entries
 
     def _size_of(self, entry: Entry) -> int:
         return size_of(message_for(self._viewer, entry.stored)) + size_of(entry.message.text)

@@ -16,6 +16,11 @@ _THE_ENGINE = Asker("", "")  # its own chores, such as indexing, count as one mo
 asker = ContextVar("asker", default=_THE_ENGINE)
 
 
+def work_for(tenant: str) -> None:
+    """For the rest of a task that serves one request."""
+    asker.set(Asker(tenant, object()))
+
+
 @contextmanager
 def asking_for(tenant: str) -> Iterator[None]:
     """Around a request that is no conversation's."""

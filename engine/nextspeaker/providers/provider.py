@@ -15,7 +15,9 @@ from aiohttp.http_exceptions import HttpProcessingError
 
 from nextspeaker.authoring.config.schema import ProviderConfig
 from nextspeaker.base.beat import BEAT_SECONDS
+from nextspeaker.base.effort import spend
 from nextspeaker.base.log import logger
+from nextspeaker.base.off_loop import TURNS, without_stalling
 from nextspeaker.base.text import excerpt
 from nextspeaker.conversation.values import Usage
 from nextspeaker.providers import outcomes
@@ -35,7 +37,7 @@ from nextspeaker.providers.sent import digest_of
 from nextspeaker.providers.stream import StreamReader
 from nextspeaker.providers.traffic import LONGEST_WAIT, Traffic
 from nextspeaker.providers.usage import estimate, usage_of
-from nextspeaker.replies.reasoning import ReasoningFilter
+from nextspeaker.replies.reasoning import STEPS_A_CHARACTER, ReasoningFilter
 
 _SURELY_CUT_TOKENS = 256
 _SHORTEST_SECRET = 4
@@ -161,11 +163,12 @@ class Provider:
         # If this task is cancelled, the call stays under way for whoever reads the meter.
         meter.under_way = partial(usage_of, reader, request, is_dropped=True)
         failure = await self._failure_of(self._stream(content, reader, listener), reader)
+        usage = await without_stalling(usage_of, reader, request)
         meter.under_way = None
-        meter.add(usage := usage_of(reader, request))
+        meter.add(usage)
         if failure:
             raise failure
-        return _completion(reader, request, usage)
+        return await without_stalling(_completion, reader, request, usage)
 
     async def _failure_of(self, call: Awaitable[None], reader: StreamReader) -> Exception | None:
         try:
@@ -183,7 +186,8 @@ class Provider:
         async with await self._connection.send(content) as response:
             while data := await response.content.readany():
                 began = reader.first_text_time
-                if text := reader.feed(data):
+                is_quick = reader.is_quick(data)
+                if text := reader.feed(data) if is_quick else await TURNS.run(reader.feed, data):
                     listener.write(text)
                     if not began:  # watchers get it before we read on, even if the rest is here
                         await asyncio.sleep(0)
@@ -193,7 +197,7 @@ class Provider:
                 is_trickling = began and len(data) < _TRICKLE_BYTES and not reader.finish_reason
                 if is_trickling and monotonic() - began > BEAT_SECONDS:
                     self._connection.rest_until_beat(response)
-            if text := reader.finish():
+            if text := reader.finish() if reader.is_quick() else await TURNS.run(reader.finish):
                 listener.write(text)
 
     def _redacted(self, text: str) -> str:
@@ -222,6 +226,7 @@ def _completion(reader: StreamReader, request: ModelRequest, usage: Usage) -> Co
     if verdict.outcome is Outcome.BROKEN:
         raise ModelCallError(f"its reply stopped before the end{why}", verdict)
     if verdict.outcome is Outcome.CUT:
+        spend(len(text) * STEPS_A_CHARACTER)
         reasoning = ReasoningFilter(request.model.starts_in_reasoning)
         reasoning.is_cut_short = True
         if not (reasoning.feed(text, last=True)[0].strip() or request.has_earlier_words):

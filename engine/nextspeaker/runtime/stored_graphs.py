@@ -1,6 +1,5 @@
 """The graphs in a store, by version. They are decoded, and never compiled or checked again."""
 
-import asyncio
 import dataclasses
 from collections import OrderedDict
 from typing import TypeVar
@@ -9,6 +8,8 @@ from msgspec.structs import replace
 
 from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.compiler import warnings_about
+from nextspeaker.base.effort import QUICK_STEPS, spend
+from nextspeaker.base.off_loop import GRAPHS, without_stalling
 from nextspeaker.base.text import well_formed
 from nextspeaker.errors import NotFoundError
 from nextspeaker.plan import format_1
@@ -18,6 +19,7 @@ from nextspeaker.stores.protocol import Store
 from nextspeaker.stores.records import StoredGraph
 
 _CACHED_VERSIONS = 256
+_BYTES_A_STEP = 10
 _CACHED_BYTES = 64 * 2**20  # as they are stored; decoded, they take a few times that
 _ALWAYS_CACHED = 8  # however large, or conversations on two graphs would decode one for each turn
 
@@ -44,7 +46,7 @@ class StoredGraphs:
     async def with_warnings(self, tenant: str, graph: CompiledGraph) -> CompiledGraph:
         if graph.warnings is not None:
             return graph
-        warnings = await asyncio.to_thread(warnings_about, graph)
+        warnings = await GRAPHS.run(warnings_about, graph)
         linted = dataclasses.replace(graph, warnings=warnings)
         key = tenant, graph.plan.version
         self._cache(key, linted, self._sizes.get(key) or _size_of(_row_of(graph)))
@@ -75,7 +77,7 @@ class StoredGraphs:
     async def _read(self, tenant: str, version: str) -> tuple[CompiledGraph, int]:
         if (row := await self._store.stored_graph(tenant, version)) is None:
             raise NotFoundError(f"the store has lost graph version {version}", "GRAPH_NOT_FOUND")
-        plan = await asyncio.to_thread(_plan_in, row)
+        plan = await without_stalling(_plan_in, row)
         children = {
             name: await self.get(tenant, speaker.child_version)
             for name, speaker in plan.speakers.items()
@@ -103,7 +105,11 @@ def _size_of(row: StoredGraph) -> int:
 
 
 def _plan_in(row: StoredGraph) -> Plan:
-    return format_1.upgrade(row.definition) if row.plan is None else decode_plan(row.plan)
+    if row.plan is None:
+        spend(QUICK_STEPS + 1)  # a few keys may stand for a great many edges
+        return format_1.upgrade(row.definition)
+    spend(len(row.plan) // _BYTES_A_STEP)
+    return decode_plan(row.plan)
 
 
 def _keep(cache: OrderedDict[_Key, _Value], key: _Key, value: _Value) -> _Value:

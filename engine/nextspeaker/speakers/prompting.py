@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from nextspeaker.base import tokens
+from nextspeaker.base.effort import is_in_haste
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.memory.parts import PromptMessage, chat_json
 from nextspeaker.memory.window import MemoryWindow
 from nextspeaker.providers.calls import EMPTY_WINDOW, ModelRequest
@@ -29,11 +31,18 @@ async def fitted_request(
         return sum(_TOKENS_AROUND + tokens.count(_text_of(part)) for part in parts)
 
     limit = target.prompt_tokens
-    fixed = 0 if limit is None else count_fixed()  # most turns never need it
+    fixed = 0 if limit is None else await without_stalling(count_fixed)  # most turns never need it
     window = await window_within(None if limit is None else max(limit - fixed, _SMALLEST_WINDOW))
+
+    def messages() -> list[PromptMessage]:
+        nonlocal fixed
+        if not (fixed or is_in_haste()):
+            fixed = count_fixed()  # it is a long prompt, and a pause may want its count at once
+        return prompt(window)
+
     return ModelRequest(
         model=target.model,
-        messages=prompt(window),
+        messages=await without_stalling(messages),
         count_tokens=lambda: (fixed or count_fixed()) + window.tokens,
         window=window,
         tools=tools,

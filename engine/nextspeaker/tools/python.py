@@ -5,6 +5,7 @@ from typing import Any
 
 from nextspeaker.authoring.compiled import Function
 from nextspeaker.base.input_limits import InputLimits
+from nextspeaker.base.off_loop import without_stalling
 from nextspeaker.base.schemas import portable
 from nextspeaker.base.text import quoted
 from nextspeaker.conversation.turn import Reply, Turn
@@ -30,7 +31,7 @@ def python_tool(
         raise RefusedError(message, "BAD_TOOL", tool=name) from error
 
     async def run(arguments: dict[str, Any], turn: Turn) -> Reply:
-        positional, keywords = signature.call_for(arguments, turn)
+        positional, keywords = await without_stalling(signature.call_for, arguments, turn)
         try:
             async with (
                 functions.thread_for(function, threads, turn.tenant, source.timeout) as thread,
