@@ -83,7 +83,8 @@ class Rig:
         await self.engine.search_messages("x", conversation_id=event.conversation_id)
 
     async def over_grpc(self, rpc: str, request: bytes, status: str = "OK") -> None:
-        call = self.channel.unary_unary(RPCS[rpc].path)(request)
+        method: Any = self.channel.unary_unary(RPCS[rpc].path)
+        call = method(request)
         assert (await call.code()).name == status, await call.details()
 
     async def over_http(self, path: str, body: bytes, status: int = 200) -> None:

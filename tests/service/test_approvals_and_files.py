@@ -182,7 +182,8 @@ async def test_over_http_it_is_refused_before_any_of_it_is_sent(desk):
     head = (
         f"POST {RPCS['PostMessage'].path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 20000000"
     )
-    writer.write(f"{head}\r\n\r\n".encode())
+    token = desk.bearers["me"]["authorization"]
+    writer.write(f"{head}\r\nauthorization: {token}\r\n\r\n".encode())
     response = await reader.readuntil(b"attachment_bytes")
     writer.close()
     assert response.startswith(b"HTTP/1.1 413")
