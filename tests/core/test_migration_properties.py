@@ -129,4 +129,5 @@ def test_every_field_that_lists_names_is_renamed():
     """A new event's list of speakers would otherwise keep its old names for a viewer."""
     fields = (it for kind in typing.get_args(Stored) for it in msgspec.structs.fields(kind))
     lists = {it.name for it in fields if it.type == tuple[str, ...]}
-    assert lists - lineage.NAMES_FIELDS == {"authors", "added", "removed"}
+    not_of_speakers = {"authors", "added", "removed", "artifacts"}
+    assert lists - lineage.NAMES_FIELDS == not_of_speakers
