@@ -545,7 +545,8 @@ DECISION = {"data": {"approval_id": "1", "approved": True}}
 BAD_REQUESTS = {
     "empty": (b"", -32700, "truncated"),
     "not utf-8": (b'{"id": "\xff"}', -32700, "utf-8"),
-    "deep": (b'{"params": ' + b"[" * 100_000, -32700, "not JSON"),
+    "deep": (b'{"params": ' + b"[" * 40_000, -32700, "not JSON"),
+    "too many values": (b'{"params": ' + b"[" * 100_000, -32600, "holds over 50,768 values"),
     "a batch": ([rpc("ListTasks")], -32600, "not one JSON-RPC request"),
     "no jsonrpc": ({"method": "GetTask"}, -32600, "`jsonrpc`"),
     "a huge body": (b" " * 2**24, -32600, "the body is over"),

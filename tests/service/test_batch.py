@@ -236,7 +236,9 @@ async def test_it_gives_up_on_a_provider_that_fails_every_row(model, status):
     ran = await batch("--concurrency", 2)
     assert ran.code == 1
     assert "Gave up after 10 failures in a row" in ran.err
-    assert 10 <= len(model.requests) == len(failed := fields("conversation_id")) <= 11
+    assert 10 <= len(failed := fields("conversation_id")) <= 11
+    # A row that waits on the provider's backoff fails with the probe, and makes no call itself.
+    assert 0 < len(asked(model)) == len(set(asked(model))) <= len(failed)
     model.otherwise = answering()
     assert (await batch()).code == 0
     assert fields("text") == [(f"Did {it}.",) for it in tasks]

@@ -136,7 +136,7 @@ async def test_every_failure_is_as_described(serve, monkeypatch):
     await call("CreateConversation", 409, **C, graph="test")
     assert (await call("PostMessage", 413, **C, text="a" * 100))["details"]
     with monkeypatch.context() as patch:
-        patch.setattr(routes, "_parsed", None)
+        patch.setattr(routes, "body_of", None)
         await call("ListGraphs", 500)
 
     _, capped, _ = await serve(tenants={"*": {"requests_per_second": 0.001}})
