@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -30,6 +31,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
+# A shell's background job ignores Ctrl-C, and so would the programs that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
