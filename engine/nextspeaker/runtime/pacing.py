@@ -1,7 +1,8 @@
-"""Keeping the event loop quick for quiet tenants, by limiting the steps of busy ones.
+"""Keeping the event loop quick for quiet tenants, by spreading out the work of busy ones.
 
-The loop has no priorities: a request takes some dozens of its rounds, and each round does a little
-for every reply that is streaming. So while rounds are long, the busiest tenant starts no step.
+The loop has no priorities: a request takes some dozens of its rounds, and each round does all that
+is ready. So a tenant's watchers are woken a few in each round. While rounds are long all the same,
+or watchers fall behind, the busiest tenant starts no step.
 """
 
 import asyncio
@@ -12,7 +13,9 @@ from statistics import median
 from time import monotonic, thread_time
 
 from nextspeaker.base.background import cancel_all
+from nextspeaker.base.beat import BEAT_SECONDS
 from nextspeaker.base.fair_queues import FairQueue
+from nextspeaker.runtime.turnstile import Turnstile
 
 STEPS_ALWAYS_ALLOWED = 8
 _SHARED_SECONDS = 600  # how long a tenant is looked after, from its last step
@@ -31,9 +34,20 @@ class Pacing:
         self._under_way = Counter[str]()
         self._limit = math.inf  # for each tenant
         self._queue = FairQueue()
+        self._turnstile = Turnstile()
         self._last_tenant: str | None = None
         self._shared_until = 0.0
         self._regulator: asyncio.Task[None] | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        return monotonic() < self._shared_until
+
+    def wake(self, tenant: str, watcher: asyncio.Future[None]) -> None:
+        if self.is_shared:
+            self._turnstile.wake_in_turn(tenant, watcher)
+        else:
+            watcher.set_result(None)
 
     async def begin_step(self, tenant: str) -> None:
         if tenant != self._last_tenant:
@@ -45,7 +59,7 @@ class Pacing:
             return
         self._under_way[tenant] += 1
         is_busy = self._under_way[tenant] > STEPS_ALWAYS_ALLOWED
-        if is_busy and not self._regulator and monotonic() < self._shared_until:
+        if is_busy and not self._regulator and self.is_shared:
             self._regulator = asyncio.create_task(self._regulate())
 
     def end_step(self, tenant: str) -> None:
@@ -63,9 +77,9 @@ class Pacing:
         return max(self._under_way.values(), default=0)
 
     async def _regulate(self) -> None:
-        while monotonic() < self._shared_until and self._most_under_way >= STEPS_ALWAYS_ALLOWED:
+        while self.is_shared and self._most_under_way >= STEPS_ALWAYS_ALLOWED:
             round_seconds, share_of_core = await _load()
-            if round_seconds > _LONG_ROUND_SECONDS:
+            if round_seconds > _LONG_ROUND_SECONDS or self._turnstile.longest_wait > BEAT_SECONDS:
                 lower = min(self._limit, self._most_under_way * _FALL)
                 self._set_limit(max(lower, STEPS_ALWAYS_ALLOWED))
             elif self._queue.tenants or share_of_core < _MOSTLY_IDLE:

@@ -7,6 +7,7 @@ from time import monotonic
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.state import Address
 from nextspeaker.runtime.broadcast import Broadcast
+from nextspeaker.runtime.pacing import Pacing
 from nextspeaker.runtime.watch_queue import WatchQueue, shutting_down
 from nextspeaker.stores.coordination import Changed, News, Previewed, Wanted
 
@@ -16,7 +17,8 @@ _WANTED_SECONDS = 3 * RENEW_SECONDS
 
 
 class WatchHub:
-    def __init__(self) -> None:
+    def __init__(self, pacing: Pacing) -> None:
+        self._pacing = pacing
         self.broadcasts: dict[Address, Broadcast] = {}
         self.tell: Callable[[News], None] = lambda _: None
         self._wanted_until: dict[Address, float] = {}
@@ -38,7 +40,7 @@ class WatchHub:
     def queue(self, address: Address, *, wants_deltas: bool) -> Iterator[WatchQueue]:
         if self._closed:
             raise shutting_down()
-        queue = WatchQueue(wants_deltas=wants_deltas)
+        queue = WatchQueue(address.tenant, self._pacing, wants_deltas=wants_deltas)
         if wants_deltas:
             self.tell(Wanted(address, fresh=True))
         with self.broadcast(address) as broadcast:

@@ -6,6 +6,7 @@ from collections import deque
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import Event
 from nextspeaker.errors import UnavailableError
+from nextspeaker.runtime.pacing import Pacing
 
 # Stored events, a delta, or None: "look in the store".
 QueueItem = Decision | Event | None
@@ -21,11 +22,13 @@ def shutting_down() -> UnavailableError:
 class WatchQueue:
     """One watcher's items. Putting never waits, so a slow watcher holds nobody up."""
 
-    def __init__(self, *, wants_deltas: bool) -> None:
+    def __init__(self, tenant: str, pacing: Pacing, *, wants_deltas: bool) -> None:
         self.wants_deltas = wants_deltas
+        self._tenant = tenant
+        self._pacing = pacing
         self._items: deque[tuple[QueueItem, int]] = deque()  # each with its size
         self._size = 0
-        self._filled = asyncio.Event()
+        self._taker: asyncio.Future[None] | None = None
         self._latest_turn = 0
         self._dropped_turn = 0
         self._closed = False
@@ -42,21 +45,28 @@ class WatchQueue:
         if not (isinstance(item, Event) and self._latest_turn == self._dropped_turn):
             self._items.append((item, size))
             self._size += size
-            self._filled.set()
+            self._wake_taker()
 
     def close(self) -> None:
         self._closed = True
-        self._filled.set()
+        self._wake_taker()
 
     def peek(self) -> QueueItem:
         return self._items[0][0] if self._items else None
 
     async def take(self) -> QueueItem:
-        while not self._items:
-            if self._closed:
-                raise shutting_down()
-            self._filled.clear()
-            await self._filled.wait()
+        if not self._items or self._pacing.is_shared:
+            self._taker = woken = asyncio.get_running_loop().create_future()
+            if self._items or self._closed:
+                self._wake_taker()
+            await woken
+        if not self._items:
+            raise shutting_down()
         item, size = self._items.popleft()
         self._size -= size
         return item
+
+    def _wake_taker(self) -> None:
+        taker, self._taker = self._taker, None
+        if taker and not taker.cancelled():
+            self._pacing.wake(self._tenant, taker)
