@@ -7,10 +7,14 @@ BIN := $(VENV)/bin
 PROTO_VENV := .venv-protos
 PROTO_OUT := protos
 BUF := npx --yes @bufbuild/buf@1.76.0
+VENDOR := services/nextspeaker_service/doors/console/static/vendor
+# The console's libraries, and after them those that markdown-it has bundled, for their licences.
+VENDORED := preact@11.3.0 htm@3.1.1 markdown-it@15.2.2 \
+	entities@8.1.0 linkify-it@6.1.2 mdurl@2.1.0 punycode.js@2.3.1 uc.micro@3.0.0
 PIP_FLAGS := --quiet --disable-pip-version-check
 
 .DEFAULT_GOAL := help
-.PHONY: help run serve web test test-live chaos bench bench-live lint format protos check-protos check-breaking released-protos pins clean
+.PHONY: help run serve web test test-live chaos bench bench-live lint format protos check-protos check-breaking released-protos pins vendor clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -72,6 +76,19 @@ pins: $(VENV)/.dev ## Pin the newest versions in constraints.txt
 	$(BIN)/pip install $(PIP_FLAGS) uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
 		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+vendor: ## Fetch the console's libraries again, at the versions in this file; needs Node.js
+	@set -e; packed=$$(mktemp -d); trap 'rm -rf "$$packed"' EXIT; \
+	rm -rf $(VENDOR); mkdir -p $(VENDOR)/licences; \
+	for package in $(VENDORED); do \
+		folder="$$packed/$${package%@*}"; mkdir "$$folder"; \
+		tar -xzf "$$packed/$$(cd "$$packed" && npm pack --silent $$package)" -C "$$folder" --strip-components 1; \
+		cat "$$folder"/LICENSE* > $(VENDOR)/licences/$$package.txt; \
+	done; \
+	cp "$$packed/preact/dist/preact.mjs" $(VENDOR)/preact.js; \
+	cp "$$packed/preact/hooks/dist/hooks.mjs" $(VENDOR)/preact-hooks.js; \
+	cp "$$packed/htm/dist/htm.mjs" $(VENDOR)/htm.js; \
+	cp "$$packed/markdown-it/dist/browser/markdown-it.esm.min.mjs" $(VENDOR)/markdown-it.js
 
 clean: ## Remove the environments and caches
 	rm -rf $(VENV) $(PROTO_VENV) dist .bench .*_cache .hypothesis

@@ -133,7 +133,7 @@ async def test_a_graph_is_laid_out_once_and_in_another_process(serve, monkeypatc
 
 
 async def test_a_layout_that_takes_too_long_is_given_up(serve, monkeypatch):
-    monkeypatch.setattr("nextspeaker_service.doors.console.routes._LAYOUT_SECONDS", 0)
+    monkeypatch.setattr("nextspeaker_service.doors.console.drawings._LAYOUT_SECONDS", 0)
     response = await (await serve()).get("/console/drawing?conversation_id=c")
     assert (await response.json())["svg"] == ""
 

@@ -29,7 +29,7 @@ from nextspeaker.conversation.fold import usage_added
 from nextspeaker.conversation.values import NO_USAGE, DecidedBy, EndReason, Role, Usage
 from nextspeaker.plan.names import END
 
-_REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)
+REACH_END = (EndReason.TERMINATED, EndReason.COMPLETED)
 # These count for the speaker that they name, who may be a member. The rest count for the floor.
 _OWN_WORK = (
     CallDropped,
@@ -155,7 +155,7 @@ class Stats:
                 )
             case Ended():
                 self.endings[body.reason] += 1
-                if body.reason in _REACH_END:
+                if body.reason in REACH_END:
                     self.edges[self.floor, END] += 1
                 judged = self._judge()
                 speaker.legal_hints += judged and body.reason is EndReason.TERMINATED

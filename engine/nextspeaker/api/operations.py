@@ -23,6 +23,7 @@ class Scope(IntEnum):
 
     PERSON = auto()  # a token for one person, which names their seats and conversations
     STAFF = auto()  # such a token with the claim `staff: true`
+    STEERING = auto()  # a token for staff that also has the claim `steer: true`
     BACK_END = auto()  # an API key
     ADMIN = auto()
 
@@ -40,6 +41,8 @@ class Operation:
     resumable: bool = False  # a stream that can be opened again from a cursor, with no side effect
     search: str = ""  # the argument that holds words to look for in messages
     for_staff: tuple[str, ...] = ()  # the arguments that a customer's token may not give
+    for_keys: tuple[str, ...] = ()  # the arguments that no person's token may give
+    creates: str = ""  # the argument that holds a new conversation's id, which a token must cover
     # It gives what the whole tenant shares, such as a graph, and nothing of any conversation. So a
     # token's seats and conversations do not narrow it, and whoever may call it is shown all of it.
     shared: bool = False
@@ -89,17 +92,24 @@ def _holds_speech(annotation: Any) -> bool:
 
 OPERATIONS = (
     Operation("RunConversation", "run", Scope.BACK_END),
-    Operation("CreateConversation", "create", Scope.BACK_END),
-    Operation("ForkConversation", "fork", Scope.BACK_END),
+    # An `opening` is the first speaker's words, and a token may speak only through its own seats.
+    Operation(
+        "CreateConversation",
+        "create",
+        Scope.STEERING,
+        for_keys=("opening",),
+        creates="conversation_id",
+    ),
+    Operation("ForkConversation", "fork", Scope.STEERING, creates="fork_id"),
     Operation("DeleteConversation", "delete", Scope.ADMIN),
     Operation("EraseConversations", "erase_conversations", Scope.ADMIN),
     Operation("MigrateConversation", "migrate", Scope.ADMIN),
     Operation("PostMessage", "post", Scope.PERSON, seat="speaker", seats="seats", signed=True),
     Operation("DecideApproval", "decide_approval", Scope.PERSON, seats="seats", signed=True),
-    Operation("HandOff", "hand_off", Scope.BACK_END),
-    Operation("PauseConversation", "pause", Scope.BACK_END),
-    Operation("ResumeConversation", "resume", Scope.BACK_END),
-    Operation("CancelConversation", "cancel", Scope.BACK_END),
+    Operation("HandOff", "hand_off", Scope.STEERING),
+    Operation("PauseConversation", "pause", Scope.STEERING),
+    Operation("ResumeConversation", "resume", Scope.STEERING),
+    Operation("CancelConversation", "cancel", Scope.STEERING),
     Operation("TakeOver", "take_over", Scope.STAFF, signed=True),
     Operation("HandBack", "hand_back", Scope.STAFF),
     Operation("WatchConversation", "watch", Scope.PERSON, resumable=True),
@@ -111,7 +121,7 @@ OPERATIONS = (
         Scope.PERSON,
         seat="awaiting",
         search="query",
-        for_staff=("labels", "author", "query"),
+        for_staff=("labels", "author", "query", "needs_person", "forked_from"),
     ),
     Operation("ListMessages", "list_messages", Scope.PERSON),
     Operation("SearchMessages", "search_messages", Scope.STAFF, search="query"),

@@ -66,11 +66,14 @@ class ReadingMethods(EngineBase):
         updated_before: datetime | None = None,
         order_by: str = "",
         with_total_size: bool = False,
+        needs_person: bool = False,
+        forked_from: str = "",
     ) -> Page[Conversation]:
         """Newest first, or with `order_by="update_time"`, the last active first.
 
         With `awaiting`, that seat's inbox. With a `query`, those that have all of its words in
-        their task, or in messages that `viewer` hears.
+        their task, or in messages that `viewer` hears. With `needs_person`, those that wait for
+        anyone or are paused, each family once.
         """
         name = partial(arguments.identifier, optional=True)
         query = self._config.input_limits.checked_text("query", query).strip()
@@ -86,6 +89,8 @@ class ReadingMethods(EngineBase):
             updated_after=arguments.time("updated_after", updated_after),
             updated_before=arguments.time("updated_before", updated_before),
             order_by=arguments.order(order_by),
+            needs_person=arguments.flag("needs_person", needs_person),
+            forked_from=arguments.conversation_id(forked_from) if forked_from else None,
         )
         if query and not wanted.terms:
             return Page(())

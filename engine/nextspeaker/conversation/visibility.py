@@ -154,7 +154,8 @@ ROWS: dict[type[Struct], Row] = {
         person="speaker author role text turn truncated audience tokens attachments sources"
         " group interrupted queued_posts unheard_from",
         staff_or_own="data",
-        viewer="variables usage",
+        staff="usage",
+        viewer="variables",
         speaker="raw",
         operator="warning sent",
     ),
@@ -190,27 +191,26 @@ ROWS: dict[type[Struct], Row] = {
     ChildEnded: Row(
         _speakers_audience,
         person="speaker conversation_id reason attended",
-        staff="authors",
-        viewer="usage",
+        staff="authors usage",
     ),
-    Summarized: Row(_its_viewer, person="viewer text through_seq", viewer="usage", operator="sent"),
+    Summarized: Row(_its_viewer, person="viewer text through_seq", staff="usage", operator="sent"),
     GuardFailed: Row(_speakers_audience, person="speaker target", operator="detail"),
-    Handoff: Row(_everyone, person="speaker next decided_by", viewer="usage", operator="sent"),
+    Handoff: Row(_everyone, person="speaker next decided_by", staff="usage", operator="sent"),
     HandoffRejected: Row(_speakers_audience, person="speaker wanted reason allowed"),
-    SelectionFailed: Row(_everyone, person="speaker", viewer="usage", operator="detail sent"),
+    SelectionFailed: Row(_everyone, person="speaker", staff="usage", operator="detail sent"),
     Waiting: Row(
         _everyone,
         person="speaker reason allowed deadline turn require_next child_id approval speakers",
     ),
     MembersAsked: Row(_everyone, person="speaker turn members join"),
     MemberWaiting: Row(_everyone, person="member waiting"),
-    MemberReplied: Row(_later_audience, person="speaker message", viewer="usage"),
+    MemberReplied: Row(_later_audience, person="speaker message", staff="usage"),
     MemberFailed: Row(
-        _everyone, person="speaker reason retry_time", viewer="usage", operator="detail"
+        _everyone, person="speaker reason retry_time", staff="usage", operator="detail"
     ),
-    Joined: Row(_everyone, person="speaker turn cancelled", viewer="usage"),
+    Joined: Row(_everyone, person="speaker turn cancelled", staff="usage"),
     PostQueued: Row(_later_audience, person="speaker message"),
-    Interrupted: Row(_speakers_audience, person="speaker turn", viewer="usage"),
+    Interrupted: Row(_speakers_audience, person="speaker turn", staff="usage"),
     CallDropped: Row(_speakers_audience, viewer="speaker usage"),
     TakenOver: Row(_everyone, person="speakers", staff="author"),
     HandedBack: Row(_everyone, person="speakers"),
@@ -219,17 +219,17 @@ ROWS: dict[type[Struct], Row] = {
         person="graph_version previous_version speaker turn renames added removed expire_time",
         viewer="variables",
     ),
-    Paused: Row(_everyone, person="reason retry_time planned", viewer="usage", operator="detail"),
+    Paused: Row(_everyone, person="reason retry_time planned", staff="usage", operator="detail"),
     Resumed: Row(_everyone, person="turns"),
-    Ended: Row(_everyone, person="reason turns", viewer="usage"),
+    Ended: Row(_everyone, person="reason turns", staff="usage"),
     # The rest are not events, but hold them or are held by them.
     Event: Row(_everyone, person="conversation_id seq time body"),
     Conversation: Row(
         _everyone,
         person="id graph graph_version status speaker allowed turns last_seq waiting paused"
         " end_reason parent_id child_id create_time update_time",
-        staff="labels taken_over",
-        viewer="participants usage variables seats",
+        staff="labels taken_over usage",
+        viewer="participants variables seats",
     ),
     Window: Row(_everyone, person="messages summary text tokens next_page_token"),
     Approval: Row(_everyone, person="id", staff_or_own="tool call_id", own="arguments"),
@@ -240,7 +240,7 @@ ROWS: dict[type[Struct], Row] = {
     Source: Row(_everyone, person="document_id title location collection number"),
     Participant: Row(_everyone, viewer="speaker author role"),
     Usage: Row(
-        _everyone, viewer="input_tokens output_tokens cached_tokens model_calls cost estimated"
+        _everyone, staff="input_tokens output_tokens cached_tokens model_calls cost estimated"
     ),
 }
 

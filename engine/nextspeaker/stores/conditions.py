@@ -27,6 +27,14 @@ TENANTS_DUE = """
         <= :now
 """
 
+# The seats that the most conversations wait for, each with its number.
+BUSIEST_SEATS = """
+    SELECT awaiting, count(*) FROM (
+        SELECT awaiting FROM conversations WHERE tenant = :tenant AND awaiting IS NOT NULL
+        UNION ALL SELECT awaiting FROM group_seats WHERE tenant = :tenant
+    ) AS waits GROUP BY awaiting ORDER BY count(*) DESC, awaiting LIMIT :limit
+"""
+
 
 class Dialect(NamedTuple):
     """Where the two databases' SQL differs."""
@@ -78,9 +86,14 @@ def conversations(dialect: Dialect, tenant: str, query: ConversationQuery) -> Wh
         "status": status,
         "graph": query.graph,
         "awaiting": query.awaiting,
+        "forked_from": query.forked_from,
     }.items():
         if value is not None:
             where.add(f"c.{column} = {{}}", value)
+    if query.forked_from:
+        where.add("c.forked_from <> ''")  # which lets a plan use the index that holds only forks
+    if query.needs_person:
+        where.add(_NEEDS_PERSON.format(position=dialect.position))
     where.add_labels("c.key", query.labels)
     if query.author:
         where.add(
@@ -171,6 +184,23 @@ _KEY = "(SELECT key FROM conversations WHERE tenant = :tenant AND id = {})"
 # A row for each seat that a group awaits, in the shape of a conversation that awaits it alone.
 # CROSS JOIN tells SQLite to start from the seats, whatever else the query asks for.
 _BY_GROUP_SEAT = """(
-    SELECT seat.*, key, graph, status, state
+    SELECT seat.*, key, graph, status, state, forked_from
     FROM group_seats AS seat CROSS JOIN conversations WHERE key = seat.conversation
 )"""
+# A parent waits and pauses with its child, and only one of them is wanted: the child that has the
+# question, or the outermost that is paused, since resuming that resumes them all. A child's id goes
+# on from its parent's with a "/", and "0" is the character after that.
+_NEEDS_PERSON = """c.status IN ('running', 'waiting', 'paused') AND CASE
+    WHEN c.status = 'paused' THEN NOT EXISTS (
+        SELECT 1 FROM conversations AS root
+        WHERE root.tenant = c.tenant AND root.id = substr(c.id, 1, {position}(c.id || '/', '/') - 1)
+            AND root.key <> c.key AND root.status = 'paused'
+    )
+    WHEN c.awaiting IS NOT NULL THEN true
+    WHEN EXISTS (SELECT 1 FROM group_seats WHERE conversation = c.key) THEN true
+    ELSE c.status = 'waiting' AND NOT EXISTS (
+        SELECT 1 FROM conversations AS child
+        WHERE child.tenant = c.tenant AND child.id > c.id || '/' AND child.id < c.id || '0'
+            AND child.status <> 'ended'
+    )
+END"""

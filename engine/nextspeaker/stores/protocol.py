@@ -87,6 +87,9 @@ class Store(Protocol):
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
         """On all of its pages."""
 
+    async def busiest_seats(self, tenant: str, limit: int) -> dict[str, int]:
+        """By the key of a seat's name: how many conversations wait for it. The most come first."""
+
     async def count_running(self, tenant: str) -> int:
         """Children are not counted."""
 

@@ -82,6 +82,12 @@ class Change:
         return state.update_time if state.end_reason and not state.parent_id else None
 
     @property
+    def forked_from(self) -> str:
+        """The source's id, if this change makes a fork."""
+        started = self.events[0].started if self.events else None
+        return started.forked_from if started else ""
+
+    @property
     def awaiting(self) -> str | None:
         """The key of the seat that is awaited here, and not in a child or by a group."""
         phase = self.state.phase
@@ -160,6 +166,8 @@ class ConversationQuery:
     updated_after: datetime | None = None
     updated_before: datetime | None = None
     order_by: Literal["create_time", "update_time"] = "create_time"
+    needs_person: bool = False
+    forked_from: str | None = None  # "" for those that are not forks
 
 
 class Listed(NamedTuple):

@@ -745,6 +745,8 @@ class ListConversationsRequest(_message.Message):
     UPDATED_BEFORE_FIELD_NUMBER: _builtins.int
     ORDER_BY_FIELD_NUMBER: _builtins.int
     WITH_TOTAL_SIZE_FIELD_NUMBER: _builtins.int
+    NEEDS_PERSON_FIELD_NUMBER: _builtins.int
+    FORKED_FROM_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """At most so many. 0 means 100, and more than 1,000 means 1,000."""
     page_token: _builtins.str
@@ -765,6 +767,12 @@ class ListConversationsRequest(_message.Message):
     """"create_time" or "update_time", each with the latest first. Empty: "create_time"."""
     with_total_size: _builtins.bool
     """Fill in `total_size`, which takes a count."""
+    needs_person: _builtins.bool
+    """Only those that wait for someone or are paused, even if a group's other members still work.
+    A child that waits is listed in place of its parent, and a paused parent in place of its children.
+    """
+    forked_from: _builtins.str
+    """Only the forks of the conversation with this id."""
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Only those that have all of these labels."""
@@ -793,10 +801,12 @@ class ListConversationsRequest(_message.Message):
         updated_before: _timestamp_pb2.Timestamp | None = ...,
         order_by: _builtins.str = ...,
         with_total_size: _builtins.bool = ...,
+        needs_person: _builtins.bool = ...,
+        forked_from: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["updated_after", b"updated_after", "updated_before", b"updated_before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaiting", b"awaiting", "graph", b"graph", "labels", b"labels", "order_by", b"order_by", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "status", b"status", "updated_after", b"updated_after", "updated_before", b"updated_before", "viewer", b"viewer", "with_total_size", b"with_total_size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaiting", b"awaiting", "forked_from", b"forked_from", "graph", b"graph", "labels", b"labels", "needs_person", b"needs_person", "order_by", b"order_by", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "status", b"status", "updated_after", b"updated_after", "updated_before", b"updated_before", "viewer", b"viewer", "with_total_size", b"with_total_size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,7 +7,7 @@ from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
 
-from nextspeaker import Attachment, Engine, NotFoundError
+from nextspeaker import Attachment, Engine, NotFoundError, PermissionDeniedError
 from nextspeaker.api.hosting import downloads
 from nextspeaker.api.hosting.serving import Operation
 from nextspeaker_service.access import policy
@@ -28,19 +28,20 @@ class Admission:
     within_trace: Callable[[], AbstractContextManager[object]]
 
     async def call(self, operation: Operation, arguments: dict[str, Any]) -> Any:
-        return await self._call(getattr(self.engine, operation.method), operation, arguments)
+        return await self.call_as(getattr(self.engine, operation.method), operation, arguments)
 
     async def download(
         self, operation: Operation, arguments: dict[str, Any]
     ) -> tuple[Attachment, AsyncIterator[bytes]]:
         """The attachment without its data, which is read as its pieces are taken."""
         find = partial(downloads.find_attachment, self.engine)
-        file = await self._call(find, operation, arguments)
+        file = await self.call_as(find, operation, arguments)
         return file, downloads.pieces_of(self.engine, arguments["conversation_id"], file)
 
-    async def _call(
+    async def call_as(
         self, method: Callable[..., Awaitable[Any]], operation: Operation, arguments: dict[str, Any]
     ) -> Any:
+        """Another method in place of the operation's own, under the operation's rules."""
         arguments = policy.permitted(self.caller, operation, arguments)
         with self.within_trace():
             result = await method(**arguments)
@@ -48,6 +49,21 @@ class Admission:
         if shown is None and result is not None:
             raise NotFoundError("there is no such thing that this token may see", "NOT_FOUND")
         return shown
+
+    def check(self, operation: Operation, **arguments: Any) -> None:
+        """Raises what the call would, if the caller may not make it."""
+        policy.permitted(self.caller, operation, arguments)
+
+    def may(self, operation: Operation, **arguments: Any) -> bool:
+        try:
+            self.check(operation, **arguments)
+        except PermissionDeniedError:
+            return False
+        return True
+
+    def shown(self, operation: Operation, result: Any) -> Any:
+        """What the caller is shown of it, as a result of that operation."""
+        return policy.shown_to(self.caller, operation, result)
 
     def stream(self, operation: Operation, arguments: dict[str, Any]) -> AsyncGenerator[Any, None]:
         arguments = policy.permitted(self.caller, operation, arguments)

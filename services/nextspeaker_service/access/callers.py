@@ -28,7 +28,11 @@ class Caller:
     @property
     def is_person(self) -> bool:
         """A customer or one of the staff, and not a key."""
-        return self.scope <= Scope.STAFF
+        return self.scope < Scope.BACK_END
+
+    @property
+    def is_staff(self) -> bool:
+        return self.is_person and self.scope >= Scope.STAFF
 
 
 _ANYONE = Caller(DEFAULT_TENANT, Scope.ADMIN)
@@ -76,5 +80,7 @@ class Authenticator:
         if self._tokens is None:
             raise invalid_token("it is not an API key")
         claims = await self._tokens.claims_of(token)
-        scope = Scope.STAFF if claims.staff is True else Scope.PERSON
+        scope = Scope.PERSON
+        if claims.staff is True:
+            scope = Scope.STEERING if claims.steer is True else Scope.STAFF
         return Caller(claims.tenant, scope, claims.sub, claims.seats, claims.conversations)

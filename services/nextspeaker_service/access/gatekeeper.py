@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from nextspeaker import Engine, Event, FeedItem
-from nextspeaker.api.hosting.graphs import Plan
 from nextspeaker.api.hosting.serving import Host, Operation, work_for
 from nextspeaker.api.hosting.serving import arguments as checks
 from nextspeaker_service.access import policy
@@ -88,11 +87,3 @@ class Gatekeeper:
             await anext(items, None)
         admitted.quota.check_room_to_watch()
         return feed
-
-    async def plan_of(self, conversation_id: str, headers: Headers) -> Plan:
-        """The plan that a conversation runs on, for those who may read graphs."""
-        admitted = await self.admit(headers)
-        policy.permitted(admitted.caller, RPCS["GetGraph"].operation, {})
-        about = {"conversation_id": conversation_id}
-        policy.permitted(admitted.caller, RPCS["GetConversation"].operation, about)
-        return await self._host.plan_of(admitted.engine, conversation_id)

@@ -10,6 +10,7 @@ from nextspeaker_service.access.callers import Caller
 
 CREDENTIALS = {
     Scope.STAFF: "an API key, or a token for staff",
+    Scope.STEERING: "an API key, or a token for staff with the claim `steer`",
     Scope.BACK_END: "an API key",
     Scope.ADMIN: "an admin key",
 }
@@ -21,6 +22,9 @@ def permitted(caller: Caller, operation: Operation, arguments: dict[str, Any]) -
     if caller.scope < Scope.STAFF:
         for name in filter(arguments.get, operation.for_staff):
             raise _needs(Scope.STAFF, f"`{name}`")
+    if caller.is_person:
+        for name in filter(arguments.get, operation.for_keys):
+            raise _needs(Scope.BACK_END, f"`{name}`")
     wants_everything = operation.needs_viewer(arguments) and not arguments.get("viewer")
     # A token's first seat is its viewer by default, but a search must say whose view it is of.
     has_default = caller.is_person and not operation.search
@@ -42,7 +46,7 @@ def shown_to(caller: Caller, operation: Operation, result: Any) -> Any:
     if caller.is_person and operation.itemised:
         return result if _is_granted(caller, result.conversation_id) else None
     if caller.is_person and not operation.shared:
-        return for_person(result, caller.seats, caller.scope is Scope.STAFF)
+        return for_person(result, caller.seats, caller.is_staff)
     return result
 
 
@@ -52,17 +56,19 @@ def _needs(scope: Scope, what: str) -> PermissionDeniedError:
 
 def _as_person(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     seat = operation.seat
+    if operation.creates:
+        _check_may_create(caller, arguments.setdefault(operation.creates, ""))
     if "conversation_id" in arguments:
         _check_granted(caller, arguments["conversation_id"])
     elif caller.conversations != "*":
         arguments["conversation_id"] = _only_conversation(caller, operation)
-    elif caller.scope is Scope.STAFF and operation.search:
+    elif caller.is_staff and operation.search:
         seat = ""  # staff look through all conversations, and not only those that await them
     elif not seat:
         # Neither a conversation nor a seat would keep the call to what is this person's.
         raise _needs(Scope.BACK_END, "this call")
     # Staff may name a model that they have taken over. The engine refuses all else but `seats`.
-    if seat and not (caller.scope is Scope.STAFF and operation.seats and arguments.get(seat)):
+    if seat and not (caller.is_staff and operation.seats and arguments.get(seat)):
         arguments[seat] = _own_seat(caller, arguments.get(seat, ""))
     if operation.needs_viewer(arguments) or arguments.get("viewer"):
         arguments["viewer"] = _own_seat(caller, arguments.get("viewer", ""))
@@ -100,6 +106,12 @@ def _is_granted(caller: Caller, conversation_id: str) -> bool:
 def _check_granted(caller: Caller, conversation_id: str) -> None:
     if not _is_granted(caller, conversation_id):
         message = f"the token is not for conversation {quoted(root_id(conversation_id))}"
+        raise PermissionDeniedError(message, "CONVERSATION_NOT_GRANTED")
+
+
+def _check_may_create(caller: Caller, new_id: str) -> None:
+    if not _is_granted(caller, new_id):
+        message = 'only a token for "*" makes conversations under ids that it does not name'
         raise PermissionDeniedError(message, "CONVERSATION_NOT_GRANTED")
 
 

@@ -28,7 +28,9 @@ class Claims(msgspec.Struct):
     tenant: _Name
     seats: Annotated[tuple[_Name, ...], msgspec.Meta(min_length=1)]
     conversations: tuple[_Name, ...] | Literal["*"]
-    staff: Any = False  # an issuer may already use this name for something else
+    # An issuer may already use these two names for something else.
+    staff: Any = False
+    steer: Any = False
 
 
 class TokenReader:

@@ -162,4 +162,5 @@ class Visit:
 
 
 def _check_may_start(caller: Caller) -> None:
-    policy.check_scope(caller, RPCS["CreateConversation"].operation, "starting a conversation")
+    """A door starts one from the caller's own history and labels, which only a key may give."""
+    policy.check_scope(caller, RPCS["RunConversation"].operation, "starting a conversation")

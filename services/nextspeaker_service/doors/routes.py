@@ -15,7 +15,7 @@ from nextspeaker.api.hosting import InputLimits
 from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.gatekeeper import Gatekeeper
-from nextspeaker_service.doors.console.routes import Console
+from nextspeaker_service.doors.console.routes import console_routes
 from nextspeaker_service.doors.front.routes import front_doors
 from nextspeaker_service.doors.http.attachments import download
 from nextspeaker_service.doors.http.bodies import body_of, largest_body
@@ -44,7 +44,7 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits, own_host: str) -> A
             Route("/v1/feed", partial(feed, gatekeeper)),
             *front_doors(gatekeeper, limits),
             Route("/openapi.json", partial(_openapi, gatekeeper)),
-            *Console(gatekeeper).routes,
+            *console_routes(gatekeeper),
         ],
         exception_handlers=dict.fromkeys(
             [NextspeakerError, HTTPException, ClientDisconnect, Exception], handle_error

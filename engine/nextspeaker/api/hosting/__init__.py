@@ -15,6 +15,8 @@ for the imports that it needs.
 - `serving`: serving an open engine.
 - `visits`: speaking and listening through one seat, for a door in another protocol.
 - `fetching`: making an HTTP request of its own.
+- `inbox`: counts, first words and news of changes, for a list of conversations.
+- `traffic`: a graph's versions, and the edges that its conversations took.
 - `sync`: making a facade with no `await`, as SyncEngine is.
 - `waits`: each thing that a conversation waits for, for a host that asks people itself.
 """

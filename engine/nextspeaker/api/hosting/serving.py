@@ -18,7 +18,6 @@ from nextspeaker.conversation.attachments import as_attachments
 from nextspeaker.conversation.child_ids import root_id
 from nextspeaker.conversation.values import UNKNOWN
 from nextspeaker.conversation.visibility import for_person
-from nextspeaker.plan.plan import Plan
 from nextspeaker.providers.directory import Providers
 from nextspeaker.runtime.clock import now
 from nextspeaker.runtime.journal import Admit
@@ -75,10 +74,6 @@ class Host:
         """Makes a caller's span, from its W3C header, the parent of whatever its call starts."""
         tracing = self.engine._runtime.services.tracing
         return tracing.within(traceparent) if traceparent else nullcontext()
-
-    @staticmethod
-    async def plan_of(view: Engine, conversation_id: str) -> Plan:
-        return await view._runtime.catalog.plan_of(await view._load(conversation_id))
 
     def check_models(self, graph: Graph) -> None:
         """Raises RefusedError if one of the graph's models could not be called."""

@@ -1,6 +1,7 @@
 """Each thing that a conversation waits for. `Conversation.waiting` has only the first in full."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -8,16 +9,37 @@ from nextspeaker.api.engine import Engine
 from nextspeaker.conversation.events import Waiting
 from nextspeaker.conversation.state import State
 from nextspeaker.conversation.values import WaitReason
+from nextspeaker.conversation.views import Conversation
 from nextspeaker.plan.output import Output
+from nextspeaker.plan.plan import Plan
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Wait:
     waiting: Waiting  # of one seat, with the `turn` that the outermost conversation expects
     form: Output | None = None  # that the post must fill in
+    sets: dict[str, Any] = field(default_factory=dict)  # the variables it may set, with defaults
     is_in_group: bool = False
     is_for_model: bool = False  # which a person has taken over
     signed_by: frozenset[str] = frozenset()  # the authors who have replied to its group
+
+
+class Situation(NamedTuple):
+    """All of it is as of one event."""
+
+    conversation: Conversation
+    waits: list[Wait]
+    unanswered: tuple[str, ...]  # the members of the group that has the floor, if one has
+
+
+async def situation_of(engine: Engine, conversation_id: str) -> Situation:
+    state = await engine._load(conversation_id)
+    unanswered = state.gathering.unanswered if state.gathering else ()
+    return Situation(await engine._view(state), await waits_in(engine, state), unanswered)
+
+
+async def plan_running(engine: Engine, conversation_id: str) -> Plan:
+    return await engine._runtime.catalog.plan_of(await engine._load(conversation_id))
 
 
 async def waits_of(engine: Engine, conversation_id: str) -> list[Wait]:
@@ -38,10 +60,13 @@ async def waits_in(engine: Engine, state: State) -> list[Wait]:
                 waits.append(replace(it, waiting=lifted, is_in_group=it.is_in_group or bool(group)))
             continue
         is_turn = waiting.reason is WaitReason.POST and not waiting.approval
+        speaker = plan.speakers[waiting.speaker]
+        sets = speaker.sets if is_turn and speaker.kind == "human" else ()
         waits.append(
             Wait(
                 waiting=waiting,
-                form=plan.speakers[waiting.speaker].output if is_turn else None,
+                form=speaker.output if is_turn else None,
+                sets={name: plan.variables[name] for name in sets},
                 is_in_group=bool(group),
                 is_for_model=is_turn and waiting.speaker in state.taken_over,
                 signed_by=frozenset(it.author for it in group.replies) if group else frozenset(),

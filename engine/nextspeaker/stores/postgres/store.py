@@ -173,6 +173,10 @@ class PostgresStore:
         sql = conditions.count(query, where := _matching(tenant, query))
         return int((await self._database.slow_rows(sql, where.values))[0][0])
 
+    async def busiest_seats(self, tenant: str, limit: int) -> dict[str, int]:
+        values = {"tenant": tenant, "limit": limit}
+        return dict(await self._database.slow_rows(conditions.BUSIEST_SEATS, values))
+
     async def count_running(self, tenant: str) -> int:
         rows = await self._rows(
             "SELECT count(*) FROM conversations"
@@ -277,6 +281,7 @@ def _record(change: Change) -> dict[str, Any]:
         "tenant": state.tenant,
         "id": state.id,
         "parent_id": state.parent_id,
+        "forked_from": change.forked_from,
         "graph": state.graph,
         "create_time": state.create_time,
         "head": change.expected_seq,

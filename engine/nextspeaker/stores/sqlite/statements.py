@@ -86,9 +86,9 @@ def _advance(db: Connection, change: Change) -> int:
     if head == 0:
         found = db.execute(
             "INSERT INTO conversations"
-            " (tenant, id, create_time, graph, status, last_seq, state, update_time)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key",
-            (*identity, state.graph, state.status, *latest),
+            " (tenant, id, create_time, graph, status, forked_from, last_seq, state, update_time)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key",
+            (*identity, state.graph, state.status, change.forked_from, *latest),
         ).fetchall()
     else:
         found = db.execute(
@@ -229,6 +229,10 @@ def list_conversations(
 def count_conversations(db: Connection, tenant: str, query: ConversationQuery) -> int:
     where = conditions.conversations(DIALECT, tenant, query)
     return int(db.execute(conditions.count(query, where), where.values).fetchone()[0])
+
+
+def busiest_seats(db: Connection, tenant: str, limit: int) -> dict[str, int]:
+    return dict(db.execute(conditions.BUSIEST_SEATS, {"tenant": tenant, "limit": limit}))
 
 
 def count_running(db: Connection, tenant: str) -> int:

@@ -117,6 +117,9 @@ class SqliteStore:
     async def count_conversations(self, tenant: str, query: ConversationQuery) -> int:
         return await self._searcher.submit(lambda db: sql.count_conversations(db, tenant, query))
 
+    async def busiest_seats(self, tenant: str, limit: int) -> dict[str, int]:
+        return await self._searcher.submit(lambda db: sql.busiest_seats(db, tenant, limit))
+
     async def tenants_due(self, now: datetime) -> list[str]:
         return await self._reader.submit(lambda db: sql.tenants_due(db, now))
 

@@ -11,8 +11,10 @@ from nextspeaker import PermissionDeniedError
 from nextspeaker.api.hosting import quoted
 from nextspeaker_service.doors.http.errors import error_response
 
+CONTENT_POLICY = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+
 _ON_EVERY_RESPONSE = {
-    "content-security-policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "content-security-policy": CONTENT_POLICY,
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }

@@ -43,6 +43,18 @@ CREATE INDEX conversations_awaiting_by_activity ON conversations (tenant, awaiti
 CREATE INDEX conversations_due_by_tenant ON conversations (tenant, due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author <> '';
 
+-- Its source's id. A body is searched as text, since one with \u0000 in it cannot be read as JSON.
+ALTER TABLE conversations ADD COLUMN forked_from text NOT NULL DEFAULT '';
+UPDATE conversations SET forked_from = first.source::json #>> '{}'
+FROM (
+    SELECT conversation,
+           substring(body FROM '"forked_from":("(?:[^"\\]|\\.)*"),"forked_after_seq":\d+}$') AS source
+    FROM events WHERE seq = 1
+) AS first
+WHERE first.conversation = key AND first.source IS NOT NULL;
+CREATE INDEX conversations_forked ON conversations (tenant, forked_from, create_time, id)
+    WHERE forked_from <> '';
+
 CREATE TABLE labels (
     tenant       text NOT NULL,
     conversation bigint NOT NULL REFERENCES conversations ON DELETE CASCADE,
@@ -380,14 +392,15 @@ BEGIN
         tenant text, id text, graph text, create_time timestamptz, head bigint, last_seq bigint,
         state text, status text, runnable boolean, awaiting text, owner text, due_time timestamptz,
         end_time timestamptz, rescheduled boolean, request_id text, request_seq bigint, events jsonb,
-        parent_id text, labels jsonb, feed jsonb, group_seats text[]
+        parent_id text, labels jsonb, feed jsonb, group_seats text[], forked_from text
     ) LOOP
         last_time := change.events -> -1 ->> 'time';
         -- Compare and set the head of the log. This is the only lock that there is.
         IF change.head = 0 THEN
-            INSERT INTO conversations (tenant, id, graph, create_time, last_seq, state, status, update_time, parent)
+            INSERT INTO conversations
+                (tenant, id, graph, create_time, last_seq, state, status, update_time, forked_from, parent)
             VALUES (change.tenant, change.id, change.graph, change.create_time, change.last_seq,
-                    change.state, change.status, last_time,
+                    change.state, change.status, last_time, change.forked_from,
                     (SELECT key FROM conversations WHERE tenant = change.tenant AND id = change.parent_id
                      FOR KEY SHARE))
             ON CONFLICT DO NOTHING RETURNING key INTO found_key;

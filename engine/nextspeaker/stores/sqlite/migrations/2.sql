@@ -24,6 +24,16 @@ CREATE INDEX conversations_awaiting_by_activity ON conversations (tenant, awaiti
 CREATE INDEX conversations_due_by_tenant ON conversations (tenant, due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX participants_by_author ON participants (tenant, author) WHERE author != '';
 
+ALTER TABLE conversations ADD COLUMN forked_from TEXT NOT NULL DEFAULT ''; -- its source's id
+UPDATE conversations SET forked_from = first.source
+FROM (
+    SELECT conversation, json_extract(CAST(body AS TEXT), '$.forked_from') AS source
+    FROM events WHERE seq = 1
+) AS first
+WHERE first.conversation = key AND first.source IS NOT NULL;
+CREATE INDEX conversations_forked ON conversations (tenant, forked_from, create_time, id)
+    WHERE forked_from <> '';
+
 CREATE TABLE labels (
     tenant       TEXT NOT NULL,
     conversation INTEGER NOT NULL,

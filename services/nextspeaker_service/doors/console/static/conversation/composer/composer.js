@@ -1,0 +1,47 @@
+// Writing in a conversation. A reply and a private note each have a draft, so neither goes out as the other.
+
+import { useStored } from "../../tab/storage.js";
+import { useCaller } from "../../shell/caller.js";
+import { html } from "../../ui/html.js";
+import { Icon } from "../../ui/icons.js";
+import { useDraft } from "./draft.js";
+import { Note } from "./note.js";
+import { Reply } from "./reply.js";
+
+export function Composer({ situation, viewer }) {
+  const { conversation, cast } = situation;
+  const [reply, note] = [useDraft(conversation.id, "reply"), useDraft(conversation.id, "note")];
+  const [{ isNote }, change] = useStored(`composer ${conversation.id}`, { isNote: false });
+  const seats = replySeats(situation, useCaller());
+  const noteSeats = ownSeats(cast);
+  if ((conversation.end_reason || !seats.length) && !reply.isBegun && !note.isBegun) return null;
+
+  const tabs = html`
+    <div class="tabs" role="group" aria-label="What to write">
+      <button type="button" aria-pressed=${!isNote} onClick=${() => change({ isNote: false })}>Reply</button>
+      ${(isNote || noteSeats.length > 0) && html`
+        <button type="button" aria-pressed=${isNote} onClick=${() => change({ isNote: true })}>
+          <${Icon} name="lock" />Private note
+        </button>`}
+    </div>`;
+  return html`
+    <div class="composer ${isNote ? "is-note" : ""}">
+      ${tabs}
+      ${isNote
+        ? html`<${Note} situation=${situation} draft=${note} seats=${noteSeats} viewer=${viewer} />`
+        : html`<${Reply} situation=${situation} draft=${reply} seats=${seats} viewer=${viewer} />`}
+    </div>`;
+}
+
+/** The caller's seats in this graph, without those that only a child has. */
+const ownSeats = (cast) => cast.seats.filter((seat) => cast.speakers.some((it) => it.name === seat));
+
+/** Those, a child's while it asks them, and the models that the caller may speak for. */
+function replySeats({ conversation: { taken_over = {} }, questions, cast }, { author }) {
+  const mine = cast.speakers.filter(({ name }) => Object.hasOwn(taken_over, name) && (!author || taken_over[name] === author));
+  const isMine = (question) =>
+    question.is_for_model ? mine.some((it) => it.kind === "graph") && question.child_id : cast.seats.includes(question.speaker);
+  const models = mine.filter((it) => it.kind === "llm").map((it) => it.name);
+  const asked = questions.filter((it) => it.reason === "WAIT_REASON_POST" && isMine(it)).map((it) => it.speaker);
+  return [...new Set([...ownSeats(cast), ...models, ...asked])];
+}
