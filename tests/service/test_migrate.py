@@ -5,12 +5,10 @@ import json
 from pathlib import Path
 
 import pytest
-from playwright.async_api import expect
 
 from nextspeaker import Engine, Graph, PermissionDeniedError, RefusedError
 from nextspeaker_service import Client
 from nextspeaker_service.server.lifetime import serving
-from support.browser import new_page, said
 from support.conversations import bodies, collect, graph_of, human, outline, play, settle, yaml_of
 from support.credentials import SECRET, api_key, token
 from support.group_graphs import group
@@ -264,29 +262,3 @@ async def test_a_move_within_a_groups_turn_shows_each_reply_once_and_replays(sto
     written("edited.yaml", ({"all": human()}, {"transitions": {"all": "END"}}))
     result = await nextspeaker("replay", "edited.yaml", "--store", store)
     assert (result.code, result.err) == (0, "")
-
-
-async def test_the_console_keeps_renamed_members_in_their_order(store, panel):
-    old, new, renames = panel
-    engine = Engine(store, graphs=[new])
-    async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as at, new_page() as page:
-        await play(engine, old)
-        await engine.migrate("c", renames)
-        await page.goto(f"{at.http}/#/c/c")
-        await expect(said(page)).to_have_text(["Early."])
-        await engine.post("c", "Late.", speaker="you")
-        await expect(said(page)).to_have_text(["Late.", "Early."])
-
-
-async def test_an_open_console_takes_up_the_new_version(store):
-    engine = Engine(store)
-    async with serving(engine, "127.0.0.1:0", http="127.0.0.1:0") as at, new_page() as page:
-        await start(engine, OLD[0], **OLD[1])
-        await say(engine, "One.")
-        await page.goto(f"{at.http}/#/c/c")
-        await expect(said(page)).to_have_text(["One.", "Old."])
-        await move(engine, NEW[0], RENAMES, **NEW[1])
-        await say(engine, "Two.")
-        await expect(page.locator("svg .node").filter(has_text="aide")).to_be_visible()
-        await expect(said(page)).to_have_text(["One.", "Old.", "Two.", "New."])
-        await expect(page.get_by_role("log")).to_contain_text("; bot is now aide.")

@@ -9,6 +9,7 @@ from nextspeaker.stores import open_store
 from nextspeaker_service.access.keys import new_key
 
 SECRET = "a secret of more than thirty-two characters"
+AUTH = {"api_keys": True, "jwt": {"secret_env": "JWT_SECRET"}}
 
 
 def token(secret=SECRET, algorithm="HS256", headers=None, **claims):

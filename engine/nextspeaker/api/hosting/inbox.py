@@ -12,6 +12,7 @@ from nextspeaker.conversation.events import Event
 from nextspeaker.conversation.state import Status
 from nextspeaker.stores.records import ConversationQuery, EventQuery
 
+_BUSIEST_SEATS = 6
 _MOST_SEATS = 20
 _FIRST_MESSAGES = 6
 _LATEST = 4  # more than one, since an event may be committed after another that has a later time
@@ -30,7 +31,7 @@ async def counts(engine: Engine) -> Counts:
         query = ConversationQuery(limit=0, needs_person=True, status=status)
         return await store.count_conversations(tenant, query)
 
-    seats = await store.busiest_seats(tenant, _MOST_SEATS)
+    seats = await store.busiest_seats(tenant, _BUSIEST_SEATS)
     return Counts(await count(None), await count(Status.PAUSED), seats)
 
 

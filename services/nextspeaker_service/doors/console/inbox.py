@@ -24,7 +24,7 @@ async def counts(admitted: Admission, _: QueryParams) -> dict[str, Any]:
     """The caller's own seats come first, even if nothing waits for them."""
     admitted.check(LIST, needs_person=True)
     counted = await inbox.counts(admitted.engine)
-    seats = {key: {"name": key, "count": count} for key, count in counted.seats.items()}
+    seats = {key: {"name": key, "count": count} for key, count in sorted(counted.seats.items())}
     own = {}
     for name in admitted.caller.seats[:_MOST_OWN_SEATS]:
         asked = {"awaiting": name, "page_size": 1, "with_total_size": True}

@@ -7,13 +7,14 @@ import { useCaller } from "../shell/caller.js";
 import { go, linkBeside, linkHere, linkToRelative } from "../tab/address.js";
 import { Button, Dialog, IconButton, Problem, Select, Standing } from "../ui/controls.js";
 import { counted } from "../ui/formats.js";
-import { html } from "../ui/html.js";
+import { classes, html } from "../ui/html.js";
 import { BackToList } from "../ui/link-list.js";
 import { TakeOver } from "./take-over.js";
 
 export function Header({ situation, viewer, opening, showsDetails, onDetails }) {
   const { conversation, cast } = situation;
   const { may } = useCaller();
+  const [showsControls, setShowsControls] = useState(false); // on a narrow screen, which has no room for them
   const action = useAction();
   const steer = (method, more) => {
     const send = (request_id) => call(method, { conversation_id: conversation.id, request_id, ...more });
@@ -31,7 +32,10 @@ export function Header({ situation, viewer, opening, showsDetails, onDetails }) 
         <${Standing} conversation=${conversation} />
         <span class="quiet">${counted(conversation.turns, "turn")}</span>
       </div>
-      <div class="row controls">
+      <button class="subtle narrow-only" aria-expanded=${showsControls} onClick=${() => setShowsControls(!showsControls)}>
+        Actions
+      </button>
+      <div class=${classes("row controls", showsControls && "is-shown")}>
         ${cast.viewers.length > 0 && html`
           <${Select} label="View as" options=${viewers} value=${viewer} onValue=${(it) => go(linkHere({ viewer: it }))} />`}
         ${!conversation.end_reason && html`

@@ -26,7 +26,10 @@ function Row({ conversation, opening }) {
   const silence = opening ? "Nothing has been said yet." : "None of your seats is in this conversation.";
   return html`
     <span class="row spread">
-      <strong class="author">${opening?.author || id}</strong>
+      <span class="who-and-id">
+        ${opening?.author && html`<strong class="author">${opening.author}</strong>${" "}`}
+        <span class="quiet id">${id}</span>
+      </span>
       <${Time} value=${update_time} />
     </span>
     <span class="first-words" dir="auto">${opening?.text || html`<i>${silence}</i>`}</span>

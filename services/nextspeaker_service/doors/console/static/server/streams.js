@@ -36,7 +36,8 @@ export async function followEvents(id, viewer, leaving, { onConnect, onEvent }) 
       onConnect();
       for await (const event of eventsIn(body)) {
         after_seq = event.seq ?? after_seq;
-        onEvent(event);
+        // Apart from the reading, so that a fault in it is not taken for a broken connection.
+        queueMicrotask(() => onEvent(event));
         if (event.ended) over.abort();
       }
     });

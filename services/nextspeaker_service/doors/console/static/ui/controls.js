@@ -78,8 +78,10 @@ export const Empty = ({ title, children }) => html`
 export const Loading = ({ error }) =>
   html`<${Empty}>${error ? html`<${Problem} error=${error} />` : html`<p>Loading…</p>`}<//>`;
 
-export const Standing = ({ conversation }) =>
-  html`<span class="badge ${statusName(conversation.status)}">${standing(conversation)}</span>`;
+export function Standing({ conversation }) {
+  const look = conversation.waiting?.approval && !conversation.paused ? "deciding" : statusName(conversation.status);
+  return html`<span class="badge ${look}">${standing(conversation)}</span>`;
+}
 
 /** Pairs of a name and what to show for it. A pair with nothing to show is left out. */
 export const Facts = ({ pairs }) => html`

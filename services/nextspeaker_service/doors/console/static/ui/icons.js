@@ -7,6 +7,7 @@ const PATHS = {
   check: "M5 13l4 4L19 7",
   close: "M6 6l12 12M18 6L6 18",
   down: "M12 5v14M6 13l6 6 6-6",
+  enlarge: "M14 4h6v6M20 4l-6 6M10 20H4v-6M4 20l6-6",
   file: "M14 3H6v18h12V7zM14 3v4h4",
   filter: "M4 7h16M7 12h10M10 17h4",
   fit: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",

@@ -1,32 +1,34 @@
 // Writing in a conversation. A reply and a private note each have a draft, so neither goes out as the other.
 
-import { useStored } from "../../tab/storage.js";
+import { useState } from "preact/hooks";
 import { useCaller } from "../../shell/caller.js";
-import { html } from "../../ui/html.js";
+import { useStored } from "../../tab/storage.js";
+import { classes, html } from "../../ui/html.js";
 import { Icon } from "../../ui/icons.js";
 import { useDraft } from "./draft.js";
 import { Note } from "./note.js";
 import { Reply } from "./reply.js";
 
 export function Composer({ situation, viewer }) {
-  const { conversation, cast } = situation;
+  const { conversation, questions, cast } = situation;
   const [reply, note] = [useDraft(conversation.id, "reply"), useDraft(conversation.id, "note")];
   const [{ isNote }, change] = useStored(`composer ${conversation.id}`, { isNote: false });
-  const seats = replySeats(situation, useCaller());
-  const noteSeats = ownSeats(cast);
-  if ((conversation.end_reason || !seats.length) && !reply.isBegun && !note.isBegun) return null;
+  const [isInUse, setInUse] = useState(false);
+  const [seats, noteSeats] = [replySeats(situation, useCaller()), ownSeats(cast)];
+  const isBegun = reply.isBegun || note.isBegun;
+  if ((conversation.end_reason || !seats.length) && !isBegun) return null;
 
-  const tabs = html`
-    <div class="tabs" role="group" aria-label="What to write">
-      <button type="button" aria-pressed=${!isNote} onClick=${() => change({ isNote: false })}>Reply</button>
-      ${(isNote || noteSeats.length > 0) && html`
-        <button type="button" aria-pressed=${isNote} onClick=${() => change({ isNote: true })}>
-          <${Icon} name="lock" />Private note
-        </button>`}
-    </div>`;
+  // While only approvals are due, it leaves them the room until it is asked for.
+  const isFolded = !isBegun && !isInUse && questions.length > 0 && questions.every((it) => it.approval);
+  const tab = (isForNote, label) => html`
+    <button type="button" aria-pressed=${!isFolded && isNote === isForNote}
+      onClick=${() => (change({ isNote: isForNote }), setInUse(true))}>${label}</button>`;
   return html`
-    <div class="composer ${isNote ? "is-note" : ""}">
-      ${tabs}
+    <div class=${classes("composer", isFolded ? "is-folded" : isNote && "is-note")}>
+      <div class="tabs" role="group" aria-label="What to write">
+        ${tab(false, "Reply")}
+        ${(isNote || noteSeats.length > 0) && tab(true, html`<${Icon} name="lock" />Private note`)}
+      </div>
       ${isNote
         ? html`<${Note} situation=${situation} draft=${note} seats=${noteSeats} viewer=${viewer} />`
         : html`<${Reply} situation=${situation} draft=${reply} seats=${seats} viewer=${viewer} />`}

@@ -20,6 +20,10 @@ export function Note({ situation: { cast }, draft, seats, viewer }) {
 
   const edit = (fields) => draft.edit({ ...(seat && { seat, version: cast.version }), ...fields });
   const choose = (chosen) => draft.edit({ seat: chosen, version: cast.version, audience: [] });
+  const attach = (files) => {
+    draft.setFiles(files);
+    edit({});
+  };
   const send = () => draft.send(cast.version, async (common) => {
     if (!common.text.trim() && !common.attachments.length) throw new Error("There is nothing to send.");
     await call("PostMessage", { ...common, speaker: seat, audience, keep_floor: true });
@@ -27,7 +31,7 @@ export function Note({ situation: { cast }, draft, seats, viewer }) {
   });
 
   return html`
-    <${Form} class="stack" onSubmit=${send}>
+    <${Form} onSubmit=${send}>
       <div class="row seat"><${SeatChoice} seat=${seat} seats=${seats} onValue=${choose} /></div>
       <${Problems} draft=${draft} seat=${seat} />
       <${Text} label="Note" placeholder="Write a private note" value=${draft.text} onValue=${(text) => edit({ text })} />
@@ -39,7 +43,7 @@ export function Note({ situation: { cast }, draft, seats, viewer }) {
           It can be read by anyone who reads as ${listed(audience, "disjunction")}, and by the operator.
         </p>`}
       <div class="row send">
-        <${Files} files=${draft.files} onValue=${(files) => (draft.setFiles(files), edit({}))} />
+        <${Files} files=${draft.files} onValue=${attach} />
         <${Button} type="submit" class="primary" isOff=${draft.isSending}>Add note<//>
       </div>
     <//>`;

@@ -1,6 +1,6 @@
 // What a reply and a note both have: a seat, a text and files.
 
-import { Problem, IconButton, Select } from "../../ui/controls.js";
+import { IconButton, Problem, Select } from "../../ui/controls.js";
 import { html } from "../../ui/html.js";
 import { Icon } from "../../ui/icons.js";
 import { GRAPH_CHANGED } from "./draft.js";
@@ -29,7 +29,10 @@ export function Files({ files, onValue }) {
     target.value = "";
   };
   return html`
-    <label class="button subtle attach"><${Icon} name="file" />Attach<input type="file" multiple onChange=${add} /></label>
+    <label class="button subtle attach">
+      <${Icon} name="file" /><span>Attach</span>
+      <input aria-label="Attach" type="file" multiple onChange=${add} />
+    </label>
     ${files.map((file) => html`
       <span class="chip">
         ${file.name}

@@ -20,7 +20,8 @@ export function Reply({ situation: { questions, cast }, draft, seats, viewer }) 
   const usual = useMemo(() => (seats.includes(viewer) ? viewer : (open[0]?.speaker ?? seats[0])), [viewer, cast.version]);
   const seat = seatOf(draft, cast, usual ?? "");
   const due = open.find((it) => it.speaker === seat);
-  const question = draft.isBegun && draft.question && draft.question.turn !== due?.turn ? draft.question : due;
+  const isLate = draft.isBegun && Boolean(draft.question) && draft.question.turn !== due?.turn;
+  const question = isLate ? draft.question : due;
 
   const choose = (chosen) => {
     const asked = open.find((it) => it.speaker === chosen) ?? null;
@@ -29,6 +30,10 @@ export function Reply({ situation: { questions, cast }, draft, seats, viewer }) 
   const edit = (fields) => {
     setWasLate(false);
     draft.edit({ ...(seat && { seat, version: cast.version }), question: question ?? null, ...fields });
+  };
+  const attach = (files) => {
+    draft.setFiles(files);
+    edit({});
   };
   const send = () => draft.send(cast.version, async (common) => {
     const answered = question && draft.next !== KEEP_FLOOR ? { speaker: seat, turn: question.turn } : draft.answered;
@@ -46,7 +51,7 @@ export function Reply({ situation: { questions, cast }, draft, seats, viewer }) 
   const isForModel = cast.speakers.some((it) => it.name === seat && it.kind === "llm") || question?.is_for_model;
   const others = due ? [] : open.filter((it) => it.speaker !== seat);
   return html`
-    <${Form} class="stack" onSubmit=${send}>
+    <${Form} onSubmit=${send}>
       <div class="row seat">
         <${SeatChoice} seat=${seat} seats=${seats} onValue=${choose} />
         ${others.map(({ speaker }) => html`
@@ -58,12 +63,13 @@ export function Reply({ situation: { questions, cast }, draft, seats, viewer }) 
         <p class="quiet">
           ${seats.includes(seat) ? `You are writing in the place of ${seat}.` : `You no longer speak for ${seat}.`}
         </p>`}
+      ${isLate && !draft.isSending && html`<p class="quiet">The turn that you began this for is over.</p>`}
       ${wasLate && html`<p class="quiet" aria-live="polite">Someone else answered first, so yours was added out of turn.</p>`}
       <${Text} label="Message" placeholder=${question ? `Answer as ${seat}` : "Say something out of turn"}
         value=${draft.text} onValue=${(text) => edit({ text })} />
       ${isTurn && html`<${Answers} question=${question} draft=${draft} edit=${edit} />`}
       <div class="row send">
-        <${Files} files=${draft.files} onValue=${(files) => (draft.setFiles(files), edit({}))} />
+        <${Files} files=${draft.files} onValue=${attach} />
         ${question && html`<${NextChoice} question=${question} value=${draft.next} onValue=${(next) => edit({ next })} />`}
         <${Button} type="submit" class="primary" isOff=${draft.isSending}>${isTurn ? "Send" : "Send out of turn"}<//>
       </div>
