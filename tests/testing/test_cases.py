@@ -277,6 +277,19 @@ speakers:
     assert not Path("nextspeaker.db").exists()
 
 
+@pytest.mark.parametrize(
+    "kind", ["function, call: 'till:refund'", "remote, url: 'http://127.0.0.1:9'"]
+)
+async def test_code_that_is_stood_in_for_still_searches_and_cites(kind):
+    await passes(
+        f"knowledge: {{help: {{}}}}\nspeakers: {{a: {{kind: {kind}, knowledge: [help]}}}}",
+        """task: How long is the guarantee?
+        documents: {help: {terms.md: The guarantee lasts three years.}}
+        says: {a: ["Three years [1]."]}
+        expect: {cited: terms.md}""",
+    )
+
+
 async def test_an_unexpected_pause_comes_before_what_follows_from_it():
     case = "says: {customer: [Hi], billing: [{error: Down}]}\nexpect: {waiting: customer}"
     assert await failures(DESK, case) == [(2, "the conversation paused: Down"), (4, "waiting")]

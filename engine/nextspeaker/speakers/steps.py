@@ -36,14 +36,19 @@ def take_step(context: TurnContext) -> Awaitable[StepResult]:
     return services.direct(context) if isinstance(services, DirectedServices) else own_step(context)
 
 
+def search_or_speak(context: TurnContext, speak: TakeStep) -> Awaitable[StepResult]:
+    """A speaker with knowledge or recall takes one step to search, and speaks in the next."""
+    if context.speaker.searches:
+        if not (retrieved := context.unfinished.retrieved):
+            return retrieval.retrieve(context)
+        context.draft.passages = retrieved.passages
+    return speak(context)
+
+
 def own_step(context: TurnContext) -> Awaitable[StepResult]:
     match phase := context.state.phase:
         case Speaking():
-            if context.speaker.searches:
-                if not (retrieved := context.unfinished.retrieved):
-                    return retrieval.retrieve(context)
-                context.draft.passages = retrieved.passages
-            return _SPEAK[context.speaker.kind](context)
+            return search_or_speak(context, _SPEAK[context.speaker.kind])
         case RunningTools():
             return llm.run_next_tools(context, phase)
         case ChildOver():

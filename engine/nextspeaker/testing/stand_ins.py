@@ -19,7 +19,7 @@ from nextspeaker.providers.model_caller import ModelCaller
 from nextspeaker.speakers.a2a_agent import record_answer
 from nextspeaker.speakers.context import CannotSpeakError, StepResult, TurnContext
 from nextspeaker.speakers.function import speak_through
-from nextspeaker.speakers.steps import own_step
+from nextspeaker.speakers.steps import own_step, search_or_speak
 from nextspeaker.testing.cast import Part
 from nextspeaker.testing.script import Script
 from nextspeaker.testing.scripted_model import ScriptedModel, completion_of, plain_completion
@@ -38,7 +38,7 @@ async def take_scripted_step(script: Script, part: Part, context: TurnContext) -
         if script.speaks_for(part) or not script.live:
             _answer_with(lambda: completion_of(_reply(script, part), speaker), script, context)
     elif script.speaks_for(part) and isinstance(state.phase, Speaking):
-        return await _speak_as_code(_reply(script, part), context)
+        return await search_or_speak(context, lambda it: _speak_as_code(_reply(script, part), it))
     return await own_step(context)
 
 
