@@ -1,4 +1,4 @@
-# Two replicas on one PostgreSQL. See docs/deployment.md.
+# Two replicas on one PostgreSQL. Untested: see docs/how-to/production.md.
 x-replica: &replica
   build: .
   command: [serve, --graphs, /graphs]

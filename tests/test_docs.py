@@ -1,40 +1,43 @@
-"""The manual's snippets run, and its links lead somewhere."""
+"""The manual's snippets run, its commands exist, and its links lead somewhere.
+
+The pages that are followed from top to bottom are run in test_walkthroughs.py.
+"""
 
 import asyncio
 import os
 import re
-import signal
 import sys
-from asyncio.subprocess import PIPE, STDOUT
+from asyncio.subprocess import PIPE
 from pathlib import Path
 
 import pytest
+import typer
 import yaml
 
 from nextspeaker import Graph
-from nextspeaker.api.hosting.graphs import plan_of
+from nextspeaker.api.hosting.graphs import graph_schema
 from nextspeaker.authoring.config.file import ConfigFile
 from nextspeaker.authoring.config.schema import Config, engine_config
+from nextspeaker_protos.v1 import conversations_pb2, graphs_pb2, knowledge_pb2
+from nextspeaker_service.cli.app import app
 from nextspeaker_service.config.schema import server_config
 from support.conversations import EXAMPLES
 from support.credentials import SECRET
+from support.manual import DOCS, PAGES, ROOT, WALKTHROUGHS, Reader, blocks, name_of, prose
 from support.model_server import calls
-from support.postgres import free_port
 from support.processes import nextspeaker
 
-ROOT = EXAMPLES.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+OTHER_PAGES = [page for page in PAGES if page not in WALKTHROUGHS]
 SERVED_EXAMPLES = "http://127.0.0.1:8080"
 CASES = re.compile("^cases:", re.MULTILINE)
 
 
 def snippets(language):
     return [
-        pytest.param(code, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, (_, kind, code) in enumerate(BLOCK.findall(page.read_text()))
-        if kind == language and page.stem != "tutorial" and not CASES.search(code)
+        pytest.param(block.code, id=f"{name_of(page)}-{number}")
+        for page in OTHER_PAGES
+        for number, block in enumerate(blocks(page.read_text()))
+        if block.language == language and not CASES.search(block.code)
     ]
 
 
@@ -46,28 +49,27 @@ def test_yaml_loads(code):
         server_config(file)
     else:
         Path("help").mkdir()
+        Path("graph.yaml").write_text((EXAMPLES / "starter.yaml").read_text())
         assert Graph(**{"speakers": {"a": {}}, **keys}).warnings == ()
 
 
 @pytest.mark.parametrize(
-    "page",
-    [it for it in PAGES if CASES.search(it.read_text()) and it.stem != "tutorial"],
-    ids=lambda page: page.stem,
+    "page", [it for it in OTHER_PAGES if CASES.search(it.read_text())], ids=name_of
 )
 async def test_cases_pass(page, model):
     """Each snippet names its file in its first line. Where a page shows the output, it is this."""
     Path("shop.py").write_text((EXAMPLES / "shop.py").read_text())
     model.will(calls(("find_order", {"number": "77"})), "NEXT: approver")
     output = ""
-    for _, language, code in BLOCK.findall(page.read_text()):
-        if language == "yaml" and (name := re.match(r"# ([\w.-]+)\n", code)):
-            Path(name[1]).write_text(code)
-        if language == "yaml" and CASES.search(code):
-            command = ["test", name[1], *["--live"] * ("persona" in code)]
+    for block in blocks(page.read_text()):
+        if block.file:
+            block.file.write_text(block.code)
+        if CASES.search(block.code):
+            command = ["test", block.file, *["--live"] * ("persona" in block.code)]
             status, output, errors = await nextspeaker(*command)
             assert (status, errors) == (0, ""), output
-        elif language == "text" and re.search(r"^\d+ passed, ", code, re.MULTILINE):
-            assert code == output
+        elif block.language == "text" and re.search(r"^\d+ passed, ", block.code, re.MULTILINE):
+            assert block.code == output
 
 
 @pytest.mark.parametrize("code", snippets("python"))
@@ -89,41 +91,57 @@ async def test_python_runs(model, monkeypatch, servers, code):
     assert (process.returncode, errors.decode()) == (0, "")
 
 
-async def test_the_tutorial(monkeypatch):
-    """Word for word, but for its set-up and its port numbers."""
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    text, output, server, checked = (ROOT / "docs" / "tutorial.md").read_text(), "", None, 0
-    for port in ("50051", "8080"):
-        text = text.replace(f":{port}", f":{free_port()}")
-    try:
-        for note, language, code in BLOCK.findall(text):
-            if name := re.match(r"# ([\w.]+\.\w+)\n", code):
-                Path(name[1]).write_text(code)
-            elif language == "text":
-                assert code.strip() in output
-                checked += 1
-            elif note == "keeps running":
-                server = await asyncio.create_subprocess_shell(f"exec {code}", stderr=PIPE)
-                assert b'"serving"' in await server.stderr.readline()
-            elif language == "sh" and not note:
-                shell = await asyncio.create_subprocess_exec(
-                    "bash", "-c", code, stdout=PIPE, stderr=STDOUT
-                )
-                output = (await shell.communicate())[0].decode()
-            elif language == "yaml":
-                edited = re.sub("  clerk: +{kind.*\n", code, Path("desk.yaml").read_text())
-                assert plan_of(Graph.parse(edited)).speakers["clerk"].kind == "llm"
-    finally:
-        if server:
-            server.send_signal(signal.SIGTERM)
-            await server.communicate()
-    assert checked == text.count("```text")
+async def test_the_http_calls_succeed(model, servers, tmp_path):
+    page = (DOCS / "reference/api.md").read_text()
+    [code] = [block.code for block in blocks(page) if block.code.startswith("api=")]
+    server = await servers.start("--graphs", EXAMPLES, "--http", "127.0.0.1:0")
+    code = code.replace(SERVED_EXAMPLES, server.url.rstrip("/"))
+    await Reader(tmp_path, os.environ).follow(f"```sh\n{code}```")
+
+
+def flags_of_commands(command=None, path=()):
+    """By a command's words, such as ("keys", "create")."""
+    context = typer.Context(command := command or typer.main.get_command(app))
+    flags = {path: {flag for it in command.get_params(context) for flag in it.opts}}
+    for name in command.list_commands(context) if hasattr(command, "list_commands") else ():
+        flags |= flags_of_commands(command.get_command(context, name), (*path, name))
+    return flags
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_commands_and_their_flags_exist(page):
+    text, flags = page.read_text(), flags_of_commands()
+    scripts = [it.code for it in blocks(text) if it.language in ("sh", "console")]
+    code = "\n".join([*scripts, *re.findall("`([^`]+)`", prose(text))]).replace("\\\n", "")
+    for line in re.findall(r"(?:^|[ (])nextspeaker ([a-z][^\n|#)]*)", code, re.MULTILINE):
+        words = tuple(line.split())
+        command = words[:2] if words[:2] in flags else words[:1]
+        assert command in flags, line
+        assert set(re.findall(r" (--?[a-z][\w-]*)", line)) <= flags[command], line
+
+
+def keys_in(schema):
+    parts = [schema, *schema["$defs"].values()]
+    return {key for part in parts for key in part.get("properties", ())}
+
+
+def test_the_reference_names_every_key_command_and_call():
+    text = "\n".join(page.read_text() for page in DOCS.glob("reference/*.md"))
+    code = [*(block.code for block in blocks(text)), *re.findall("`([^`]+)`", prose(text))]
+    protos = (conversations_pb2, graphs_pb2, knowledge_pb2)
+    services = [it for proto in protos for it in proto.DESCRIPTOR.services_by_name.values()]
+    names = {
+        *keys_in(graph_schema()),
+        *Config.model_fields,
+        *(word for command in flags_of_commands() for word in command),
+        *(method.name for service in services for method in service.methods),
+    }
+    assert {"when_busy", "webhooks", "take-over", "PostMessage"} <= names
+    assert names - set(re.findall(r"\w[\w-]*", " ".join(code))) == set()
 
 
 def test_the_files_that_the_architecture_names_exist():
-    named = re.findall(
-        r"`([\w/]+/\w+\.(?:py|sql))`", (ROOT / "docs" / "architecture.md").read_text()
-    )
+    named = re.findall(r"`([\w/]+/\w+\.(?:py|sql))`", (DOCS / "architecture.md").read_text())
     files = [
         path.as_posix()
         for top in ("engine", "services", "tests")
@@ -133,14 +151,27 @@ def test_the_files_that_the_architecture_names_exist():
     assert [name for name in named if not any(it.endswith(f"/{name}") for it in files)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)]+)\)", BLOCK.sub("", page.read_text())):
+def anchors_of(page):
+    headings = re.findall("^#+ (.*)", prose(page.read_text()), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
+
+
+def links_of(page):
+    for target in re.findall(r"\]\((?!http)([^)]+)\)", prose(page.read_text())):
         path, _, anchor = target.partition("#")
-        file = page.parent / path if path else page
-        assert file.exists(), target
-        if anchor:
-            headings = re.findall("^#+ (.*)", file.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings
-            ]
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_one_place(page):
+    assert [
+        (file.name, anchor)
+        for file, anchor in links_of(page)
+        if not file.exists() or (anchor and anchors_of(file).count(anchor) != 1)
+    ] == []
+
+
+def test_every_page_is_in_an_index():
+    indexes = [ROOT / "README.md", DOCS / "reference/README.md"]
+    listed = {file for index in indexes for file, _ in links_of(index)}
+    assert set(PAGES[1:]) - listed == set()

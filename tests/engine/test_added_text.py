@@ -11,7 +11,7 @@ from nextspeaker.plan.wording import PARTS
 from support.conversations import EXAMPLES, graph_of, human, models, play, settle
 from support.processes import nextspeaker
 
-PAGE = (EXAMPLES.parent / "docs" / "prompts.md").read_text()
+PAGE = (EXAMPLES.parent / "docs/reference/models.md").read_text().split("\n## Prompts\n")[1]
 DEPARTMENTS = {name: human(description=f"All about {name}") for name in ("pay", "post", "tech")}
 
 

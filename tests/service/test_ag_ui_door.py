@@ -493,7 +493,8 @@ async def test_tokens_tenants_and_caps_are_those_of_every_door(front, model, age
 
 
 async def test_the_manuals_snippets_run(front, model, node_clients):
-    server, page = await front(DESK), (EXAMPLES.parent / "docs/ag-ui.md").read_text()
+    server = await front(DESK)
+    page = (EXAMPLES.parent / "docs/reference/front-doors.md").read_text()
     code = "".join(re.findall(r"```js\n(.*?)```", page, re.DOTALL))
     (program := node_clients / "manual.js").write_text(
         code.replace("http://127.0.0.1:8080", server.url)

@@ -221,7 +221,7 @@ async def test_a_generated_typescript_client(node_clients, servers, store):
     flags = ["--graphs", EXAMPLES / "starter.yaml", "--http", "127.0.0.1:0"]
     url = (await servers.start(*flags, "--config", "config.yaml")).url.rstrip("/")
 
-    page = (EXAMPLES.parent / "docs" / "http.md").read_text()
+    page = (EXAMPLES.parent / "docs/reference/api.md").read_text()
     manual = re.search(r"```ts\n(.*?)```", page, re.DOTALL)[1]
     options = f'"{url}", headers: {{ authorization: "Bearer {key}" }}'
     assert manual.count('"http://127.0.0.1:8080"') == 1
