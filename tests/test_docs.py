@@ -112,7 +112,7 @@ def flags_of_commands(command=None, path=()):
 def test_commands_and_their_flags_exist(page):
     text, flags = page.read_text(), flags_of_commands()
     scripts = [it.code for it in blocks(text) if it.language in ("sh", "console")]
-    code = "\n".join([*scripts, *re.findall("`([^`]+)`", prose(text))]).replace("\\\n", "")
+    code = "\n".join([*scripts, *re.findall(r"`([^`\n]+)`", prose(text))]).replace("\\\n", "")
     for line in re.findall(r"(?:^|[ (])nextspeaker ([a-z][^\n|#)]*)", code, re.MULTILINE):
         words = tuple(line.split())
         command = words[:2] if words[:2] in flags else words[:1]
@@ -127,7 +127,7 @@ def keys_in(schema):
 
 def test_the_reference_names_every_key_command_and_call():
     text = "\n".join(page.read_text() for page in DOCS.glob("reference/*.md"))
-    code = [*(block.code for block in blocks(text)), *re.findall("`([^`]+)`", prose(text))]
+    code = [*(block.code for block in blocks(text)), *re.findall(r"`([^`\n]+)`", prose(text))]
     protos = (conversations_pb2, graphs_pb2, knowledge_pb2)
     services = [it for proto in protos for it in proto.DESCRIPTOR.services_by_name.values()]
     names = {

@@ -4,7 +4,7 @@ A comment on the line before a code block tells the reader what the prose tells 
 
     <!-- save: help/returns.md -->   write the block to that file (or name it in the first line)
     <!-- exits with 1 -->            the commands must fail, with that status
-    <!-- keeps running -->           a server; the same command again kills the first and replaces it
+    <!-- keeps running -->           a server; the same command again kills it and starts anew
     <!-- install -->                 run only when the test is of an installation
     <!-- not run: REASON -->         it cannot be run here
 
