@@ -10,7 +10,7 @@ BUF := npx --yes @bufbuild/buf@1.76.0
 PIP_FLAGS := --quiet --disable-pip-version-check
 
 .DEFAULT_GOAL := help
-.PHONY: help run serve web test test-install test-live chaos bench bench-live lint format protos check-protos check-breaking released-protos pins clean
+.PHONY: help run serve web test test-live chaos bench bench-live lint format protos check-protos check-breaking released-protos pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,6 +27,7 @@ web: $(VENV)/.runtime ## Play the demo in the console
 test: $(VENV)/.dev ## Install, and run the tests
 	$(BIN)/pytest -q -n 3
 
+.PHONY: test-install
 test-install: $(VENV)/.dev ## Follow the tutorial from a wheel and from a git URL, each in a new environment
 	PIP_CONSTRAINT="$(CURDIR)/constraints.txt" $(BIN)/pytest -q -m install
 

@@ -76,7 +76,7 @@ def git_url(folder):
     git = ["git", f"--git-dir={folder}", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for command in (["add", "--all"], ["commit", "--quiet", "--message=Everything"]):
         subprocess.run([*git, "--work-tree=.", *command], cwd=ROOT, check=True)
-    return f"nextspeaker[console] @ git+{folder.as_uri()}"
+    return f"nextspeaker[console] @ git+file://localhost{folder}"  # older pips need a host
 
 
 @pytest.mark.install
