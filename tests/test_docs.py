@@ -120,6 +120,15 @@ def test_commands_and_their_flags_exist(page):
         assert set(re.findall(r" (--?[a-z][\w-]*)", line)) <= flags[command], line
 
 
+def test_posts_from_a_shell_name_their_seat():
+    """Without one, a post goes to whichever seat is awaited, which may be the approver's."""
+    scripts = [it.code for page in PAGES for it in blocks(page.read_text()) if it.language == "sh"]
+    code = "".join(scripts).replace("\\\n", "")
+    posts = re.findall(r"nextspeaker post .*|/PostMessage +-d '[^']*", code)
+    assert len(posts) > 5
+    assert [post for post in posts if not re.search('--speaker|"speaker"', post)] == []
+
+
 def keys_in(schema):
     parts = [schema, *schema["$defs"].values()]
     return {key for part in parts for key in part.get("properties", ())}
