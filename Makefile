@@ -31,6 +31,10 @@ web: $(VENV)/.runtime ## Play the demo in the console
 test: $(VENV)/.dev ## Install, and run the tests
 	$(BIN)/pytest -q -n 3
 
+.PHONY: test-install
+test-install: $(VENV)/.dev ## Follow the tutorial from a wheel and from a git URL, each in a new environment
+	PIP_CONSTRAINT="$(CURDIR)/constraints.txt" $(BIN)/pytest -q -m install
+
 test-live: $(VENV)/.dev ## Run examples against the model at OPENAI_BASE_URL
 	$(BIN)/pytest -m live -s
 
