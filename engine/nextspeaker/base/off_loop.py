@@ -4,7 +4,6 @@ import asyncio
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -12,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from nextspeaker.base.askers import asker
 from nextspeaker.base.effort import TooSlowError, hastily
+from nextspeaker.base.lasting_executor import LastingExecutor
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -53,7 +53,7 @@ class Workers:
     """A tenant has one of the threads at most, so its backlog delays only itself."""
 
     def __init__(self, name: str) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, name)
+        self._threads = LastingExecutor(_THREADS, name)
         self._lines: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
 
     async def run(

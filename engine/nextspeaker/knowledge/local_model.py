@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from nextspeaker.base.background import cancel_all
 from nextspeaker.base.extras import needing
 from nextspeaker.base.fair_queues import FairSlots
+from nextspeaker.base.lasting_executor import LastingExecutor
 from nextspeaker.base.text import excerpt, quoted
 from nextspeaker.errors import EmbeddingsUnavailableError
 from nextspeaker.knowledge.model_files import ModelFiles, find_model
@@ -42,8 +43,8 @@ class LocalModel:
         self._loading: asyncio.Task[OnnxEncoder] | None = None
         self._is_closed = False
         # Queries have a thread of their own, so that they never queue behind passages.
-        self._query_thread = ThreadPoolExecutor(1, "embed-queries")
-        self._passage_thread = ThreadPoolExecutor(1, "embed-passages")
+        self._query_thread = LastingExecutor(1, "embed-queries")
+        self._passage_thread = LastingExecutor(1, "embed-passages")
         self._slots = {self._query_thread: FairSlots(1), self._passage_thread: FairSlots(1)}
 
     async def name(self) -> str:
@@ -73,7 +74,7 @@ class LocalModel:
             await cancel_all(loading)
 
     async def _run_in_turn(
-        self, thread: ThreadPoolExecutor, work: Callable[..., T], *arguments: object
+        self, thread: LastingExecutor, work: Callable[..., T], *arguments: object
     ) -> T:
         async with self._slots[thread]:
             return await asyncio.get_running_loop().run_in_executor(thread, work, *arguments)

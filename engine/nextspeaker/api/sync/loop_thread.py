@@ -4,10 +4,11 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+
+from nextspeaker.base.lasting_executor import LastingExecutor
 
 _Result = TypeVar("_Result")
 Work = Callable[[], Coroutine[Any, Any, _Result]]
@@ -20,7 +21,7 @@ _shared: dict[tuple[int, NewLoop], "LoopThread"] = {}
 class LoopThread:
     def __init__(self, new_loop: NewLoop) -> None:
         self._loop = new_loop()
-        self._loop.set_default_executor(_LastingExecutor(thread_name_prefix="nextspeaker-worker"))
+        self._loop.set_default_executor(LastingExecutor(thread_name_prefix="nextspeaker-worker"))
         self._thread = threading.Thread(target=self._serve, name="nextspeaker-loop", daemon=True)
         self._tasks: set[asyncio.Task[Any]] = set()  # a loop holds its tasks only weakly
         self._pid = os.getpid()
@@ -93,20 +94,3 @@ def _take(queue: SimpleQueue[_Result]) -> _Result:
     while True:
         with suppress(Empty):
             return queue.get(timeout=_LOOK_UP_SECONDS if is_main else None)
-
-
-class _LastingExecutor(ThreadPoolExecutor):
-    """Python shuts every pool when the main thread ends. Other threads, and closing, come later."""
-
-    def submit(self, work: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
-        try:
-            return super().submit(work, *args, **kwargs)
-        except RuntimeError as error:
-            if "cannot schedule new futures" not in str(error):
-                raise
-        outcome: Future[_Result] = Future()
-        try:
-            outcome.set_result(work(*args, **kwargs))
-        except Exception as error:
-            outcome.set_exception(error)
-        return outcome
