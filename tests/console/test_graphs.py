@@ -1,5 +1,7 @@
 """Drawings, and the page of a graph."""
 
+from itertools import pairwise
+
 from playwright.async_api import expect
 
 from support.browser import button, choice, field, link
@@ -26,15 +28,17 @@ async def test_a_refusal_and_its_repair_are_drawn(page, show):
 
 async def test_fifteen_speakers_can_be_read_zoomed_and_panned(page, show):
     names = [f"specialist_{number}" for number in range(14)]
-    edges = {one: [other, "me"] for one, other in zip(names, names[1:], strict=False)}
+    edges = {one: [other, "me"] for one, other in pairwise(names)}
     await show({**models(*names), "me": human()}, transitions=edges | {"me": names[:4]}, start="me")
     labels, lit = page.locator("svg .node:not(.is-end) text"), page.locator("svg .now")
     await expect(labels).to_have_count(15)
     await expect(lit).to_be_in_viewport(ratio=1)
-    assert (size := await labels.evaluate_all(SMALLEST_LABEL)) >= 12
+    size = await labels.evaluate_all(SMALLEST_LABEL)
+    assert size >= 12
 
     await button(page, "Zoom in").click()
-    assert (zoomed := await labels.evaluate_all(SMALLEST_LABEL)) > size
+    zoomed = await labels.evaluate_all(SMALLEST_LABEL)
+    assert zoomed > size
     await field(page, "Drawing").hover()
     await page.keyboard.down("Control")
     await page.mouse.wheel(0, -100)

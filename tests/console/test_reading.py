@@ -41,7 +41,8 @@ It takes **five** days &amp; `no <b>fee</b>`. See [the terms](https://example.co
 TOP_ROW = """log => {
   const top = log.getBoundingClientRect().top;
   const row = [...log.children].find((it) => it.getBoundingClientRect().bottom > top + 1);
-  return [row.querySelector(".text")?.textContent, Math.round(row.getBoundingClientRect().top - top)];
+  const offset = Math.round(row.getBoundingClientRect().top - top);
+  return [row.querySelector(".text")?.textContent, offset];
 }"""
 
 

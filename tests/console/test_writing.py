@@ -191,7 +191,7 @@ async def test_a_private_note_is_not_the_customers_and_has_a_draft_of_its_own(pa
     await field(page, "Note").fill("Refund nothing.")
     await send(page, "Note")
     await expect(page.locator(".private .audience")).to_have_text(
-        ["only to supervisor", "only to bot and supervisor"]
+        ["only to supervisor", "only to supervisor and bot"]
     )
     for viewer, heard in {"customer": [], "bot": ["Refund nothing."]}.items():
         assert [it.text for it in await engine.list_messages("c", viewer=viewer)] == heard
@@ -226,7 +226,10 @@ async def test_unsent_words_do_not_follow_a_name_to_another_seat(front, page, is
         await route.continue_()
 
     await page.route("**/console/speakers?*", hold)
-    await move(engine, {"two": human(), "one": human()}, edges, transitions=edges)
+    seats, edges = {"one": human(), "three": human()}, {"one": "three", "three": "one"}
+    await move(engine, seats, {"two": "three"}, transitions=edges)
+    edges |= {"three": "two", "two": "one"}
+    await move(engine, seats | {"two": human()}, transitions=edges)
     if is_page_behind:
         await field(page, "Message").press("Enter")
         await expect(page.get_by_role("alert")).to_contain_text("the graph has changed")
@@ -235,9 +238,9 @@ async def test_unsent_words_do_not_follow_a_name_to_another_seat(front, page, is
     await field(page, "Message").press("Enter")
     await expect(choice(page, "Write as")).to_be_focused()
     assert await posts(engine) == []
-    await choice(page, "Write as").select_option("one")
+    await choice(page, "Write as").select_option("three")
     await send(page)
-    assert await posts(engine) == [("one", "From the supervisor.", 0)]
+    assert await posts(engine) == [("three", "From the supervisor.", 0)]
 
 
 async def test_an_open_console_takes_up_the_new_version(front, page):

@@ -37,7 +37,12 @@ function matching({ show, q, as, awaiting, status, graph, label, day, order, pag
     page_token,
     with_total_size: true,
   };
-  return call("ListConversations", Object.fromEntries(Object.entries(request).filter(([, it]) => it)), signal);
+  const list = (fields) => call("ListConversations", Object.fromEntries(Object.entries(fields).filter(([, it]) => it)), signal);
+  // A saved address may hold the token of a listing with other filters, and then shows the first page.
+  return list(request).catch((error) => {
+    if (error.reason !== "BAD_PAGE_TOKEN") throw error;
+    return list({ ...request, page_token: "" });
+  });
 }
 
 /** A token that names its conversations may not list any, so each of them is fetched. */
