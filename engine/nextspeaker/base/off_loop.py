@@ -70,7 +70,7 @@ class Workers:
                 loop.call_soon_threadsafe(line.release)
 
         await line.acquire()
-        job = self._threads.submit(_quick_switching.run, partial(work, *args, **kwargs))
+        job = self._threads.submit(lambda: _quick_switching.run(partial(work, *args, **kwargs)))
         # A thread cannot be stopped, so a caller who hangs up keeps their place until it ends.
         job.add_done_callback(let_the_next_in)
         return await asyncio.wrap_future(job)
