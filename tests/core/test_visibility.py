@@ -111,7 +111,10 @@ def test_what_staff_are_shown_beyond_a_customer(kind):
         seen = for_person(event(body := filled(kind)), is_staff=is_staff)
         return set(kind.__struct_fields__) - blanked(body, seen.body) if seen else set()
 
-    assert shown(is_staff=True) == shown(is_staff=False) | more.get(kind.__name__, set())
+    customers = shown(is_staff=False)
+    cost = {"usage"} & set(kind.__struct_fields__) if customers else set()
+    assert "usage" not in customers
+    assert shown(is_staff=True) == customers | cost | more.get(kind.__name__, set())
 
 
 def test_only_the_operator_is_shown_an_agents_task():

@@ -151,7 +151,7 @@ async def test_staff_are_shown_graphs_and_documents_whole_and_messages_as_a_pers
         (await it.search_messages("soon", viewer="bot"))[0].message for it in (key, agent)
     ]
     assert (whole.text, whole.raw, whole.usage.total_tokens) == (ANSWER, ANSWER, 15)
-    assert (cut.text, cut.raw, cut.usage.total_tokens) == (ANSWER, "", 0)
+    assert (cut.text, cut.raw, cut.usage.total_tokens) == (ANSWER, "", 15)
 
 
 async def test_tenants_never_see_each_others_documents_or_messages(connect, store):

@@ -400,7 +400,7 @@ BEGIN
             INSERT INTO conversations
                 (tenant, id, graph, create_time, last_seq, state, status, update_time, forked_from, parent)
             VALUES (change.tenant, change.id, change.graph, change.create_time, change.last_seq,
-                    change.state, change.status, last_time, change.forked_from,
+                    change.state, change.status, last_time, coalesce(change.forked_from, ''),
                     (SELECT key FROM conversations WHERE tenant = change.tenant AND id = change.parent_id
                      FOR KEY SHARE))
             ON CONFLICT DO NOTHING RETURNING key INTO found_key;
