@@ -186,3 +186,24 @@ async def test_two_engines_index_each_message_once(store):
         await say(one, "c", *(f"zebra {number}" for number in range(30)))
         searches = [it.search_messages("zebra", top_k=100) for it in (one, other) * 3]
         assert [len(hits) for hits in await asyncio.gather(*searches)] == [30] * 6
+
+
+async def test_forks_are_listed_by_their_source(engine):
+    for name in ("c", "d"):
+        await say(engine, name, "Hi")
+        await engine.fork(name, 2, fork_id=f"of {name}")
+    await engine.fork("of c", 2, fork_id="of a fork")
+    await say(other := engine.for_tenant("other"), "c", "Hi")
+    assert await listed(engine, forked_from="c") == ["of c"]
+    assert await listed(engine, forked_from="of c") == ["of a fork"]
+    assert await listed(other, forked_from="c") == []
+
+
+async def test_those_that_wait_or_are_paused_need_a_person(engine):
+    for name in ("waits", "paused", "ended"):
+        await say(engine, name)
+    await engine.pause("paused")
+    await engine.cancel("ended")
+    page = await engine.list_conversations(needs_person=True, with_total_size=True)
+    assert ([it.id for it in page], page.total_size) == (["paused", "waits"], 2)
+    assert await listed(engine, needs_person=True, status="paused") == ["paused"]

@@ -8,7 +8,7 @@ import pytest
 from nextspeaker import Engine
 from support import every_state
 from support.contents import contents
-from support.conversations import bodies, settle
+from support.conversations import bodies, first, settle
 from support.releases import GRAPHS, as_far_as, recorded_bytes, restore
 from support.stores import is_postgres, on_both_stores, query
 
@@ -86,3 +86,15 @@ async def test_a_request_that_the_release_answered_is_not_done_again(store, know
         assert (await engine.fork("ended", 2, request_id="fork")).id == fork_id
         await engine.create("desk", conversation_id="ended", request_id="create ended")
         assert len(await engine.list_conversations()) == len(before.keys() - {"graphs"})
+
+
+async def test_the_releases_forks_are_listed_by_their_source(store, known):
+    async with Engine(store, drive=False) as engine:
+        forks = {}
+        for it in await engine.list_conversations():
+            source = (await first(engine.watch(it.id), "started")).forked_from
+            forks.setdefault(source, []).append(it.id)
+        del forks[""]
+        assert forks
+        for source, ids in forks.items():
+            assert [it.id for it in await engine.list_conversations(forked_from=source)] == ids
