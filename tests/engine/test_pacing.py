@@ -6,6 +6,7 @@ import pytest
 
 from nextspeaker import Engine
 from nextspeaker.runtime import pacing
+from nextspeaker.runtime.turnstile import WAKES_A_ROUND, Turnstile
 from support.conversations import graph_of, models, settle, until
 from support.model_server import Gate, says
 
@@ -54,3 +55,16 @@ async def test_a_tenant_that_is_alone_is_neither_measured_nor_held(model, store,
         await start_thirty(engine)
         await until(lambda: len(model.requests) == 30)
     assert not load.looks
+
+
+async def test_a_quiet_tenants_watcher_is_not_woken_behind_a_busy_ones():
+    turnstile, loop = Turnstile(), asyncio.get_running_loop()
+    gone, *busy, quiet = [loop.create_future() for _ in range(100)]
+    for watcher in (gone, *busy):
+        turnstile.wake_in_turn("busy", watcher)
+    turnstile.wake_in_turn("quiet", quiet)
+    gone.cancel()
+    await asyncio.sleep(0)
+    assert (quiet.done(), sum(it.done() for it in busy)) == (True, WAKES_A_ROUND - 1)
+    await asyncio.gather(*busy)
+    assert turnstile.longest_wait == 0
