@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from support.browser import (
@@ -188,6 +189,7 @@ async def test_the_readers_place_stays_while_a_reply_streams_and_after_a_reload(
     await expect(page.get_by_text("Last", exact=True).last).to_be_in_viewport()
 
 
+@pytest.mark.timeout(300)  # it takes about a minute on a busy machine
 async def test_two_thousand_turns_are_drawn_a_part_at_a_time(front, page):
     limits = {"max_turns": 2000, "max_unattended_turns": 2000}
     count = iter(range(1, 2001))
