@@ -8,6 +8,7 @@ from time import monotonic
 from nextspeaker import ExhaustedError
 from nextspeaker_service.config.schema import TenantCaps
 
+SMALL_REQUEST_BYTES = 64 * 2**10  # a larger request is an upload
 _RETRY_SECONDS = 1
 
 
@@ -16,6 +17,7 @@ class Quota:
         self._caps = caps
         self._count_running = count_running
         self._watchers = 0
+        self._upload_bytes = 0
         self._starting = 0
         self._started = 0
         self._one_started = asyncio.Event()
@@ -30,6 +32,19 @@ class Quota:
         if (early := paid_until - time - max(1, 1 / rate)) > 1e-6:
             raise self._exhausted("requests_per_second", early)
         self._paid_until = paid_until
+
+    def take_upload(self, size: int) -> None:
+        """It counts until the call is over. Every door runs each call in a task of its own."""
+
+        def give_back(_: object) -> None:
+            self._upload_bytes -= size
+
+        if (most := self._caps.max_upload_bytes) and self._upload_bytes >= most:
+            raise self._exhausted("max_upload_bytes")
+        call = asyncio.current_task()
+        assert call
+        self._upload_bytes += size
+        call.add_done_callback(give_back)
 
     def check_room_to_watch(self) -> None:
         if self._watchers == self._caps.max_watchers:
@@ -70,7 +85,7 @@ class Quota:
                 await self._one_started.wait()
 
     def _exhausted(self, cap: str, retry_after: float = _RETRY_SECONDS) -> ExhaustedError:
-        message = f"the tenant is at its {cap} ({getattr(self._caps, cap):g}); try again shortly"
+        message = f"the tenant is at its {cap} ({getattr(self._caps, cap):.12g}); try again shortly"
         return ExhaustedError(
             message, "QUOTA_EXCEEDED", cap=cap, retry_after=f"{retry_after + 0.0005:.3f}"
         )

@@ -70,6 +70,7 @@ class TenantCaps(Section):
 
     max_running: Count | None = None
     max_watchers: Count | None = None
+    max_upload_bytes: Count | None = None
     requests_per_second: Annotated[float, Field(gt=0)] | None = None
 
 
@@ -90,7 +91,7 @@ class ServerConfig(Section):
 
 _NO_CAPS = TenantCaps.model_construct()
 _DEFAULT_CAPS = TenantCaps.model_construct(
-    max_running=1000, max_watchers=10_000, requests_per_second=500
+    max_running=1000, max_watchers=10_000, max_upload_bytes=256 * 2**20, requests_per_second=500
 )
 
 

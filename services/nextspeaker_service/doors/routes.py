@@ -65,7 +65,7 @@ async def _call(
 ) -> Response:
     admitted = await gatekeeper.admit(request.headers)
     policy.check_scope(admitted.caller, rpc.operation)  # before a large body is read
-    body = await body_of(request, largest_body(rpc, limits), limits)
+    body = await body_of(request, largest_body(rpc, limits), limits, admitted.quota)
     arguments = await without_stalling(requests.from_json, rpc, body, limits)
     result = await admitted.call(rpc.operation, arguments)
     text = await without_stalling(lambda: values.to_json(rpc.response(result)))

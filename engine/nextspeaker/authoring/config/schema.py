@@ -53,6 +53,7 @@ class TenantOffer(Section):
 
     max_running: _HostsKey = None
     max_watchers: _HostsKey = None
+    max_upload_bytes: _HostsKey = None
     requests_per_second: _HostsKey = None
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 
 from nextspeaker import Attachment, InvalidInputError
 from nextspeaker.api.hosting import InputLimits, excerpt, quoted
+from nextspeaker_service.access.quotas import Quota
 from nextspeaker_service.doors.http.bodies import body_of, largest_body
 from nextspeaker_service.wire.rpcs import RPCS
 
@@ -42,8 +43,8 @@ def seat_and_author(request: Request) -> _Sitter:
     return {"seat": header(request, "X-Seat"), "author": header(request, "X-Author")}
 
 
-async def body_within(request: Request, limits: InputLimits) -> bytes:
-    return await body_of(request, largest_body(RPCS["PostMessage"], limits), limits)
+async def body_within(request: Request, limits: InputLimits, quota: Quota) -> bytes:
+    return await body_of(request, largest_body(RPCS["PostMessage"], limits), limits, quota)
 
 
 def decoded(body: bytes, kind: type[_Body], what: str) -> _Body:

@@ -70,7 +70,7 @@ class _Door:
         request_id = None
         try:
             admitted = await self._gatekeeper.admit(request.headers)
-            envelope = envelope_in(await self._body_of(request))
+            envelope = envelope_in(await self._body_of(request, admitted))
             request_id = envelope.id
             call = await without_stalling(call_in, envelope, _version_of(request))
             result = await self._result_of(call, admitted, request)
@@ -80,9 +80,9 @@ class _Door:
         except Exception as error:
             return error_response(request_id, error)
 
-    async def _body_of(self, request: Request) -> bytes:
+    async def _body_of(self, request: Request, admitted: Admission) -> bytes:
         try:
-            return await body_within(request, self._limits)
+            return await body_within(request, self._limits, admitted.quota)
         except InvalidInputError as error:
             raise InvalidRequestError(str(error), {"reason": error.reason}) from None
 

@@ -34,7 +34,8 @@ def application(gatekeeper: Gatekeeper, limits: InputLimits) -> ASGIApp:
 async def _run(gatekeeper: Gatekeeper, limits: InputLimits, request: Request) -> Response:
     try:
         admitted = await gatekeeper.admit(request.headers)
-        given = await without_stalling(run_input, await body_within(request, limits))
+        body = await body_within(request, limits, admitted.quota)
+        given = await without_stalling(run_input, body)
         graph = request.path_params["graph"]
         visit = await Visit.open(admitted, graph, given.thread_id, **seat_and_author(request))
         await (run := Run(visit, given)).store()

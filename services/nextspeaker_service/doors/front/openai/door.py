@@ -64,7 +64,7 @@ class _Door:
 
     async def _complete(self, request: Request, headers: dict[str, str]) -> Response:
         admitted = await self._gatekeeper.admit(request.headers)
-        body = await body_within(request, self._limits)
+        body = await body_within(request, self._limits, admitted.quota)
         chat = decoded(body, ChatRequest, "a request for a chat completion")
         named, key = header(request, _CONVERSATION_ID), header(request, "Idempotency-Key")
         visit = await Visit.open(
