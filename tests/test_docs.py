@@ -166,7 +166,7 @@ def anchors_of(page):
 
 
 def links_of(page):
-    for target in re.findall(r"\]\((?!http)([^)]+)\)", prose(page.read_text())):
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page.read_text())):
         path, _, anchor = target.partition("#")
         yield (page.parent / path).resolve() if path else page, anchor
 
