@@ -18,7 +18,7 @@ from nextspeaker.conversation.child_ids import is_within_group, root_id
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.events import unwrapped
 from nextspeaker.conversation.state import Address, State, Status, blank_state
-from nextspeaker.errors import AlreadyExistsError, ExhaustedError
+from nextspeaker.errors import AlreadyExistsError, ExhaustedError, NextspeakerError
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
@@ -239,15 +239,21 @@ class Journal:
         ]
         async with request.admit() if starting and _adds_to_running(levels) else nullcontext():
             # Shielded, so that a caller who hangs up cannot leave events stored but not announced.
-            return await asyncio.shield(self._append_and_announce(changes, changed, claims))
+            outcome = await asyncio.shield(self._append_and_announce(changes, changed, claims))
+        if isinstance(outcome, NextspeakerError):
+            raise outcome
+        return outcome
 
     async def _append_and_announce(
         self, changes: list[Change], changed: list[Decision], claims: Claims
-    ) -> bool:
+    ) -> bool | NextspeakerError:
+        """A failure is returned. If it were raised with its caller gone, it would log as a bug."""
         try:
             await self._store.append(changes)
         except ConflictError:
             return False
+        except NextspeakerError as error:
+            return error
         claims.confirm()
         for decision in changed:
             for listener in self.listeners:
