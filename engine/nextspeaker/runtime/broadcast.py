@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 from nextspeaker.base.sizes import size_of
 from nextspeaker.conversation.decision import Decision
@@ -31,7 +32,9 @@ class Broadcast:
     def draft_for(self, plan: Plan, voice: State) -> Draft:
         self.note_graph_changes(len(voice.graph_changes))
         self._begin(voice.turns + 1)
-        return self.stages[voice.speaker].draft_for(plan, voice, self.show)
+        return self.stages[voice.speaker].draft_for(
+            plan, voice, partial(self.show, voice.attempt.restarts)
+        )
 
     def note_graph_changes(self, count: int) -> None:
         """Before a delta: its audience is the new graph's, so no watcher may be behind on that."""
@@ -70,18 +73,22 @@ class Broadcast:
     def relay_so_far(self) -> None:
         for stage in self.stages.values():
             if (so_far := stage.so_far()) and not stage.is_remote:
-                self._relay(Previewed(self._address, so_far, 0, self._graph_changes))
+                self._relay(
+                    Previewed(self._address, so_far, 0, self._graph_changes, stage.restarts)
+                )
 
-    def show(self, delta: Delta, sender: str = "", offset: int | None = None) -> None:
+    def show(
+        self, restarts: int, delta: Delta, sender: str = "", offset: int | None = None
+    ) -> None:
         """Show a delta to this process's watchers."""
         self._begin(delta.turn)
         if delta.turn < self._turn:
             return
-        if (new := self.stages[delta.speaker].extend(delta, sender, offset)) is None:
+        if (new := self.stages[delta.speaker].extend(restarts, delta, sender, offset)) is None:
             return
         shown, start = new
         if not sender:
-            self._relay(Previewed(self._address, shown, start, self._graph_changes))
+            self._relay(Previewed(self._address, shown, start, self._graph_changes, restarts))
         event = Event(self._address.id, 0, now(), shown)
         for queue in self.queues:
             if queue.wants_deltas:

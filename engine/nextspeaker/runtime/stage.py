@@ -19,6 +19,7 @@ class _Preview:
     source: tuple[str, int, int]  # the replica ("" for this one), the turn, and its attempt
     speaker: str
     attempt: int
+    restarts: int  # unlike `attempt`, this is from the log, so all replicas agree on it
     pieces: list[str] = field(default_factory=list)
     length: int = 0
     live: bool = True
@@ -66,9 +67,17 @@ class Stage:
     def is_remote(self) -> bool:
         return bool(self._preview and self._preview.source[0])
 
+    @property
+    def restarts(self) -> int:
+        return self._preview.restarts if self._preview else 0
+
     def cut_off(self, voice: State) -> Message | None:
-        """What has been shown of this attempt at the turn."""
-        if self.is_remote and (shown := self.so_far()):
+        """What has been shown of this attempt at the turn.
+
+        Another replica's preview may outlast its attempt, whose words are stored by then.
+        """
+        shown = self.so_far() if self.is_remote else None
+        if shown and Attempt(shown.speaker, shown.turn, self.restarts) == voice.attempt:
             text = shown.text
             return Message(
                 speaker=shown.speaker, text=text, raw=text, turn=shown.turn, truncated=True
@@ -82,19 +91,21 @@ class Stage:
         is_shown = preview and preview.live and preview.length
         return preview.delta("".join(preview.pieces)) if preview and is_shown else None
 
-    def extend(self, delta: Delta, sender: str, offset: int | None) -> tuple[Delta, int] | None:
+    def extend(
+        self, restarts: int, delta: Delta, sender: str, offset: int | None
+    ) -> tuple[Delta, int] | None:
         """What is new in a delta, and where that starts.
 
         One from another replica may overlap earlier text or follow a gap, so `offset` says where it
         starts.
         """
         preview, source, text = self._preview, (sender, delta.turn, delta.attempt), delta.text
-        if preview is None or preview.source != source:
+        if preview is None or (preview.source, preview.restarts) != (source, restarts):
             last_turn, last_attempt = (preview.source[1], preview.attempt) if preview else (0, 0)
             if offset or delta.turn < last_turn:
                 return None
             attempt = max(delta.attempt, last_attempt + 1 if last_turn == delta.turn else 1)
-            preview = self._preview = _Preview(source, delta.speaker, attempt)
+            preview = self._preview = _Preview(source, delta.speaker, attempt, restarts)
         elif preview.is_void:
             return None
         elif offset is not None:

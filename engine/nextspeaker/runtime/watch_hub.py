@@ -76,7 +76,7 @@ class WatchHub:
                 broadcast.relay_so_far()
             case Previewed():
                 broadcast.note_graph_changes(news.graph_changes)
-                broadcast.show(news.delta, sender, news.offset)
+                broadcast.show(news.restarts, news.delta, sender, news.offset)
             case Changed():
                 if not news.runnable:
                     broadcast.end_previews()

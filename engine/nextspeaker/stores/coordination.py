@@ -60,6 +60,7 @@ class Previewed(Struct, tag=True, array_like=True):
     delta: Delta
     offset: int
     graph_changes: int = 0  # how many its conversation had had
+    restarts: int = 0  # how often its turn had been interrupted
 
 
 News = Changed | Wanted | Previewed

@@ -90,4 +90,4 @@ def _in_pieces(news: News) -> Iterator[News]:
         return
     for start in range(0, len(text), _MAX_DELTA_LENGTH):
         delta = replace(news.delta, text=text[start : start + _MAX_DELTA_LENGTH])
-        yield Previewed(news.address, delta, news.offset + start, news.graph_changes)
+        yield replace(news, delta=delta, offset=news.offset + start)
