@@ -38,11 +38,18 @@ class Caller:
 _ANYONE = Caller(DEFAULT_TENANT, Scope.ADMIN)
 
 
+@dataclass(slots=True)
+class _KnownKey:
+    key: ApiKey
+    read_time: float
+    is_being_read: bool = False
+
+
 class Authenticator:
     def __init__(self, config: AuthConfig, host: Host) -> None:
         self._host = host
         self._config = config
-        self._known: dict[str, tuple[ApiKey, float]] = {}
+        self._known: dict[str, _KnownKey] = {}
         self._tokens = None
         if config.jwt:
             from nextspeaker_service.access.tokens import TokenReader
@@ -66,15 +73,23 @@ class Authenticator:
         return await self._person(token)
 
     async def _back_end(self, key_id: str, token: str) -> Caller:
-        if self._known.get(key_id, (None, 0))[1] < monotonic():
-            if stored := await self._host.api_key(key_id):
-                self._known[key_id] = stored, monotonic() + _KEY_CACHE_SECONDS
-            else:
-                self._known.pop(key_id, None)
-        key, _ = self._known.get(key_id, (None, 0))
+        key = await self._key(key_id)
         if key is None or not hmac.compare_digest(key.digest, keys.digest(token)):
             raise invalid_token("it is unknown, or has been revoked")
         return Caller(key.tenant, Scope.ADMIN if key.admin else Scope.BACK_END)
+
+    async def _key(self, key_id: str) -> ApiKey | None:
+        """One caller reads a busy key again early, or all of them would when it expires."""
+        if known := self._known.get(key_id):
+            age = monotonic() - known.read_time
+            if age < (_KEY_CACHE_SECONDS if known.is_being_read else _KEY_CACHE_SECONDS / 2):
+                return known.key
+            known.is_being_read = True
+        if key := await self._host.api_key(key_id):
+            self._known[key_id] = _KnownKey(key, monotonic())
+        else:
+            self._known.pop(key_id, None)
+        return key
 
     async def _person(self, token: str) -> Caller:
         if self._tokens is None:
