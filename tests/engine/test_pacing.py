@@ -6,7 +6,7 @@ import pytest
 
 from nextspeaker import Engine
 from nextspeaker.runtime import pacing
-from nextspeaker.runtime.turnstile import WAKES_A_ROUND, Turnstile
+from nextspeaker.runtime.turnstile import Turnstile
 from support.conversations import graph_of, models, settle, until
 from support.model_server import Gate, says
 
@@ -64,7 +64,17 @@ async def test_a_quiet_tenants_watcher_is_not_woken_behind_a_busy_ones():
         turnstile.wake_in_turn("busy", watcher)
     turnstile.wake_in_turn("quiet", quiet)
     gone.cancel()
-    await asyncio.sleep(0)
-    assert (quiet.done(), sum(it.done() for it in busy)) == (True, WAKES_A_ROUND - 1)
+    await quiet
+    assert not any(it.done() for it in busy)
     await asyncio.gather(*busy)
     assert turnstile.longest_wait == 0
+
+
+async def test_watchers_are_woken_more_slowly_than_grpc_takes_in_their_writes():
+    turnstile, loop = Turnstile(), asyncio.get_running_loop()
+    watchers = [loop.create_future() for _ in range(100)]
+    for number, watcher in enumerate(watchers):
+        turnstile.wake_in_turn(f"tenant{number % 5}", watcher)
+    for _ in range(100):
+        await asyncio.sleep(0)
+    assert sum(it.done() for it in watchers) == 50

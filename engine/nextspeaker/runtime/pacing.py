@@ -1,7 +1,7 @@
 """Keeping the event loop quick for quiet tenants, by spreading out the work of busy ones.
 
 The loop has no priorities: a request takes some dozens of its rounds, and each round does all that
-is ready. So a tenant's watchers are woken a few in each round. While rounds are long all the same,
+is ready. So a tenant's watchers are woken one by one. While rounds are long all the same,
 or watchers fall behind, the busiest tenant starts no step.
 """
 

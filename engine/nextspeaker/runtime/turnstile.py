@@ -1,10 +1,13 @@
-"""Waking a tenant's watchers a few at a time, so that no round of the event loop grows long."""
+"""Waking watchers one at a time, with tenants in turn, so that no round of the loop grows long.
+
+A busy grpc.aio takes in one finished operation for each round of the event loop, oldest first. If
+watchers wrote faster than that, every tenant's calls would wait in gRPC's queue behind their
+writes. So one is woken in every second round, and the others wait here.
+"""
 
 import asyncio
 from collections import deque
 from time import monotonic
-
-WAKES_A_ROUND = 2  # for each tenant
 
 
 class Turnstile:
@@ -20,15 +23,15 @@ class Turnstile:
 
     def wake_in_turn(self, tenant: str, sleeper: asyncio.Future[None]) -> None:
         if not self._lines:
-            sleeper.get_loop().call_soon(self._wake_some)
+            sleeper.get_loop().call_soon(self._wake_next)
         self._lines.setdefault(tenant, deque()).append((sleeper, monotonic()))
 
-    def _wake_some(self) -> None:
-        for tenant, line in list(self._lines.items()):
-            for _ in range(min(WAKES_A_ROUND, len(line))):
-                if not (sleeper := line.popleft()[0]).cancelled():
-                    sleeper.set_result(None)
-            if not line:
-                del self._lines[tenant]
+    def _wake_next(self) -> None:
+        line = self._lines.pop(tenant := next(iter(self._lines)))
+        if not (sleeper := line.popleft()[0]).cancelled():
+            sleeper.set_result(None)
+        if line:
+            self._lines[tenant] = line
         if self._lines:
-            asyncio.get_running_loop().call_soon(self._wake_some)
+            loop = asyncio.get_running_loop()
+            loop.call_soon(loop.call_soon, self._wake_next)
