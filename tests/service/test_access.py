@@ -394,7 +394,7 @@ async def test_at_the_cap_only_what_would_set_one_running_is_refused(serve, stor
 
 
 async def test_a_key_in_heavy_use_is_read_again_by_one_caller_and_still_expires(monkeypatch):
-    secret, key = new_key("acme", "busy")
+    secret, key = new_key("acme", "busy", admin=False)
     clock, reads = [0.0], []
 
     class Store:
