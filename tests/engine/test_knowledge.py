@@ -9,7 +9,17 @@ import pytest
 
 from nextspeaker import Engine, Graph, GraphError, Source
 from nextspeaker.knowledge import folders
-from support.conversations import bodies, graph_of, human, outline, play, settle, until, yaml_of
+from support.conversations import (
+    bodies,
+    first,
+    graph_of,
+    human,
+    outline,
+    play,
+    settle,
+    until,
+    yaml_of,
+)
 from support.model_server import Gate, calls, says
 from support.stores import on_both_stores, query
 
@@ -225,3 +235,26 @@ async def test_mistakes_in_the_keys_are_named(engine, pages):
     assert Graph.parse(sent)
     with pytest.raises(GraphError, match="cannot name a folder"):
         await engine.put_graph(sent)
+
+
+@pytest.mark.parametrize("cut_in", ["take over", "interrupt"])
+async def test_a_model_that_starts_again_still_searches_for_the_unanswered_question(
+    engine, model, pages, cut_in
+):
+    model.will(says("Let me see", gate := Gate()), "Five days [1].")
+    speakers = {"customer": human(when_busy="interrupt"), "answerer": {"knowledge": "help"}}
+    await engine.create(
+        graph_of(speakers, knowledge={"help": {"path": "help"}}), conversation_id="c"
+    )
+    await engine.post("c", "How many days does it take?")
+    await gate.reached.wait()
+    await first(engine.watch("c"), "delta")
+    if cut_in == "interrupt":
+        await engine.post("c", "Hello?")
+    else:
+        await engine.take_over("c", "sam")
+        await engine.hand_back("c")
+    searches = bodies(await settle(engine), "retrieved")
+    assert [[it.document_id for it in search.passages] for search in searches] == [
+        ["refunds.md"]
+    ] * 2

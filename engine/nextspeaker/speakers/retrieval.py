@@ -39,6 +39,8 @@ async def _question(context: TurnContext) -> str:
     name, history = context.state.speaker, context.history
     through = context.state.heard_through
     window = await history.window(name, _LAST_MESSAGES, for_model=False, through=through)
+    # A reply that was cut off has answered nothing.
+    window = window._replace(entries=[it for it in window.entries if not it.stored.interrupted])
     asked = window.just_heard_by(name) or window.entries[-1:]
     is_everything = len(asked) == len(window.entries) and not window.cut
     needs_task = is_everything and all(it.message.role is not Role.HUMAN for it in asked)
