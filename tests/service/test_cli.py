@@ -130,3 +130,13 @@ async def test_showing_what_a_speaker_hears_and_remembers(client, address):
         await nextspeaker(*show, "--viewer", "c", "--memory")
     ).out == "AI (a): Hi.\nAI (c): \\x1b[2J\n"
     assert len(json.loads((await nextspeaker(*show, "--memory", "full_raw")).out)) == 3
+
+
+async def test_check_counts_a_rule_about_a_tool_as_proved(tmp_path):
+    graph = yaml_of(
+        {"bot": {"tools": "pay"}, "boss": {"kind": "human"}},
+        tools={"pay": {"call": "string:capwords", "approve": "boss"}},
+        rules=[{"to": "pay", "through": "boss"}],
+    )
+    (tmp_path / "pay.yaml").write_text(graph)
+    assert "1 rule proved" in (await nextspeaker("check", "pay.yaml")).out

@@ -1,5 +1,7 @@
 """Loading and drawing graphs, with no engine."""
 
+import json
+
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.analysis.notations import dot, mermaid
 from nextspeaker.authoring.case_files import holds_cases
@@ -27,10 +29,16 @@ __all__ = [
     "mermaid",
     "plan_of",
     "portable",
+    "rule_count",
     "stated_types",
     "validator_for",
     "warnings_with_children",
 ]
+
+
+def rule_count(graph: Graph) -> int:
+    """With those that are about tools, which the plan lacks."""
+    return len(json.loads(compiled_of(graph).definition).get("rules", ()))
 
 
 def load_graph(path: str, limits: InputLimits) -> Graph:

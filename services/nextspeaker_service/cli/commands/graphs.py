@@ -9,14 +9,14 @@ import msgspec
 import typer
 from typer import Argument, Option
 
-from nextspeaker import GraphError, InvalidInputError
+from nextspeaker import Graph, GraphError, InvalidInputError
 from nextspeaker.api.hosting import counted, printable, quoted, suggest
 from nextspeaker.api.hosting.graphs import (
     CAUTIONS,
-    Plan,
     graph_schema,
     holds_cases,
     plan_of,
+    rule_count,
     warnings_with_children,
 )
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag
@@ -62,7 +62,9 @@ def init(
 @command
 def check(
     graphs: Annotated[list[str], Argument(metavar="GRAPH.yaml...")],
-    strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Fail on warnings too, unless they are only advice.")
+    ] = False,
     config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> int:
@@ -81,7 +83,7 @@ def check(
         else:
             problems = warnings_with_children(graph)
             fails = strict and any(problem.code not in CAUTIONS for problem in problems)
-            summary = "" if fails else f"{path}: ok ({_size(plan_of(graph))})"
+            summary = "" if fails else f"{path}: ok ({_size(graph)})"
         failed |= not summary
         for problem in problems:
             print(json.dumps(msgspec.to_builtins(problem)) if as_json else printable(str(problem)))
@@ -98,9 +100,10 @@ def schema() -> int:
     return 0
 
 
-def _size(plan: Plan) -> str:
+def _size(graph: Graph) -> str:
+    plan, rules = plan_of(graph), rule_count(graph)
     edges = sum(map(len, plan.edges.values()))
-    proved = f", {counted(len(plan.rules), 'rule')} proved" if plan.rules else ""
+    proved = f", {counted(rules, 'rule')} proved" if rules else ""
     return f"{counted(len(plan.speakers), 'speaker')}, {counted(edges, 'edge')}{proved}"
 
 
