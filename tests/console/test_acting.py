@@ -235,7 +235,7 @@ async def test_taking_over_from_one_model_and_handing_back(page, show, model):
     await expect(page.get_by_text("Bo took over from bot.")).to_be_visible()
     assert (await engine.get("c")).taken_over == {"bot": "Bo"}
     await expect(page.get_by_text("You are writing in the place of bot.")).to_be_visible()
-    offered = ["Automatic", "me", "aide", "Nobody: end it", "Keep the turn"]
+    offered = ["The graph decides", "me", "aide", "Nobody: end it", "Keep the turn"]
     await expect(choice(page, "Next").locator("option")).to_have_text(offered)
     await answer(page, "bot", "A person here.", "me")
     await expect(page.locator(".message.is-human header")).to_contain_text("Bobot")

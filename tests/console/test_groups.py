@@ -94,7 +94,7 @@ async def test_any_awaited_seat_replies_or_decides_while_the_group_runs(page, sh
 
     await choice(page, "Write as").select_option("y")
     await expect(choice(page, "Next").locator("option")).to_have_text(
-        ["Automatic", "Keep the turn"]
+        ["The graph decides", "Keep the turn"]
     )
     await choice(page, "ok").select_option(label="Yes")
     await button(page, "Send").click()

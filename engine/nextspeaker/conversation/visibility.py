@@ -179,7 +179,8 @@ ROWS: dict[type[Struct], Row] = {
     ),
     ToolReturned: Row(
         _speakers_audience,
-        viewer="speaker tool call_id result turn is_error tokens variables next attachments",
+        staff="speaker tool call_id turn is_error",
+        viewer="result tokens variables next attachments",
     ),
     RemoteTaskChanged: Row(
         _speakers_audience,
@@ -284,18 +285,18 @@ def for_person(
         return cast(_Value, shown and replace(shown, messages=tuple(messages)))
     if not isinstance(result, Struct) or (isinstance(result, Attachment) and result.tool):
         return None  # a tool's file is as hidden as the event that holds it
-    is_own = name_key(_about(result)) in map(name_key, seats)
+    is_own = name_key(whose_own(result)) in map(name_key, seats)
     return _shown(result, Clearance(is_person=True, is_own=is_own, is_staff=is_staff))
 
 
-def _about(value: Struct) -> str:
+def whose_own(value: Struct) -> str:
     """The speaker whose own this is. For a conversation, that is the seat that it waits for."""
     inner = value.body if isinstance(value, Event) else value
     return getattr(getattr(inner, "waiting", inner), "speaker", "")
 
 
 def _clearance(viewer: str, body: Struct) -> Clearance:
-    return Clearance(is_person=False, is_own=_about(body) == viewer)
+    return Clearance(is_person=False, is_own=whose_own(body) == viewer)
 
 
 class _Cuts(NamedTuple):

@@ -1,19 +1,23 @@
 """What the page of one conversation needs beside its events."""
 
+from functools import partial
 from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor
 from msgspec import Struct
 from starlette.datastructures import QueryParams
+from starlette.responses import Response
 
+from nextspeaker.api.hosting import several_seats
 from nextspeaker.api.hosting.graphs import Plan, portable
 from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker.api.hosting.waits import Situation, Wait, plan_running, situation_of
 from nextspeaker_protos.v1 import conversations_pb2, events_pb2
 from nextspeaker_service.access.admission import Admission
-from nextspeaker_service.doors.console.caller import GET, GET_GRAPH, viewers
+from nextspeaker_service.doors.console.caller import GET, GET_GRAPH, WATCH, viewers
 from nextspeaker_service.doors.console.drawings import Drawings
+from nextspeaker_service.doors.http.events import seq_in, stream_of_events
 from nextspeaker_service.wire import values
 from nextspeaker_service.wire.rpcs import RPCS
 
@@ -35,13 +39,24 @@ async def speakers(admitted: Admission, query: QueryParams) -> dict[str, Any]:
         }
         for name, it in plan.speakers.items()
     ]
+    readers = list(viewers(admitted, conversation_id, plan))
+    has_several_seats = admitted.caller.is_person and len(readers) > 1
     return {
         "version": plan.version,
         "speakers": described,
-        "viewers": list(viewers(admitted, conversation_id, plan)),
+        "viewers": ["", *readers] if has_several_seats else readers,
         "seats": _seats(admitted, conversation_id, plan),
         "first_seat": next(iter(plan.family_seats), ""),
     }
+
+
+async def events_for_all_seats(admitted: Admission, query: QueryParams) -> Response:
+    """`WatchConversation`, which takes one viewer, for each that the caller may name."""
+    plan = await plan_running(admitted.engine, conversation_id := _permitted_id(admitted, query))
+    seats = list(viewers(admitted, conversation_id, plan))
+    after_seq = seq_in(query.get("after_seq", "0"))
+    follow = partial(several_seats.follow, admitted.engine, conversation_id, seats, after_seq)
+    return stream_of_events(admitted.watched(follow, partial(admitted.shown, WATCH)))
 
 
 async def drawing(drawings: Drawings, admitted: Admission, query: QueryParams) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from nextspeaker_service.doors.console.caller import GET, GET_GRAPH, LIST, WATCH
 _MOST_OPENINGS = 50
 _MOST_OWN_SEATS = 10
 _FIRST_CHARACTERS = 160
+_GREETING_CHARACTERS = 14  # words as short as "Good morning!" tell no conversation from another
 # A browser has six connections for all its tabs, so this one is soon given back.
 _WAIT_SECONDS = 1.5
 
@@ -64,8 +65,13 @@ def _opening(events: list[Event], plan: Plan) -> dict[str, Any]:
     """What sets a conversation apart: a person's words, or else a task that is not its graph's."""
     task = next((it.started.task for it in events if it.started), "")
     said = [it.message for it in events if it.message and it.message.text]
-    if post := next((it for it in said if it.role is Role.HUMAN), None):
-        return {"text": post.text[:_FIRST_CHARACTERS], "author": post.author or post.speaker}
+    if posts := [it for it in said if it.role is Role.HUMAN]:
+        first, *later = (it for it in posts if it.speaker == posts[0].speaker)
+        text = first.text
+        for post in later:
+            if len(text) <= _GREETING_CHARACTERS and not post.audience:
+                text += f" · {post.text}"
+        return {"text": text[:_FIRST_CHARACTERS], "author": first.author or first.speaker}
     if said and task in ("", plan.task):
         return {"text": said[0].text[:_FIRST_CHARACTERS], "author": said[0].speaker}
     return {"text": task[:_FIRST_CHARACTERS], "author": ""}

@@ -38,6 +38,7 @@ def console_routes(gatekeeper: Gatekeeper) -> list[BaseRoute]:
         "changes": inbox.changes,
         "situation": conversations.situation,
         "speakers": conversations.speakers,
+        "events": conversations.events_for_all_seats,
         "drawing": partial(conversations.drawing, drawings),
         "variables": graphs.variables,
         "graph": graphs.describe,
@@ -52,6 +53,8 @@ def console_routes(gatekeeper: Gatekeeper) -> list[BaseRoute]:
 
 async def _answer(gatekeeper: Gatekeeper, call: _Call, request: Request) -> Response:
     result = await call(await gatekeeper.admit(request.headers), request.query_params)
+    if isinstance(result, Response):
+        return result
     return Response(msgspec.json.encode(result), media_type="application/json")
 
 

@@ -24,10 +24,10 @@ export function Details({ situation: { conversation, unanswered }, log }) {
   return html`
     <aside class="details scrolls" aria-label="Details">
       <${Drawing} loaded=${drawing} progress=${progress} />
-      <${Section} title="About"><${About} conversation=${conversation} /><//>
-      <${Section} title="Usage"><${Usage} usage=${conversation.usage ?? {}} /><//>
       ${labels && html`<${Section} title="Labels"><${Labels} labels=${labels} /><//>`}
       ${variables && html`<${Section} title="Variables"><${Values} values=${variables} /><//>`}
+      <${Section} title="About"><${About} conversation=${conversation} /><//>
+      <${Section} title="Usage"><${Usage} usage=${conversation.usage ?? {}} /><//>
       <${Relatives} conversation=${conversation} log=${log} />
       ${!may.see_prompts && html`
         <${Section} title="Your access">

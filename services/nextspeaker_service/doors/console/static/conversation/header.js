@@ -13,14 +13,14 @@ import { TakeOver } from "./take-over.js";
 
 export function Header({ situation, viewer, opening, showsDetails, onDetails }) {
   const { conversation, cast } = situation;
-  const { may } = useCaller();
+  const caller = useCaller();
   const [showsControls, setShowsControls] = useState(false); // on a narrow screen, which has no room for them
   const action = useAction();
   const steer = (method, more) => {
     const send = (request_id) => call(method, { conversation_id: conversation.id, request_id, ...more });
     return action.run(send, JSON.stringify([method, more]));
   };
-  const viewers = [...new Set([...cast.viewers, viewer])].map((it) => [it, it || "Operator"]);
+  const viewers = [...new Set([...cast.viewers, viewer])].map((it) => [it, it || (caller.author ? "All my seats" : "Operator")]);
   return html`
     <header class="conversation-header">
       <div class="row title">
@@ -29,7 +29,7 @@ export function Header({ situation, viewer, opening, showsDetails, onDetails }) 
         <${IconButton} icon="panel" label="Details" aria-expanded=${showsDetails} onClick=${onDetails} />
       </div>
       <div class="row" role="status">
-        <${Standing} conversation=${conversation} />
+        <${Standing} conversation=${conversation} caller=${caller} />
         <span class="quiet">${counted(conversation.turns, "turn")}</span>
       </div>
       <button class="subtle narrow-only" aria-expanded=${showsControls} onClick=${() => setShowsControls(!showsControls)}>
@@ -40,7 +40,7 @@ export function Header({ situation, viewer, opening, showsDetails, onDetails }) 
           <${Select} label="View as" options=${viewers} value=${viewer} onValue=${(it) => go(linkHere({ viewer: it }))} />`}
         ${!conversation.end_reason && html`
           <${TakeOver} situation=${situation} onHandBack=${() => steer("HandBack")} />
-          ${may.steer && html`<${Steering} conversation=${conversation} steer=${steer} />`}`}
+          ${caller.may.steer && html`<${Steering} conversation=${conversation} steer=${steer} />`}`}
       </div>
       <${Problem} error=${action.error} />
     </header>`;

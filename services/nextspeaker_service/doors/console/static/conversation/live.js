@@ -4,7 +4,8 @@
 import { useMemo, useState } from "preact/hooks";
 import { useLoad, useTask } from "../server/hooks.js";
 import { ask } from "../server/requests.js";
-import { changes, followEvents } from "../server/streams.js";
+import { changes, eventsFor, eventsForAllSeats, followEvents } from "../server/streams.js";
+import { useCaller } from "../shell/caller.js";
 import { useObserved } from "../ui/observable.js";
 import { Log } from "./transcript/log.js";
 
@@ -20,8 +21,12 @@ export function useSituation(id, lastSeq) {
   return useLoad(load, [id], `${lastSeq} ${useObserved(changes)}`);
 }
 
-/** What `viewer` has heard. It is drawn again at most once a frame, however fast events come. */
+/**
+ * What `viewer` has heard. "" is the operator for a key, and all of their seats for a person.
+ * It is drawn again at most once a frame, however fast events come.
+ */
 export function useLog(id, viewer, onStored) {
+  const source = useCaller().author && !viewer ? eventsForAllSeats(id) : eventsFor(id, viewer);
   const log = useMemo(() => new Log(), [id, viewer]);
   const [, redraw] = useState(0);
   const [failure, setFailure] = useState({});
@@ -37,7 +42,7 @@ export function useLog(id, viewer, onStored) {
     };
     const onConnect = () => (log.dropPreviews(), changed()); // the server sends each again from its start
     const onEvent = (event) => (log.add(event), changed());
-    followEvents(id, viewer, signal, { onConnect, onEvent }).catch((error) => setFailure({ log, error }));
+    followEvents(source, signal, { onConnect, onEvent }).catch((error) => setFailure({ log, error }));
   }, [log]);
   return { log, error: failure.log === log ? failure.error : undefined };
 }

@@ -1,6 +1,7 @@
 // One conversation: what was said, what can be done with it, and its details.
 
 import { useEffect, useRef, useState } from "preact/hooks";
+import { useCaller } from "../shell/caller.js";
 import { go, linkBeside, linkHere, useAddress } from "../tab/address.js";
 import { useStored } from "../tab/storage.js";
 import { Empty, Loading } from "../ui/controls.js";
@@ -74,6 +75,7 @@ function useRenamedViewer({ migration }, viewer, { last_seq }) {
 }
 
 function Unheard({ wanted, viewers }) {
+  const everything = useCaller().author ? "your seats hear" : "the operator hears";
   if (!viewers.length) {
     return html`
       <${Empty} title="None of your seats is in this conversation">
@@ -83,6 +85,6 @@ function Unheard({ wanted, viewers }) {
   return html`
     <${Empty} title="You are viewing as ${wanted}">
       <p>That speaker has no part in this conversation, or is not one of your seats.</p>
-      <a href=${linkHere({ viewer: "" })}>See what ${viewers[0] || "the operator"} hears</a>
+      <a href=${linkHere({ viewer: "" })}>See what ${viewers[0] ? `${viewers[0]} hears` : everything}</a>
     <//>`;
 }

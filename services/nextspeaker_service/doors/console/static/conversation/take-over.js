@@ -12,21 +12,28 @@ import { useDraft } from "./composer/draft.js";
 export function TakeOver({ situation, onHandBack }) {
   const [isChoosing, setChoosing] = useState(false);
   const { author } = useAuthor();
+  const reply = useDraft(situation.conversation.id, "reply");
   const { taken_over: standIns } = situation.conversation;
   const models = situation.cast.speakers.filter((it) => it.has_model).map((it) => it.name);
   const isAllMine = models.every((name) => standIns?.[name] === author);
+  const handBack = async () => {
+    await onHandBack();
+    const [seat] = situation.cast.seats.filter((it) => it !== situation.cast.first_seat);
+    if (seat && !reply.isBegun) reply.edit({ seat, version: situation.cast.version, question: null });
+  };
   return html`
     ${!isAllMine && html`<${Button} onClick=${() => setChoosing(true)}>Take over<//>`}
-    ${standIns && html`<${Button} class="primary" onClick=${onHandBack}>Hand back<//>`}
+    ${standIns && html`<${Button} class="primary" onClick=${handBack}>Hand back<//>`}
     ${isChoosing && html`<${Choosing} situation=${situation} models=${models} onClose=${() => setChoosing(false)} />`}`;
 }
 
-function Choosing({ situation: { conversation, cast }, models, onClose }) {
+function Choosing({ situation: { conversation, questions, cast }, models, onClose }) {
   const { author, isFixed, typed, setTyped } = useAuthor();
   const [chosen, setChosen] = useState(models);
   const reply = useDraft(conversation.id, "reply");
   const action = useAction();
   const others = new Set(chosen.map((name) => conversation.taken_over?.[name]).filter((it) => it && it !== author));
+  const awaitingApproval = new Set(questions.flatMap((it) => it.approval?.tool ?? []));
 
   const takeOver = async (request_id) => {
     if (!chosen.length) throw new Error("Choose at least one model.");
@@ -44,6 +51,10 @@ function Choosing({ situation: { conversation, cast }, models, onClose }) {
         <${Choices} legend="Models" names=${models} chosen=${chosen} onValue=${setChosen} />
         ${!isFixed && html`<${Field} label="Take over as" placeholder="Your name" required value=${typed} onValue=${setTyped} />`}
         ${others.size > 0 && html`<p class="warning">You will replace ${listed(others)}.</p>`}
+        ${awaitingApproval.size > 0 && html`
+          <p class="warning">
+            A call of ${listed(awaitingApproval)} awaits approval. Taking over from its model withdraws it, and it will not run.
+          </p>`}
         <${Problem} error=${action.error} />
         <footer class="row"><${Button} type="submit" class="primary" isOff=${action.isBusy}>Take over<//></footer>
       <//>

@@ -1,6 +1,7 @@
 // From the filters in the address to a page of rows.
 
 import { ask, call } from "../server/requests.js";
+import { addWhatWasFound } from "./found.js";
 
 export const FILTERS = ["show", "q", "as", "awaiting", "status", "graph", "label", "day", "order", "page_token"];
 
@@ -9,17 +10,28 @@ const SETTLED_SEQ = 50; // by which a conversation's first words have been said
 
 /** `earlier` is the last page that was loaded, whose first words are used again. */
 export async function loadPage(filters, caller, signal, earlier) {
-  const list = caller.may.list ? matching : named;
+  const list = caller.may.list ? matchingOrOfThatId : named;
   const { conversations = [], next_page_token, total_size = 0 } = await list(filters, caller, signal);
   const known = new Map(earlier?.rows.map((row) => [row.stamp, row.opening]));
   const stampOf = (it) => `${it.id} ${it.create_time} ${Math.min(it.last_seq, SETTLED_SEQ)}`;
   const unknown = conversations.filter((it) => !known.has(stampOf(it))).map((it) => ["id", it.id]);
   const openings = unknown.length ? await ask("openings", unknown, signal) : [];
+  if (filters.q && openings.length) await addWhatWasFound(openings, filters.q, filters.as || caller.searches_as[0], signal);
   const rows = conversations.map((conversation) => {
     const stamp = stampOf(conversation);
     return { conversation, stamp, opening: known.get(stamp) ?? openings.find((it) => it.id === conversation.id) };
   });
   return { rows, total: total_size, older: next_page_token };
+}
+
+/** A row shows its id, so that is found too, wherever the conversation stands. */
+async function matchingOrOfThatId(filters, caller, signal) {
+  const page = await matching(filters, caller, signal);
+  if (!filters.q || page.conversations) return page;
+  const found = await call("GetConversation", { conversation_id: filters.q }, signal).catch((error) => {
+    if (!["NOT_FOUND", "INVALID_ARGUMENT"].includes(error.code)) throw error;
+  });
+  return found ? { conversations: [found], total_size: 1 } : page;
 }
 
 function matching({ show, q, as, awaiting, status, graph, label, day, order, page_token }, caller, signal) {

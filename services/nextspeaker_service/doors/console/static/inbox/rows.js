@@ -1,5 +1,6 @@
 // The rows of the list: who wrote first, what they said, and where things stand.
 
+import { useCaller } from "../shell/caller.js";
 import { linkBeside, useAddress } from "../tab/address.js";
 import { Standing } from "../ui/controls.js";
 import { Time } from "../ui/formats.js";
@@ -33,8 +34,9 @@ function Row({ conversation, opening }) {
       <${Time} value=${update_time} />
     </span>
     <span class="first-words" dir="auto">${opening?.text || html`<i>${silence}</i>`}</span>
+    ${opening?.found && html`<span class="first-words found" dir="auto">${opening.found}</span>`}
     <span class="row">
-      <${Standing} conversation=${conversation} />
+      <${Standing} conversation=${conversation} caller=${useCaller()} />
       <span class="quiet">${facts.filter(Boolean).join(" · ")}</span>
     </span>`;
 }

@@ -26,13 +26,16 @@ export async function followChanges(leaving) {
 /** For a token that names its conversations, and so is told nothing of the tenant as a whole. */
 export const pollForChanges = (leaving) => keepTrying(leaving, () => pause(POLL_MS).then(noteChange));
 
+/** Where a conversation's events are, as one viewer hears them, or as any of the caller's seats does. */
+export const eventsFor = (id, viewer) => `v1/conversations/${encodeURIComponent(id)}/events?${new URLSearchParams({ follow: true, viewer })}`;
+export const eventsForAllSeats = (id) => `console/events?${new URLSearchParams({ conversation_id: id })}`;
+
 /** Every event once and in order, until the last. An EventSource could not send a token. */
-export async function followEvents(id, viewer, leaving, { onConnect, onEvent }) {
+export async function followEvents(source, leaving, { onConnect, onEvent }) {
   const over = new AbortController();
   let after_seq = 0;
   await keepTrying(AbortSignal.any([leaving, over.signal]), async (signal) => {
-    const query = new URLSearchParams({ follow: true, viewer, after_seq });
-    await request(`v1/conversations/${encodeURIComponent(id)}/events?${query}`, { signal }, async ({ body }) => {
+    await request(`${source}&after_seq=${after_seq}`, { signal }, async ({ body }) => {
       onConnect();
       for await (const event of eventsIn(body)) {
         after_seq = event.seq ?? after_seq;

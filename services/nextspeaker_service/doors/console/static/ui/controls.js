@@ -78,9 +78,17 @@ export const Empty = ({ title, children }) => html`
 export const Loading = ({ error }) =>
   html`<${Empty}>${error ? html`<${Problem} error=${error} />` : html`<p>Loading…</p>`}<//>`;
 
-export function Standing({ conversation }) {
-  const look = conversation.waiting?.approval && !conversation.paused ? "deciding" : statusName(conversation.status);
+/** For a `caller` who has seats, a wait for anyone else is muted. */
+export function Standing({ conversation, caller }) {
+  const { waiting, paused, status } = conversation;
+  const isForOthers = waiting && !paused && caller.seats.length > 0 && !awaits(conversation, caller);
+  const look = isForOthers ? "for-others" : waiting?.approval && !paused ? "deciding" : statusName(status);
   return html`<span class="badge ${look}">${standing(conversation)}</span>`;
+}
+
+function awaits({ waiting: { speaker, speakers = [speaker] }, taken_over = {} }, { seats, author }) {
+  const own = seats.map((it) => it.toLowerCase());
+  return speakers.some((it) => own.includes(it.toLowerCase()) || taken_over[it] === author);
 }
 
 /** Pairs of a name and what to show for it. A pair with nothing to show is left out. */

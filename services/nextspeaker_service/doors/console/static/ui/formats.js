@@ -6,7 +6,7 @@ const formatOf = (options) => new Intl.DateTimeFormat([], options).format;
 const [clock, day, dayOfYear, whole] = [
   { timeStyle: "short" },
   { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" },
-  { dateStyle: "medium" },
+  { dateStyle: "medium", timeStyle: "short" },
   { dateStyle: "full", timeStyle: "medium" },
 ].map(formatOf);
 

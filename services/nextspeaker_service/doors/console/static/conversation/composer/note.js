@@ -15,7 +15,9 @@ export function Note({ situation: { cast }, draft, seats, viewer }) {
     return inside.includes(viewer) ? viewer : (inside[0] ?? "");
   }, [viewer, cast.version]);
   const seat = seatOf(draft, cast, usual);
-  const others = cast.speakers.filter((it) => it.name !== seat && !["script", "parallel"].includes(it.kind));
+  const others = cast.speakers
+    .filter((it) => it.name !== seat && !["script", "parallel"].includes(it.kind))
+    .toSorted((one, other) => placeOf(one, cast) - placeOf(other, cast));
   const audience = seat ? [seat, ...draft.audience.filter((it) => it !== seat)] : [];
 
   const edit = (fields) => draft.edit({ ...(seat && { seat, version: cast.version }), ...fields });
@@ -48,3 +50,6 @@ export function Note({ situation: { cast }, draft, seats, viewer }) {
       </div>
     <//>`;
 }
+
+/** Colleagues come first, and the likely customer last, where a slip of the hand will not tick it. */
+const placeOf = ({ name, kind }, cast) => (name === cast.first_seat ? 2 : kind === "human" ? 0 : 1);

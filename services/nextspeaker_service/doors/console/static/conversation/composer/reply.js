@@ -36,6 +36,7 @@ export function Reply({ situation: { questions, cast }, draft, seats, viewer }) 
     edit({});
   };
   const send = () => draft.send(cast.version, async (common) => {
+    if (isForModel && !seats.includes(seat)) throw new Error("This was not sent. Take over again, or choose a seat of your own.");
     const answered = question && draft.next !== KEEP_FLOOR ? { speaker: seat, turn: question.turn } : draft.answered;
     const queues = cast.speakers.some((it) => it.name === seat && it.queues);
     try {
@@ -89,6 +90,6 @@ function Answers({ question, draft, edit }) {
 function NextChoice({ question: { allowed = [], require_next, is_in_group, child_id }, value, onValue }) {
   const isIgnored = is_in_group && !child_id; // a member has no say in who follows its group
   const targets = isIgnored ? [] : allowed.map((it) => [it, it === "END" ? "Nobody: end it" : it]);
-  const options = [["", require_next ? "Choose…" : "Automatic"], ...targets, [KEEP_FLOOR, "Keep the turn"]];
+  const options = [["", require_next ? "Choose…" : "The graph decides"], ...targets, [KEEP_FLOOR, "Keep the turn"]];
   return html`<${Select} label="Next" options=${options} value=${value} onValue=${onValue} required=${require_next} />`;
 }

@@ -7,6 +7,7 @@ import { PlainText } from "../../ui/markdown.js";
 import { Arguments } from "../../ui/values.js";
 import { Attachments, Message, VariablesSet } from "./message.js";
 import { REMARKS } from "./remarks.js";
+import { Passages } from "./sources.js";
 
 const RESULT_START = 80;
 
@@ -16,8 +17,7 @@ export const Entry = memo(({ entry, reader }) => {
   return html`<${View} entry=${entry} reader=${reader} />`;
 });
 
-function Remark({ entry, reader }) {
-  if (entry.kind === "retrieved" && reader.isAsCustomer) return null;
+function Remark({ entry }) {
   const { tone, words, detail } = REMARKS[entry.kind](entry.body, entry);
   return html`
     <p class="remark ${tone}">
@@ -25,6 +25,18 @@ function Remark({ entry, reader }) {
       <${Time} value=${entry.time} />
     </p>`;
 }
+
+function Search({ entry, reader }) {
+  if (reader.isAsCustomer) return null;
+  if (!entry.body.passages) return html`<${Remark} entry=${entry} />`;
+  return html`
+    <details class="asked">
+      <summary>${REMARKS.retrieved(entry.body).words}</summary>
+      <${Passages} passages=${entry.body.passages} />
+    </details>`;
+}
+
+const Outcome = ({ entry, reader }) => !reader.isAsCustomer && html`<${Remark} entry=${entry} />`;
 
 const Start = ({ entry: { body }, reader }) => html`
   ${body.forked_from && html`
@@ -68,4 +80,6 @@ const VIEWS = {
   member_replied: Message,
   tool_called: ToolCall,
   approval: ApprovalAsked,
+  approved_call_returned: Outcome,
+  retrieved: Search,
 };

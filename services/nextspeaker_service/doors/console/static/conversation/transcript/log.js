@@ -3,12 +3,14 @@
 // An entry has its event's `kind`, `body`, `seq` and `time`. A later event may add to it, as a tool's
 // result does to its call, and then its `revision` grows.
 
+import { ApprovalTrail } from "./approval-trail.js";
 import { ReadingOrder } from "./order.js";
 import { Path } from "./path.js";
 import { isRemarkable } from "./remarks.js";
 
 const AMOUNTS = ["input_tokens", "output_tokens", "cost"];
 const TITLE_LENGTH = 160;
+const GREETING_LENGTH = 14; // as in the list, the next post is added to words as short as this
 
 export class Log {
   order = new ReadingOrder();
@@ -19,10 +21,12 @@ export class Log {
   migration; // the latest: its `seq` and `renames`
   #task = "";
   #firstPost = "";
+  #opener;
   #lastTurn; // until its handoff, after which it can be forked
   #refusal; // until its repair
   #calls = []; // that have no result yet
-  #approvals = new Set();
+  #approvals = new ApprovalTrail();
+  #passages = new Map(); // by speaker: what its last search found
   #usages = new Map(); // by speaker: of the calls that led up to its next message
 
   /** What it is about, for a title. */
@@ -37,6 +41,7 @@ export class Log {
     this.lastSeq = entry.seq || this.lastSeq;
     this.path.add(event);
     this.#folds[kind]?.(body, entry);
+    for (const made of this.#approvals.follow(kind, body)) this.order.append({ ...entry, ...made });
     if (isRemarkable(entry)) this.order.append(entry);
   }
 
@@ -54,7 +59,8 @@ export class Log {
       this.order.showReply(speaker, { ...entry, body: { speaker, turn, attempt, group, text: before + text } });
     },
     message: (message, entry) => {
-      if (message.role === "ROLE_HUMAN" && !message.audience) this.#firstPost ||= message.text ?? "";
+      if (message.role === "ROLE_HUMAN" && !message.audience && message.text) this.#noteOpening(message);
+      entry.passages = this.#passages.get(message.speaker);
       if (message.turn) {
         entry.usage = this.#spend(message);
         this.#usages.delete(message.speaker);
@@ -72,8 +78,7 @@ export class Log {
       this.order.members = [];
       this.order.dropReplies((it) => it.body.turn <= turn);
     },
-    waiting: (waiting, entry) => this.#noteApproval(waiting, entry),
-    member_waiting: ({ waiting }, entry) => this.#noteApproval(waiting, entry),
+    retrieved: ({ speaker, passages }) => this.#passages.set(speaker, passages),
     handoff_rejected: (_, entry) => (this.#refusal = entry),
     handoff: (_, entry) => {
       entry.isRepair = Boolean(this.#refusal);
@@ -114,19 +119,18 @@ export class Log {
     },
   };
 
+  #noteOpening({ speaker, text }) {
+    this.#opener ??= speaker;
+    if (speaker !== this.#opener || this.#firstPost.length > GREETING_LENGTH) return;
+    this.#firstPost += `${this.#firstPost && " · "}${text}`;
+  }
+
   /** Gives what the speaker's turn has used so far. */
   #spend({ speaker, usage = {} }) {
     const before = this.#usages.get(speaker) ?? {};
     const total = Object.fromEntries(AMOUNTS.map((it) => [it, Number(before[it] ?? 0) + Number(usage[it] ?? 0)]));
     this.#usages.set(speaker, total);
     return total;
-  }
-
-  /** A group repeats its first question. */
-  #noteApproval({ speaker, approval }, entry) {
-    if (!approval || this.#approvals.has(approval.id)) return;
-    this.#approvals.add(approval.id);
-    this.order.append({ ...entry, kind: "approval", body: { speaker, ...approval } });
   }
 }
 

@@ -8,6 +8,7 @@ import { classes, html } from "../../ui/html.js";
 import { Icon } from "../../ui/icons.js";
 import { Markdown, PlainText } from "../../ui/markdown.js";
 import { Values } from "../../ui/values.js";
+import { Sources } from "./sources.js";
 
 const HELD = { post_queued: "queued", member_replied: "waits for the others" };
 
@@ -15,11 +16,12 @@ export function Message({ entry, reader }) {
   const { kind, body: message } = entry;
   const { speaker, author, role, audience, sources, attachments, variables } = message;
   const isByPerson = role === "ROLE_HUMAN";
+  const isByColleague = isByPerson && speaker !== reader.firstSeat; // the first seat is as a rule the customer's
   const isLive = kind === "delta"; // a screen reader is given the finished message
   const look = `is-${isByPerson ? "human" : (reader.kinds.get(speaker) ?? "script")}`;
   const { text, fields } = contentOf(message);
   return html`
-    <article class=${classes("message", look, isLive && "live", kind in HELD && "pending", audience && "private")}
+    <article class=${classes("message", look, isByColleague && "by-colleague", isLive && "live", kind in HELD && "pending", audience && "private")}
       inert=${isLive}>
       <span class="avatar" aria-hidden="true">${[...(author ?? speaker)][0].toUpperCase()}</span>
       <header>
@@ -34,8 +36,8 @@ export function Message({ entry, reader }) {
         ${text && html`<${isByPerson ? PlainText : Markdown} text=${text} />`}
         ${fields && html`<div class="data"><${Values} values=${fields} /></div>`}
         ${!(text || fields || attachments) && html`<p class="quiet">Nothing was said.</p>`}
-        <${Attachments} files=${attachments} reader=${reader} />
-        ${sources && html`<${Sources} sources=${sources} />`}
+        <${Attachments} files=${attachments} message=${message} reader=${reader} />
+        ${sources && html`<${Sources} sources=${sources} passages=${reader.isAsCustomer ? [] : entry.passages} />`}
         ${!reader.isAsCustomer && html`<${VariablesSet} values=${variables} />`}
       </div>
     </article>`;
@@ -78,21 +80,16 @@ function TurnActions({ entry: { body, forkSeq }, reader: { kinds, showPrompt, fo
     </span>`;
 }
 
-const Sources = ({ sources }) => html`
-  <ul class="sources" aria-label="Sources">
-    ${sources.map(({ number, title, location, document_id }) => html`
-      <li>[${number}] ${[...new Set([title, location, document_id])].filter(Boolean).join(" · ")}</li>`)}
-  </ul>`;
-
 export function VariablesSet({ values }) {
   const set = Object.entries(values ?? {}).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
   return set.length > 0 && html`<p class="quiet">Set ${set.sort().join(", ")}</p>`;
 }
 
-export const Attachments = ({ files, reader }) =>
-  files && html`<div class="row">${files.map((file) => html`<${Attachment} file=${file} reader=${reader} />`)}</div>`;
+export const Attachments = ({ files, message, reader: { id, viewerOf } }) =>
+  files && html`
+    <div class="row">${files.map((file) => html`<${Attachment} id=${id} viewer=${viewerOf(message)} file=${file} />`)}</div>`;
 
-function Attachment({ file, reader: { id, viewer } }) {
+function Attachment({ id, viewer, file }) {
   const action = useAction();
   return html`
     <${Button} class="attachment" title="Download" onClick=${() => action.run(() => download(id, viewer, file))}>

@@ -33,6 +33,10 @@ export const REMARKS = {
     const words = `${author ? `${author} (${speaker})` : speaker} ${verdict} ${tool}${text ? `: ${text}` : "."}`;
     return { tone: approved ? "approved" : "refused", words };
   },
+  // The next two are not events. approval-trail.js makes them out of several.
+  approved_call_returned: ({ tool, is_error }) =>
+    is_error ? fault(`${tool} was approved, but did not succeed.`) : { tone: "approved", words: `${tool} has run.` },
+  approval_withdrawn: ({ tool = "a tool call" }) => fault(`The request to approve ${tool} was withdrawn, so it did not run.`),
   members_asked: ({ speaker, members, join }) => note(`${speaker} asks ${listed(members)}${join ? "" : " again"}.`),
   member_failed: ({ speaker, reason, detail }) => fault(`${speaker} is held up: ${plain(reason)}.`, detail),
   joined: ({ speaker, cancelled }) => cancelled && note(`${speaker} went on without ${listed(cancelled)}.`),

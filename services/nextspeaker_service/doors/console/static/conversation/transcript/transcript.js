@@ -50,7 +50,8 @@ export function Transcript({ id, log, viewer, cast }) {
     </div>`;
 }
 
-const keyOf = ({ seq, body }) => seq || `preview ${body.speaker}`;
+/** One event may make several entries. */
+const keyOf = ({ seq, kind, body }) => (seq ? `${seq} ${kind} ${body.id ?? ""}` : `preview ${body.speaker}`);
 
 /** The replies of one group's turn share a row. Only a settled row can be someone's place. */
 function rowsOf(entries, areSettled) {
@@ -76,6 +77,10 @@ function useReader({ id, viewer, cast, showPrompt, forking }) {
       id,
       viewer,
       kinds,
+      firstSeat: cast.first_seat,
+      /** A file is fetched as one viewer, who must have heard its message. */
+      viewerOf: ({ speaker, audience } = {}) =>
+        viewer || (author ? cast.viewers.find((it) => it && (!audience || it === speaker || audience.includes(it))) : ""),
       // A key that asks for a seat's view is sent more than that person's own token would be.
       isAsCustomer: !author && Boolean(query.viewer) && kinds.get(viewer) === "human",
       showPrompt: may.see_prompts && showPrompt,
