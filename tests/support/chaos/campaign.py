@@ -1,6 +1,7 @@
 """Many rounds on both stores, and a table of them. `make chaos` runs this."""
 
 import argparse
+import faulthandler
 import logging
 import multiprocessing
 import shutil
@@ -48,6 +49,7 @@ def main():
 
 def _play(store, count, seed):
     """Gives the store, the rows of the table, and a line about the round."""
+    faulthandler.enable()  # or a crash in a native library would end the run with no cause
     logging.getLogger("aiohttp.server").disabled = True  # the services complain of each reset
     folder = Path(tempfile.mkdtemp(prefix=f"nextspeaker-chaos-{store}-{seed}-"))
     started, name = time.monotonic(), f"{store}, round {seed}"
