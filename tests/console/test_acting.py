@@ -60,7 +60,7 @@ async def test_the_support_desk_as_customer_and_approver(front, page, model):
     await rows(page).get_by_role("link", name="Needs approval by approver").click()
     await button(page, "Approve").click()
     await expect(page.locator(".remark.approved")).to_contain_text(
-        "Ada (approver) approved refund."
+        ["Ada (approver) approved refund.", "refund has run."]
     )
     await expect(page.locator(".tool").last).to_contain_text("We have refunded 129.00 euros")
     await expect(headers(page).first).to_contain_text("Ada")

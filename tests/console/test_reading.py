@@ -78,7 +78,7 @@ async def test_markup_in_any_name_runs_nothing(front, page):
     await page.goto(server.url)
     await rows(page).click()
     await expect(said(page)).to_have_text([MARKUP, MARKUP])
-    for then in (page.locator(".details dd a").first, link(page, "Its conversations")):
+    for then in (page.locator(".details dd a[href^='#/graphs']"), link(page, "Its conversations")):
         await expect(page.locator("svg .node").filter(has_text=MARKUP)).to_have_count(1)
         await expect(page.locator("main :is(img, script, i)")).to_have_count(0)
         await then.click()
@@ -96,12 +96,12 @@ async def test_sources_and_searches_are_shown_as_text(front, page, model):
     await page.goto(f"{server.url}/#/c/c")
     search, sources = page.get_by_text("A search for bot found 1 passage."), field(page, "Sources")
     await expect(search).to_be_visible()
-    await expect(sources).to_have_text(f"[1] {MARKUP} · line 1 · tea.md")
+    await expect(sources.locator("summary")).to_have_text(f"[1] {MARKUP} · line 1 · tea.md")
     await expect(page.locator("svg .is-searched")).to_have_text("me")
     await expect(page.locator("svg .is-human.now")).to_have_text("me")
     await choice(page, "View as").select_option("me")
     await expect(search).to_have_count(0)
-    await expect(sources).to_be_visible()
+    await expect(sources).to_have_text(f"[1] {MARKUP} · line 1 · tea.md")  # with no passage
     await expect(search).to_have_count(0)
 
 

@@ -105,6 +105,7 @@ def test_what_staff_are_shown_beyond_a_customer(kind):
         "TakenOver": {"author"},
         "ChildEnded": {"authors"},
         "Retrieved": set(kind.__struct_fields__),
+        "ToolReturned": {"speaker", "tool", "call_id", "turn", "is_error"},
     }
 
     def shown(*, is_staff):
