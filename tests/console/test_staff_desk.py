@@ -53,7 +53,7 @@ async def say(engine, text, conversation_id="c"):
 
 @pytest.mark.parametrize(
     ("euros", "outcome"),
-    [(5, "refund has run."), (500, "refund was approved, but did not succeed.")],
+    [(5, "refund has run."), (500, "refund gave an error. It may still have taken")],
 )
 async def test_the_approver_sees_whether_the_call_succeeded(desk, page, model, euros, outcome):
     engine, open_at = desk
@@ -139,3 +139,17 @@ async def test_staff_start_at_their_own_work_and_find_rows_by_words_and_id(desk,
         await expect(rows(page)).to_have_count(1)
         await expect(rows(page)).to_contain_text([shown])
     await expect(rows(page).locator(".found")).to_have_count(0)
+
+
+async def test_a_call_that_a_fork_asks_about_again_is_not_said_to_be_withdrawn(desk, page, model):
+    engine, open_at = desk
+    model.will(calls(("refund", {"euros": 5})), "Paid. NEXT: customer")
+    await say(engine, "Refund.")
+    fork = await engine.fork("c", (await engine.get("c")).last_seq)
+    await engine.resume(fork.id)
+    await open_at(f"c/{fork.id}")
+    await button(page, "Approve").click()
+    await expect(page.get_by_role("log")).to_contain_text("refund has run.")
+    await engine.cancel(fork.id)
+    await expect(page.get_by_role("log")).to_contain_text("it was cancelled")
+    await expect(page.get_by_role("log")).not_to_contain_text("withdrawn")

@@ -35,7 +35,9 @@ export const REMARKS = {
   },
   // The next two are not events. approval-trail.js makes them out of several.
   approved_call_returned: ({ tool, is_error }) =>
-    is_error ? fault(`${tool} was approved, but did not succeed.`) : { tone: "approved", words: `${tool} has run.` },
+    is_error
+      ? fault(`${tool} gave an error.`, "It may still have taken effect, so check before you repeat it.")
+      : { tone: "approved", words: `${tool} has run.` },
   approval_withdrawn: ({ tool = "a tool call" }) => fault(`The request to approve ${tool} was withdrawn, so it did not run.`),
   members_asked: ({ speaker, members, join }) => note(`${speaker} asks ${listed(members)}${join ? "" : " again"}.`),
   member_failed: ({ speaker, reason, detail }) => fault(`${speaker} is held up: ${plain(reason)}.`, detail),
