@@ -41,3 +41,18 @@ async def test_a_start_under_way_counts_once_if_it_succeeds(
         running.update(["first"] * first_succeeds)
     await second
     assert ("second" in running) == second_starts
+
+
+async def test_an_upload_counts_as_what_has_arrived_and_is_not_refused_for_its_own_size():
+    quota, kib = Quota(TenantCaps(max_upload_bytes=300 * 1024), None), 1024
+
+    async def other_call():
+        quota.take_upload(100 * kib)
+
+    for size in range(10, 300, 10):
+        quota.take_upload(size * kib, earlier=(size - 10) * kib)
+    await asyncio.create_task(other_call())
+    await asyncio.sleep(0)
+    quota.take_upload(900 * kib, earlier=290 * kib)
+    with pytest.raises(ExhaustedError, match="max_upload_bytes"):
+        await asyncio.create_task(other_call())

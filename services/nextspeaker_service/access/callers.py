@@ -85,8 +85,9 @@ class Authenticator:
             if age < (_KEY_CACHE_SECONDS if known.is_being_read else _KEY_CACHE_SECONDS / 2):
                 return known.key
             known.is_being_read = True
+        read_time = monotonic()  # before the read, or a slow one would outlast a revocation
         if key := await self._host.api_key(key_id):
-            self._known[key_id] = _KnownKey(key, monotonic())
+            self._known[key_id] = _KnownKey(key, read_time)
         else:
             self._known.pop(key_id, None)
         return key

@@ -8,7 +8,7 @@ from time import monotonic
 from nextspeaker import ExhaustedError
 from nextspeaker_service.config.schema import TenantCaps
 
-SMALL_REQUEST_BYTES = 64 * 2**10  # a larger request is an upload
+_SMALL_REQUEST_BYTES = 64 * 2**10
 _RETRY_SECONDS = 1
 
 
@@ -33,17 +33,23 @@ class Quota:
             raise self._exhausted("requests_per_second", early)
         self._paid_until = paid_until
 
-    def take_upload(self, size: int) -> None:
-        """It counts until the call is over. Every door runs each call in a task of its own."""
+    def take_upload(self, size: int, earlier: int = 0) -> None:
+        """As a request grows from `earlier` bytes to `size`. A small one counts as nothing.
+
+        It counts until the call is over. Every door runs each call in a task of its own.
+        """
+        if size <= _SMALL_REQUEST_BYTES:
+            return
+        held = earlier if earlier > _SMALL_REQUEST_BYTES else 0
 
         def give_back(_: object) -> None:
-            self._upload_bytes -= size
+            self._upload_bytes -= size - held
 
-        if (most := self._caps.max_upload_bytes) and self._upload_bytes >= most:
+        if (most := self._caps.max_upload_bytes) and self._upload_bytes - held >= most:
             raise self._exhausted("max_upload_bytes")
         call = asyncio.current_task()
         assert call
-        self._upload_bytes += size
+        self._upload_bytes += size - held
         call.add_done_callback(give_back)
 
     def check_room_to_watch(self) -> None:

@@ -12,7 +12,6 @@ from nextspeaker.api.hosting.serving import Host, logger, without_stalling
 from nextspeaker_service.access import policy
 from nextspeaker_service.access.admission import Admission
 from nextspeaker_service.access.gatekeeper import Gatekeeper
-from nextspeaker_service.access.quotas import SMALL_REQUEST_BYTES
 from nextspeaker_service.wire import files, requests, statuses
 from nextspeaker_service.wire.rpcs import REACHED, RPCS, SERVICES, Rpc
 
@@ -38,8 +37,7 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
         """Nothing is parsed for a caller who may not make this call."""
         admitted = await gatekeeper.admit(dict(context.invocation_metadata()))
         policy.check_scope(admitted.caller, rpc.operation)
-        if len(request) > SMALL_REQUEST_BYTES:
-            admitted.quota.take_upload(len(request))
+        admitted.quota.take_upload(len(request))
         limits = gatekeeper.limits
         return admitted, await without_stalling(requests.from_protobuf, rpc, request, limits)
 

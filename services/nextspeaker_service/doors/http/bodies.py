@@ -6,7 +6,7 @@ from starlette.requests import Request
 
 from nextspeaker import InvalidInputError
 from nextspeaker.api.hosting import InputLimits
-from nextspeaker_service.access.quotas import SMALL_REQUEST_BYTES, Quota
+from nextspeaker_service.access.quotas import Quota
 from nextspeaker_service.wire.files import largest_with_attachments
 from nextspeaker_service.wire.rpcs import Rpc
 from nextspeaker_service.wire.value_counts import JsonValues
@@ -35,8 +35,7 @@ async def body_of(request: Request, limit: BodyLimit, limits: InputLimits, quota
     if stated <= limit.size:
         values = JsonValues(limits)
         async for part in request.stream():
-            if len(body) <= SMALL_REQUEST_BYTES < len(body) + len(part):
-                quota.take_upload(stated or limit.size)
+            quota.take_upload(len(body) + len(part), earlier=len(body))
             body += part
             if len(body) > limit.size:
                 break
