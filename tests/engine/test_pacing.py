@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from nextspeaker import Engine
+from nextspeaker.api.hosting.serving import Host
 from nextspeaker.runtime import pacing
 from nextspeaker.runtime.turnstile import Turnstile
 from support.conversations import graph_of, models, settle, until
@@ -59,10 +60,10 @@ async def test_a_tenant_that_is_alone_is_neither_measured_nor_held(model, store,
 
 async def test_a_quiet_tenants_watcher_is_not_woken_behind_a_busy_ones():
     turnstile, loop = Turnstile(), asyncio.get_running_loop()
-    gone, *busy, quiet = [loop.create_future() for _ in range(100)]
-    for watcher in (gone, *busy):
-        turnstile.wake_in_turn("busy", watcher)
-    turnstile.wake_in_turn("quiet", quiet)
+    first, gone, *busy, quiet = [loop.create_future() for _ in range(100)]
+    for watcher in (first, gone, *busy):
+        turnstile.wake_in_turn("busy", watcher, 2)
+    turnstile.wake_in_turn("quiet", quiet, 2)
     gone.cancel()
     await quiet
     assert not any(it.done() for it in busy)
@@ -74,7 +75,23 @@ async def test_watchers_are_woken_more_slowly_than_grpc_takes_in_their_writes():
     turnstile, loop = Turnstile(), asyncio.get_running_loop()
     watchers = [loop.create_future() for _ in range(100)]
     for number, watcher in enumerate(watchers):
-        turnstile.wake_in_turn(f"tenant{number % 5}", watcher)
-    for _ in range(100):
+        turnstile.wake_in_turn(f"tenant{number % 5}", watcher, 2)
+    for _ in range(99):
         await asyncio.sleep(0)
     assert sum(it.done() for it in watchers) == 50
+
+
+async def test_a_quiet_tenants_call_does_not_wait_behind_a_busy_ones(model):
+    served = []
+
+    async def call(tenant):
+        await host.wait_for_turn(tenant)
+        served.append(tenant)
+
+    model.otherwise = lambda body: "Hi."
+    async with Engine(":memory:") as engine:
+        host = Host(engine)
+        for tenant in ("busy", "quiet"):
+            await engine.for_tenant(tenant).ask(SOLO, "Go")
+        await asyncio.gather(*(call("busy") for _ in range(50)), call("quiet"))
+    assert served.index("quiet") <= 2

@@ -1,8 +1,8 @@
 """Keeping the event loop quick for quiet tenants, by spreading out the work of busy ones.
 
 The loop has no priorities: a request takes some dozens of its rounds, and each round does all that
-is ready. So a tenant's watchers are woken one by one. While rounds are long all the same,
-or watchers fall behind, the busiest tenant starts no step.
+is ready. So watchers and calls go on one by one. While rounds are long all the same, or those fall
+behind, the busiest tenant starts no step.
 """
 
 import asyncio
@@ -23,6 +23,8 @@ _SAMPLES, _SECONDS_APART = 5, 0.02
 # In CPU time, so that other programs on the machine do not make a tenant look busy.
 _LONG_ROUND_SECONDS = 0.001
 _MOSTLY_IDLE = 0.25
+# A call gets more than it needs, so that new calls are taken in faster than old ones are served.
+_ROUNDS_FOR_A_WRITE, _ROUNDS_FOR_A_CALL = 2, 8
 # A step's load comes only with its model's first words, so the limit is slow to rise near the top.
 _FALL, _QUICK_RISE, _SLOW_RISE = 0.8, 1.1, 1.01
 
@@ -45,9 +47,15 @@ class Pacing:
 
     def wake(self, tenant: str, watcher: asyncio.Future[None]) -> None:
         if self.is_shared:
-            self._turnstile.wake_in_turn(tenant, watcher)
+            self._turnstile.wake_in_turn(tenant, watcher, _ROUNDS_FOR_A_WRITE)
         else:
             watcher.set_result(None)
+
+    async def begin_call(self, tenant: str) -> None:
+        if self.is_shared:
+            woken = asyncio.get_running_loop().create_future()
+            self._turnstile.wake_in_turn(tenant, woken, _ROUNDS_FOR_A_CALL)
+            await woken
 
     async def begin_step(self, tenant: str) -> None:
         if tenant != self._last_tenant:

@@ -62,8 +62,8 @@ class Runtime:
         )
         self.catalog = Catalog(store, config, graphs)
         self.bindings = BindingsFinder(store, self.catalog)
-        self._pacing = Pacing()
-        self.hub = WatchHub(self._pacing)
+        self.pacing = Pacing()
+        self.hub = WatchHub(self.pacing)
         self._open_steps = OpenSteps(self.hub)
         self.journal = Journal(store, self.catalog, ownership, tracing, self._open_steps)
         self.dispatcher = Dispatcher(store, self.journal, self.hub, ownership, self._activate)
@@ -114,7 +114,7 @@ class Runtime:
         self.hub.close()
         if self.webhooks:
             await self.webhooks.stop()
-        await self._pacing.close()
+        await self.pacing.close()
         await self.feed.close()
         await self.knowledge.close()
         await self.services.close()
@@ -163,7 +163,7 @@ class Runtime:
             journal=self.journal,
             hub=self.hub,
             open_steps=self._open_steps,
-            pacing=self._pacing,
+            pacing=self.pacing,
             catalog=self.catalog,
             bindings=self.bindings,
             services=self.services,

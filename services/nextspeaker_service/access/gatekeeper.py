@@ -53,6 +53,7 @@ class Gatekeeper:
             self._tenants[caller.tenant] = tenant
         tenant.quota.take_request()
         work_for(caller.tenant)
+        await self._host.wait_for_turn(caller.tenant)
         within_trace = partial(self._host.within_trace, headers.get("traceparent", ""))
         return Admission(caller, tenant.engine, tenant.quota, identify, within_trace)
 

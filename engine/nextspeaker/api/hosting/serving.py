@@ -67,6 +67,10 @@ class Host:
     async def count_running(self, tenant: str | None) -> int:
         return await self.engine._runtime.store.count_running(tenant or self.engine._tenant)
 
+    async def wait_for_turn(self, tenant: str) -> None:
+        """Before a call, so that a tenant with many waits behind its own."""
+        await self.engine._runtime.pacing.begin_call(tenant)
+
     async def api_key(self, key_id: str) -> ApiKey | None:
         return next(iter(await self.engine._runtime.store.keys(key_id)), None)
 
