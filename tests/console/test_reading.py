@@ -269,7 +269,7 @@ async def test_a_hidden_tab_gives_up_its_connection_and_catches_up(page, show):
 
 async def test_a_conversation_that_is_deleted_or_unknown_is_named(page, show):
     engine = await show({"me": human()})
-    await expect(status(page)).to_contain_text("Waiting for me")
+    await expect(page.locator("svg .is-human.now")).to_have_text("me")  # so all of it has loaded
     await engine.delete("c")
     await expect(page.get_by_role("alert")).to_have_text("There is no conversation 'c'")
     await page.goto(page.url.replace("/c/c", "/c/nope"))

@@ -126,7 +126,7 @@ async def test_a_withdrawn_key_works_for_its_grace_and_no_longer(serve, provider
 
 
 async def test_a_flood_of_unknown_ids_makes_no_fetch_within_the_gap(serve, provider, monkeypatch):
-    present = await serve()
+    present = await serve(jwks_refresh="1h")  # longer than the gap, or a fetch would be due at once
     assert await present(OLD.token()) == IN
     limit(monkeypatch, gap_seconds=1000)
     assert await present(STRANGER.token()) == UNKNOWN
