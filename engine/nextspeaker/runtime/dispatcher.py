@@ -115,8 +115,17 @@ class Dispatcher:
             if self._coordinator and self._ownership.drives:
                 await self._coordinator.adopt(level)
             if not self.is_shared:
-                self._activate(level)
-                self._mark_stale(level.address)
+                await self._activate_as_it_is_now(level)
+
+    async def _activate_as_it_is_now(self, earlier: State) -> None:
+        """This process may have taken its turn since `earlier`, and must not take it again."""
+        address, state = earlier.address, earlier
+        if earlier.runnable and not self.is_driving(address):
+            if (latest := await self._store.load(address)) is None:
+                return
+            state = latest
+        self._activate(state)
+        self._mark_stale(address)
 
     def forget(self, address: Address) -> None:
         if activation := self._activations.pop(address, None):
