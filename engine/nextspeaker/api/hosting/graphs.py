@@ -1,14 +1,16 @@
 """Loading and drawing graphs, with no engine."""
 
-import json
+import msgspec
 
 from nextspeaker.analysis.diagram import diagram_of
 from nextspeaker.analysis.notations import dot, mermaid
 from nextspeaker.authoring.case_files import holds_cases
 from nextspeaker.authoring.cautions import CAUTIONS
+from nextspeaker.authoring.compiled import CompiledGraph
 from nextspeaker.authoring.graph import Graph, compiled_of, graph_of
 from nextspeaker.authoring.loading import GraphFiles
 from nextspeaker.authoring.schema import graph_schema
+from nextspeaker.base.effort import spend
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.schemas import portable, stated_types
 from nextspeaker.errors import Problem
@@ -20,6 +22,7 @@ __all__ = [
     "GraphFiles",
     "Output",
     "Plan",
+    "compiled_of",
     "diagram_of",
     "dot",
     "graph_of",
@@ -29,16 +32,21 @@ __all__ = [
     "mermaid",
     "plan_of",
     "portable",
-    "rule_count",
+    "rules_of",
     "stated_types",
     "validator_for",
     "warnings_with_children",
 ]
 
 
-def rule_count(graph: Graph) -> int:
-    """With those that are about tools, which the plan lacks."""
-    return len(json.loads(compiled_of(graph).definition).get("rules", ()))
+class _Definition(msgspec.Struct):
+    rules: list[dict[str, str | None]] = []
+
+
+def rules_of(graph: CompiledGraph) -> list[dict[str, str | None]]:
+    """As they were written. The plan lacks those that are about tools."""
+    spend(len(graph.definition) // 100)
+    return msgspec.json.decode(graph.definition, type=_Definition).rules
 
 
 def load_graph(path: str, limits: InputLimits) -> Graph:

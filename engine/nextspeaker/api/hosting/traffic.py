@@ -4,17 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-import msgspec
-
 from nextspeaker.analysis.stats import REACH_END, Stats
 from nextspeaker.api.engine import Engine
 from nextspeaker.authoring.compiled import CompiledGraph
-from nextspeaker.base.effort import spend
 from nextspeaker.conversation.state import State
 from nextspeaker.plan.names import END
 from nextspeaker.stores.records import ConversationQuery
 
-__all__ = ["LATEST", "CompiledGraph", "Traffic", "graph_named", "rules_of", "traffic_of"]
+__all__ = ["LATEST", "CompiledGraph", "Traffic", "graph_named", "traffic_of"]
 
 LATEST = 1000  # so many conversations are counted
 _READ_AT_ONCE = 100
@@ -62,13 +59,3 @@ async def graph_named(engine: Engine, name: str, version: str = "") -> CompiledG
     stored = engine._runtime.catalog.stored
     graph = await (stored.get(engine._tenant, version) if version else engine._graph(name))
     return await stored.with_warnings(engine._tenant, graph)
-
-
-class _Definition(msgspec.Struct):
-    rules: list[dict[str, str | None]] = []
-
-
-def rules_of(graph: CompiledGraph) -> list[dict[str, str | None]]:
-    """As they were written. The plan lacks those that are about tools."""
-    spend(len(graph.definition) // 100)
-    return msgspec.json.decode(graph.definition, type=_Definition).rules

@@ -13,10 +13,11 @@ from nextspeaker import Graph, GraphError, InvalidInputError
 from nextspeaker.api.hosting import counted, printable, quoted, suggest
 from nextspeaker.api.hosting.graphs import (
     CAUTIONS,
+    compiled_of,
     graph_schema,
     holds_cases,
     plan_of,
-    rule_count,
+    rules_of,
     warnings_with_children,
 )
 from nextspeaker_service.cli.flags import ConfigFlag, JsonFlag
@@ -101,7 +102,7 @@ def schema() -> int:
 
 
 def _size(graph: Graph) -> str:
-    plan, rules = plan_of(graph), rule_count(graph)
+    plan, rules = plan_of(graph), len(rules_of(compiled_of(graph)))
     edges = sum(map(len, plan.edges.values()))
     proved = f", {counted(rules, 'rule')} proved" if rules else ""
     return f"{counted(len(plan.speakers), 'speaker')}, {counted(edges, 'edge')}{proved}"

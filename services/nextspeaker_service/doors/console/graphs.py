@@ -6,14 +6,13 @@ from starlette.datastructures import QueryParams
 
 from nextspeaker import NotFoundError
 from nextspeaker.api.hosting import quoted, well_formed
-from nextspeaker.api.hosting.graphs import Plan
+from nextspeaker.api.hosting.graphs import Plan, rules_of
 from nextspeaker.api.hosting.serving import spend, without_stalling
 from nextspeaker.api.hosting.traffic import (
     LATEST,
     CompiledGraph,
     Traffic,
     graph_named,
-    rules_of,
     traffic_of,
 )
 from nextspeaker_service.access.admission import Admission
