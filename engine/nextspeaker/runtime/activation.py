@@ -211,7 +211,9 @@ class Activation:
         def record(decision: Decision) -> None:
             nonlocal is_recorded
             state = decision.state
-            is_recorded = not state.end_reason
+            is_recorded = step.is_counted or not state.end_reason
+            if step.is_counted:
+                return  # by a commit that this process heard of only after it had read it
             if state.paused and state.attempt == basis.attempt:
                 decision.add(replace(state.paused, usage=usage))
             elif is_recorded:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -22,6 +21,7 @@ from nextspeaker.errors import AlreadyExistsError, ExhaustedError, NextspeakerEr
 from nextspeaker.plan.plan import Plan
 from nextspeaker.runtime.catalog import Catalog
 from nextspeaker.runtime.clock import now
+from nextspeaker.runtime.family_locks import FamilyLocks
 from nextspeaker.runtime.open_steps import Claims, OpenSteps
 from nextspeaker.stores.coordination import Ownership
 from nextspeaker.stores.protocol import Store
@@ -69,8 +69,9 @@ class Journal:
         self._ownership = ownership
         self._tracing = tracing
         self._open_steps = open_steps
-        self._sharing_budget: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
-        self._deciding_slowly: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
+        self._sharing_budget = FamilyLocks()
+        self._deciding_slowly = FamilyLocks()
+        self._counting_steps = FamilyLocks()
         self.listeners: list[Callable[[Decision], None]] = []
 
     async def load(self, address: Address) -> State:
@@ -109,7 +110,7 @@ class Journal:
         if not (is_side_by_side and await self._has_budget(state)):
             return await self._commit(state, decide, request)
         # Each has a log of its own, so none would lose a race for having missed what another spent.
-        async with self._sharing_budget.setdefault(_root_of(state), asyncio.Lock()):
+        async with self._sharing_budget.of(state):
             return await self._commit(state, decide, request)
 
     async def _has_budget(self, state: State) -> bool:
@@ -122,14 +123,12 @@ class Journal:
 
     async def _commit(self, state: State, decide: Decide, request: ClientCall) -> Receipt:
         """A slow decision is made in a thread. Quicker ones wait, or it would lose every race."""
-        if self._deciding_slowly and (turn := self._deciding_slowly.get(_root_of(state))):
-            async with turn:
-                pass
+        await self._deciding_slowly.wait_for_holder(state)
         try:
             return await self._race(state, decide, request, is_slow=False)
         except TooSlowError:
             pass
-        async with self._deciding_slowly.setdefault(_root_of(state), asyncio.Lock()):
+        async with self._deciding_slowly.of(state):
             return await self._race(state, decide, request, is_slow=True)
 
     async def _race(
@@ -140,6 +139,8 @@ class Journal:
             if request.key and (seq := await self._store.request_seq(address, request.key)):
                 return Receipt(await self.load(address), seq)
             if decision := await self._with_family(state, claims := Claims(self._open_steps)):
+                # These states may hold a step's usage that the step does not yet know is counted.
+                await self._counting_steps.wait_for_holder(state)
                 if is_slow:
                     levels = await TURNS.run(_decided, decision, decide)
                 else:
@@ -248,13 +249,15 @@ class Journal:
         self, changes: list[Change], changed: list[Decision], claims: Claims
     ) -> bool | NextspeakerError:
         """A failure is returned. If it were raised with its caller gone, it would log as a bug."""
+        counting = self._counting_steps.of(changes[0].state) if claims.takes_usage else None
         try:
-            await self._store.append(changes)
+            async with counting or nullcontext():
+                await self._store.append(changes)
+                claims.confirm()
         except ConflictError:
             return False
         except NextspeakerError as error:
             return error
-        claims.confirm()
         for decision in changed:
             for listener in self.listeners:
                 listener(decision)
@@ -274,10 +277,6 @@ def _decided(decision: Decision, decide: Decide) -> list[Decision]:
     """It and the rest of its family, each after its own children."""
     decide(decision)
     return family.reconcile(decision)
-
-
-def _root_of(state: State) -> Address:
-    return Address(state.tenant, root_id(state.id))
 
 
 def _adds_to_running(family: list[Decision]) -> bool:

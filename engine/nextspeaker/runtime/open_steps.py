@@ -42,6 +42,10 @@ class Claims(UnderWay):
         self._claimed: list[Step] = []
         self._loop = asyncio.get_running_loop()
 
+    @property
+    def takes_usage(self) -> bool:
+        return bool(self._claimed)
+
     def confirm(self) -> None:
         for step in self._claimed:
             step.is_counted = True
