@@ -140,7 +140,8 @@ async def test_a_client_that_resumes_voids_the_preview_of_each_member(servers, m
 
         async def read_until(**wanted):
             while previews(events) != wanted:
-                events.append(await asyncio.wait_for(anext(stream), 30))
+                async with asyncio.timeout(30):
+                    events.append(await anext(stream))
 
         await read_until(a="Lost", b="Hm")
         hidden.open()

@@ -3,10 +3,9 @@
 import asyncio
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 
 from nextspeaker.authoring.config.schema import Config
-from nextspeaker.base.background import Background
+from nextspeaker.base.background import Background, wait_at_most
 from nextspeaker.base.log import logger
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.errors import EmbeddingsUnavailableError, RefusedError
@@ -94,8 +93,7 @@ class KnowledgeBase:
         self._has_messages.clear()
         await self.words.catch_up(Messages())
         self._has_entries.set()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_messages.wait(), _LOOK_SECONDS)
+        await wait_at_most(_LOOK_SECONDS, self._has_messages)
 
     async def _index_meanings(self) -> None:
         assert self._vectors is not None

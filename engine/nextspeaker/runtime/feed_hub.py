@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from time import monotonic
 
-from nextspeaker.base.background import Background
+from nextspeaker.base.background import Background, wait_at_most
 from nextspeaker.conversation.decision import Decision
 from nextspeaker.conversation.feed import FeedItem, feed_events
 from nextspeaker.errors import OutOfRangeError
@@ -85,8 +84,7 @@ class FeedHub:
 
     async def _look(self) -> None:
         """Other processes' commits are found by polling."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._may_have_grown.wait(), self._store.poll_seconds)
+        await wait_at_most(self._store.poll_seconds, self._may_have_grown)
         self._may_have_grown.clear()
         if tenants := list(self._waiting):
             for tenant, last in (await self._store.feed.last_positions(tenants)).items():

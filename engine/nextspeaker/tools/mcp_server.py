@@ -45,7 +45,8 @@ class McpServer:
         async with self._reading:
             if session.is_stale and not session.is_retired:
                 try:
-                    await asyncio.wait_for(session.read_listing(), CONNECT_SECONDS)
+                    async with asyncio.timeout(CONNECT_SECONDS):
+                        await session.read_listing()
                 except Exception:  # a new session either mends this or says what is wrong
                     session.retire()
         if (listing := (await self._open_session()).listing) is not self._listing:

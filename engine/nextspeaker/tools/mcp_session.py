@@ -7,7 +7,7 @@ from typing import Any
 
 import mcp
 
-from nextspeaker.base.background import cancel_all
+from nextspeaker.base.background import cancel_all, wait_at_most
 from nextspeaker.base.text import quoted
 from nextspeaker.plan.plan import McpConnection
 from nextspeaker.tools.mcp_transports import (
@@ -125,8 +125,7 @@ class McpSession:
         if tools and tools.list_changed and (self._listener is None or self._listener.done()):
             answered = asyncio.Event()
             self._listener = asyncio.create_task(self._listen(answered))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(answered.wait(), _SUBSCRIBE_SECONDS)
+            await wait_at_most(_SUBSCRIBE_SECONDS, answered)
 
     async def _listen(self, answered: asyncio.Event) -> None:
         # An older server, or one that refuses, still has tools to call.

@@ -127,7 +127,8 @@ async def _report_health(
     await asyncio.sleep(after)
     status: Any
     try:
-        await asyncio.wait_for(engine.ping(), _PING_SECONDS)
+        async with asyncio.timeout(_PING_SECONDS):
+            await engine.ping()
         status = health_pb2.HealthCheckResponse.SERVING
     except (UnavailableError, TimeoutError):
         status = health_pb2.HealthCheckResponse.NOT_SERVING

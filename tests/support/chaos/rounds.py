@@ -100,7 +100,8 @@ async def _progress(users, events):
 
 async def _in_time(record, what, waiting):
     with suppress(TimeoutError):
-        await asyncio.wait_for(waiting, PATIENCE_SECONDS)
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await waiting
         return True
     record.errors.append(f"gave up waiting for {what}")
     return False

@@ -65,7 +65,8 @@ class WebhookSenders:
     async def stop(self) -> None:
         await self._background.stop()
         with suppress(UnavailableError, TimeoutError):
-            await asyncio.wait_for(self._receivers.give_up_leases(self._name), _CLOSING_SECONDS)
+            async with asyncio.timeout(_CLOSING_SECONDS):
+                await self._receivers.give_up_leases(self._name)
 
     async def lags(self) -> dict[tuple[str, str], float]:
         """By tenant and receiver: for how many seconds it has been owed a change."""
@@ -116,7 +117,8 @@ class WebhookSenders:
             expiry.cancel()
             await cancel_all(sending)
             with suppress(UnavailableError, TimeoutError):
-                await asyncio.wait_for(self._save(saved, outbox.progress), _CLOSING_SECONDS)
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    await self._save(saved, outbox.progress)
 
     async def _save(self, before: Receiver, after: Receiver) -> bool:
         return await self._receivers.save(before, after, self._name, self._lease_end())

@@ -1,10 +1,7 @@
 """A replica's part in the shared work: its jobs and its news."""
 
-import asyncio
-from contextlib import suppress
-
 from nextspeaker.authoring.config.schema import ReplicaConfig
-from nextspeaker.base.background import Background
+from nextspeaker.base.background import Background, wait_at_most
 from nextspeaker.conversation.state import State
 from nextspeaker.stores.coordination import Changed, Driver, News, Ownership
 from nextspeaker.stores.postgres.bus import Bus
@@ -38,8 +35,7 @@ class PostgresCoordinator:
             await self._jobs.start()
             self._background.repeat(self._jobs.fetch, self._jobs.beat)
         self._background.repeat(self._bus.listen, self._bus.send)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._bus.listening.wait(), _LISTEN_SECONDS)
+        await wait_at_most(_LISTEN_SECONDS, self._bus.listening)
 
     def tell(self, news: News) -> None:
         self._notice_work(news)  # first, so that a post is usually answered where it arrived

@@ -11,11 +11,11 @@ import procrastinate.exceptions
 import psycopg
 from procrastinate import App, PsycopgConnector
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import AsyncConnectionPool
 
 from nextspeaker.base.fair_queues import FairSlots
 from nextspeaker.base.text import excerpt
 from nextspeaker.errors import InvalidInputError, UnavailableError
+from nextspeaker.stores.postgres.pool import Pool
 from nextspeaker.stores.postgres.poolers import shares_sessions
 from nextspeaker.stores.postgres.primary import (
     PrimaryConnection,
@@ -64,7 +64,7 @@ class Database:
         self.resets = 0  # how often every connection has been given up
         self._name = f"database {given.get('dbname', '')} on {given.get('host', 'this machine')}"
         self._slow_slots = FairSlots(max(connections // 2, 1))
-        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+        self.pool = Pool(
             connection_class=psycopg.AsyncConnection if has_target else PrimaryOrStandbyConnection,
             kwargs=self._settings,
             configure=_configure,

@@ -16,7 +16,7 @@ from procrastinate import App, PsycopgConnector
 from procrastinate.jobs import Status
 
 from nextspeaker.authoring.config.schema import ReplicaConfig
-from nextspeaker.base.background import cancel_all
+from nextspeaker.base.background import cancel_all, wait_at_most
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores.coordination import Driver, Ownership
 from nextspeaker.stores.postgres.database import Database
@@ -63,9 +63,7 @@ class Jobs:
         self.wake.clear()
         while not self.draining and await self._start_next():
             pass
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_SECONDS):
-                await self.wake.wait()
+        await wait_at_most(_POLL_SECONDS, self.wake)
 
     async def beat(self) -> None:
         async with self._database.failures():

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from sqlite3 import Connection
 
-from nextspeaker.base.background import cancel_all
+from nextspeaker.base.background import cancel_all, wait_at_most
 from nextspeaker.base.log import logger
 from nextspeaker.errors import UnavailableError
 from nextspeaker.stores.sqlite.index_statements import sweep
@@ -81,8 +81,7 @@ class Eraser:
     async def _catch_up(self, log: WriteAheadLog) -> None:
         while self._erased < self._deletes:
             rest = max(_GATHER_SECONDS, _REST_FACTOR * self._rewriting_seconds)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._awaited.wait(), rest)
+            await wait_at_most(rest, self._awaited)
             self._awaited.clear()
             deletes, self._obstacle = self._deletes, "the store is busy"
             try:
