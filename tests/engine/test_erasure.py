@@ -11,7 +11,7 @@ import pytest
 
 from nextspeaker import Attachment, Engine, NotFoundError, UnavailableError
 from nextspeaker.stores.sqlite import index_statements
-from support.conversations import first, graph_of, human, play, settle, until
+from support.conversations import first, graph_of, human, settle, until
 from support.credentials import api_key
 from support.group_graphs import group
 from support.model_server import Gate, says
@@ -132,7 +132,7 @@ async def test_deletes_beside_a_busy_server_in_another_process(servers, store):
 
 async def test_retention_erases(store):
     async with Engine(store, config={"retention": "50ms"}, recover=True) as engine:
-        await play(engine, graph_of({"a": ["Done. TERMINATE"]}), task="CANARY")
+        await engine.create(graph_of({"a": ["Done. TERMINATE"]}), task="CANARY")
         await until(lambda: not files_with("CANARY", store))
 
 

@@ -4,11 +4,14 @@ import asyncio
 import json
 import re
 import threading
+from collections import Counter
 
 import psycopg
 import pytest
 
 from nextspeaker import Engine
+from nextspeaker.base.askers import asker
+from nextspeaker.base.fair_queues import FairSlots
 from nextspeaker.knowledge import formats
 from nextspeaker.stores import open_store
 from support.conversations import graph_of, human, models, settle, until
@@ -34,14 +37,23 @@ def callers(model):
     return [re.findall(r"For (\w+)\.", str(it))[0] for it in model.requests]
 
 
-async def let_tasks_queue(engine):
-    """Nothing shows that a task waits, so this gives them the time of many calls to the store."""
-    for _ in range(30):
-        await engine.list_graphs()
+@pytest.fixture
+def asked(monkeypatch):
+    """By tenant, how many have asked for a slot at a provider or for reading a document."""
+    counts = Counter()
+
+    class CountedSlots(FairSlots):
+        async def __aenter__(self):
+            counts[asker.get().tenant] += 1
+            await super().__aenter__()
+
+    for module in ("base.backoff", "knowledge.library"):
+        monkeypatch.setattr(f"nextspeaker.{module}.FairSlots", CountedSlots)
+    return counts
 
 
 @pytest.mark.parametrize("kind", ["reply", "selection"])
-async def test_under_max_concurrent(model, store, kind):
+async def test_under_max_concurrent(model, store, asked, kind):
     graph = SOLO
     if kind == "selection":
         speakers = {"a": human(), "b": ["TERMINATE"], "c": ["TERMINATE"]}
@@ -50,32 +62,32 @@ async def test_under_max_concurrent(model, store, kind):
     model.otherwise = lambda body: says(gate, "b")
     async with Engine(store, config={"providers": {"default": {"max_concurrent": 2}}}) as engine:
         await start(engine, "busy", 40)
-        await until(lambda: len(model.requests) == 2)
+        await until(lambda: asked["busy"] == 40)
         quiet = await start(engine, "quiet", 1, graph)
         if kind == "selection":
             await quiet.post("c0", "For quiet.")
-        await let_tasks_queue(engine)
+        await until(lambda: asked["quiet"])
         gate.open()
         await settle(quiet, "c0")
     assert callers(model).index("quiet") < 5
 
 
-async def test_for_embeddings(model, store):
+async def test_for_embeddings(model, store, asked):
     config = {"providers": {"default": {"max_concurrent": 1}}, "embeddings": {"model": "m"}}
     async with Engine(store, config=config, drive=False) as engine:
         busy, quiet = engine.for_tenant("busy"), engine.for_tenant("quiet")
         gate = Gate()
         model.embedding_quirks.append(lambda body: gate)
         searches = asyncio.gather(*(busy.search_messages("busy") for _ in range(40)))
-        await gate.reached.wait()
+        await until(lambda: asked["busy"] == 40)
         search = asyncio.create_task(quiet.search_messages("quiet"))
-        await let_tasks_queue(engine)
+        await until(lambda: asked["quiet"])
         gate.open()
         await asyncio.gather(searches, search)
     assert model.embedded.index("quiet") < 3
 
 
-async def test_for_reading_documents(engine, monkeypatch):
+async def test_for_reading_documents(asked, engine, monkeypatch):
     read, texts, may_go_on = formats.read, [], threading.Event()
 
     def slow_read(content, media_type):
@@ -90,7 +102,7 @@ async def test_for_reading_documents(engine, monkeypatch):
             for n, tenant in enumerate(["busy"] * 60 + ["quiet"])
         )
     )
-    await let_tasks_queue(engine)
+    await until(lambda: asked.total() == 61)
     may_go_on.set()
     await puts
     assert texts.index("quiet") < 5

@@ -182,7 +182,7 @@ async def test_retention_keeps_a_finished_member_until_its_parent_goes(store):
         done = graph_of({"a": ["Done."]}, name="done")
         speakers = {"x": done, "y": WAITS, "z": WAITS}
         await play(engine, graph_of({"board": group(*speakers), **speakers}))
-        await play(engine, done, conversation_id="later")
+        await engine.create(done, conversation_id="later")
         await until(lambda: ("later",) not in query(store, IDS))
         assert [name for (name,) in query(store, IDS)] == FAMILY
         await engine.cancel("c")
