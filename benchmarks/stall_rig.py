@@ -19,6 +19,7 @@ from mock_model import STREAM_HEAD, chunk, frame
 from rig import scratch
 
 from nextspeaker import Engine, Graph
+from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker_service.server.lifetime import serving
 from nextspeaker_service.wire.rpcs import RPCS
 
@@ -78,7 +79,7 @@ class Rig:
     async def play(self, graph: Graph | str, **start: Any) -> None:
         """To its end or its first wait, with its messages indexed."""
         async for event in self.engine.run(graph, **start):
-            RPCS["RunConversation"].response(event).SerializeToString()
+            (await without_stalling(RPCS["RunConversation"].response, event)).SerializeToString()
             assert not event.paused, event.paused
         await self.engine.search_messages("x", conversation_id=event.conversation_id)
 

@@ -14,6 +14,7 @@ from typing import Any
 from stall_rig import Rig, as_json, document, longest_stall, reply, rigged
 
 from nextspeaker import Attachment, Engine, Graph
+from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker_protos.v1 import conversations_pb2 as pb
 from nextspeaker_protos.v1 import graphs_pb2
 from nextspeaker_service.cli.app import _YOUNG_OBJECTS
@@ -67,7 +68,7 @@ async def waiting(rig: Rig, graph: Graph | str = "desk") -> str:
 async def answered(rig: Rig, conversation_id: str, request: Awaitable[object]) -> None:
     await request
     async for event in rig.engine.watch(conversation_id):
-        RPCS["WatchConversation"].response(event).SerializeToString()
+        (await without_stalling(RPCS["WatchConversation"].response, event)).SerializeToString()
         await asyncio.sleep(0)  # as sending it would
     assert not event.paused, event.paused
     await rig.engine.search_messages("x", conversation_id=conversation_id)

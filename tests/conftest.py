@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import threading
 from contextlib import AsyncExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -151,3 +152,22 @@ async def front(model, store, monkeypatch):
             return SimpleNamespace(url=(await stack.enter_async_context(serve)).http, engine=engine)
 
         yield start
+
+
+@pytest.fixture
+def on_loop(monkeypatch):
+    """Watches a function, and counts those of its calls that the loop's own thread makes."""
+
+    def watch(owner, name, counts=lambda *_: True):
+        real, places = getattr(owner, name), []
+
+        def watched(*args, **options):
+            result = real(*args, **options)  # a call that is given up does not count
+            if counts(*args):
+                places.append(threading.current_thread() is threading.main_thread())
+            return result
+
+        monkeypatch.setattr(owner, name, watched)
+        return lambda: sum(places) if places else None
+
+    return watch

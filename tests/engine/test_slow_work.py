@@ -24,25 +24,6 @@ ANY_LIST = {"type": "object", "properties": {"a": {"type": "array"}}}
 
 
 @pytest.fixture
-def on_loop(monkeypatch):
-    """Watches a function, and counts those of its calls that the loop's own thread makes."""
-
-    def watch(owner, name, counts=lambda *_: True):
-        real, places = getattr(owner, name), []
-
-        def watched(*args):
-            result = real(*args)  # a call that is given up does not count
-            if counts(*args):
-                places.append(threading.current_thread() is threading.main_thread())
-            return result
-
-        monkeypatch.setattr(owner, name, watched)
-        return lambda: sum(places) if places else None
-
-    return watch
-
-
-@pytest.fixture
 def long_counts_on_loop(on_loop):
     import toktok
 

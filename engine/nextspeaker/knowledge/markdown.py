@@ -18,7 +18,7 @@ _MOST_BLOCKS = 100_000
 _MOST_MARKUP_CHARACTERS = 50_000  # in all headings together; later ones keep their markup
 _MARKUP = re.compile(r"[\\`*_\[<&]")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,16384}?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
-_EMBEDDED_FILE = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
+_EMBEDDED_FILE = re.compile(r";base64,[A-Za-z0-9+/=]{100,}")
 # Other tags are more likely to be words, as in "List<String>" or "get <name>".
 _MARKUP_TAG = re.compile(r"</?(?:a|b|br|code|em|i|img|kbd|small|span|strong|sub|sup|u)\b|<!--")
 _ANCHOR = re.compile(r"\{ ?#[\w-]+ ?\}$")
@@ -37,7 +37,7 @@ class _TooManyBlocksError(Exception):
 
 def read_markdown(text: str, title: str = "", *, has_own_lines: bool = True) -> Contents:
     """Text that was converted from another format has no lines that a reader could look up."""
-    text, warning = _EMBEDDED_FILE.sub("", text), ""
+    text, warning = _EMBEDDED_FILE.sub(";base64,", text), ""
     if has_own_lines:
         title, text = _without_front_matter(text)
     try:

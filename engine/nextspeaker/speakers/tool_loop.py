@@ -1,7 +1,6 @@
 """When a model's round of tool calls is its last. A round is the calls of one reply."""
 
-import json
-
+import msgspec
 from msgspec.structs import replace
 
 from nextspeaker.conversation.events import ToolCalled, ToolReturned
@@ -22,11 +21,11 @@ def named_next(tool_uses: ToolUses) -> str:
 def is_stuck(tool_uses: ToolUses, repeats: int) -> bool:
     """Whether the last `repeats` rounds only repeated earlier calls, and got the same results."""
     results = {use.call_id: use.result for use in tool_uses if isinstance(use, ToolReturned)}
-    first_rounds: dict[tuple[str, str, str], int] = {}
+    first_rounds: dict[tuple[str, bytes, str], int] = {}
     last_round = 0
     for call in tool_uses:
         if isinstance(call, ToolCalled):
-            arguments = json.dumps(parsed_arguments(call.arguments), sort_keys=True)
+            arguments = msgspec.json.encode(parsed_arguments(call.arguments), order="sorted")
             first_rounds.setdefault((call.tool, arguments, results[call.call_id]), call.round)
             last_round = call.round
     return last_round - max(first_rounds.values(), default=0) >= repeats

@@ -10,11 +10,15 @@ from starlette.requests import Request
 
 from nextspeaker import Attachment, InvalidInputError
 from nextspeaker.api.hosting import InputLimits, excerpt, quoted
+from nextspeaker.api.hosting.serving import spend
 from nextspeaker_service.access.quotas import Quota
 from nextspeaker_service.doors.http.bodies import body_of, largest_body
 from nextspeaker_service.wire.rpcs import RPCS
 
 _Body = TypeVar("_Body")
+
+_DECODED_A_STEP = 100
+_DECODED_AT_ONCE = 2**20  # a multiple of 4, so that each piece is whole base64
 
 
 class Steering(msgspec.Struct, forbid_unknown_fields=True):
@@ -65,8 +69,14 @@ def file_in_url(url: str, name: str = "") -> Attachment:
 
 
 def file_in_base64(encoded: str, name: str = "", media_type: str = "") -> Attachment:
+    """For `without_stalling`. It is decoded in pieces, since one call keeps the GIL throughout."""
+    spend(len(encoded) // _DECODED_A_STEP)
+    encoded = "".join(encoded.split())
+    pieces = (
+        encoded[at : at + _DECODED_AT_ONCE] for at in range(0, len(encoded), _DECODED_AT_ONCE)
+    )
     try:
-        data = base64.b64decode("".join(encoded.split()), validate=True)
+        data = b"".join(base64.b64decode(piece, validate=True) for piece in pieces)
     except (binascii.Error, ValueError):
         raise InvalidInputError("a file's data is not base64", "BAD_ATTACHMENT") from None
     return Attachment(name=name, media_type=media_type, data=data)

@@ -55,7 +55,7 @@ def _handler(rpc: Rpc, gatekeeper: Gatekeeper) -> "grpc.RpcMethodHandler[Any, An
             events = admitted.stream(rpc.operation, arguments)
             async with aclosing(events):
                 async for event in events:
-                    await context.write(rpc.response(event))
+                    await context.write(await without_stalling(rpc.response, event))
 
     async def in_pieces(request: bytes, context: Any) -> None:
         async with _as_status(rpc, context):

@@ -12,6 +12,7 @@ from starlette.responses import Response, StreamingResponse
 
 from nextspeaker import InvalidInputError, NextspeakerError
 from nextspeaker.api.hosting import quoted, suggest
+from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker_service.doors.http.errors import error_body
 from nextspeaker_service.wire import values
 
@@ -36,13 +37,16 @@ def flag(request: Request, name: str) -> bool:
 
 
 def event_stream(stream: AsyncGenerator[_Item, None], describe: _Describe[_Item]) -> Response:
+    def frame_of(item: _Item) -> str:
+        cursor, message = describe(item)
+        id_line = cursor and f"id: {cursor}\n"
+        return f"{id_line}data: {values.to_json(message)}\n\n"
+
     async def frames() -> AsyncGenerator[str, None]:
         try:
             async with aclosing(stream):
                 async for item in stream:
-                    cursor, message = describe(item)
-                    id_line = cursor and f"id: {cursor}\n"
-                    yield f"{id_line}data: {values.to_json(message)}\n\n"
+                    yield await without_stalling(frame_of, item)
         except NextspeakerError as error:
             yield f"event: error\ndata: {json.dumps(error_body(error))}\n\n"
 

@@ -15,7 +15,7 @@ from a2a.utils.task import validate_history_length, validate_page_size
 
 from nextspeaker import InvalidInputError, NotFoundError, PauseReason, RefusedError, Status
 from nextspeaker.api.hosting import quoted
-from nextspeaker.api.hosting.serving import arguments
+from nextspeaker.api.hosting.serving import arguments, without_stalling
 from nextspeaker.api.hosting.visits import Heard, Preview, Standing
 from nextspeaker_service.access.admission import Admission
 from nextspeaker_service.access.visits import Visit
@@ -112,7 +112,7 @@ class Agent:
             raise errors.PushNotificationNotSupportedError(NO_PUSH)
         message = request.message
         context_id = arguments.identifier("contextId", message.context_id, optional=True)
-        verdict = verdict_in(utterance := utterance_in(message))
+        verdict = verdict_in(utterance := await without_stalling(utterance_in, message))
         if message.task_id:
             visit = await self._existing(message.task_id)
             if context_id not in ("", _context_of(visit)):

@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict
 
 from nextspeaker import Attachment
 from nextspeaker.api.hosting import excerpt, quoted
+from nextspeaker.api.hosting.serving import spend
 from nextspeaker.api.hosting.visits import Utterance
 from nextspeaker_service.doors.front.requests import Steering, file_in_url
 
@@ -28,6 +29,7 @@ def utterance_in(message: types.Message) -> Utterance:
         raise InvalidParamsError("a caller's message must have the user's role")
     if any(it.WhichOneof("content") is None for it in message.parts):
         raise InvalidParamsError("each part needs one of `text`, `raw` and `data`")
+    spend(message.metadata.ByteSize() + sum(it.data.ByteSize() for it in message.parts))
     given = _with_integers(MessageToDict(message.metadata)).get("nextspeaker", {})
     steering = _read(given, Steering, "metadata.nextspeaker")
     values = [MessageToDict(it.data) for it in message.parts if it.HasField("data")]

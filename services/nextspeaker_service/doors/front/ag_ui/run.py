@@ -6,6 +6,7 @@ from contextlib import aclosing
 from ag_ui.core import PROTOCOL_VERSION, BaseEvent, RunAgentInput, RunFinishedEvent, RunStartedEvent
 
 from nextspeaker import AbortedError, PermissionDeniedError
+from nextspeaker.api.hosting.serving import without_stalling
 from nextspeaker.api.hosting.visits import Standing
 from nextspeaker_service.access.visits import Visit
 from nextspeaker_service.doors.front.ag_ui.endings import finished
@@ -27,7 +28,8 @@ class Run:
         visit, given = self._visit, self._input
         visit.check_room_to_hear()
         self._stored = await visit.stored_at(it.id for it in given.messages if it.role == "user")
-        utterance = utterance_of(given, self._stored, is_first=not visit.exists)
+        is_first = not visit.exists
+        utterance = await without_stalling(utterance_of, given, self._stored, is_first=is_first)
         for verdict in verdicts_of(given):
             await self._decide(verdict)
         if utterance:
