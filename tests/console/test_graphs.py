@@ -100,3 +100,14 @@ async def test_a_graphs_page_has_its_warnings_rules_versions_and_traffic(front, 
     await engine.put_graph(yaml_of({"x": human()}, name="earlier_in_the_list"))
     await link(page, "Start one").click()
     await expect(choice(page, "Graph")).to_have_value("test")
+
+
+async def test_a_handoff_is_lit_and_not_the_approval_between_the_same_two(page, show, model):
+    model.will_as("clerk", "Over to you.")
+    await show(
+        {"clerk": {"tools": "pay"}, "boss": human()},
+        transitions={"boss": "clerk", "clerk": "boss"},
+        tools={"pay": {"call": lambda: "Paid.", "approve": "boss"}},
+    )
+    await expect(page.locator("svg .edge.taken")).to_have_count(1)
+    await expect(page.locator("svg .edge", has_text="approval of pay")).to_have_class("edge")

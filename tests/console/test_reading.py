@@ -94,7 +94,7 @@ async def test_sources_and_searches_are_shown_as_text(front, page, model):
     await server.engine.put_graph(yaml_of(speakers, knowledge={"me": {}}))
     await play(server.engine, "test", task="Which tea?")
     await page.goto(f"{server.url}/#/c/c")
-    search, sources = page.get_by_text("A search for bot found 1 passage."), field(page, "Sources")
+    search, sources = page.get_by_text("bot searched, and found 1 passage."), field(page, "Sources")
     await expect(search).to_be_visible()
     await expect(sources.locator("summary")).to_have_text(f"[1] {MARKUP} · line 1 · tea.md")
     await expect(page.locator("svg .is-searched")).to_have_text("me")
@@ -274,3 +274,15 @@ async def test_a_conversation_that_is_deleted_or_unknown_is_named(page, show):
     await expect(page.get_by_role("alert")).to_have_text("There is no conversation 'c'")
     await page.goto(page.url.replace("/c/c", "/c/nope"))
     await expect(page.get_by_role("alert")).to_have_text("There is no conversation 'nope'")
+
+
+async def test_a_fallback_is_remarked_on_only_if_it_repairs_a_refused_handoff(page, show):
+    routing = {"on_missing": [{"fallback": "b"}], "on_illegal": [{"fallback": "me"}]}
+    await show(
+        {"a": ["One."], "b": ["Two. NEXT: nobody"], "me": human()},
+        transitions={"a": ["b", "me"], "b": ["a", "me"]},
+        routing=routing,
+    )
+    await expect(status(page)).to_contain_text("Waiting for me")
+    await expect(page.locator(".remark")).to_contain_text(["b asked for nobody", "me speaks next"])
+    await expect(page.locator(".remark")).to_have_count(2)

@@ -131,7 +131,7 @@ async def test_a_key_that_is_not_an_admins_reads_as_a_speaker(page, show, store,
     await expect(button(page, "Prompt")).to_have_count(0)
     await field(page, "Search").fill("boss")
     await page.keyboard.press("Enter")
-    await expect(page.get_by_text("No conversation matches.")).to_be_visible()
+    await expect(page.get_by_text("No conversation in this queue matches.")).to_be_visible()
     await button(page, "Filters").click()
     await choice(page, "Search what is heard by").select_option("boss")
     await expect(rows(page)).to_have_count(1)

@@ -4,7 +4,19 @@ import pytest
 from playwright.async_api import expect
 
 from nextspeaker import Attachment
-from support.browser import button, choice, field, queues, rows, said, send, sign_in, take_over
+from support.browser import (
+    button,
+    choice,
+    field,
+    link,
+    queues,
+    rows,
+    said,
+    send,
+    sign_in,
+    status,
+    take_over,
+)
 from support.conversations import graph_of, human, settle
 from support.credentials import AUTH, token
 from support.model_server import calls
@@ -75,10 +87,14 @@ async def test_all_that_either_seat_hears_is_shown_once_and_nothing_else(desk, p
         await engine.post("c", text, speaker="auditor", audience=audience)
     await engine.post("c", "To one.", speaker="auditor", audience=["boss"], attachments=[receipt])
     await open_at("c/c")
+    await expect(field(page, "Reason")).to_have_accessible_description(
+        "If you deny, the model is told your reason, and may repeat it."
+    )
     await field(page, "Reason").fill("It was used.")
     await button(page, "Deny").click()
     await expect(page.locator(".remark.refused")).to_contain_text("denied refund: It was used.")
     await expect(said(page)).to_have_text(["Refund.", "To both.", "To one.", "Sorry."])
+    assert "It was used." in str(model.requests[-1])
     async with page.expect_download() as saving:
         await page.get_by_role("button", name="receipt.txt").click()
     assert (await (await saving.value).path()).read_bytes() == b"5 euros"
@@ -153,3 +169,47 @@ async def test_a_call_that_a_fork_asks_about_again_is_not_said_to_be_withdrawn(d
     await engine.cancel(fork.id)
     await expect(page.get_by_role("log")).to_contain_text("it was cancelled")
     await expect(page.get_by_role("log")).not_to_contain_text("withdrawn")
+
+
+async def test_a_search_of_one_queue_says_so_and_offers_the_rest(desk, page, model):
+    engine, open_at = desk
+    model.will("Hello. NEXT: customer")
+    await say(engine, "I have a puncture.")
+    await open_at("?awaiting=agent&q=puncture")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("For agent")
+    await expect(page.get_by_text("No conversation in this queue matches.")).to_be_visible()
+    await link(page, "Search all").click()
+    await expect(rows(page)).to_contain_text(["I have a puncture."])
+    await expect(page.get_by_role("heading", level=1)).to_have_text("All conversations")
+
+
+async def test_a_colleagues_takeover_is_named_and_ended_only_after_a_warning(desk, page):
+    engine, open_at = desk
+    await engine.take_over("c", author="Cy")
+    await say(engine, "Anyone?")
+    await open_at("c/c")
+    await expect(status(page)).to_contain_text("Waiting for Cy (as clerk)")
+    await button(page, "Hand back").click()
+    await expect(dialog := page.get_by_role("dialog")).to_contain_text("Cy took over")
+    await button(dialog, "Leave it").click()
+    await expect(dialog).to_have_count(0)
+    assert (await engine.get("c")).taken_over == {"clerk": "Cy"}
+
+    await engine.pause("c")
+    await button(page, "Hand back").click()
+    await button(dialog, "Hand back").click()
+    await expect(page.get_by_role("log")).to_contain_text("Handed back to clerk.")
+
+
+@pytest.mark.parametrize(("tab", "box"), [("Private note", "Note"), ("Reply", "Message")])
+async def test_on_a_phone_the_box_opens_in_view_under_an_approval(desk, page, model, tab, box):
+    engine, open_at = desk
+    model.will(calls(("refund", {"euros": 5})))
+    await say(engine, "Refund.")
+    await page.set_viewport_size({"width": 375, "height": 600})
+    await open_at("c/c")
+    await expect(button(page, "Approve")).to_be_visible()
+    await button(page, tab).click()
+    await expect(field(page, box)).to_be_focused()
+    for part in (field(page, box), page.locator(".composer [type=submit]")):
+        await expect(part).to_be_in_viewport(ratio=0.99)

@@ -50,7 +50,7 @@ async def test_the_transcript(ran):
 async def test_exports(ran):
     markdown = (await nextspeaker("export", ran[0])).out.splitlines()
     assert r"Labels: who=\<Ada\>" in markdown
-    assert "*A search for bot found 1 passage in help, and recalled 2 messages.*" in markdown
+    assert "*bot searched, and found 1 passage in help, and recalled 2 messages.*" in markdown
     assert r"Source: \[1\] \[b\]\*Post\* \> line 1 (help: post.md)" in markdown
     last = (await nextspeaker("export", ran[0], "--format", "jsonl")).out.splitlines()[-1]
     assert [(it["number"], it["document_id"]) for it in json.loads(last)["sources"]] == [

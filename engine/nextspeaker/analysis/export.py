@@ -78,7 +78,7 @@ def _as_markdown(event: Event) -> str:
             more += _sources(body.sources) + _files(body.attachments)
             return f"{heading}\n\n{_quoted(body.text)}{more}"
         case Retrieved():
-            return f"\n*A search for {_plain(f'{body.speaker} {findings_of(body)}')}.*\n"
+            return f"\n*{_plain(f'{body.speaker} searched, and {findings_of(body)}')}.*\n"
         case ReplyRejected():
             return f"\n*Rejected: a reply by {_plain(body.speaker.strip())}.*\n"
         case Waiting(approval=Approval() as call):

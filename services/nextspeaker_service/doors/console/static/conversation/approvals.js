@@ -1,6 +1,6 @@
 // Deciding on tool calls. Each question has its own buttons, so a click answers the call that is shown.
 
-import { useRef, useState } from "preact/hooks";
+import { useId, useRef, useState } from "preact/hooks";
 import { useAction } from "../server/hooks.js";
 import { call } from "../server/requests.js";
 import { useAuthor } from "../shell/caller.js";
@@ -26,6 +26,7 @@ function Approval({ id, question: { speaker, approval, deadline } }) {
   const [text, setText] = useState("");
   const { author } = useAuthor();
   const action = useAction();
+  const hintId = useId();
   const decide = (approved) => {
     const decision = { conversation_id: id, approval_id: approval.id, approved, author, text };
     action.run((request_id) => call("DecideApproval", { ...decision, request_id }), approved);
@@ -39,10 +40,11 @@ function Approval({ id, question: { speaker, approval, deadline } }) {
       <${Arguments} json=${approval.arguments ?? ""} />
       <${Problem} error=${action.error} />
       <div class="row answer">
-        <${Field} label="Reason" placeholder="Optional" value=${text} onValue=${setText} />
+        <${Field} label="Reason" placeholder="Optional" aria-describedby=${hintId} value=${text} onValue=${setText} />
         <${Button} class="danger" isOff=${action.isBusy} onClick=${() => decide(false)}>Deny<//>
         <${Button} class="primary" isOff=${action.isBusy} onClick=${() => decide(true)}>Approve<//>
       </div>
+      <p class="quiet" id=${hintId}>If you deny, the model is told your reason, and may repeat it.</p>
     </section>`;
 }
 

@@ -11,21 +11,35 @@ import { useDraft } from "./composer/draft.js";
 
 export function TakeOver({ situation, onHandBack }) {
   const [isChoosing, setChoosing] = useState(false);
+  const [isWarning, setWarning] = useState(false);
   const { author } = useAuthor();
   const reply = useDraft(situation.conversation.id, "reply");
   const { taken_over: standIns } = situation.conversation;
   const models = situation.cast.speakers.filter((it) => it.has_model).map((it) => it.name);
   const isAllMine = models.every((name) => standIns?.[name] === author);
+  const colleagues = new Set(Object.values(standIns ?? {}).filter((it) => it !== author));
   const handBack = async () => {
+    setWarning(false);
     await onHandBack();
     const [seat] = situation.cast.seats.filter((it) => it !== situation.cast.first_seat);
     if (seat && !reply.isBegun) reply.edit({ seat, version: situation.cast.version, question: null });
   };
   return html`
     ${!isAllMine && html`<${Button} onClick=${() => setChoosing(true)}>Take over<//>`}
-    ${standIns && html`<${Button} class="primary" onClick=${handBack}>Hand back<//>`}
+    ${standIns && html`<${Button} class="primary" onClick=${colleagues.size ? () => setWarning(true) : handBack}>Hand back<//>`}
+    ${isWarning && colleagues.size > 0 && html`
+      <${EndingAnothers} colleagues=${colleagues} onHandBack=${handBack} onClose=${() => setWarning(false)} />`}
     ${isChoosing && html`<${Choosing} situation=${situation} models=${models} onClose=${() => setChoosing(false)} />`}`;
 }
+
+const EndingAnothers = ({ colleagues, onHandBack, onClose }) => html`
+  <${Dialog} title="End a colleague's takeover?" onClose=${onClose}>
+    <p>${listed(colleagues)} took over, and may be writing now. Handing back ends every takeover in this conversation.</p>
+    <footer class="row">
+      <${Button} onClick=${onClose}>Leave it<//>
+      <${Button} class="primary" onClick=${onHandBack}>Hand back<//>
+    </footer>
+  <//>`;
 
 function Choosing({ situation: { conversation, questions, cast }, models, onClose }) {
   const { author, isFixed, typed, setTyped } = useAuthor();

@@ -15,7 +15,8 @@ export class Picture {
     this.element.setAttribute("role", "img");
     this.element.setAttribute("aria-label", "The speakers, and who may speak after whom");
     for (const title of this.element.querySelectorAll("title")) {
-      this.#parts.set(title.textContent, title.parentNode);
+      // A dashed arrow, such as an approval's, has the same title as a handoff between the same two.
+      if (!title.parentNode.matches(".edge:has([stroke-dasharray])")) this.#parts.set(title.textContent, title.parentNode);
       title.remove();
     }
     for (const { id, kind } of nodes) this.#parts.get(id).classList.add(`is-${kind}`);

@@ -20,12 +20,11 @@ export function Inbox() {
   const filters = Object.fromEntries(FILTERS.map((name) => [name, query[name] ?? ""]));
   const load = (signal, earlier) => loadPage(filters, caller, signal, earlier);
   const { value: page, error } = useLoad(load, [filters], useObserved(changes));
-  const title = !caller.may.list ? "Your conversations" : filters.show === "all" ? "All conversations" : "Inbox";
   return html`
     <section class="list-pane inbox" aria-label="Conversations">
       <header>
         <div class="row spread">
-          <h1>${title}</h1>
+          <h1>${caller.may.list ? titleOf(filters) : "Your conversations"}</h1>
           ${caller.may.start && html`<a class="button" href=${linkBeside("new")}><${Icon} name="plus" />New</a>`}
         </div>
         ${caller.may.list && html`<${Filters} filters=${filters} /><${Queues} filters=${filters} />`}
@@ -38,8 +37,14 @@ export function Inbox() {
     </section>`;
 }
 
+function titleOf({ show, awaiting, status }) {
+  if (show === "all") return "All conversations";
+  return awaiting ? `For ${awaiting}` : status === "paused" ? "Paused" : "Inbox";
+}
+
 function Nothing({ filters: { show, awaiting, q, status, graph, label, day } }) {
-  if (q || status || graph || label || day) return html`<${Empty}><p>No conversation matches.</p><//>`;
+  const where = show === "all" ? "" : " in this queue";
+  if (q || status || graph || label || day) return html`<${Empty}><p>No conversation${where} matches.</p><//>`;
   if (show === "all" && !awaiting) return html`<${Empty}><p>There are no conversations yet.</p><//>`;
   return html`<${Empty}><${Icon} name="check" /><p>Nothing is waiting for ${awaiting || "anyone"}.</p><//>`;
 }

@@ -66,12 +66,13 @@ export const plain = (name) => WORDS[name] ?? "no reason was given";
 export const statusName = (status) => status.replace("STATUS_", "").toLowerCase();
 
 /** Where a conversation stands, in a few words. */
-export function standing({ status, end_reason, paused, waiting, speaker }) {
+export function standing({ status, end_reason, paused, waiting, speaker, taken_over = {} }) {
   if (end_reason) return `Ended: ${plain(end_reason)}`;
   if (paused) return paused.reason === "PAUSE_REASON_REQUESTED" ? "Paused" : `Paused: ${plain(paused.reason)}`;
   if (!waiting) return `${speaker} is speaking`;
   const seats = waiting.speakers ?? (waiting.reason === "WAIT_REASON_POST" ? [waiting.speaker] : []);
-  const awaited = listed(seats) || plain(waiting.reason);
+  const nameOf = (seat) => (Object.hasOwn(taken_over, seat) ? `${taken_over[seat]} (as ${seat})` : seat);
+  const awaited = listed(seats.map(nameOf)) || plain(waiting.reason);
   if (status === "STATUS_RUNNING") return `${speaker} is speaking, and waits for ${awaited}`;
   return waiting.approval && seats.length === 1 ? `Needs approval by ${awaited}` : `Waiting for ${awaited}`;
 }

@@ -1,6 +1,6 @@
 // Writing in a conversation. A reply and a private note each have a draft, so neither goes out as the other.
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useCaller } from "../../shell/caller.js";
 import { useStored } from "../../tab/storage.js";
 import { classes, html } from "../../ui/html.js";
@@ -13,18 +13,24 @@ export function Composer({ situation, viewer }) {
   const { conversation, questions, cast } = situation;
   const [reply, note] = [useDraft(conversation.id, "reply"), useDraft(conversation.id, "note")];
   const [{ isNote }, change] = useStored(`composer ${conversation.id}`, { isNote: false });
-  const [isInUse, setInUse] = useState(false);
+  const [timesOpened, setTimesOpened] = useState(0);
+  const box = useRef();
+  useLayoutEffect(() => {
+    if (!timesOpened || !box.current) return;
+    box.current.querySelector("textarea")?.focus();
+    box.current.scrollIntoView({ block: "nearest" });
+  }, [timesOpened]);
   const [seats, noteSeats] = [replySeats(situation, useCaller()), ownSeats(cast)];
   const isBegun = reply.isBegun || note.isBegun;
   if ((conversation.end_reason || !seats.length) && !isBegun) return null;
 
   // While only approvals are due, it leaves them the room until it is asked for.
-  const isFolded = !isBegun && !isInUse && questions.length > 0 && questions.every((it) => it.approval);
+  const isFolded = !isBegun && !timesOpened && questions.length > 0 && questions.every((it) => it.approval);
   const tab = (isForNote, label) => html`
     <button type="button" aria-pressed=${!isFolded && isNote === isForNote}
-      onClick=${() => (change({ isNote: isForNote }), setInUse(true))}>${label}</button>`;
+      onClick=${() => (change({ isNote: isForNote }), setTimesOpened(timesOpened + 1))}>${label}</button>`;
   return html`
-    <div class=${classes("composer", isFolded ? "is-folded" : isNote && "is-note")}>
+    <div ref=${box} class=${classes("composer", isFolded ? "is-folded" : isNote && "is-note")}>
       <div class="tabs" role="group" aria-label="What to write">
         ${tab(false, "Reply")}
         ${(isNote || noteSeats.length > 0) && tab(true, html`<${Icon} name="lock" />Private note`)}

@@ -5,7 +5,7 @@ import { counted, listed, shortVersion } from "../../ui/formats.js";
 import { html } from "../../ui/html.js";
 import { plain } from "../../ui/words.js";
 
-const EXPECTED = ["DECIDED_BY_HINT", "DECIDED_BY_ONLY", "DECIDED_BY_CLIENT", "DECIDED_BY_BACK"];
+const EXPECTED = ["DECIDED_BY_HINT", "DECIDED_BY_ONLY", "DECIDED_BY_CLIENT", "DECIDED_BY_BACK", "DECIDED_BY_FALLBACK"];
 
 const note = (words, detail) => ({ tone: "", words, detail });
 const fault = (words, detail) => ({ tone: "refused", words, detail });
@@ -26,7 +26,7 @@ export const REMARKS = {
   passed: ({ speaker, timed_out }) => note(`${speaker} ${timed_out ? "did not answer in time" : "passed"}.`),
   retrieved: ({ speaker, passages = [], recalled = [] }) => {
     const found = [[passages, "passage"], [recalled, "earlier message"]].filter(([all]) => all.length);
-    return note(`A search for ${speaker} found ${listed(found.map(([all, noun]) => counted(all.length, noun))) || "nothing"}.`);
+    return note(`${speaker} searched, and found ${listed(found.map(([all, noun]) => counted(all.length, noun))) || "nothing"}.`);
   },
   approval_decided: ({ speaker, author, tool = "the call", approved, timed_out, text }) => {
     const verdict = approved ? "approved" : timed_out ? "did not decide in time, which denies" : "denied";
