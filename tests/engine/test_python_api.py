@@ -1,8 +1,9 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 
-from nextspeaker import Graph, GraphError, InvalidInputError, UnavailableError
+from nextspeaker import Engine, Graph, GraphError, InvalidInputError, UnavailableError
 from support.conversations import graph_of, human, outline, yaml_of
 from support.model_server import Refusal
 
@@ -82,3 +83,20 @@ async def test_questions_asked_at_once_each_get_their_own_answer(engine):
     echo = graph_of({"me": human(), "bot": lambda turn: turn.messages[-1].text})
     answers = await asyncio.gather(*(engine.ask(echo, text, conversation_id="c") for text in "xyz"))
     assert [answer.text for answer in answers] == list("xyz")
+
+
+@pytest.mark.parametrize("given", [["desk.yaml"], "desk.yaml", [{"speakers": {}}], Graph.chat()])
+def test_graphs_that_are_not_a_list_of_graphs_are_refused_with_an_example(given):
+    with pytest.raises(InvalidInputError, match=r"a list such as \[Graph\.load"):
+        Engine(":memory:", graphs=given)
+
+
+@pytest.mark.parametrize("given", [Path("desk.yaml"), b"speakers: {}", None, Graph.chat()])
+async def test_a_graphs_text_must_be_text(given):
+    refusal = pytest.raises(InvalidInputError, match="yaml must be the text of a graph")
+    with refusal:
+        Graph.parse(given)
+    async with Engine(":memory:") as engine:
+        for method in (engine.put_graph, engine.check_graph):
+            with refusal:
+                await method(given)

@@ -4,13 +4,14 @@ import base64
 import hashlib
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
+from nextspeaker.authoring.graph import Graph
 from nextspeaker.base.input_limits import InputLimits
 from nextspeaker.base.suggestions import suggest
 from nextspeaker.base.text import quoted
@@ -86,6 +87,15 @@ def feed_position(cursor: str) -> int | None:
         message = f"cursor must be the `cursor` of an item of the feed, not {quoted(cursor)}"
         raise InvalidInputError(message, "BAD_CURSOR")
     return int(cursor)
+
+
+def graphs(given: Iterable[Graph]) -> list[Graph]:
+    if isinstance(given, Iterable):
+        items = list(given)
+        if all(isinstance(it, Graph) for it in items):
+            return items
+    message = f'graphs must be a list such as [Graph.load("desk.yaml")], not {quoted(given)}'
+    raise InvalidInputError(message, "BAD_REQUEST")
 
 
 def variables(plan: Plan, values: Mapping[str, Any], limits: InputLimits) -> dict[str, Any]:

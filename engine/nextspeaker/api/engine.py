@@ -51,7 +51,7 @@ class Engine(
         drive: bool = True,
     ) -> None:
         self._location = os.fspath(store)
-        self._graphs = [compiled_of(graph) for graph in graphs]
+        self._graphs = [compiled_of(graph) for graph in arguments.graphs(graphs)]
         self._config_file = config if isinstance(config, ConfigFile) else ConfigFile(config)
         self._config = engine_config(self._config_file)
         self._ownership = Ownership.of(drives=drive, recovers=recover)

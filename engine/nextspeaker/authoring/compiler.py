@@ -29,7 +29,7 @@ from nextspeaker.authoring.resolve import resolve, start_of
 from nextspeaker.authoring.rules import prove_rules, prove_tool_rules
 from nextspeaker.authoring.spec import GraphSpec
 from nextspeaker.base.input_limits import InputLimits
-from nextspeaker.errors import GraphError, Problem
+from nextspeaker.errors import GraphError, InvalidInputError, Problem
 from nextspeaker.plan import format_1
 from nextspeaker.plan.codec import encode_plan
 from nextspeaker.plan.names import Roster
@@ -41,6 +41,9 @@ _CHILD_VERSIONS = "$children"  # a key that the compiler adds to a definition
 def read_document(
     yaml: str, report: Report, limits: InputLimits, default_name: str = ""
 ) -> dict[str, Any]:
+    if not isinstance(yaml, str):
+        message = f"yaml must be the text of a graph, not {type(yaml).__name__}"
+        raise InvalidInputError(message, "BAD_REQUEST")
     document = read_yaml(
         yaml, report, GraphSpec, max_bytes=limits.graph_bytes, max_depth=limits.graph_depth
     )

@@ -91,13 +91,10 @@ class Graph:
         return f"<Graph {self.name!r}, version {self.version[:8]}>"
 
 
-class _AlreadyCompiled(Graph):
-    def __init__(self, compiled: CompiledGraph) -> None:
-        self._compiled = compiled
-
-
 def graph_of(compiled: CompiledGraph) -> Graph:
-    return _AlreadyCompiled(compiled)
+    graph = Graph.__new__(Graph)  # its constructor would compile it again
+    graph._compiled = compiled
+    return graph
 
 
 def compiled_of(graph: Graph) -> CompiledGraph:
