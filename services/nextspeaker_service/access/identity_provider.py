@@ -6,12 +6,11 @@ number of tokens makes it call the provider more often.
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from time import monotonic
 
 from nextspeaker import UnavailableError
 from nextspeaker.api.hosting.fetching import HttpClient, RemoteError
-from nextspeaker.api.hosting.serving import Background, Host, logger
+from nextspeaker.api.hosting.serving import Background, Host, logger, wait_at_most
 from nextspeaker_service.access.key_set import BadKeySetError, KeySet
 from nextspeaker_service.access.signing_keys import SigningKey
 from nextspeaker_service.config.schema import JwtConfig
@@ -74,7 +73,7 @@ class IdentityProvider:
         if fetch is self._next_fetch:
             self._fetch_is_wanted.set()
         async with self._room_to_wait:
-            await _wait(fetch, deadline - monotonic())
+            await wait_at_most(deadline - monotonic(), fetch)
         if self._next_fetch.is_set():
             raise UnavailableError("the server is stopping", "ENGINE_STOPPED")
 
@@ -96,7 +95,7 @@ class IdentityProvider:
         period = self._config.jwks_refresh
         if self._failure:
             period = min(period, _RETRY_SECONDS)
-        await _wait(self._fetch_is_wanted, period - _GAP_SECONDS)
+        await wait_at_most(period - _GAP_SECONDS, self._fetch_is_wanted)
 
     async def _update_keys(self) -> None:
         """Logs only a change, so that an outage takes two lines."""
@@ -135,9 +134,3 @@ async def _fetch(url: str) -> bytes:
     if not response.is_whole:
         raise RemoteError(f"its answer is over {_MOST_BYTES:,} bytes")
     return response.body
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()

@@ -10,7 +10,7 @@ from nextspeaker.api.operations import OPERATIONS, Operation, Scope
 from nextspeaker.api.shortcuts import Shortcuts
 from nextspeaker.authoring.graph import Graph, compiled_of
 from nextspeaker.base.askers import work_for
-from nextspeaker.base.background import Background, cancel_all
+from nextspeaker.base.background import Background, cancel_all, wait_at_most
 from nextspeaker.base.effort import spend
 from nextspeaker.base.log import logger
 from nextspeaker.base.off_loop import without_stalling
@@ -41,6 +41,7 @@ __all__ = [
     "logger",
     "root_id",
     "spend",
+    "wait_at_most",
     "without_stalling",
     "work_for",
 ]
