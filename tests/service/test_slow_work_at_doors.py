@@ -6,8 +6,9 @@ import random
 import aiohttp
 import pytest
 
-from nextspeaker import Graph
+from nextspeaker import Graph, InvalidInputError
 from nextspeaker_service.doors.front.a2a import messages
+from nextspeaker_service.doors.front.requests import file_in_base64
 from nextspeaker_service.wire import values
 from support.conversations import first, human, yaml_of
 from support.http_client import HttpClient
@@ -63,6 +64,12 @@ async def test_a_file(front, on_loop, door):
     conversation_id, message = await send(server, *WITH_A_FILE[door])
     file = await server.engine.get_attachment(conversation_id, message.attachments[0].id)
     assert (file.data == FILE, decoded_on_loop()) == (True, 0)
+
+
+@pytest.mark.parametrize("padded_length", [4, 2**20])
+def test_data_after_padding_is_refused_wherever_that_falls(padded_length):
+    with pytest.raises(InvalidInputError, match="not base64"):
+        file_in_base64("A" * (padded_length - 2) + "==AAAA")
 
 
 async def test_a2a_data(front, on_loop):

@@ -76,6 +76,8 @@ def file_in_base64(encoded: str, name: str = "", media_type: str = "") -> Attach
         encoded[at : at + _DECODED_AT_ONCE] for at in range(0, len(encoded), _DECODED_AT_ONCE)
     )
     try:
+        if "=" in encoded.rstrip("="):  # no piece would notice it at its own end
+            raise binascii.Error("data after padding")
         data = b"".join(base64.b64decode(piece, validate=True) for piece in pieces)
     except (binascii.Error, ValueError):
         raise InvalidInputError("a file's data is not base64", "BAD_ATTACHMENT") from None
